@@ -1,0 +1,1 @@
+"""Physically right motion from one photo. Imports nothing from ComfyUI."""

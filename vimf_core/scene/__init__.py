@@ -1,0 +1,1 @@
+"""Cameras, bodies, scenes, rollouts and clips, and their files."""

@@ -1,0 +1,91 @@
+"""A pinhole camera in the world."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..common import Array
+
+DEFAULT_FOV_DEG = 40.0
+"""Across the picture's long side, when nothing tells the lens."""
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """Looks along its own -Z with +Y up, as in glTF. Pixel i spans i to i + 1.
+
+    Attributes:
+        focal: [2] fx, fy in pixels.
+        centre: [2] cx, cy in pixels.
+        rotation: [3,3] camera axes to world axes.
+        position: [3] metres.
+    """
+
+    width: int
+    height: int
+    focal: Array
+    centre: Array
+    rotation: Array
+    position: Array
+
+    @classmethod
+    def from_lens(
+        cls,
+        width: int,
+        height: int,
+        fov_deg: float | None = None,
+        intrinsics: tuple[float, float, float, float] | None = None,
+    ) -> "Camera":
+        """A level camera at the origin. `fov_deg` is horizontal; `intrinsics` outrank it."""
+        if intrinsics is None:
+            span = width if fov_deg else max(width, height)
+            focal = span / 2 / np.tan(np.radians(fov_deg or DEFAULT_FOV_DEG) / 2)
+            intrinsics = (focal, focal, width / 2, height / 2)
+        lens = np.array(intrinsics, dtype=float)
+        return cls(width, height, lens[:2], lens[2:], np.eye(3), np.zeros(3))
+
+    def pitched(self, degrees: float) -> "Camera":
+        """Looking down by `degrees` from the horizon, without roll or yaw."""
+        return replace(self, rotation=Rotation.from_euler("x", -degrees, degrees=True).as_matrix())
+
+    @property
+    def forward(self) -> Array:
+        """[3] the viewing direction."""
+        return -self.rotation[:, 2]
+
+    @property
+    def fov_deg(self) -> float:
+        return float(np.degrees(2 * np.arctan(self.width / 2 / self.focal[0])))
+
+    @property
+    def pitch_deg(self) -> float:
+        return float(np.degrees(np.arcsin(np.clip(-self.forward[1], -1, 1))))
+
+    def project(self, points: Array) -> tuple[Array, Array]:
+        """World points [...,3] -> pixels [...,2], NaN behind the camera, and depth [...] in m."""
+        local = (points - self.position) @ self.rotation
+        depth = -local[..., 2]
+        ahead = np.where(depth > 1e-9, depth, np.nan)[..., None]
+        return self.centre + local[..., :2] / ahead * (self.focal * (1, -1)), depth
+
+    def rays(self, pixels: Array) -> Array:
+        """Pixels [...,2] -> world directions [...,3], scaled to reach depth 1."""
+        plane = (pixels - self.centre) / (self.focal * (1, -1))
+        return plane @ self.rotation[:, :2].T + self.forward
+
+    def contains(self, pixels: Array) -> Array:
+        """Pixels [...,2] -> [...] bool, false for NaN."""
+        x, y = pixels[..., 0], pixels[..., 1]
+        return (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
+
+    def cropped(self, box: tuple[float, float, float, float], width: int, height: int) -> "Camera":
+        """The camera that sees `box` (left, top, right, bottom) at a new size."""
+        zoom = np.array([width / (box[2] - box[0]), height / (box[3] - box[1])])
+        centre = (self.centre - box[:2]) * zoom
+        return replace(self, width=width, height=height, focal=self.focal * zoom, centre=centre)
+
+
+def pixel_centres(rows: Array, columns: Array) -> Array:
+    """Indices [...] -> pixel coordinates [...,2]."""
+    return np.stack([columns + 0.5, rows + 0.5], axis=-1)

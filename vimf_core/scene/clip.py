@@ -1,0 +1,176 @@
+"""A rollout as a video: its size, crop, length, pace and cameras."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+from ..common import Array, InputError, length
+from .camera import Camera
+from .rollout import Rollout
+from .scene import Scene
+from .spec import MAX_SIDE, MoveSpec, VideoSpec
+
+DEFAULT_AREA = 1280 * 704
+SIDE_STEP = 32
+ACTION_SHARE = 0.85
+"""How much of the clip `time_scale: auto` fills with the action."""
+SLOWEST = 0.02
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom in the photo's pixels."""
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """Everything from `motion` on is in this clip's pixels and frames.
+
+    Attributes:
+        time_scale: simulated seconds per second of video.
+        cameras: one for each of the T frames.
+        notes: what was changed from what the user asked for.
+    """
+
+    rollout: Rollout
+    crop: Box
+    fps: float
+    time_scale: float
+    cameras: tuple[Camera, ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def scene(self) -> Scene:
+        return self.rollout.scene
+
+    @property
+    def frames(self) -> int:
+        return len(self.cameras)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.cameras[0].width, self.cameras[0].height
+
+    @property
+    def times(self) -> Array:
+        """[T] simulated seconds."""
+        return np.arange(self.frames) / self.fps * self.time_scale
+
+    @cached_property
+    def poses(self) -> tuple[Array, Array]:
+        """Positions [T,K,3] in metres and rotations [T,K,3,3]."""
+        return self.rollout.sample(self.times)
+
+    @cached_property
+    def photo(self) -> Array | None:
+        """[H,W,3] uint8, cropped and resized."""
+        return self._framed(self.scene.photo, Image.Resampling.BICUBIC)
+
+    @cached_property
+    def labels(self) -> Array | None:
+        """[H,W] uint8, the photo's object numbers."""
+        return self._framed(self.scene.labels, Image.Resampling.NEAREST)
+
+    def _framed(self, picture: Array | None, resampling: Image.Resampling) -> Array | None:
+        if picture is None:
+            return None
+        return np.asarray(Image.fromarray(picture).resize(self.size, resampling, self.crop))
+
+
+def make_clip(
+    rollout: Rollout, video: VideoSpec, move: MoveSpec | None = None, snap_frames: bool = True
+) -> Clip:
+    """Sides snap to multiples of 32 and frames to 4n+1, as Wan2.2 needs."""
+    scene, notes = rollout.scene, []
+    width, height = _size(scene.camera, video)
+    if (video.width or width, video.height or height) != (width, height):
+        notes.append(f"The size was snapped to {width}x{height}: sides are multiples of 32.")
+    frames = snapped_frames(video.frames) if snap_frames else video.frames
+    if frames != video.frames:
+        notes.append(f"The length was snapped from {video.frames} to {frames} frames (4n+1).")
+    crop = _crop(scene, width / height)
+    camera = scene.camera.cropped(crop, width, height)
+    lost = ~camera.contains(camera.project(scene.positions)[0])
+    lost &= scene.camera.contains(scene.camera.project(scene.positions)[0])
+    notes += [f"The crop leaves out {scene.bodies[k].label}." for k in np.flatnonzero(lost)]
+
+    seconds = max(frames - 1, 1) / video.fps
+    scale = video.time_scale
+    if scale == "auto":
+        scale = _auto_time_scale(rollout, camera, seconds)
+        if frames > 1 and not rollout.settled:
+            scale = min(scale, rollout.duration / seconds)
+    needed = (frames - 1) / video.fps * scale
+    if needed > rollout.duration + 1e-6 and not rollout.settled:
+        raise InputError(
+            f"The clip shows {needed:.2f} simulated seconds, but things still move when the "
+            f"rollout ends at {rollout.duration:.2f}; roll out for longer, or lower time_scale."
+        )
+    cameras = _cameras(scene, camera, move or MoveSpec(), frames)
+    return Clip(rollout, crop, video.fps, scale, cameras, tuple(notes))
+
+
+def snapped_frames(frames: int) -> int:
+    return (frames + 1) // 4 * 4 + 1
+
+
+def _size(camera: Camera, video: VideoSpec) -> tuple[int, int]:
+    aspect = camera.width / camera.height
+    width = video.width or (
+        video.height * aspect if video.height else np.sqrt(DEFAULT_AREA * aspect)
+    )
+    sides = np.array([width, video.height or width / aspect])
+    snapped = np.ceil(sides / SIDE_STEP - 0.5).astype(int) * SIDE_STEP
+    width, height = np.clip(snapped, SIDE_STEP, MAX_SIDE).tolist()
+    return width, height
+
+
+def _crop(scene: Scene, aspect: float) -> Box:
+    """The largest box of this aspect, as central as the objects allow."""
+    camera = scene.camera
+    whole = np.array([camera.width, camera.height], float)
+    size = np.minimum(whole, (whole[1] * aspect, whole[0] / aspect))
+    corners = [b.shape.bounds @ b.rotation.T + b.position - b.offset for b in scene.bodies]
+    pixels = camera.project(np.concatenate(corners))[0]
+    pixels = np.clip(pixels[~np.isnan(pixels[:, 0])], 0, whole)
+    start = (whole - size) / 2
+    if len(pixels) and scene.photo is not None:
+        first, last = pixels.max(axis=0) - 0.88 * size, pixels.min(axis=0) - 0.12 * size
+        start = np.where(first < last, np.clip(start, first, last), (first + last) / 2)
+    start = np.clip(start, 0, whole - size)
+    left, top, right, bottom = np.concatenate([start, np.minimum(start + size, whole)]).tolist()
+    return left, top, right, bottom
+
+
+def _auto_time_scale(rollout: Rollout, camera: Camera, seconds: float) -> float:
+    """Slows the clip until the motion that is in frame fills most of it."""
+    times = rollout.times
+    pixels = camera.project(rollout.positions)[0]
+    radii = np.array([shape.radius for shape in rollout.scene.shapes])
+    travel = length(np.diff(rollout.positions, axis=0))
+    travel += 0.5 * length(rollout.spins[:-1]) * radii * np.diff(times)[:, None]
+    seen = np.cumsum((travel * camera.contains(pixels[:-1])).sum(axis=1))
+    if not len(seen) or seen[-1] < 0.05 * radii.min():
+        return 1.0
+    end = times[1 + np.searchsorted(seen, 0.98 * seen[-1])]
+    return float(np.clip(round(end / (ACTION_SHARE * seconds), 3), SLOWEST, 1))
+
+
+def _cameras(scene: Scene, camera: Camera, move: MoveSpec, frames: int) -> tuple[Camera, ...]:
+    """A locked camera is the same object in every frame. A move starts and ends gently."""
+    if not (move.dolly or move.pan_deg):
+        return (camera,) * frames
+    distance = abs(np.mean(camera.project(scene.positions)[1]))
+    time = np.linspace(0, 1, frames)[1:]
+    moved = (
+        replace(
+            camera,
+            position=camera.position + camera.forward * (share * move.dolly * distance),
+            rotation=Rotation.from_euler("y", -share * move.pan_deg, True).as_matrix()
+            @ camera.rotation,
+        )
+        for share in time * time * (3 - 2 * time)
+    )
+    return (camera, *moved)

@@ -1,0 +1,64 @@
+"""Reading shots, pictures and meshes, and writing files so that none is ever left half written."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from PIL import Image, ImageOps
+
+from ..common import Array, InputError
+from .spec import Shot, checked, parse_json
+
+MESH_FILES = (".ply", ".obj", ".stl", ".glb")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` if the block succeeds."""
+    temporary = path.with_name(f".partial-{path.name}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def read_shot(path: Path) -> Shot:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}; give a shot file or a scene folder.")
+    return checked(Shot, parse_json(path.read_bytes(), str(path)), str(path))
+
+
+def read_mesh(path: Path) -> trimesh.Trimesh:
+    """All triangles of a file as one mesh, without its materials."""
+    if path.suffix.lower() not in MESH_FILES or not path.is_file():
+        raise InputError(f"There is no mesh file {path}; give one of {', '.join(MESH_FILES)}.")
+    try:
+        loaded = trimesh.load_mesh(path, process=False, skip_materials=True)
+    except Exception as error:  # trimesh's readers raise anything on a damaged file.
+        raise InputError(f"Cannot read the mesh {path} ({error}); export it again.") from None
+    mesh = trimesh.Trimesh(loaded.vertices, loaded.faces)
+    if len(mesh.faces) < 4 or mesh.extents.min() <= 0:
+        raise InputError(f"The mesh {path} is empty or flat; give a closed triangle mesh.")
+    return mesh
+
+
+def open_picture(path: Path) -> Image.Image:
+    """A picture the right way up."""
+    try:
+        with Image.open(path) as picture:
+            return ImageOps.exif_transpose(picture)
+    except FileNotFoundError:
+        raise InputError(f"There is no file {path}; paths are relative to the shot.") from None
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"Cannot read {path} ({error}); save it as PNG or JPEG.") from None
+
+
+def read_photo(path: Path) -> Array:
+    """[H,W,3] uint8."""
+    picture = open_picture(path)
+    if picture.mode.startswith("I"):
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    return np.asarray(picture.convert("RGB"))

@@ -1,0 +1,91 @@
+"""The surface particles through which a body feels its neighbours."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from ..common import Array, dot, length, spread_directions
+
+EDGE_PARTICLES = 10
+"""Intervals along a box's longest edge."""
+RIM_PARTICLES = 24
+MESH_PARTICLES = 400
+OUTER_DIRECTIONS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Particles:
+    """Small balls in a body's own axes, in metres.
+
+    Attributes:
+        points: [P,3] centres.
+        probes: [P,3] the centres, moved a little into the body. A neighbour's normal is read
+            there, since it is ambiguous where two corners meet exactly, as in a neat stack.
+        radii: [P], 0 for a point on the surface.
+    """
+
+    points: Array
+    probes: Array
+    radii: Array
+
+    @classmethod
+    def bare(cls, points: Array, probes: Array) -> "Particles":
+        return cls(points, probes, np.zeros(len(points)))
+
+    @classmethod
+    def join(cls, parts: list["Particles"]) -> "Particles":
+        return cls(
+            np.concatenate([part.points for part in parts]),
+            np.concatenate([part.probes for part in parts]),
+            np.concatenate([part.radii for part in parts]),
+        )
+
+
+def on_sphere(radius: float) -> Particles:
+    return Particles(np.zeros((1, 3)), np.zeros((1, 3)), np.array([radius]))
+
+
+def on_box(half: Array, intervals: int = EDGE_PARTICLES) -> Particles:
+    """Corners and edges: a face can only be met by the other body's particles."""
+    counts = np.ceil(intervals * half / half.max()).astype(int) + 1
+    grid = np.array(list(product(*(np.linspace(-1, 1, count) for count in counts))))
+    points = grid[(np.abs(grid) == 1).sum(axis=1) >= 2] * half
+    inner = half - 0.2 * half.min()
+    return Particles.bare(points, np.clip(points, -inner, inner))
+
+
+def on_rims(radius: float, half_height: float) -> Particles:
+    """Both rims of a cylinder along Y. The first particle of each lies on +X."""
+    angle = np.tile(np.linspace(0, 2 * np.pi, RIM_PARTICLES, endpoint=False), 2)
+    ring = np.stack([np.cos(angle), np.repeat([-1.0, 1.0], RIM_PARTICLES), np.sin(angle)], axis=1)
+    half = np.array([radius, half_height, radius])
+    return Particles.bare(ring * half, ring * (half - 0.2 * half.min()))
+
+
+def on_cylinder(radius: float, half_height: float) -> Particles:
+    """The rims, and for a long cylinder balls along its axis, which make its side smooth."""
+    reach = half_height - radius
+    count = min(int(np.ceil(4 * reach / radius)) + 1, 33) if reach > 0 else 0
+    axis = np.outer(np.linspace(-reach, reach, count), [0, 1, 0])
+    return Particles.join(
+        [on_rims(radius, half_height), Particles(axis, axis, np.full(count, radius))]
+    )
+
+
+def outermost(vertices: Array) -> Array:
+    """Indices of the vertices [V,3] that a plane can touch, about 6 degrees apart at most."""
+    points = vertices.astype(np.float32).T
+    batches = np.array_split(spread_directions(OUTER_DIRECTIONS).astype(np.float32), 50)
+    return np.unique(np.concatenate([(batch @ points).argmax(axis=1) for batch in batches]))
+
+
+def on_surface(points: Array, normals: Array, inset: float) -> Particles:
+    """An even choice among surface points [N,3], each the farthest from those before it."""
+    chosen = [int(length(points).argmax())]
+    nearest = np.full(len(points), np.inf)
+    while len(chosen) < min(MESH_PARTICLES, len(points)):
+        offset = points - points[chosen[-1]]
+        nearest = np.minimum(nearest, dot(offset, offset))
+        chosen.append(int(nearest.argmax()))
+    return Particles.bare(points[chosen], points[chosen] - inset * normals[chosen])

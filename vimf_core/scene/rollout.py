@@ -1,0 +1,76 @@
+"""The motion of a scene's bodies, in simulated seconds."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..common import GRAVITY, UP, Array
+from .scene import Scene
+
+
+class Contact(NamedTuple):
+    """Two things met. `other` is 0 for the ground; `speed` is the closing speed in m/s."""
+
+    time: float
+    object: int
+    other: int
+    speed: float
+
+
+@dataclass(frozen=True, eq=False)
+class Rollout:
+    """Poses at S uneven steps, and what happens from each step to the next.
+
+    Attributes:
+        times: [S] seconds, rising from 0.
+        positions: [S,K,3] centres of mass, metres.
+        rotations: [S,K,3,3].
+        spins: [S,K,3] rad/s until the next step, which may be over half a turn away.
+        falling: [S,K] bool, in free flight until the next step.
+        settled: nothing moves after the last step, so any later time can be sampled.
+    """
+
+    scene: Scene
+    times: Array
+    positions: Array
+    rotations: Array
+    spins: Array
+    falling: Array
+    contacts: tuple[Contact, ...] = ()
+    settled: bool = False
+
+    @classmethod
+    def from_poses(cls, scene: Scene, times: Array, positions: Array, turns: Array) -> "Rollout":
+        """From poses that lie close enough to be joined by the shortest way."""
+        change = turns[1:] @ turns[:-1].swapaxes(-1, -2)
+        spins = np.zeros_like(positions)
+        spins[:-1] = (
+            Rotation.from_matrix(change.reshape(-1, 3, 3)).as_rotvec().reshape(spins[:-1].shape)
+            / np.diff(times)[:, None, None]
+        )
+        return cls(scene, times, positions, turns, spins, np.zeros(positions.shape[:2], bool))
+
+    @property
+    def duration(self) -> float:
+        return float(self.times[-1])
+
+    def sample(self, times: Array) -> tuple[Array, Array]:
+        """Positions [T,K,3] and rotations [T,K,3,3] at times [T], held after the end."""
+        times = np.clip(times, 0, self.duration)
+        step = np.searchsorted(self.times, times, side="right") - 1
+        following = np.minimum(step + 1, len(self.times) - 1)
+        since = (times - self.times[step])[:, None, None]
+        until = (self.times[following] - times)[:, None, None]
+        share = since / np.maximum(since + until, 1e-30)
+        start = self.positions[step]
+        arc = self.falling[step][..., None] * UP * (GRAVITY / 2 * since * until)
+        positions = start + share * (self.positions[following] - start) + arc
+        return positions, turned(self.rotations[step], self.spins[step] * since)
+
+
+def turned(rotations: Array, angles: Array) -> Array:
+    """Rotations [...,3,3] after a further turn by the world rotation vectors `angles` [...,3]."""
+    turn = Rotation.from_rotvec(angles.reshape(-1, 3)).as_matrix()
+    return turn.reshape(rotations.shape) @ rotations

@@ -1,0 +1,139 @@
+"""Bodies, and the scene that holds them at time zero."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..common import UP, Array, InputError
+from .camera import Camera
+from .materials import MATERIALS, UNNAMED, UNNAMED_BALL
+from .shape import Shape
+from .spec import PhysicalSpec, SurfaceSpec
+
+
+def _zero() -> Array:
+    return np.zeros(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """One rigid object.
+
+    Attributes:
+        number: what users call it, from 1.
+        position: [3] centre of mass, metres.
+        rotation: [3,3] the shape's axes to world axes.
+        spec: what the user set; the rest follows from the material.
+        velocity: [3] m/s.
+        spin: [3] rad/s in world axes.
+        resting: it stays exactly still until it is pushed or touched.
+        offset: [3] metres from where it was photographed to `position`.
+    """
+
+    number: int
+    shape: Shape
+    position: Array
+    rotation: Array = field(default_factory=lambda: np.eye(3))
+    spec: PhysicalSpec = field(default_factory=PhysicalSpec)
+    velocity: Array = field(default_factory=_zero)
+    spin: Array = field(default_factory=_zero)
+    resting: bool = False
+    offset: Array = field(default_factory=_zero)
+
+    @property
+    def label(self) -> str:
+        return f"object {self.number}" + (f" ({self.spec.name})" if self.spec.name else "")
+
+    @property
+    def quaternion(self) -> Array:
+        """[4] xyzw."""
+        return Rotation.from_matrix(self.rotation).as_quat()
+
+    @property
+    def mass(self) -> float:
+        """kg."""
+        return self.spec.mass or self.material_value("density") * self.shape.volume
+
+    @property
+    def inertia(self) -> Array:
+        """[3,3] kg m² in the shape's axes."""
+        return np.diag(self.spec.inertia) if self.spec.inertia else self.mass * self.shape.inertia
+
+    @property
+    def clearance(self) -> float:
+        """Height of the lowest point above the ground, in metres."""
+        return float(self.position[1]) - self.reach(-UP)
+
+    def reach(self, direction: Array) -> float:
+        """Metres from the centre of mass to the farthest point along a world direction [3]."""
+        return self.shape.reach(direction @ self.rotation)
+
+    def scaled(self, zoom: float) -> "Body":
+        """Scaled about the world's origin."""
+        return replace(self, shape=self.shape.scaled(zoom), position=self.position * zoom)
+
+    def moved(self, by: Array) -> "Body":
+        """Starting `by` [3] metres away, and so no longer known to be at rest."""
+        if not by.any():
+            return self
+        return replace(self, position=self.position + by, offset=self.offset + by, resting=False)
+
+    def material_value(self, key: str) -> float:
+        """A field of `Material`: the user's value, or else the material's."""
+        unnamed = UNNAMED_BALL if self.shape.kind == "sphere" else UNNAMED
+        material = MATERIALS[self.spec.material] if self.spec.material else unnamed
+        given = getattr(self.spec, key, None)
+        return float(getattr(material, key) if given is None else given)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Bodies on the ground y = 0, and the camera that photographed them.
+
+    Attributes:
+        photo: [H,W,3] uint8 in the camera's pixels; None for a scene made of plain bodies.
+        labels: [H,W] uint8, each pixel's object number in the photo, 0 for background.
+        notes: what had to be assumed, as sentences for the user.
+    """
+
+    camera: Camera
+    bodies: tuple[Body, ...]
+    ground: SurfaceSpec = field(default_factory=SurfaceSpec)
+    photo: Array | None = None
+    labels: Array | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def numbers(self) -> Array:
+        """[K] the bodies' numbers."""
+        return np.array([body.number for body in self.bodies])
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return [body.shape for body in self.bodies]
+
+    @property
+    def positions(self) -> Array:
+        """[K,3] metres."""
+        return np.array([body.position for body in self.bodies])
+
+    @property
+    def rotations(self) -> Array:
+        """[K,3,3]."""
+        return np.array([body.rotation for body in self.bodies])
+
+    def index(self, reference: int | str) -> int:
+        """The place in `bodies` of the object with this number or name."""
+        word = str(reference).strip().casefold()
+        found = [k for k, body in enumerate(self.bodies) if str(body.number) == word] or [
+            k
+            for k, body in enumerate(self.bodies)
+            if body.spec.name and body.spec.name.strip().casefold() == word
+        ]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(f"Several objects are named {reference!r}; use a number instead.")
+        known = ", ".join(body.label for body in self.bodies)
+        raise InputError(f"There is no object {reference!r}; the scene has {known}.")

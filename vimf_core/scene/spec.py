@@ -1,0 +1,263 @@
+"""What users write: the shot file and its parts, checked."""
+
+import json
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from ..common import InputError
+from .materials import MATERIALS
+
+MAX_OBJECTS = 255
+MAX_PUSHES = 255
+MAX_SPEED = 200.0
+MAX_FRAMES = 1001
+MAX_SIDE = 4096
+MAX_SECONDS = 120.0
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Word = BeforeValidator(_word)
+Metres = Annotated[float, Field(ge=-1e4, le=1e4)]
+Size = Annotated[float, Field(ge=1e-4, le=1e3)]
+Positive = Annotated[float, Field(gt=0)]
+Speed = Annotated[float, Field(ge=-MAX_SPEED, le=MAX_SPEED)]
+Spin = Annotated[float, Field(ge=-2000, le=2000)]
+Point = tuple[Metres, Metres, Metres]
+Action = Literal["push", "topple", "drop", "throw", "spin"]
+Direction = Literal["left", "right", "forward", "back"]
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        """Names the key that was probably meant, and reads null as "not set"."""
+        if not isinstance(data, dict):
+            return data
+        for key in data:
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}; {suggest(key, list(cls.model_fields))}")
+        return {key: value for key, value in data.items() if value is not None}
+
+
+class SurfaceSpec(Spec):
+    friction: float | None = Field(None, ge=0, le=10)
+    restitution: float | None = Field(None, ge=0, le=1)
+    rolling_friction: float | None = Field(None, ge=0, le=1)
+
+
+class PhysicalSpec(SurfaceSpec):
+    """What a body and an `objects` entry have in common."""
+
+    name: str | None = Field(None, max_length=200)
+    material: Annotated[str, Word] | None = None
+    fixed: bool = False
+    mass: float | None = Field(None, ge=1e-9, le=1e9)
+    inertia: tuple[Positive, Positive, Positive] | None = None
+
+    @field_validator("material")
+    @classmethod
+    def _known_material(cls, name: str | None) -> str | None:
+        if name is not None and name not in MATERIALS:
+            raise ValueError(f"unknown material {name!r}; {suggest(name, list(MATERIALS))}")
+        return name
+
+
+class ObjectSpec(PhysicalSpec):
+    shape: Annotated[Literal["box", "sphere", "cylinder"], Word] | None = None
+    thickness: float | None = Field(None, ge=0.01, le=100)
+    ignore_depth: bool = False
+    airborne: bool = False
+    offset: Point = (0, 0, 0)
+
+
+class BodySpec(PhysicalSpec):
+    shape: str
+    size: tuple[Size, Size, Size]
+    position: Point
+    quaternion: tuple[float, float, float, float] = (0, 0, 0, 1)
+    velocity: tuple[Speed, Speed, Speed] = (0, 0, 0)
+    spin: tuple[Spin, Spin, Spin] = (0, 0, 0)
+
+    @field_validator("quaternion")
+    @classmethod
+    def _a_rotation(cls, value: tuple[float, ...]) -> tuple[float, ...]:
+        if not 1e-6 < max(map(abs, value)) < 1e6:
+            raise ValueError("not a rotation; [0, 0, 0, 1] means unturned")
+        return value
+
+
+class Push(Spec):
+    """One intent, or an outright velocity and spin. Objects go by number or by name."""
+
+    object: int | str
+    action: Annotated[Action, Word] = "push"
+    toward: int | str | None = None
+    direction: Annotated[Direction, Word] | None = None
+    speed: float | None = Field(None, ge=0, le=MAX_SPEED)
+    velocity: tuple[Speed, Speed, Speed] | None = None
+    spin: tuple[Spin, Spin, Spin] | None = None
+    at_s: float = Field(0, ge=0, le=MAX_SECONDS)
+
+    @property
+    def outright(self) -> bool:
+        return self.velocity is not None or (self.spin is not None and not self.aimed)
+
+    @property
+    def aimed(self) -> bool:
+        return self.toward is not None or self.direction is not None
+
+    @model_validator(mode="after")
+    def _one_meaning(self) -> "Push":
+        if self.toward is not None and self.direction is not None:
+            raise ValueError("give 'toward' or 'direction', not both")
+        if self.velocity is not None and (self.aimed or self.speed is not None):
+            raise ValueError("'velocity' says it all; remove 'toward', 'direction' and 'speed'")
+        if self.action in ("push", "topple", "throw") and not (self.aimed or self.outright):
+            raise ValueError(f"a {self.action} needs 'toward' (an object) or 'direction'")
+        return self
+
+
+class TakeSpec(Spec):
+    """The part of a shot that sets its scene moving."""
+
+    pushes: tuple[Push, ...] = Field((), max_length=MAX_PUSHES)
+    seed: int = Field(0, ge=0)
+    variation: float = Field(0, ge=0, le=1)
+
+
+class MoveSpec(Spec):
+    dolly: float = Field(0, ge=-5, le=0.95)
+    pan_deg: float = Field(0, ge=-60, le=60)
+
+
+class CameraSpec(Spec):
+    fov_deg: float | None = Field(None, ge=1, le=160)
+    pitch_deg: float | None = Field(None, ge=-89, le=90)
+    intrinsics: tuple[Positive, Positive, float, float] | None = None
+    position: Point | None = None
+    move: MoveSpec = MoveSpec()
+
+
+class VideoSpec(Spec):
+    width: int | None = Field(None, ge=16, le=MAX_SIDE)
+    height: int | None = Field(None, ge=16, le=MAX_SIDE)
+    frames: int = Field(121, ge=1, le=MAX_FRAMES)
+    fps: float = Field(24, ge=1, le=10_000)
+    time_scale: Annotated[float | Literal["auto"], Word] = "auto"
+
+    @field_validator("time_scale", mode="wrap")
+    @classmethod
+    def _auto_or_positive(cls, value: Any, check: Any) -> Any:
+        try:
+            scale = check(value)
+        except ValidationError:
+            scale = 0
+        if scale != "auto" and not 1e-4 <= scale <= 100:
+            raise ValueError("give 'auto' or a number from 0.0001 to 100")
+        return scale
+
+    @model_validator(mode="after")
+    def _not_endless(self) -> "VideoSpec":
+        if self.simulated_seconds > MAX_SECONDS:
+            raise ValueError(
+                f"this takes {self.simulated_seconds:.0f} simulated seconds, and the limit is "
+                f"{MAX_SECONDS:.0f}; lower 'frames' or 'time_scale'"
+            )
+        return self
+
+    @property
+    def simulated_seconds(self) -> float:
+        """The most that a clip of these settings can show."""
+        return (self.frames - 1) / self.fps * (1 if self.time_scale == "auto" else self.time_scale)
+
+
+class LiftSpec(Spec):
+    """The part of a shot that shapes its scene."""
+
+    camera: CameraSpec = CameraSpec()
+    size_m: Size | None = None
+    objects: dict[str, ObjectSpec] = {}
+    ground: SurfaceSpec = SurfaceSpec()
+
+
+class Shot(LiftSpec, TakeSpec):
+    image: str | None = None
+    masks: str | tuple[str, ...] | None = None
+    depth: str | None = None
+    bodies: tuple[BodySpec, ...] = Field((), max_length=MAX_OBJECTS)
+    video: VideoSpec = VideoSpec()
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "Shot":
+        if not self.bodies and not (self.image and self.masks):
+            raise ValueError("give 'image' and 'masks', or 'bodies'")
+        if self.bodies:
+            for key in ("image", "masks", "depth", "size_m", "objects"):
+                if getattr(self, key):
+                    raise ValueError(f"'{key}' belongs to a photo; remove it, or remove 'bodies'")
+        elif self.camera.position:
+            raise ValueError("the photo sets 'camera.position'; remove it")
+        return self
+
+
+S = TypeVar("S", bound=Spec)
+
+
+def suggest(word: str, choices: list[str]) -> str:
+    """The cure for an unknown word."""
+    close = get_close_matches(word.strip().lower(), choices, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
+
+
+def checked(kind: type[S], data: Any, source: str) -> S:
+    """`data` as a `kind`, or an error about the first thing that is wrong in `source`."""
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])
+        place = "".join(steps).lstrip(".")
+        message = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "model_type":
+            message = "expected an object in {braces}"
+        raise InputError(": ".join(filter(None, [source, place, message]))) from None
+
+
+def parse_json(text: str | bytes, source: str) -> Any:
+    """JSON in which no key is given twice, since one of the two would be lost."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in found:
+                raise ValueError(f"the key {key!r} is given twice; keep one")
+            found[key] = value
+        return found
+
+    try:
+        return json.loads(text, object_pairs_hook=without_repeats)
+    except UnicodeDecodeError:
+        raise InputError(f"{source} is not UTF-8 text; save it as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{source} is not valid JSON at line {error.lineno}, column {error.colno} "
+            f"({error.msg}); use straight double quotes, and no comments or trailing commas."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source}: {error}") from None
