@@ -1,10 +1,13 @@
 """The error, the types and the few array helpers that every stage shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 Array: TypeAlias = NDArray[Any]
 
@@ -23,6 +26,18 @@ class InputError(ValueError):
 
 def no_progress(share: float) -> None:
     """The `Progress` of a caller that shows none."""
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our matrices are small: threads gain nothing, and on a busy machine cost five times over."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def length(vectors: Array) -> Array:

@@ -56,18 +56,18 @@ class Spec(BaseModel):
 
 
 class SurfaceSpec(Spec):
-    friction: float | None = Field(None, ge=0, le=10)
-    restitution: float | None = Field(None, ge=0, le=1)
-    rolling_friction: float | None = Field(None, ge=0, le=1)
+    friction: float | None = Field(default=None, ge=0, le=10)
+    restitution: float | None = Field(default=None, ge=0, le=1)
+    rolling_friction: float | None = Field(default=None, ge=0, le=1)
 
 
 class PhysicalSpec(SurfaceSpec):
     """What a body and an `objects` entry have in common."""
 
-    name: str | None = Field(None, max_length=200)
+    name: str | None = Field(default=None, max_length=200)
     material: Annotated[str, Word] | None = None
     fixed: bool = False
-    mass: float | None = Field(None, ge=1e-9, le=1e9)
+    mass: float | None = Field(default=None, ge=1e-9, le=1e9)
     inertia: tuple[Positive, Positive, Positive] | None = None
 
     @field_validator("material")
@@ -80,7 +80,7 @@ class PhysicalSpec(SurfaceSpec):
 
 class ObjectSpec(PhysicalSpec):
     shape: Annotated[Literal["box", "sphere", "cylinder"], Word] | None = None
-    thickness: float | None = Field(None, ge=0.01, le=100)
+    thickness: float | None = Field(default=None, ge=0.01, le=100)
     ignore_depth: bool = False
     airborne: bool = False
     offset: Point = (0, 0, 0)
@@ -109,10 +109,10 @@ class Push(Spec):
     action: Annotated[Action, Word] = "push"
     toward: int | str | None = None
     direction: Annotated[Direction, Word] | None = None
-    speed: float | None = Field(None, ge=0, le=MAX_SPEED)
+    speed: float | None = Field(default=None, ge=0, le=MAX_SPEED)
     velocity: tuple[Speed, Speed, Speed] | None = None
     spin: tuple[Spin, Spin, Spin] | None = None
-    at_s: float = Field(0, ge=0, le=MAX_SECONDS)
+    at_s: float = Field(default=0, ge=0, le=MAX_SECONDS)
 
     @property
     def outright(self) -> bool:
@@ -136,29 +136,29 @@ class Push(Spec):
 class TakeSpec(Spec):
     """The part of a shot that sets its scene moving."""
 
-    pushes: tuple[Push, ...] = Field((), max_length=MAX_PUSHES)
-    seed: int = Field(0, ge=0)
-    variation: float = Field(0, ge=0, le=1)
+    pushes: tuple[Push, ...] = Field(default=(), max_length=MAX_PUSHES)
+    seed: int = Field(default=0, ge=0)
+    variation: float = Field(default=0, ge=0, le=1)
 
 
 class MoveSpec(Spec):
-    dolly: float = Field(0, ge=-5, le=0.95)
-    pan_deg: float = Field(0, ge=-60, le=60)
+    dolly: float = Field(default=0, ge=-5, le=0.95)
+    pan_deg: float = Field(default=0, ge=-60, le=60)
 
 
 class CameraSpec(Spec):
-    fov_deg: float | None = Field(None, ge=1, le=160)
-    pitch_deg: float | None = Field(None, ge=-89, le=90)
+    fov_deg: float | None = Field(default=None, ge=1, le=160)
+    pitch_deg: float | None = Field(default=None, ge=-89, le=90)
     intrinsics: tuple[Positive, Positive, float, float] | None = None
     position: Point | None = None
     move: MoveSpec = MoveSpec()
 
 
 class VideoSpec(Spec):
-    width: int | None = Field(None, ge=16, le=MAX_SIDE)
-    height: int | None = Field(None, ge=16, le=MAX_SIDE)
-    frames: int = Field(121, ge=1, le=MAX_FRAMES)
-    fps: float = Field(24, ge=1, le=10_000)
+    width: int | None = Field(default=None, ge=16, le=MAX_SIDE)
+    height: int | None = Field(default=None, ge=16, le=MAX_SIDE)
+    frames: int = Field(default=121, ge=1, le=MAX_FRAMES)
+    fps: float = Field(default=24, ge=1, le=10_000)
     time_scale: Annotated[float | Literal["auto"], Word] = "auto"
 
     @field_validator("time_scale", mode="wrap")
@@ -200,7 +200,7 @@ class Shot(LiftSpec, TakeSpec):
     image: str | None = None
     masks: str | tuple[str, ...] | None = None
     depth: str | None = None
-    bodies: tuple[BodySpec, ...] = Field((), max_length=MAX_OBJECTS)
+    bodies: tuple[BodySpec, ...] = Field(default=(), max_length=MAX_OBJECTS)
     video: VideoSpec = VideoSpec()
 
     @model_validator(mode="after")

@@ -1,0 +1,1 @@
+"""PGDS, the learned particle simulator, and the engine that teaches it."""

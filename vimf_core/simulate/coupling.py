@@ -1,0 +1,47 @@
+"""Moves bodies under the edges' impulses, when each edge also resists like a spring."""
+
+import numpy as np
+from scipy.linalg.lapack import dpbtrf, dpbtrs
+
+from ..common import Array
+from .graph import Graph
+
+_LOWER = np.tril_indices(6)
+
+
+class Coupling:
+    """Solves (mass + Jᵀ stiffness J) change = load for all bodies of a graph at once.
+
+    This is what carries a message through a whole stack in one round. The matrix is banded,
+    since worlds do not touch and neighbours tend to have close numbers.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        # A body that cannot move has no unknowns; its zero entries land on its partner's.
+        rows = np.where(graph.softness[:, :, 0] > 0, graph.rows, graph.rows[:, ::-1])
+        self._bodies, slots = np.unique(rows.ravel(), return_inverse=True)
+        self._unknowns = (6 * slots[:, None] + np.arange(6)).reshape(-1, 12)
+        self._count = 6 * len(self._bodies)
+        below = self._unknowns[:, :, None] - self._unknowns[:, None, :]
+        self._width = int(below.max()) + 1
+        self._lower = np.flatnonzero(below >= 0)
+        self._cells = (self._unknowns[:, None, :] * self._width + below).take(self._lower)
+        mass = graph.mass[self._bodies]
+        self._mass = np.zeros((len(self._bodies), 6, self._width))
+        self._mass[:, _LOWER[1], _LOWER[0] - _LOWER[1]] = mass[:, _LOWER[0], _LOWER[1]]
+        self._transposed = np.ascontiguousarray(graph.jacobian.swapaxes(1, 2))
+
+    def factor(self, stiffness: Array) -> Array:
+        """The Cholesky factor for a stiffness [E,6], in impulse per speed."""
+        blocks = (self._transposed * stiffness[:, None]) @ self.graph.jacobian
+        band = np.bincount(self._cells, blocks.take(self._lower), self._mass.size)
+        matrix = band + self._mass.ravel()
+        return np.asarray(dpbtrf(matrix.reshape(-1, self._width).T, lower=1, overwrite_ab=1)[0])
+
+    def solve(self, factor: Array, impulse: Array) -> Array:
+        """Impulses [E,6] -> the change of relative motion [E,6] that they cause."""
+        load = np.einsum("eij,ej->ei", self._transposed, impulse)
+        load = np.bincount(self._unknowns.ravel(), load.ravel(), self._count)
+        change = dpbtrs(factor, load, lower=1)[0]
+        return np.einsum("eij,ej->ei", self.graph.jacobian, change[self._unknowns])

@@ -1,0 +1,170 @@
+"""One step's graph: how long the step is, which edges it has and what they carry."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..common import GRAVITY, Array, apply, cross, dot, length, unit
+from .neighbours import Neighbours
+from .system import State, System, mass_matrices
+
+MOST_TURN = 0.15
+"""Radians by which a surface may turn in one step."""
+PUSH_OUT = 0.2
+"""The share of an overlap that one step asks to have removed."""
+
+_ASKEW = unit(np.array([0.5377, 0.6291, 0.5614]))
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """The next step of each of W worlds.
+
+    Attributes:
+        seconds: [W].
+        impact: [W] bool, the step is an instant in which things bounce.
+        hitting: [E] bool, the neighbours that make it one.
+    """
+
+    seconds: Array
+    impact: Array
+    hitting: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """N bodies and E edges from a particle to another body.
+
+    An edge has six channels: along the normal, along two tangents, and turning about all three.
+    They fall into three groups: normal, sliding and turning.
+
+    Attributes:
+        twist: [N,6] velocity and spin if nothing were touched.
+        mass: [N,6,6] mass and inertia in world axes.
+        rows: [E,2] the two bodies.
+        pair: [E] the same number, under E, for all edges between the same two bodies.
+        jacobian: [E,6,12] the two twists -> relative motion in the six channels.
+        response: [E,12,6] an impulse in the six channels -> the change of the two twists.
+        softness: [E,2,3] each body's inverse effective mass in each group.
+        motion: [E,6] the relative motion if nothing were touched.
+        noise: [E,1] an energy too small to matter for the pair, joules.
+        least: [E] the lowest parting speed that leaves no overlap, m/s.
+        impact_speed: [E] the closing speed of a hit, else 0, m/s.
+        material: [E,3] restitution, friction, and rolling resistance in metres.
+    """
+
+    twist: Array
+    mass: Array
+    rows: Array
+    pair: Array
+    jacobian: Array
+    response: Array
+    softness: Array
+    motion: Array
+    noise: Array
+    least: Array
+    impact_speed: Array
+    material: Array
+
+
+def plan_step(system: System, state: State, near: Neighbours) -> Step:
+    """The longest step that ends no later than the next hit, or the instant of a hit."""
+    worlds = len(state.awake) // system.count
+    own, other = (near.rows % system.count).T
+    world = near.rows[:, 0] // system.count
+    slop = system.slop[own, other]
+    turning = length(near.shown_spin)
+
+    falling = (state.falling & state.awake)[near.rows].astype(float)
+    pull = GRAVITY * near.normal[:, 1] * (falling[:, 0] - falling[:, 1])
+    gap = np.maximum(near.gap, 0)
+    arrival = np.sqrt(np.maximum(near.closing**2 + 2 * pull * gap, 0))
+    # Too slow to be a hit: what gravity adds within a step, and a rolling body's next particle.
+    slow = GRAVITY * system.longest_step * (0.05 + 0.5 * np.abs(near.normal[:, 1]))
+    rim_speed = turning * np.tile(np.where(system.free, system.radius, 0), worlds)
+    slow += 0.35 * rim_speed[near.rows].sum(axis=1)
+
+    hitting = (gap < slop) & (near.closing > slow)
+    coming = (gap >= slop) & (arrival > slow) & (near.closing + arrival > 0)
+    fastest = turning.reshape(worlds, -1).max(axis=1)
+    seconds = np.minimum(system.longest_step, MOST_TURN / np.maximum(fastest, 1e-9))
+    np.minimum.at(seconds, world[coming], 2 * gap[coming] / (near.closing + arrival)[coming])
+    np.minimum.at(seconds, world[hitting], 0.5 * slop[hitting] / near.closing[hitting])
+    return Step(seconds, np.bincount(world[hitting], minlength=worlds) > 0, hitting)
+
+
+def build_graph(
+    system: System, state: State, near: Neighbours, step: Step, pulled: Array
+) -> tuple[Graph, Array]:
+    """The graph, and which neighbours [E] became its edges.
+
+    Args:
+        pulled: [N] seconds for which gravity acts on each body in this step.
+    """
+    edges = _choose_edges(system, state, near, step, pulled)
+    rows, normal, gap = near.rows[edges], near.normal[edges], near.gap[edges]
+    own, other = (rows % system.count).T
+    world = rows[:, 0] // system.count
+    seconds = step.seconds[world]
+
+    overlap = np.maximum(-gap - system.slop[own, other], 0) * ~step.impact[world]
+    push_out = np.minimum(PUSH_OUT * overlap / seconds, GRAVITY * system.longest_step)
+    least = push_out - np.maximum(gap, 0) / seconds - near.bending[edges] * seconds / 2
+
+    twist = state.twist.copy()
+    twist[:, 1] -= GRAVITY * pulled * state.awake
+    jacobian = _jacobian(normal, near.levers[edges])
+    # Spin about a cylinder's axis cannot close a gap, though its particles would say so.
+    axis = state.rotation[rows, :, 1] * system.is_cylinder[rows % system.count, None]
+    jacobian[:, :, 0, 3:] -= axis * dot(axis, jacobian[:, :, 0, 3:])[..., None]
+    jacobian *= system.free[rows % system.count, None, None]
+    inverse = mass_matrices(system.inverse_mass, system.inverse_inertia, state.rotation)
+    response = inverse[rows] @ jacobian.swapaxes(2, 3)
+    diagonal = np.einsum("ebij,ebji->ebi", jacobian, response)
+    sides = np.sort(rows, axis=1)
+    graph = Graph(
+        twist=twist,
+        mass=mass_matrices(system.mass, system.inertia, state.rotation),
+        rows=rows,
+        pair=np.unique(sides[:, 0] * len(twist) + sides[:, 1], return_inverse=True)[1],
+        jacobian=jacobian.swapaxes(1, 2).reshape(-1, 6, 12),
+        response=response.reshape(-1, 12, 6),
+        softness=np.maximum.reduceat(diagonal, [0, 1, 3], axis=2),
+        motion=apply(jacobian, twist[rows]).sum(axis=1),
+        noise=(0.2 * GRAVITY * system.longest_step) ** 2 / diagonal[:, :, :1].sum(axis=1),
+        least=least,
+        impact_speed=(near.closing * step.hitting)[edges],
+        material=np.stack(
+            [table[own, other] for table in (system.restitution, system.friction, system.rolling)],
+            axis=1,
+        ),
+    )
+    return graph, edges
+
+
+def _choose_edges(
+    system: System, state: State, near: Neighbours, step: Step, pulled: Array
+) -> Array:
+    """The neighbours whose gap may close within the step."""
+    own, other = (near.rows % system.count).T
+    world = near.rows[:, 0] // system.count
+    seconds = step.seconds[world]
+    slop = system.slop[own, other]
+    sag = GRAVITY * pulled[near.rows].max(axis=1) * seconds
+    chosen = near.gap - np.maximum(near.closing, 0) * seconds < slop + sag
+    chosen &= (state.awake[near.rows] | ~system.free[near.rows % system.count]).all(axis=1)
+    # A hit runs through a row of touching bodies one body at a time, as in Newton's cradle.
+    beside = system.free[own] & system.free[other] & (np.abs(near.normal[:, 1]) < 0.5)
+    return np.flatnonzero(chosen & ~(step.impact[world] & beside & ~step.hitting))
+
+
+def _jacobian(normal: Array, levers: Array) -> Array:
+    """[E,2,6,6]: each body's twist -> its share of the relative motion in the six channels."""
+    # The tangents must change smoothly with the normal, since impulses are kept between steps.
+    tangent = unit(cross(normal, _ASKEW))
+    axes = np.stack([normal, tangent, cross(normal, tangent)], axis=1)[:, None]
+    jacobian = np.zeros((len(normal), 2, 6, 6))
+    jacobian[:, :, :3, :3] = jacobian[:, :, 3:, 3:] = axes
+    jacobian[:, :, :3, 3:] = cross(levers[:, :, None], axes)
+    jacobian[:, 1] *= -1
+    return jacobian

@@ -1,0 +1,143 @@
+"""Which particles are near another body, and how they move against it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..common import GRAVITY, Array, apply, cross, dot, length, ranges, unit
+from .system import State, System
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """E particles, each near the surface of another body.
+
+    Attributes:
+        rows: [E,2] state rows of the particle's body and of the other body.
+        particle: [E] index into the system's particles.
+        gap: [E] signed distance, metres.
+        normal: [E,3] out of the other body.
+        levers: [E,2,3] from each body's centre to the point of contact, metres.
+        closing: [E] m/s at which the gap shrinks now.
+        bending: [E] m/s² at which the bodies' spin alone widens the gap.
+        shown_spin: [N,3] each body's spin, less what its symmetry hides, rad/s.
+    """
+
+    rows: Array
+    particle: Array
+    gap: Array
+    normal: Array
+    levers: Array
+    closing: Array
+    bending: Array
+    shown_spin: Array
+
+
+def find_neighbours(system: System, state: State) -> Neighbours:
+    """Every particle that could meet another body within the longest step."""
+    kind = np.arange(len(state.awake)) % system.count
+    own_spin = apply(state.rotation.swapaxes(1, 2), state.twist[:, 3:])
+    shown_spin = apply(state.rotation, own_spin * system.spin_that_shows[kind])
+    rim_speed = length(shown_spin) * np.where(system.free, system.radius, 0)[kind]
+    velocity = state.twist[:, :3].copy()
+    velocity[:, 1] -= GRAVITY * state.lag * (state.falling & state.awake)
+
+    pairs, reach = _near_pairs(system, state, velocity, rim_speed)
+    pair, particle, gap, normal, point = _near_particles(system, state, pairs, reach)
+    rows = pairs[pair]
+    levers = point[:, None] - state.position[rows]
+    swirl = cross(shown_spin[rows], levers)
+    moving = velocity[rows] + swirl
+    relative = moving[:, 0] - moving[:, 1]
+    inward = cross(shown_spin[rows], swirl)
+    coriolis = 2 * cross(relative, shown_spin[rows[:, 1]])
+    bending = dot(normal, inward[:, 0] - inward[:, 1] + coriolis)
+    return Neighbours(
+        rows, particle, gap, normal, levers, -dot(normal, relative), bending, shown_spin
+    )
+
+
+def _near_pairs(
+    system: System, state: State, velocity: Array, rim_speed: Array
+) -> tuple[Array, Array]:
+    """State rows [P,2] of the pairs whose bounds are near, and how near counts [P], in metres."""
+    starts = np.arange(0, len(state.awake), system.count)
+    rows = (starts[:, None, None] + system.pairs).reshape(-1, 2)
+    rows = rows[state.awake[rows].any(axis=1)]
+    first, second = rows.T
+    own, other = (rows % system.count).T
+    step = system.longest_step
+    speed = length(velocity[first] - velocity[second]) + rim_speed[first] + rim_speed[second]
+    reach = (speed + GRAVITY * step) * step + system.slop[own, other]
+    apart = length(state.position[first] - state.position[second]) - system.radius[other]
+    apart = np.where(other == system.ground, state.position[first, 1], apart)
+    near = apart - system.radius[own] < reach
+    return rows[near], reach[near]
+
+
+def _near_particles(
+    system: System, state: State, pairs: Array, reach: Array
+) -> tuple[Array, Array, Array, Array, Array]:
+    """Pair [E], particle [E], gap [E], world normal [E,3] and world point [E,3] of near ones."""
+    first, second = pairs.T
+    own, other = (pairs % system.count).T
+    counts = system.particle_count[own, other]
+    pair = np.repeat(np.arange(len(pairs)), counts)
+    particle = ranges(system.first_particle[own, other], counts)
+
+    # Everything is measured in the other body's axes.
+    to_other = state.rotation[second].swapaxes(1, 2)
+    turn = (to_other @ _lowest_particle_first(state.rotation[first], system.is_cylinder[own]))[pair]
+    shift = apply(to_other, state.position[first] - state.position[second])[pair]
+    probe = apply(turn, system.particles.probes[particle]) + shift
+    point = apply(turn, system.particles.points[particle]) + shift
+    radius = system.particles.radii[particle]
+    target = other[pair]
+
+    distance, normal = _rounded_box_distance(system, target, probe)
+    allowed = reach[pair] + radius
+    if system.is_mesh[other].any():
+        refine = system.is_mesh[target] & (distance - length(point - probe) < allowed)
+        for body in np.unique(target[refine]):
+            chosen = refine & (target == body)
+            distance[chosen], normal[chosen] = system.shapes[body].mesh_distance(probe[chosen])
+    distance += dot(normal, point - probe)
+
+    near = np.flatnonzero(distance < allowed)
+    pair, radius, normal = pair[near], radius[near], normal[near]
+    to_world = state.rotation[second[pair]]
+    contact = apply(to_world, point[near] - normal * radius[:, None]) + state.position[second[pair]]
+    return pair, particle[near], distance[near] - radius, apply(to_world, normal), contact
+
+
+def _lowest_particle_first(rotation: Array, is_cylinder: Array) -> Array:
+    """Turns tilted cylinders [P,3,3] about their axis so that a rim particle is lowest.
+
+    A cylinder then rolls as a circle does, not as a polygon.
+    """
+    tilted = is_cylinder & (np.abs(rotation[:, 1, 1]) < 0.99999)
+    if tilted.any():
+        axis = rotation[tilted, :, 1]
+        down = unit(axis * axis[:, 1:2] - (0, 1, 0))
+        rotation[tilted] = np.stack([down, axis, cross(down, axis)], axis=2)
+    return rotation
+
+
+def _rounded_box_distance(system: System, body: Array, points: Array) -> tuple[Array, Array]:
+    """Signed distance [E] and normal [E,3] from points [E,3] in the axes of `body` [E].
+
+    A sphere is a rounded box of no size, and a cylinder is a box in (radius, height).
+    """
+    local = points - system.box_centre[body]
+    folded = np.abs(local)
+    side = np.where(local < 0, -1.0, 1.0)
+    round_ = system.is_cylinder[body]
+    radial = np.hypot(local[round_, 0], local[round_, 2])
+    folded[round_, 0], folded[round_, 2] = radial, -np.inf
+    beyond = folded - system.half[body]
+    outside = np.maximum(beyond, 0)
+    deepest = beyond.max(axis=1)
+    normal = np.where(deepest[:, None] > 0, unit(outside), np.eye(3)[beyond.argmax(axis=1)])
+    normal[round_, 2] = normal[round_, 0]
+    side[round_, ::2] = local[round_, ::2] / np.maximum(radial, 1e-30)[:, None]
+    return length(outside) + np.minimum(deepest, 0) - system.rounding[body], normal * side

@@ -1,0 +1,119 @@
+"""PGDS: rolls a scene out, once or in many variants at a time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..common import GRAVITY, Array, Progress, no_progress, one_blas_thread
+from ..scene.rollout import Contact, Rollout
+from ..scene.scene import Scene
+from .checkpoint import shipped_network
+from .network import ContactNetwork
+from .stepper import Stepped, Stepper
+from .system import State, System
+
+
+class Launch(NamedTuple):
+    """At `time` (s), `scene.bodies[body]` gets `velocity` [3] (m/s) and `spin` [3] (rad/s).
+
+    Launches of one body at the same time add up.
+    """
+
+    body: int
+    time: float
+    velocity: Array
+    spin: Array
+
+
+@one_blas_thread()
+def roll_out(
+    scene: Scene,
+    variants: Sequence[Sequence[Launch]],
+    seconds: float,
+    progress: Progress = no_progress,
+    network: ContactNetwork | None = None,
+) -> list[Rollout]:
+    """One rollout for each list of launches, until all is still or `seconds` have passed."""
+    system = System(scene)
+    state = _start(system, len(variants))
+    stepper = Stepper(system, state, network or shipped_network())
+    waiting = [sorted(launches, key=lambda launch: launch.time) for launches in variants]
+    record = _Record(system, len(variants))
+    now = np.zeros(len(variants))
+    while True:
+        for world, launches in enumerate(waiting):
+            twists: dict[int, Array] = {}
+            while launches and launches[0].time <= now[world] + 1e-12:
+                body, _, velocity, spin = launches.pop(0)
+                twists[body] = twists.get(body, 0) + np.concatenate([velocity, spin])
+                stepper.launch(world * system.count + body, twists[body])
+        upcoming = np.array([launches[0].time if launches else np.inf for launches in waiting])
+        awake = state.awake.reshape(len(now), -1).any(axis=1)
+        left = np.minimum(upcoming, seconds) - now
+        left[(left < 1e-12) | ~(awake | np.isfinite(upcoming))] = 0
+        record.pose(now, state)
+        if not left.any():
+            return [record.rollout(w, settled=now[w] < seconds - 1e-9) for w in range(len(now))]
+        progress(now[left > 0].min() / seconds)
+        stepped = stepper.advance(left)
+        record.step(now, state, stepped)
+        now = now + stepped.seconds
+
+
+def _start(system: System, worlds: int) -> State:
+    scene = system.scene
+    twists = np.array([np.concatenate([body.velocity, body.spin]) for body in scene.bodies])
+    copies = [np.repeat(x[None], worlds, 0) for x in (scene.positions, scene.rotations, twists)]
+    state = State.from_bodies(system, *copies)
+    state.awake &= np.tile([not body.resting for body in scene.bodies] + [False], worlds)
+    return state
+
+
+class _Record:
+    """Collects every world's poses and contacts."""
+
+    def __init__(self, system: System, worlds: int) -> None:
+        self.system = system
+        self.poses: list[tuple[Array, Array, Array]] = []
+        self.motions: list[tuple[Array, Array]] = []
+        self.contacts: list[list[Contact]] = [[] for _ in range(worlds)]
+        self.last_pressed = np.full((worlds * system.count, system.count), -np.inf)
+        self.numbers = [*system.scene.numbers.tolist(), 0]
+
+    def pose(self, now: Array, state: State) -> None:
+        self.poses.append((now, state.position, state.rotation))
+
+    def step(self, now: Array, state: State, stepped: Stepped) -> None:
+        self.motions.append((stepped.spin, state.falling))
+        system = self.system
+        first, second = np.sort(stepped.pressed, axis=1).T
+        world, other = np.divmod(second, system.count)
+        # A contact is news if the two were apart before, or if one of them runs into the other.
+        apart = now[world] - self.last_pressed[first, other] > 3 * system.longest_step
+        news = np.flatnonzero(apart & (stepped.closing > 0.02 * GRAVITY * system.longest_step))
+        self.last_pressed[first, other] = now[world]
+        fastest = {(first[e], other[e]): e for e in news[np.argsort(stepped.closing[news])]}
+        for (row, body), edge in fastest.items():
+            pair = self.numbers[row % system.count], self.numbers[body]
+            contact = Contact(float(now[world[edge]]), *pair, float(stepped.closing[edge]))
+            self.contacts[world[edge]].append(contact)
+
+    def rollout(self, world: int, settled: bool) -> Rollout:
+        start = world * self.system.count
+        rows = slice(start, start + self.system.ground)
+        times = np.array([now[world] for now, _, _ in self.poses])
+        steps = int(times.argmax())
+        poses, motions = self.poses[: steps + 1], self.motions[:steps]
+        positions = np.array([position[rows] for _, position, _ in poses])
+        still = np.zeros_like(positions[0])
+        return Rollout(
+            scene=self.system.scene,
+            times=times[: steps + 1],
+            positions=positions,
+            rotations=np.array([rotation[rows] for _, _, rotation in poses]),
+            spins=np.array([spin[rows] for spin, _ in motions] + [still]),
+            falling=np.array([fall[rows] for _, fall in motions] + [still[:, 0] > 0]),
+            contacts=tuple(self.contacts[world]),
+            settled=bool(settled),
+        )

@@ -1,0 +1,147 @@
+"""A scene as flat arrays: what never changes, and the state of many copies of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..common import GRAVITY, Array
+from ..scene.particles import Particles
+from ..scene.scene import Scene
+
+GROUND_HALF_SIZE = 1e6
+"""The ground is a box this large, in metres, with its top at y = 0."""
+SLOP = 0.002
+"""Surfaces touch when they are nearer than this share of the smaller body."""
+STEP = 0.2
+"""The longest step, in units of sqrt(size / g) of the smallest free body."""
+
+_SPIN_THAT_SHOWS = {"sphere": (0, 0, 0), "cylinder": (1, 0, 1)}
+
+
+class System:
+    """The constants of K bodies and of the ground, which is entry K of each [K+1,...] array.
+
+    Tables over pairs are [K+1,K+1]: the row is the body whose particles touch the column's surface.
+    """
+
+    def __init__(self, scene: Scene) -> None:
+        bodies = scene.bodies
+        self.scene = scene
+        self.shapes = scene.shapes
+        self.count = len(bodies) + 1
+        self.ground = len(bodies)
+        self.free = np.array([not body.spec.fixed for body in bodies] + [False])
+        self.mass = np.array([body.mass for body in bodies] + [1.0]) * self.free
+        self.inverse_mass = self.free / np.where(self.free, self.mass, 1)
+        self.inertia = np.array([body.inertia for body in bodies] + [np.eye(3)])
+        self.inverse_inertia = np.linalg.inv(self.inertia) * self.free[:, None, None]
+        self.radius = np.array([shape.radius for shape in self.shapes] + [np.inf])
+
+        size = np.array([shape.size.max() for shape in self.shapes] + [np.inf])
+        self.time_unit = float(np.sqrt(size[self.free].min(initial=size[:-1].max()) / GRAVITY))
+        self.longest_step = STEP * self.time_unit
+        self.slop = SLOP * np.minimum.outer(size, size)
+        self._describe_surfaces()
+        self._collect_particles()
+        self._mix_materials()
+
+    def _describe_surfaces(self) -> None:
+        """Each surface as a rounded box; a mesh's is only its bounds, refined on near misses."""
+        kinds = np.array([shape.kind for shape in self.shapes] + ["ground"])
+        self.is_sphere, self.is_cylinder = kinds == "sphere", kinds == "cylinder"
+        self.is_mesh = kinds == "mesh"
+        half = np.array([shape.size / 2 for shape in self.shapes] + [[GROUND_HALF_SIZE] * 3])
+        self.rounding = half[:, 0] * self.is_sphere
+        self.half = half * ~self.is_sphere[:, None]
+        self.box_centre = np.zeros_like(half)
+        self.box_centre[self.ground, 1] = -GROUND_HALF_SIZE
+        for index in np.flatnonzero(self.is_mesh):
+            self.box_centre[index] = self.shapes[index].mesh.bounds.mean(axis=0)
+        # Spin about an axis of symmetry leaves the surface where it is.
+        self.spin_that_shows = np.array([_SPIN_THAT_SHOWS.get(kind, (1, 1, 1)) for kind in kinds])
+
+    def _collect_particles(self) -> None:
+        """One table of particles, and the range of it that each pair uses."""
+        sets = [s.particles for s in self.shapes] + [s.outer_particles for s in self.shapes]
+        self.particles = Particles.join(sets)
+        counts = np.array([len(part.radii) for part in sets]).reshape(2, -1)
+        starts = np.cumsum(counts).reshape(2, -1) - counts
+        self.first_particle = np.zeros((self.count, self.count), int)
+        self.particle_count = np.zeros((self.count, self.count), int)
+        for table, values in ((self.first_particle, starts), (self.particle_count, counts)):
+            table[:-1, :-1], table[:-1, -1] = values[0][:, None], values[1]
+        # A sphere's one particle meets any primitive exactly, so the reverse pair adds nothing.
+        reverse = self.is_sphere[None, :] & ~self.is_mesh[:, None]
+        reverse &= ~np.triu(np.outer(self.is_sphere, self.is_sphere))
+        unused = reverse | np.eye(self.count, dtype=bool) | ~np.logical_or.outer(*[self.free] * 2)
+        self.particle_count[unused] = 0
+        self.pairs = np.argwhere(self.particle_count)
+
+    def _mix_materials(self) -> None:
+        self.friction, self.restitution = self._mixed("friction"), self._mixed("restitution")
+        lever = np.array([shape.rolling_radius for shape in self.shapes] + [0.0]) * self.free
+        rolls = np.outer(lever, lever) > 0
+        lever = np.where(rolls, np.minimum.outer(lever, lever), np.maximum.outer(lever, lever))
+        self.rolling = self._mixed("rolling_friction") * lever
+        """Resisting torque per unit of normal force, in metres."""
+
+    def _mixed(self, key: str) -> Array:
+        own = np.array([body.material_value(key) for body in self.scene.bodies])
+        ground = getattr(self.scene.ground, key)
+        table = np.zeros((self.count, self.count))
+        table[:-1, :-1] = np.sqrt(np.outer(own, own))
+        table[:-1, -1] = table[-1, :-1] = own if ground is None else np.sqrt(own * ground)
+        return table
+
+
+@dataclass
+class State:
+    """W independent worlds of one system; row w * (K+1) + k is body k of world w.
+
+    Attributes:
+        position: [N,3] metres.
+        rotation: [N,3,3].
+        twist: [N,6] velocity (m/s) and spin (rad/s) over the last step.
+        lag: [N] seconds by which `twist` is older than the pose: half the last step.
+        awake: [N] bool; never true for what is fixed.
+        falling: [N] bool, nothing held it up in the last step.
+    """
+
+    position: Array
+    rotation: Array
+    twist: Array
+    lag: Array
+    awake: Array
+    falling: Array
+
+    @classmethod
+    def from_bodies(cls, system: System, position: Array, rotation: Array, twist: Array) -> "State":
+        """From [W,K,3], [W,K,3,3] and [W,K,6] at one instant, with every free body awake."""
+
+        def with_ground(values: Array, ground: Array) -> Array:
+            rows = np.broadcast_to(ground, (len(values), 1, *ground.shape))
+            return np.concatenate([values, rows], axis=1).reshape(-1, *ground.shape)
+
+        free = np.tile(system.free, len(position))
+        return cls(
+            with_ground(position, np.zeros(3)),
+            with_ground(rotation, np.eye(3)),
+            with_ground(twist, np.zeros(6)) * free[:, None],
+            np.zeros(len(free)),
+            free,
+            free.copy(),
+        )
+
+
+def mass_matrices(mass: Array, inertia: Array, rotation: Array) -> Array:
+    """[N,6,6] from masses [K+1] and inertias [K+1,3,3], or their inverses from the inverses."""
+    matrices = np.zeros((len(rotation), 6, 6))
+    matrices[:, :3, :3] = np.eye(3) * np.resize(mass, len(rotation))[:, None, None]
+    matrices[:, 3:, 3:] = in_world_axes(inertia, rotation)
+    return matrices
+
+
+def in_world_axes(tensors: Array, rotation: Array) -> Array:
+    """Inertia tensors [K+1,3,3] in body axes -> [N,3,3] for the rotations [N,3,3] of all worlds."""
+    turns = rotation.reshape(-1, *tensors.shape)
+    return (turns @ tensors @ turns.swapaxes(-1, -2)).reshape(-1, 3, 3)

@@ -1,0 +1,98 @@
+"""Turns the teacher's trajectories into graphs and the twists that should come out of them."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial.transform import Rotation
+
+from ..common import GRAVITY, Array, length
+from ..scene.scene import Scene
+from ..simulate.graph import Graph, Step, build_graph, plan_step
+from ..simulate.neighbours import find_neighbours
+from ..simulate.system import State, System
+from ..simulate.teacher import Trajectory, run_teacher
+
+EPISODE_SECONDS = 2.5
+STEADY_SAMPLES = 20
+IMPACT_SAMPLES = 8
+JOLT = 0.15
+"""m/s by which a body must change within one teacher step for that step to be an impact."""
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """W single steps as one graph of N bodies.
+
+    Attributes:
+        twist: [N,6] what the teacher did.
+        metric: [N,6,6] turns an error in a body's twist into its share of the world's error:
+            kinetic energy, over that of the change which the teacher's contacts made.
+        world: [N] from 0 to W - 1.
+    """
+
+    graph: Graph
+    twist: Array
+    metric: Array
+    world: Array
+
+
+def episode_samples(scene: Scene, random: Generator) -> Samples:
+    """Steps from one run of the teacher: some of its impacts, and some of the time between."""
+    system, run = System(scene), run_teacher(scene, EPISODE_SECONDS)
+    change = np.diff(run.twist, axis=0)
+    jolts = (length(change[..., :3]) + length(change[..., 3:]) * system.radius[:-1]).max(1) > JOLT
+    last = len(jolts) - round(system.longest_step / run.step) - 1
+    # Moments of rest are kept, but rarely.
+    lively = 0.03 + np.tanh(length(run.twist[:last]).max(axis=1))
+    steady = random.choice(last, STEADY_SAMPLES, replace=False, p=lively / lively.sum())
+    impacts = random.permutation(np.flatnonzero(jolts[:last]))[:IMPACT_SAMPLES]
+    return _samples_at(system, run, np.concatenate([steady, impacts]), jolts)
+
+
+def _samples_at(system: System, run: Trajectory, start: Array, jolts: Array) -> Samples:
+    state = State.from_bodies(system, run.position[start], run.rotation[start], run.twist[start])
+    near = find_neighbours(system, state)
+    plan = plan_step(system, state, near)
+    steps = np.where(plan.impact, 1, np.maximum(plan.seconds // run.step, 1)).astype(int)
+    end, seconds = start + steps, steps * run.step
+    # An impact is judged by the twist after it, any other step by the mean twist over it.
+    pulled = np.repeat(np.where(plan.impact, seconds, seconds / 2), system.count)
+    graph, _ = build_graph(system, state, near, Step(seconds, plan.impact, plan.hitting), pulled)
+    turn = run.rotation[end] @ run.rotation[start].swapaxes(-1, -2)
+    angles = Rotation.from_matrix(turn.reshape(-1, 3, 3)).as_rotvec().reshape(len(start), -1, 3)
+    mean = np.concatenate([run.position[end] - run.position[start], angles], axis=2)
+    after = np.where(plan.impact[:, None, None], run.twist[end], mean / seconds[:, None, None])
+    twist = State.from_bodies(system, run.position[end], run.rotation[end], after).twist
+
+    # Rapier's friction acts only while a hit compresses, not while it rebounds.
+    material = graph.material.copy()
+    world = np.arange(len(twist)) // system.count
+    material[:, 1] /= 1 + material[:, 0] * plan.impact[world[graph.rows[:, 0]]]
+
+    jolts_before = np.concatenate([[0], np.cumsum(jolts)])
+    usable = (jolts_before[end] > jolts_before[start]) == plan.impact
+    made = twist - graph.twist
+    energy = np.bincount(world, np.einsum("ni,nij,nj->n", made, graph.mass, made))
+    least = system.mass.sum() * (0.2 * GRAVITY * system.longest_step) ** 2
+    metric = graph.mass * (usable / (energy + least))[world, None, None]
+    return Samples(replace(graph, material=material), twist, metric, world)
+
+
+def join(parts: list[Samples]) -> Samples:
+    """Many graphs as one."""
+
+    def shifted(arrays: list[Array], counts: list[int]) -> Array:
+        starts = np.cumsum([0, *counts])
+        return np.concatenate([array + start for array, start in zip(arrays, starts, strict=False)])
+
+    graphs = [part.graph for part in parts]
+    joined = {f.name: np.concatenate([getattr(g, f.name) for g in graphs]) for f in fields(Graph)}
+    joined["rows"] = shifted([g.rows for g in graphs], [len(g.twist) for g in graphs])
+    joined["pair"] = shifted([g.pair for g in graphs], [len(g.pair) for g in graphs])
+    return Samples(
+        Graph(**joined),
+        np.concatenate([part.twist for part in parts]),
+        np.concatenate([part.metric for part in parts]),
+        shifted([part.world for part in parts], [part.world[-1] + 1 for part in parts]),
+    )
