@@ -1,0 +1,67 @@
+"""What was assumed, found and resolved, as plain data for JSON."""
+
+from typing import Any
+
+from ..scene.clip import Clip
+from ..scene.scene import Body
+from .direct import Take
+
+
+def take_report(take: Take) -> dict[str, Any]:
+    rollout, scene = take.rollout, take.rollout.scene
+    camera = scene.camera
+    notes = list(scene.notes)
+    notes += [
+        f"The {push['action']} of object {push['object']} does not do what was asked."
+        for push in take.pushes
+        if not push["met"]
+    ]
+    if (rollout.positions == rollout.positions[0]).all() and not rollout.spins.any():
+        notes.append("Nothing moves; add a push.")
+    return {
+        "notes": notes,
+        "camera": {
+            "fov_deg": round(camera.fov_deg, 2),
+            "pitch_deg": round(camera.pitch_deg, 2),
+            "position": camera.position.round(5).tolist(),
+        },
+        "objects": [_body_report(body) for body in scene.bodies],
+        "pushes": list(take.pushes),
+        "contacts": [
+            {
+                "time": round(c.time, 5),
+                "object": c.object,
+                "other": c.other,
+                "speed": round(c.speed, 4),
+            }
+            for c in rollout.contacts
+        ],
+    }
+
+
+def clip_report(clip: Clip) -> dict[str, Any]:
+    width, height = clip.size
+    return {
+        "width": width,
+        "height": height,
+        "frames": clip.frames,
+        "fps": clip.fps,
+        "time_scale": clip.time_scale,
+        "crop": [round(side, 2) for side in clip.crop],
+    }
+
+
+def _body_report(body: Body) -> dict[str, Any]:
+    keys = ("friction", "restitution", "rolling_friction")
+    return {
+        "number": body.number,
+        "name": body.spec.name,
+        "shape": body.shape.kind,
+        "size": body.shape.size.round(5).tolist(),
+        "position": body.position.round(5).tolist(),
+        "quaternion": body.quaternion.round(5).tolist(),
+        "fixed": body.spec.fixed,
+        "mass": float(f"{body.mass:.4g}"),
+        **{key: body.material_value(key) for key in keys},
+        "particles": len(body.shape.particles.radii),
+    }
