@@ -1,0 +1,1 @@
+"""From a rollout to the two motion videos and the draft."""

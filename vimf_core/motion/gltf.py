@@ -1,0 +1,96 @@
+"""The clip as a glTF file: textured bodies, the camera and their animation."""
+
+from typing import Any
+
+import numpy as np
+import trimesh
+from PIL import Image
+from scipy.spatial.transform import Rotation
+from trimesh.visual.material import PBRMaterial
+
+from ..common import Array
+from ..scene.clip import Clip
+from .skin import Skin, skin_of
+
+_FLOAT = 5126
+
+
+def glb_bytes(clip: Clip) -> bytes:
+    """The animation runs in the video's time, with a key on every frame."""
+    model = trimesh.Scene()
+    for body in clip.scene.bodies:
+        model.add_geometry(_textured(skin_of(clip, body)), body.label, body.label)
+    return bytes(
+        trimesh.exchange.gltf.export_glb(
+            model, buffer_postprocessor=lambda items, tree: _animate(clip, items, tree)
+        )
+    )
+
+
+def _textured(skin: Skin) -> trimesh.Trimesh:
+    mesh = skin.body.shape.mesh
+    # The photo is projected in perspective, which large triangles would distort.
+    while len(mesh.faces) < 700:
+        mesh = mesh.subdivide()
+    mesh = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
+    height, width = skin.colours.shape[:2]
+    uv = np.clip(skin.texels(mesh.vertices) / (width, height), 0.002, 0.998) * (1, -1) + (0, 1)
+    texture = Image.fromarray(np.minimum(skin.colours, 255).astype(np.uint8))
+    material = PBRMaterial(baseColorTexture=texture, metallicFactor=0, roughnessFactor=0.8)
+    mesh.visual = trimesh.visual.TextureVisuals(uv=uv, material=material)
+    return mesh
+
+
+def _animate(clip: Clip, items: dict[Any, bytes], tree: dict[str, Any]) -> None:
+    """Adds the camera and the keys, neither of which trimesh writes, to its buffers and tree."""
+
+    def accessor(values: Array) -> int:
+        values = values.astype("<f4").reshape(len(values), -1)
+        name = f"keys {len(items)}"
+        tree["accessors"][name] = {
+            "bufferView": len(items),
+            "componentType": _FLOAT,
+            "count": len(values),
+            "type": {1: "SCALAR", 3: "VEC3", 4: "VEC4"}[values.shape[1]],
+            "min": values.min(axis=0).tolist(),
+            "max": values.max(axis=0).tolist(),
+        }
+        items[name] = values.tobytes()
+        return len(tree["accessors"]) - 1
+
+    camera, nodes = clip.cameras[0], tree["nodes"]
+    lens = {
+        "yfov": float(2 * np.arctan(camera.height / 2 / camera.focal[1])),
+        "aspectRatio": camera.width / camera.height,
+        "znear": 0.1 * min(shape.radius for shape in clip.scene.shapes),
+    }
+    tree["cameras"] = [{"type": "perspective", "perspective": lens}]
+    tree["scenes"][0]["nodes"].append(len(nodes))
+    nodes.append({"name": "camera", "camera": 0})
+
+    positions, rotations = clip.poses
+    paths = {b.label: (positions[:, k], rotations[:, k]) for k, b in enumerate(clip.scene.bodies)}
+    paths["camera"] = (
+        np.array([camera.position for camera in clip.cameras]),
+        np.array([camera.rotation for camera in clip.cameras]),
+    )
+    times = accessor(np.arange(clip.frames) / clip.fps)
+    samplers: list[dict[str, int]] = []
+    channels = []
+    for index, node in enumerate(nodes):
+        if node["name"] in paths:
+            position, rotation = paths[node["name"]]
+            for path, keys in (("translation", position), ("rotation", quaternions(rotation))):
+                node[path] = keys[0].tolist()
+                channels.append({"sampler": len(samplers), "target": {"node": index, "path": path}})
+                samplers.append({"input": times, "output": accessor(keys)})
+    tree["animations"] = [{"name": "rollout", "samplers": samplers, "channels": channels}]
+
+
+def quaternions(rotations: Array) -> Array:
+    """[T,...,3,3] -> [T,...,4] xyzw, without sign flips from one frame to the next."""
+    values = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat(canonical=True)
+    values = values.reshape(*rotations.shape[:-2], 4)
+    flips = np.where(np.sum(values[1:] * values[:-1], axis=-1, keepdims=True) < 0, -1, 1)
+    values[1:] *= np.cumprod(flips, axis=0)
+    return values

@@ -1,0 +1,115 @@
+"""Colours a body with the photo's own pixels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ..common import Array, dot, unit
+from ..lift.preview import object_colour
+from ..scene.camera import Camera
+from ..scene.clip import Clip
+from ..scene.rays import Hits, view
+from ..scene.scene import Body
+
+USUAL_LIGHT = np.outer([-0.08, 0.3, 0.1, 0, 0, 0], np.ones(3))
+"""Light from above, in the terms of `Skin.light`. It fills in what the photo cannot tell."""
+
+
+@dataclass(frozen=True, eq=False)
+class Skin:
+    """The photo, projected right through a body, so that its back mirrors its front.
+
+    The photo's shading is divided out and put back by the current normal. Light and shade then
+    stay where they are while the pattern turns.
+
+    Attributes:
+        colours: [h,w,3] float32 from 0 to about 255, without shading.
+        corner: [2] the pixel of `camera` at which `colours` starts.
+        light: [6,3] log brightness of each channel, in terms of the world normal: x, y, z, x²,
+            y², and how far it faces down, where the ground tints it.
+        plain: [3] its commonest colour, for faces that the photo shows only edge-on.
+    """
+
+    body: Body
+    camera: Camera
+    colours: Array
+    corner: Array
+    light: Array
+    plain: Array
+
+    def texels(self, points: Array) -> Array:
+        """Points [N,3] in the body's axes -> x and y [N,2] in `colours`."""
+        body = self.body
+        pixels = self.camera.project(points @ body.rotation.T + (body.position - body.offset))[0]
+        return np.nan_to_num(pixels) - self.corner
+
+    def shade(self, hits: Hits, rotation: Array, eye: Array) -> Array:
+        """[H,3] colours, for a body turned by `rotation` and a camera at `eye` [3] in its axes."""
+        body, normals = self.body, hits.normals(self.body.shape)
+        first_eye = (self.camera.position - body.position + body.offset) @ body.rotation
+        now, first = (np.abs(dot(normals, unit(at - hits.points))) for at in (eye, first_eye))
+        smeared = np.clip(now / (first + 0.02) - 1.5, 0, 1.5).astype(np.float32)[:, None] / 1.5
+        colours = self._sample(hits.points)
+        colours += (self.plain - colours) * smeared
+        return colours * _brightness(normals @ rotation.T, self.light)
+
+    def _sample(self, points: Array) -> Array:
+        height, width = self.colours.shape[:2]
+        place = np.clip(self.texels(points) - 0.5, 0, (width - 1.001, height - 1.001))
+        cell = place.astype(int)
+        right, down = (place - cell).astype(np.float32).T[..., None]
+        at, flat = cell[:, 1] * width + cell[:, 0], self.colours.reshape(-1, 3)
+        upper = flat.take(at, 0) * (1 - right) + flat.take(at + 1, 0) * right
+        lower = flat.take(at + width, 0) * (1 - right) + flat.take(at + width + 1, 0) * right
+        return upper + (lower - upper) * down
+
+
+def skin_of(clip: Clip, body: Body) -> Skin:
+    """A body that the photo does not show gets a plain colour."""
+    camera, photo, labels = clip.cameras[0], clip.photo, clip.labels
+    window, hits = view(camera, body.shape, body.position - body.offset, body.rotation)
+    own = None if labels is None else labels[window] == body.number
+    if photo is None or own is None or min(own.shape) < 2 or not own.flat[hits.rays].any():
+        plain = np.full((2, 2, 3), 0.75 * object_colour(body.number), np.float32)
+        return Skin(body, camera, plain, np.zeros(2), USUAL_LIGHT, plain[0, 0])
+
+    normals = np.zeros((*own.shape, 3))
+    normals.reshape(-1, 3)[hits.rays] = hits.normals(body.shape) @ body.rotation.T
+    # A mask's outermost pixels are mixed with the background, so they are replaced from within.
+    inset = ndimage.distance_transform_edt(np.pad(own, 1))[1:-1, 1:-1] * normals.any(axis=2)
+    blur = 1.5 * max(clip.size[0] / (clip.crop[2] - clip.crop[0]), 1)
+    trusted = inset > min(blur, 0.3 * inset.max())
+    colours = photo[window].astype(np.float32)
+    light = _fit_light(normals[trusted], colours[trusted])
+    colours /= _brightness(normals, light)
+    nearest = ndimage.distance_transform_edt(~trusted, return_distances=False, return_indices=True)
+    plain = np.median(colours[trusted], axis=0)
+    corner = np.array([window[1].start, window[0].start])
+    return Skin(body, camera, colours[tuple(np.asarray(nearest))], corner, light, plain)
+
+
+def _terms(normals: Array) -> Array:
+    x, y, z = np.moveaxis(normals, -1, 0)
+    return np.stack([x, y, z, x * x, y * y, np.square(y * y * (y < 0))], axis=-1)
+
+
+def _brightness(normals: Array, light: Array) -> Array:
+    return np.exp(np.clip(_terms(normals) @ light, -1.5, 1)).astype(np.float32)
+
+
+def _fit_light(normals: Array, colours: Array) -> Array:
+    """Ridge regression of log brightness on normals [N,3]; one flat face gives `USUAL_LIGHT`."""
+    terms = _terms(normals)
+    terms = terms - terms.mean(axis=0)
+    unexplained = np.log(colours + 10) - terms @ USUAL_LIGHT
+    grey = unexplained.mean(axis=1, keepdims=True)
+
+    def fit(inputs: Array, outputs: Array) -> Array:
+        ridge = 0.003 * len(inputs) * np.eye(inputs.shape[1])
+        return np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ outputs)
+
+    # Only the underside gets a tint of its own; elsewhere a change of hue is the object's pattern.
+    light = USUAL_LIGHT + fit(terms, grey)
+    light[-1] += np.clip(fit(terms[:, -1:], unexplained - grey)[0], -0.6, 0.6)
+    return light

@@ -1,0 +1,80 @@
+"""Follows points on the bodies and the background through a clip, with exact visibility."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..common import Array, Progress, apply, length, one_blas_thread
+from ..scene.clip import Clip
+from ..scene.rays import cast
+
+SURFACE_TOLERANCE = 0.002
+"""A point is hidden by what lies this share of that body's radius in front of it, or more."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tracks:
+    """N points over T frames.
+
+    Attributes:
+        xy: [T,N,2] float32 pixels, NaN behind the camera.
+        depth: [T,N] float32 metres.
+        shown: [T,N] bool, in view and not hidden.
+        objects: [N] object numbers, 0 for the background.
+    """
+
+    xy: Array
+    depth: Array
+    shown: Array
+    objects: Array
+
+    def select(self, points: Array) -> "Tracks":
+        return Tracks(
+            self.xy[:, points], self.depth[:, points], self.shown[:, points], self.objects[points]
+        )
+
+
+@one_blas_thread()
+def follow(clip: Clip, bodies: Array, points: Array, progress: Progress) -> Tracks:
+    """Tracks for points [N,3] in the axes of `bodies` [N]; body -1 is the world itself."""
+    positions, rotations = clip.poses
+    xy = np.empty((clip.frames, len(points), 2), np.float32)
+    depth = np.empty(xy.shape[:2], np.float32)
+    shown = np.empty(xy.shape[:2], bool)
+    attached = np.flatnonzero(bodies >= 0)
+    owners, world = bodies[attached], points.copy()
+    for frame, camera in enumerate(clip.cameras):
+        progress(frame / clip.frames)
+        if frame and unchanged(clip, frame):
+            xy[frame], depth[frame], shown[frame] = (
+                xy[frame - 1],
+                depth[frame - 1],
+                shown[frame - 1],
+            )
+            continue
+        world[attached] = (
+            apply(rotations[frame, owners], points[attached]) + positions[frame, owners]
+        )
+        xy[frame], depth[frame] = camera.project(world)
+        in_view = np.flatnonzero(camera.contains(xy[frame]))
+        shown[frame] = False
+        shown[frame, in_view] = ~_hidden(clip, frame, world[in_view])
+    return Tracks(xy, depth, shown, np.append(clip.scene.numbers, 0)[bodies])
+
+
+def unchanged(clip: Clip, frame: int) -> bool:
+    """Whether a frame shows just what the one before it does."""
+    same_poses = all(np.array_equal(pose[frame], pose[frame - 1]) for pose in clip.poses)
+    return same_poses and clip.cameras[frame] is clip.cameras[frame - 1]
+
+
+def _hidden(clip: Clip, frame: int, points: Array) -> Array:
+    """[N] bool: a body, maybe its own, lies between the camera and the world point [N,3]."""
+    eye = clip.cameras[frame].position
+    rays = points - eye
+    hidden = np.zeros(len(points), bool)
+    for k, shape in enumerate(clip.scene.shapes):
+        hits = cast(shape, clip.poses[0][frame, k], clip.poses[1][frame, k], eye, rays)
+        ahead = (1 - hits.distance) * length(rays[hits.rays])
+        hidden[hits.rays[ahead > SURFACE_TOLERANCE * shape.radius]] = True
+    return hidden
