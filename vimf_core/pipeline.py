@@ -1,0 +1,126 @@
+"""From a shot to the files of `vimf run` and `vimf simulate`."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from .common import InputError
+from .direct.direct import Take, direct
+from .direct.report import clip_report, take_report
+from .lift.shot import scene_of
+from .motion.draft import draft_frames
+from .motion.gltf import glb_bytes, quaternions
+from .motion.markers import marker_frames
+from .motion.mp4 import write_mp4
+from .motion.tracks import emergent_tracks, visible_tracks
+from .scene.authors import read_authors_folder
+from .scene.clip import Clip, make_clip, snapped_frames
+from .scene.files import read_shot, replacing
+from .scene.rays import nearest_bodies
+from .scene.spec import VideoSpec
+
+SIMULATION_FILES = ("rollout.npz", "scene.glb", "report.json")
+VIDEO_FILES = ("tracks.npz", "visible.mp4", "emergent.mp4", "draft.mp4", "labels.png")
+
+
+class _Stopwatch:
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def __call__(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[stage] = round(time.perf_counter() - start, 3)
+
+
+def run_shot(source: Path, folder: Path, videos: bool = True) -> list[str]:
+    """Writes the outputs into `folder`, all of them or none, and returns the report's notes.
+
+    Args:
+        source: a shot file, or a scene folder in the authors' format.
+    """
+    timed = _Stopwatch()
+    names = SIMULATION_FILES + (VIDEO_FILES if videos else ())
+    if source.is_dir():
+        take, clip = _replay(source, timed)
+    else:
+        take, clip = _simulate(source, videos, timed, [folder / name for name in names])
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        paths = {name: stack.enter_context(replacing(folder / name)) for name in names}
+        with timed("export"):
+            _write_rollout(clip, paths["rollout.npz"])
+            paths["scene.glb"].write_bytes(glb_bytes(clip))
+        if videos:
+            _write_videos(clip, paths, timed)
+        report = take_report(take)
+        report.update(video=clip_report(clip), seconds=timed.seconds)
+        report["notes"] += clip.notes
+        paths["report.json"].write_text(json.dumps(report, indent=2) + "\n", "utf-8")
+    return list(report["notes"])
+
+
+def _simulate(
+    source: Path, videos: bool, timed: _Stopwatch, outputs: list[Path]
+) -> tuple[Take, Clip]:
+    shot = read_shot(source)
+    masks = [shot.masks] if isinstance(shot.masks, str) else shot.masks or ()
+    inputs = [source.name, shot.image, shot.depth, *masks, *(body.shape for body in shot.bodies)]
+    used = {(source.parent / name).resolve() for name in inputs if name}
+    for path in outputs:
+        if path.resolve() in used:
+            raise InputError(f"The output would overwrite the input {path}; choose another -o.")
+    with timed("lift"):
+        scene = scene_of(shot, source.parent)
+    frames = snapped_frames(shot.video.frames) if videos else shot.video.frames
+    seconds = shot.video.model_copy(update={"frames": frames}).simulated_seconds
+    with timed("simulate"):
+        take = direct(scene, shot, seconds)
+    return take, make_clip(take.rollout, shot.video, shot.camera.move, snap_frames=videos)
+
+
+def _replay(source: Path, timed: _Stopwatch) -> tuple[Take, Clip]:
+    """The authors stretch a whole rollout over 121 frames."""
+    with timed("read"):
+        rollout = read_authors_folder(source)
+    camera = rollout.scene.camera
+    pace = rollout.duration / VideoSpec().simulated_seconds
+    video = VideoSpec().model_copy(
+        update={"width": camera.width, "height": camera.height, "time_scale": pace}
+    )
+    return Take(rollout), make_clip(rollout, video)
+
+
+def _write_rollout(clip: Clip, path: Path) -> None:
+    positions, rotations = clip.poses
+    pixels = [camera.project(at)[0] for camera, at in zip(clip.cameras, positions, strict=True)]
+    np.savez(
+        path,
+        times=clip.times,
+        positions=positions,
+        quaternions=quaternions(rotations),
+        pixels=np.array(pixels),
+    )
+
+
+def _write_videos(clip: Clip, paths: dict[str, Path], timed: _Stopwatch) -> None:
+    arrays = {}
+    for stream, choose in (("visible", visible_tracks), ("emergent", emergent_tracks)):
+        with timed(stream):
+            tracks = choose(clip)
+            frames = marker_frames(tracks, clip.size, emergent=stream == "emergent")
+            write_mp4(paths[f"{stream}.mp4"], frames, clip.size, clip.fps)
+        for key, values in (("xy", tracks.xy), ("shown", tracks.shown), ("object", tracks.objects)):
+            arrays[f"{stream}_{key}"] = values
+    np.savez(paths["tracks.npz"], allow_pickle=False, **arrays)
+    with timed("draft"):
+        write_mp4(paths["draft.mp4"], draft_frames(clip), clip.size, clip.fps)
+    scene = clip.scene
+    index = nearest_bodies(clip.cameras[0], scene.shapes, scene.positions, scene.rotations)[0]
+    Image.fromarray(np.append(scene.numbers, 0).astype(np.uint8)[index]).save(paths["labels.png"])
