@@ -1,0 +1,7 @@
+"""ComfyUI's entry point."""
+
+from .nodes import comfy_entrypoint
+
+WEB_DIRECTORY = "./js"
+
+__all__ = ["WEB_DIRECTORY", "comfy_entrypoint"]

@@ -1,0 +1,140 @@
+"""The three ways to say how the motion starts."""
+
+import json
+from typing import get_args
+
+from comfy_api.latest import io
+
+from ..vimf_core.direct.endpoint import Endpoint
+from ..vimf_core.direct.vlm import pushes_from_prompt
+from ..vimf_core.scene.scene import Scene
+from ..vimf_core.scene.spec import (
+    MAX_SECONDS,
+    MAX_SPEED,
+    Action,
+    Direction,
+    Push,
+    TakeSpec,
+    checked,
+    parse_json,
+)
+from .sockets import CATEGORY, PushesType, SceneType, progress_bar
+
+_EARLIER = PushesType.Input("pushes", optional=True, tooltip="Other pushes to add to.")
+_PUSHES = PushesType.Output(display_name="pushes", tooltip="For PGDS Rollout.")
+
+
+class VIMFPush(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VIMFPush",
+            display_name="Push (VIMF)",
+            category=CATEGORY,
+            search_aliases=["velocity", "topple", "throw", "drop"],
+            description="Sets one object moving. Chain several for more.",
+            inputs=[
+                io.String.Input(
+                    "object", default="1", tooltip="Its number in Lift 3D, or its name."
+                ),
+                io.Combo.Input(
+                    "action",
+                    options=list(get_args(Action)),
+                    tooltip="push slides or rolls it, topple tips it over, drop lets it fall, "
+                    "throw sends it through the air, and spin turns it.",
+                ),
+                io.String.Input(
+                    "toward",
+                    default="right",
+                    tooltip="Another object, or left, right, forward (away from the camera) or "
+                    "back. Leave it empty to drop or spin on the spot.",
+                ),
+                io.Float.Input(
+                    "speed",
+                    default=0,
+                    min=0,
+                    max=MAX_SPEED,
+                    step=0.01,
+                    tooltip="Metres per second. 0 finds a speed that does it.",
+                ),
+                io.Float.Input(
+                    "at_s",
+                    default=0,
+                    min=0,
+                    max=MAX_SECONDS,
+                    step=0.01,
+                    tooltip="When it happens, in simulated seconds.",
+                ),
+                _EARLIER,
+            ],
+            outputs=[_PUSHES],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        object: str,
+        action: str,
+        toward: str,
+        speed: float,
+        at_s: float,
+        pushes: tuple[Push, ...] = (),
+    ) -> io.NodeOutput:
+        aim = "direction" if toward.strip().lower() in get_args(Direction) else "toward"
+        push = {"object": object, "action": action, "speed": speed or None, "at_s": at_s}
+        return io.NodeOutput((*pushes, checked(Push, push | {aim: toward.strip() or None}, "Push")))
+
+
+class VIMFPushList(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VIMFPushList",
+            display_name="Pushes from JSON (VIMF)",
+            category=CATEGORY,
+            description="Pushes as a shot file writes them, exact velocities included.",
+            inputs=[
+                io.String.Input(
+                    "text",
+                    multiline=True,
+                    default='[{"object": 1, "toward": 2}]',
+                    tooltip="A JSON list of pushes, or a single one.",
+                ),
+                _EARLIER,
+            ],
+            outputs=[_PUSHES],
+        )
+
+    @classmethod
+    def execute(cls, text: str, pushes: tuple[Push, ...] = ()) -> io.NodeOutput:
+        data = parse_json(text.removeprefix("\ufeff"), "The text")
+        if isinstance(data, dict):
+            data = data.get("pushes", [data])
+        return io.NodeOutput(pushes + checked(TakeSpec, {"pushes": data}, "The text").pushes)
+
+
+class VelocityFromVLM(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VelocityFromVLM",
+            display_name="Velocity from VLM",
+            category=CATEGORY,
+            search_aliases=["prompt to motion", "gpt", "ollama"],
+            description="Sends the numbered photo and your prompt to the server named by "
+            "VIMF_VLM_URL in ComfyUI's environment, and gets pushes back.",
+            inputs=[
+                SceneType.Input("scene", tooltip="From Lift 3D."),
+                io.String.Input("prompt", multiline=True, tooltip="What happens, in plain words."),
+            ],
+            outputs=[
+                _PUSHES,
+                io.String.Output("json", tooltip="The same pushes, to edit in Pushes from JSON."),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, scene: Scene, prompt: str) -> io.NodeOutput:
+        pushes = pushes_from_prompt(scene, prompt, Endpoint.from_environment(), progress_bar())
+        text = json.dumps([push.model_dump(exclude_defaults=True) for push in pushes], indent=2)
+        return io.NodeOutput(pushes, text)

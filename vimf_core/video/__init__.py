@@ -1,0 +1,1 @@
+"""Wan2.2 with 144 input channels."""

@@ -1,0 +1,48 @@
+"""The latents that condition the video model."""
+
+from collections.abc import Callable
+
+import torch
+from torch.nn.functional import interpolate
+
+from ..common import InputError
+
+Encode = Callable[[torch.Tensor], torch.Tensor]
+"""Frames [T,H,W,3] from 0 to 1 -> the VAE's raw latent [1,48,(T+3)/4,H/16,W/16]."""
+
+
+def check_videos(start: torch.Tensor, visible: torch.Tensor, emergent: torch.Tensor | None) -> None:
+    """All are [T,H,W,C]."""
+    frames, height, width = visible.shape[:3]
+    if frames % 4 != 1 or height % 32 or width % 32:
+        raise InputError(
+            f"The visible video is {width}x{height} with {frames} frames, and Wan2.2 needs sides "
+            "that are multiples of 32 and 4n+1 frames; set its size and length in the Clip node."
+        )
+    if emergent is not None and emergent.shape[:3] != visible.shape[:3]:
+        raise InputError("The two motion videos differ in size or length; draw both from one clip.")
+    if len(start) != 1 or abs(start.shape[2] * height / (start.shape[1] * width) - 1) > 0.005:
+        raise InputError(
+            f"The start image must be one picture framed like the {width}x{height} motion videos; "
+            "connect the Clip node's first_frame."
+        )
+
+
+def stream_latents(
+    encode: Encode, visible: torch.Tensor, emergent: torch.Tensor | None
+) -> torch.Tensor:
+    """[1,96,t,h,w]. A missing emergent stream is black video, which is not a zero latent."""
+    if emergent is None:
+        emergent = visible.new_zeros(()).expand_as(visible)
+    return torch.cat([encode(video[..., :3]) for video in (visible, emergent)], dim=1)
+
+
+def with_first_frame(
+    encode: Encode, start: torch.Tensor, empty: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The latent `empty` [1,48,t,h,w] with the picture in frame 0, and its mask [1,1,t,h,w]."""
+    size = (16 * empty.shape[3], 16 * empty.shape[4])
+    picture = interpolate(start[..., :3].movedim(-1, 1), size, mode="bicubic", antialias=True)
+    latent, noise_mask = empty.clone(), torch.ones_like(empty[:, :1])
+    latent[:, :, :1], noise_mask[:, :, :1] = encode(picture.movedim(1, -1).clamp(0, 1)), 0
+    return latent, noise_mask
