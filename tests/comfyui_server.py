@@ -1,0 +1,118 @@
+"""A real ComfyUI on loopback, with the pack installed in custom_nodes/."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+
+from comfyui_source import comfyui_dir
+
+ROOT = Path(__file__).resolve().parents[1]
+PACK = "ComfyUI-VIMF"
+
+
+class NodeFailed(Exception):
+    pass
+
+
+class ComfyUI:
+    def __init__(self, base, port):
+        self.base = base
+        self.url = f"http://127.0.0.1:{port}"
+
+    def call(self, path, body=None):
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(
+            self.url + path, data, {"Content-Type": "application/json"}
+        )
+        try:
+            with urllib.request.urlopen(request, timeout=60) as reply:
+                return json.loads(reply.read() or "null")
+        except urllib.error.HTTPError as error:
+            raise NodeFailed(error.read().decode()) from None
+
+    def queue(self, graph):
+        queued = self.call("/prompt", {"prompt": graph})
+        assert not queued["node_errors"]
+        return queued["prompt_id"]
+
+    def wait(self, job, seconds=300):
+        deadline = time.monotonic() + seconds
+        while job not in (history := self.call(f"/history/{job}")):
+            assert time.monotonic() < deadline, "the job did not end"
+            time.sleep(0.05)
+        return history[job]
+
+    def run(self, graph):
+        """The outputs by node id. Raises NodeFailed with the message that a user would see."""
+        result = self.wait(self.queue(graph))
+        for kind, details in result["status"]["messages"]:
+            if kind == "execution_error":
+                raise NodeFailed(f"{details['node_type']}: {details['exception_message']}")
+        return result["outputs"]
+
+    def saved(self, output):
+        file = output["images"][0]
+        return self.base / file["type"] / file["subfolder"] / file["filename"]
+
+
+@contextmanager
+def running_comfyui(base, environment=None):
+    pack = base / "custom_nodes" / PACK
+    unneeded = shutil.ignore_patterns("__pycache__")
+    for name in ("nodes", "vimf_core", "js", "workflows"):
+        shutil.copytree(ROOT / name, pack / name, ignore=unneeded)
+    for name in ("__init__.py", "pyproject.toml"):
+        shutil.copy(ROOT / name, pack)
+    shutil.copytree(ROOT / "tests" / "stand_ins", pack.with_name("stand_ins"), ignore=unneeded)
+    for name in ("input", "output", "models/diffusion_models"):
+        (base / name).mkdir(parents=True)
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    command = [sys.executable, "main.py", "--cpu", "--listen", "127.0.0.1", "--port", str(port)]
+    command += ["--disable-api-nodes", "--base-directory", str(base)]
+    command += ["--database-url", "sqlite:///:memory:"]
+    own = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHONPATH", "VIMF_"))}
+    server, log = ComfyUI(base, port), base / "server.log"
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            command, cwd=comfyui_dir(), env=own | (environment or {}), stdout=output, stderr=output
+        )
+    try:
+        deadline = time.monotonic() + 240
+        while True:
+            try:
+                server.call("/api/settings", {"Comfy.TutorialCompleted": True})
+                break
+            except OSError:
+                assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+                time.sleep(0.2)
+        yield server
+    finally:
+        process.kill()
+        process.wait()
+
+
+def workflow(name):
+    return json.loads((ROOT / "workflows" / "api" / f"{name}.json").read_text())
+
+
+def node(class_type, **inputs):
+    return {"class_type": class_type, "inputs": inputs}
+
+
+def find(graph, class_type):
+    """The id of the first node of a type."""
+    return next(key for key, value in graph.items() if value["class_type"] == class_type)
+
+
+def inputs(graph, class_type):
+    return graph[find(graph, class_type)]["inputs"]

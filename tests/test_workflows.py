@@ -1,0 +1,196 @@
+"""The pack and its workflows in a real ComfyUI."""
+
+import json
+import shutil
+import threading
+import time
+import urllib.request
+
+import numpy as np
+import pytest
+from comfyui_server import PACK, ROOT, NodeFailed, find, inputs, node, workflow
+from helpers import read_video, shared
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+from vimf_core.example.studio import example_scene, photograph
+
+WORKFLOWS = ["motion_preview", "paper_pipeline"]
+HIT = json.dumps({"pushes": [{"object": 1, "toward": 2, "speed": 0.4}]})
+
+
+def saved_videos(comfyui, graph, outputs):
+    saving = {k: v for k, v in graph.items() if v["class_type"] == "SaveVideo"}
+    names = {k: v["inputs"]["filename_prefix"].removeprefix("vimf/") for k, v in saving.items()}
+    return {name: read_video(comfyui.saved(outputs[key])) for key, name in names.items()}
+
+
+def report(graph, outputs):
+    return json.loads(outputs[find(graph, "PreviewAny")]["text"][0])
+
+
+def small_preview():
+    graph = workflow("motion_preview")
+    inputs(graph, "VIMFClip").update(width=256, frames=9, fps=2)
+    inputs(graph, "VIMFPush").update(speed=0.4)
+    return graph
+
+
+def paper_with_stand_ins(name):
+    """The paper's workflow on the files `name`* in the input folder, small and in two steps."""
+    graph = workflow("paper_pipeline")
+    stand_ins = {
+        "CheckpointLoaderSimple": node("NoSegmenter"),
+        "SAM3_Detect": node("MasksFromLabels", name=f"{name}_masks.png"),
+        "LoadMoGeModel": node("MoGeFromFile", name=f"{name}.npz"),
+        "CLIPLoader": node("TinyTextEncoder"),
+        "VAELoader": node("TinyVAE"),
+    }
+    for real, stand_in in stand_ins.items():
+        graph[find(graph, real)] = stand_in
+    inputs(graph, "LoadImage").update(image=f"{name}.png")
+    inputs(graph, "VIMFWanLoader").update(model_name="wan144.safetensors")
+    inputs(graph, "VIMFClip").update(width=224, frames=9, fps=2)
+    inputs(graph, "KSampler").update(steps=2)
+    return graph
+
+
+def test_every_node_explains_itself(comfyui):
+    ours = {k: v for k, v in comfyui.call("/object_info").items() if PACK in v["python_module"]}
+    named = {"Lift3D", "VelocityFromVLM", "PGDSRollout", "VisibleTracks", "EmergentTracks"}
+    assert {name for name in ours if not name.startswith("VIMF")} == named
+    for name, schema in ours.items():
+        sockets = schema["input"].get("required", {}) | schema["input"].get("optional", {})
+        assert schema["description"] and all(schema["output_tooltips"])
+        assert all(options["tooltip"] for _, options in sockets.values())
+        with urllib.request.urlopen(f"{comfyui.url}/extensions/{PACK}/docs/{name}.md") as page:
+            assert page.read().startswith(b"# ")
+    assert set(ours["VelocityFromVLM"]["input"]["required"]) == {"scene", "prompt"}
+    assert sorted(comfyui.call("/workflow_templates")[PACK]) == WORKFLOWS
+    assert all((ROOT / "workflows" / f"{name}.jpg").exists() for name in WORKFLOWS)
+
+
+def test_the_preview_runs_as_shipped(comfyui):
+    graph = workflow("motion_preview")
+    outputs = comfyui.run(graph)
+    videos = saved_videos(comfyui, graph, outputs)
+    assert {video.shape for video in videos.values()} == {(121, 448, 832, 3)}
+    assert videos["emergent"][0].max() < 8 < videos["emergent"][-1].max()
+    for name in ("draft", "visible"):
+        change = np.abs(videos[name][-1].astype(int) - videos[name][0]).max(axis=2) > 40
+        assert 0.02 < change.mean() < 0.3
+    hits = {(hit["object"], hit["other"]) for hit in report(graph, outputs)["contacts"]}
+    assert hits >= {(1, 2), (2, 3), (3, 4), (4, 5)}
+    assert Image.open(comfyui.saved(outputs[find(graph, "Lift3D")])).width == 1024
+
+
+def test_the_papers_pipeline_runs_with_geometry(comfyui, vlm):
+    truth = example_scene()
+    photo, labels, depth = photograph(truth, 1)
+    Image.fromarray(photo).save(comfyui.base / "input" / "studio.png")
+    Image.fromarray(labels).save(comfyui.base / "input" / "studio_masks.png")
+    depth[:100] = np.inf
+    fx, fy = truth.camera.focal / (1280, 704)
+    lens = [[[fx, 0, 0.5], [0, fy, 0.5], [0, 0, 1]]]
+    np.savez(comfyui.base / "input" / "studio.npz", depth=depth[None], intrinsics=lens)
+    vlm.replies.append(HIT)
+    graph = paper_with_stand_ins("studio")
+    outputs = comfyui.run(graph)
+    found = report(graph, outputs)
+    assert (found["camera"]["fov_deg"], found["camera"]["pitch_deg"]) == pytest.approx(
+        (36, 14), abs=0.1
+    )
+    positions = np.array([each["position"] for each in found["objects"]])
+    assert positions == pytest.approx(truth.positions, abs=0.008)
+    video = saved_videos(comfyui, graph, outputs)["video"]
+    assert video.shape == (9, 128, 224, 3) and video.std() > 1
+    assert "key-for-tests" not in json.dumps(comfyui.call("/history"))
+
+
+def test_the_pool_photo_becomes_a_video(comfyui, vlm):
+    shutil.copyfile(shared("photos/pool/photo.png"), comfyui.base / "input" / "pool.png")
+    shutil.copyfile(shared("photos/pool/masks.png"), comfyui.base / "input" / "pool_masks.png")
+    vlm.replies.append(HIT)
+    graph = paper_with_stand_ins("pool")
+    del inputs(graph, "Lift3D")["geometry"]
+    inputs(graph, "Lift3D").update(fov_deg=30, pitch_deg=6, size_m=0.057)
+    outputs = comfyui.run(graph)
+    assert report(graph, outputs)["pushes"][0]["met"]
+    video = saved_videos(comfyui, graph, outputs)["video"]
+    assert video.shape == (9, 128, 224, 3) and video.std() > 1
+
+
+def test_pushes_chain_and_objects_take_settings(comfyui):
+    graph = small_preview()
+    graph["list"] = node("VIMFPushList", text='{"object": "last", "spin": [0, 9, 0]}')
+    inputs(graph, "VIMFPush").update(toward=" Right", pushes=["list", 0])
+    inputs(graph, "Lift3D").update(objects='{"5": {"name": "last", "material": "ice"}}')
+    found = report(graph, comfyui.run(graph))
+    assert [(p["object"], p["velocity"][0]) for p in found["pushes"]] == [(5, 0), (1, 0.4)]
+    assert found["objects"][4]["friction"] == 0.05
+
+
+def test_an_unpainted_photo_gets_a_message(comfyui):
+    Image.new("RGB", (96, 64), "grey").save(comfyui.base / "input" / "plain.png")
+    graph = small_preview()
+    graph[find(graph, "VIMFExample")] = node("LoadImage", image="plain.png")
+    with pytest.raises(NodeFailed, match="paint the objects"):
+        comfyui.run(graph)
+
+
+def cancelled_in(comfyui, graph, started):
+    job = comfyui.queue(graph)
+    deadline = time.monotonic() + 60
+    while not started():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    time.sleep(3)
+    comfyui.call("/interrupt", {})
+    messages = dict(comfyui.wait(job, seconds=20)["status"]["messages"])
+    return messages["execution_interrupted"]["node_type"]
+
+
+def test_cancel_stops_a_long_rollout(comfyui):
+    graph = {key: value for key, value in small_preview().items() if int(key) < 5 or key == "15"}
+    endless = {
+        str(n): {"restitution": 1, "friction": 0, "rolling_friction": 0} for n in range(1, 6)
+    }
+    inputs(graph, "Lift3D").update(objects=json.dumps(endless), size_m=0.002)
+    inputs(graph, "PGDSRollout").update(seconds=0.1)
+    comfyui.run(graph)
+    inputs(graph, "PGDSRollout").update(seconds=120)
+    assert (
+        cancelled_in(comfyui, graph, lambda: comfyui.call("/queue")["queue_running"])
+        == "PGDSRollout"
+    )
+
+
+def test_cancel_stops_waiting_for_the_vlm(comfyui, vlm):
+    graph = small_preview()
+    graph[find(graph, "VIMFPush")] = node("VelocityFromVLM", scene=["2", 0], prompt="wait")
+    vlm.replies.append(release := threading.Event())
+    assert cancelled_in(comfyui, graph, lambda: vlm.requests) == "VelocityFromVLM"
+    release.set()
+
+
+@pytest.mark.parametrize("name", WORKFLOWS)
+def test_the_frontend_turns_each_workflow_into_its_api_twin(comfyui, name):
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
+        page.route(lambda url: not url.startswith(comfyui.url), lambda route: route.abort())
+        errors = []
+        page.on("pageerror", errors.append)
+        page.goto(comfyui.url)
+        page.wait_for_function(
+            "!!window.app?.graph && !!window.app.extensionManager?.workflow.activeWorkflow"
+        )
+        prompt = page.evaluate(
+            "async graph => { await app.loadGraphData(graph); return app.graphToPrompt() }",
+            json.loads((ROOT / "workflows" / f"{name}.json").read_text()),
+        )
+    assert prompt["output"] == workflow(name)
+    assert not errors
