@@ -116,6 +116,9 @@ def test_shots_as_windows_saves_them(encoding, tmp_path):
         (example(objects={"1": {"fixed": True}}), "which is fixed"),
         (example(video={"frames": 10**9}), "video.frames"),
         (example(size_m=float("nan")), "size_m"),
+        ({"bodies": [BALL, BALL]}, "object 1 is deep inside object 2"),
+        ({"bodies": [BALL | {"position": [0, 0, 2]}]}, "deep inside the ground"),
+        ({"bodies": [BALL | {"inertia": [1, 1, 1]}]}, "cannot belong to its mass"),
         ({"bodies": [BALL | {"shape": "spere"}]}, "did you mean 'sphere'"),
     ],
 )

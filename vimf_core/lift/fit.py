@@ -104,7 +104,11 @@ def enclosing_solid(evidence: Evidence, near: Solid) -> Solid:
     """A solid with room for the whole of an irregular object: a can, if it is symmetric."""
     mask = evidence.outline.mask[:, evidence.outline.mask.any(axis=0)]
     symmetric = (mask & mask[:, ::-1]).sum() > 0.9 * mask.sum() and not evidence.thickness
-    return _fit(evidence, "can" if symmetric else near.form, near.yaw, enclose=True)
+    if symmetric or len(evidence.points) or evidence.camera.pitch_deg > 50:
+        return _fit(evidence, "can" if symmetric else near.form, near.yaw, enclose=True)
+    # Any outline could be a flat thing lying on the ground, but from the side it rarely is.
+    thickness = evidence.thickness or 0.6 * min(mask.any(axis=1).sum() / mask.shape[1], 1)
+    return _fit(replace(evidence, thickness=thickness), "box", 0.0, enclose=True)
 
 
 def _fit(evidence: Evidence, form: str, yaw: float, enclose: bool = False) -> Solid:

@@ -17,7 +17,7 @@ from .fit import FORMS, Evidence, Solid, enclosing_solid
 from .ground import Geometry, stand_on_ground
 from .masks import label_masks
 from .outline import Outline, outlines
-from .placement import Placed, in_rows, place, separated, stacked
+from .placement import Placed, check_apart, in_rows, place, separated, stacked
 
 DEFAULT_SIZE_M = 0.1
 DEFAULT_PITCH_DEG = 12.0
@@ -71,10 +71,10 @@ def lift(
     scaled = tuple(body.scaled(zoom) for body in bodies)
     scene = separated(Scene(camera, scaled, settings.ground, photo, labels, tuple(notes)))
     moved = tuple(body.moved(np.array(specs[body.number].offset)) for body in scene.bodies)
-    for body in moved:
-        if body.clearance < -0.05 * body.shape.radius and body.offset[1] < 0:
-            raise InputError(f"The offset puts {body.label} under the ground; raise its y.")
-    return replace(scene, bodies=moved)
+    scene = replace(scene, bodies=moved)
+    if any(body.offset.any() for body in moved):
+        check_apart(scene)
+    return scene
 
 
 def _by_number(objects: Mapping[str, ObjectSpec], numbers: list[int]) -> dict[int, ObjectSpec]:

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from ..common import UP, Array, Progress, dot
+from ..common import UP, Array, InputError, Progress, dot
 from ..scene.camera import Camera
 from ..scene.rays import ground_distance
 from ..scene.scene import Scene
 from ..scene.spec import ObjectSpec
 from ..simulate.neighbours import find_neighbours
-from ..simulate.system import State, System
+from ..simulate.system import SLOP, State, System
 from .fit import Evidence, Solid, best_solid
 from .ground import points_at
 from .outline import Outline
@@ -21,6 +21,8 @@ STEEPEST_STACK_VIEW = 35.0
 """Degrees of pitch. From higher up, an object just above another in the photo is behind it."""
 ROW_TOLERANCE = 0.02
 """The share of its size by which an object may move in the photo to join a row."""
+DEEPEST_START = 0.3
+"""An overlap, as a share of the smaller body, that can only be a mistake."""
 
 Placed = dict[int, tuple[Evidence, Solid]]
 
@@ -133,11 +135,28 @@ def stacked(placed: Placed) -> Placed:
     return placed
 
 
+def _at_rest(scene: Scene) -> tuple[System, State]:
+    system, still = System(scene), np.zeros((1, len(scene.bodies), 6))
+    return system, State.from_bodies(system, scene.positions[None], scene.rotations[None], still)
+
+
+def check_apart(scene: Scene) -> None:
+    """Refuses bodies that start deep inside each other or the ground."""
+    system, state = _at_rest(scene)
+    near = find_neighbours(system, state)
+    depth = -near.gap * SLOP / system.slop[near.rows[:, 0], near.rows[:, 1]]
+    if depth.max(initial=0) > DEEPEST_START:
+        names = [*(body.label for body in scene.bodies), "the ground"]
+        first, second = (names[row] for row in near.rows[depth.argmax()])
+        raise InputError(
+            f"At the start {first} is deep inside {second}; move it. A position is a centre of "
+            "mass, Y is up, and the ground is y = 0."
+        )
+
+
 def separated(scene: Scene) -> Scene:
     """Moves overlapping bodies apart by as little as it takes."""
-    system = System(scene)
-    still = np.zeros((1, len(scene.bodies), 6))
-    state = State.from_bodies(system, scene.positions[None], scene.rotations[None], still)
+    system, state = _at_rest(scene)
     for _ in range(100):
         near = find_neighbours(system, state)
         deep = np.flatnonzero(near.gap < -system.slop[near.rows[:, 0], near.rows[:, 1]] / 2)

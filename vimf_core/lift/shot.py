@@ -15,13 +15,16 @@ from ..scene.spec import BodySpec, Shot, suggest
 from .ground import Geometry
 from .lift import DEFAULT_PITCH_DEG, lift
 from .masks import read_mask
+from .placement import check_apart
 
 
 def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scene:
     """The shot's paths are relative to `folder`."""
     if not (shot.image and shot.masks):
         bodies = tuple(_body(number, spec, folder) for number, spec in enumerate(shot.bodies, 1))
-        return Scene(_camera(shot, bodies), bodies, shot.ground)
+        scene = Scene(_camera(shot, bodies), bodies, shot.ground)
+        check_apart(scene)
+        return scene
     photo = read_photo(_path(folder, shot.image))
     masks = (
         read_mask(_path(folder, shot.masks))
@@ -58,12 +61,7 @@ def _body(number: int, spec: BodySpec, folder: Path) -> Body:
     position, velocity, spin = (
         np.array(values, float) for values in (spec.position, spec.velocity, spec.spin)
     )
-    body = Body(number, shape, position, rotation, spec, velocity, spin)
-    if position[1] < 0 and not spec.fixed:
-        raise InputError(
-            f"The centre of {body.label} is under the ground; Y is up, and the ground is y = 0."
-        )
-    return body
+    return Body(number, shape, position, rotation, spec, velocity, spin)
 
 
 def _camera(shot: Shot, bodies: tuple[Body, ...]) -> Camera:
