@@ -1,7 +1,10 @@
 """The simulator."""
 
 import json
+from pathlib import Path
 
+import comfy.model_management
+import folder_paths
 from comfy_api.latest import io
 
 from ..vimf_core.common import InputError
@@ -9,7 +12,16 @@ from ..vimf_core.direct.direct import direct
 from ..vimf_core.direct.report import take_report
 from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import MAX_SECONDS, Push, TakeSpec, checked
+from ..vimf_core.simulate.simulators import CONTACT, built_in_simulators, load_simulator
+from ..vimf_core.simulate.weights_file import WEIGHT_FILES
 from .sockets import CATEGORY, PushesType, RolloutType, SceneType, progress_bar
+
+folder_paths.add_model_folder_path("pgds", str(Path(folder_paths.models_dir) / "pgds"))
+
+
+def _weight_files() -> list[str]:
+    names = folder_paths.get_filename_list("pgds")
+    return [name for name in names if name.lower().endswith(WEIGHT_FILES)]
 
 
 class PGDSRollout(io.ComfyNode):
@@ -20,7 +32,7 @@ class PGDSRollout(io.ComfyNode):
             display_name="PGDS Rollout",
             category=CATEGORY,
             search_aliases=["simulate", "physics", "rigid body"],
-            description="Simulates the scene with the learned contact network.",
+            description="Simulates the scene with a learned particle network.",
             inputs=[
                 SceneType.Input("scene", tooltip="From Lift 3D."),
                 PushesType.Input(
@@ -50,6 +62,13 @@ class PGDSRollout(io.ComfyNode):
                     control_after_generate=io.ControlAfterGenerate.fixed,
                     tooltip="Chooses the take, when variation is above 0.",
                 ),
+                io.Combo.Input(
+                    "simulator",
+                    options=[*built_in_simulators(), *_weight_files()],
+                    optional=True,
+                    tooltip="'contact' is the shipped network. 'teacher' is the Rapier engine, if "
+                    "it is installed. The rest are files in models/pgds, such as the authors'.",
+                ),
             ],
             outputs=[
                 RolloutType.Output("rollout", tooltip="The motion, for the Clip node."),
@@ -68,9 +87,16 @@ class PGDSRollout(io.ComfyNode):
         variation: float,
         seed: int,
         pushes: tuple[Push, ...] = (),
+        simulator: str = CONTACT,
     ) -> io.NodeOutput:
         settings = {"pushes": pushes, "variation": variation, "seed": seed}
         if not 0 < seconds <= MAX_SECONDS:
             raise InputError(f"PGDS Rollout: 'seconds' must be above 0 and at most {MAX_SECONDS}.")
-        take = direct(scene, checked(TakeSpec, settings, "PGDS Rollout"), seconds, progress_bar())
+        if simulator in _weight_files():
+            simulator = folder_paths.get_full_path_or_raise("pgds", simulator)
+        elif simulator not in built_in_simulators():
+            raise InputError(f"There is no simulator {simulator!r}; put its file in models/pgds.")
+        chosen = load_simulator(simulator, str(comfy.model_management.get_torch_device()))
+        spec = checked(TakeSpec, settings, "PGDS Rollout")
+        take = direct(scene, spec, seconds, progress_bar(), chosen)
         return io.NodeOutput(take.rollout, json.dumps(take_report(take), indent=2))

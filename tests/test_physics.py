@@ -1,77 +1,35 @@
-"""The shipped contact network against closed forms."""
+"""The shipped contact network. The checks themselves are in benchmarks/physics.py."""
 
 import numpy as np
 import pytest
-from helpers import G, body, scene, simulate, velocities
+import stability
+from helpers import G, body, scene, shared, simulate, velocities
+from physics import CHECKS
+from tosses import read_tosses, score, with_vimf
 
-from vimf_core.simulate.checkpoint import shipped_network
+from vimf_core.simulate.launch import Launch
 from vimf_core.simulate.network import ContactNetwork
-from vimf_core.simulate.pgds import Launch, roll_out
-
-SIZES = pytest.mark.parametrize("size", [0.01, 0.13, 3.0])
-
-
-def heading(size):
-    angle = 1000 * size
-    return np.array([np.cos(angle), 0, np.sin(angle)])
+from vimf_core.simulate.pgds import roll_out
+from vimf_core.simulate.weights_file import SHIPPED_WEIGHTS, shipped_network
 
 
-@SIZES
-def test_free_fall_is_a_parabola_also_between_steps(size):
-    rollout = simulate(body("box", size, (0, 50, 0), (1, 2, 0), (1, 2, 3)), seconds=1)
-    t = np.linspace(0, 1, 37)
-    expected = np.stack([t, 50 + 2 * t - G * t * t / 2, 0 * t], axis=1)
-    assert rollout.sample(t)[0][:, 0] == pytest.approx(expected, abs=1e-9)
+@pytest.mark.parametrize("size", [0.01, 0.21, 3.0])
+@pytest.mark.parametrize("name", CHECKS)
+def test_closed_forms_and_hard_cases(name, size):
+    check, limit = CHECKS[name]
+    assert check(size) <= limit
 
 
-@SIZES
-@pytest.mark.parametrize("friction", [0.05, 0.4, 1.2])
-def test_sliding_distance(size, friction):
-    speed = np.sqrt(2 * friction * G * 4 * size)
-    slab = (size, size / 4, size)
-    rollout = simulate(
-        body("box", slab, (0, size / 8, 0), speed * heading(size), friction=friction), seconds=30
-    )
-    travel = rollout.positions[-1, 0] - rollout.positions[0, 0]
-    assert travel == pytest.approx(4 * size * heading(size), abs=0.03 * 4 * size)
-    assert rollout.settled
+@pytest.mark.parametrize("number", range(5000, 5032))
+def test_random_scenes_stay_sound(number):
+    overlap, energy_rise, broken = stability.measure(number)
+    assert overlap < 0.02 and energy_rise < 0.01 and not broken
 
 
-@SIZES
-@pytest.mark.parametrize(("shape", "kept"), [("sphere", 5 / 7), ("cylinder", 2 / 3)])
-def test_a_sliding_round_body_settles_into_rolling(size, shape, kept):
-    speed, time = np.sqrt(G * size), 4 * np.sqrt(size / G)
-    round_ = body(shape, size, (0, size / 2, 0), (speed, 0, 0), turn=(90, 0, 0), rolling_friction=0)
-    rollout = simulate(round_, seconds=1.1 * time)
-    assert velocities(rollout, time)[0] == pytest.approx([kept * speed, 0, 0], abs=0.01 * speed)
-
-
-def test_rolling_resistance_slows_a_ball():
-    rollout = simulate(
-        body("sphere", 0.1, (0, 0.05, 0), (1, 0, 0), (0, 0, -20), rolling_friction=0.03), seconds=2
-    )
-    slowing = velocities(rollout, 0.5)[0, 0] - velocities(rollout, 1.5)[0, 0]
-    assert slowing == pytest.approx(0.03 * G / 1.4, rel=0.08)
-
-
-@SIZES
-@pytest.mark.parametrize("restitution", [0.2, 0.6, 0.95])
-@pytest.mark.parametrize("shape", ["sphere", "box"])
-def test_rebound(size, restitution, shape):
-    fall = np.sqrt(2 * 10 * size / G)
-    dropped = body(shape, size, (0, 10.5 * size, 0), restitution=restitution)
-    heights = simulate(dropped, seconds=2.1 * fall).sample(np.linspace(1, 2.1, 400) * fall)[0]
-    rise = heights[:, 0, 1].max() - size / 2
-    assert np.sqrt(rise / (10 * size)) == pytest.approx(restitution, rel=0.03)
-
-
-@pytest.mark.parametrize("ratio", [1, 100])
-def test_a_collision_in_the_air_keeps_momentum(ratio):
-    first = body("box", 0.1, (0, 9, 0), (3, 0, 0), turn=(10, 20, 30), mass=1)
-    second = body("cylinder", 0.1, (0.4, 9.02, 0.03), turn=(50, 0, 10), mass=ratio)
-    after = velocities(simulate(first, second, seconds=0.5), 0.4)
-    assert after[1, 0] > 0.3 / ratio
-    assert (after + (0, 0.4 * G, 0)).T @ [1, ratio] == pytest.approx([3, 0, 0], abs=3e-3)
+def test_real_tosses_are_closer_than_mujocos():
+    """MuJoCo's figures come from benchmarks/tosses.py."""
+    tosses = read_tosses(shared("cube-tosses/tosses.npz"))[300:]
+    assert (score(tosses, with_vimf) < (13.4, 17.4)).all()
 
 
 def test_a_hit_runs_through_a_row_of_balls():
@@ -87,6 +45,14 @@ def test_the_motion_is_the_networks():
     assert simulate(box, seconds=0.3).positions[-1, 0, 1] == pytest.approx(0.05, abs=1e-4)
     sunk = simulate(box, seconds=0.03, network=ContactNetwork(zeros)).positions[-1, 0, 1]
     assert sunk == pytest.approx(0.05 - G * 0.03**2 / 2)
+    assert SHIPPED_WEIGHTS.stat().st_size < 5e6
+
+
+def test_resting_bodies_sleep_and_every_run_is_the_same():
+    bodies = [body("box", 0.1, (0, 0.1 + 0.2 * i, 0), turn=(20 * i, 30, 10)) for i in range(3)]
+    first, second = (simulate(*bodies, seconds=100) for _ in range(2))
+    assert first.settled and first.duration < 4
+    assert np.array_equal(first.positions, second.positions)
 
 
 def test_a_batch_gives_what_single_runs_do():

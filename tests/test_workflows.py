@@ -8,12 +8,15 @@ import urllib.request
 
 import numpy as np
 import pytest
+import torch
 from comfyui_server import PACK, ROOT, NodeFailed, find, inputs, node, workflow
 from helpers import read_video, shared
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from vimf_core.example.studio import example_scene, photograph
+from vimf_core.simulate.paper.network import PaperNetwork
+from vimf_core.simulate.weights_file import SHIPPED_WEIGHTS
 
 WORKFLOWS = ["motion_preview", "paper_pipeline"]
 HIT = json.dumps({"pushes": [{"object": 1, "toward": 2, "speed": 0.4}]})
@@ -194,3 +197,19 @@ def test_the_frontend_turns_each_workflow_into_its_api_twin(comfyui, name):
         )
     assert prompt["output"] == workflow(name)
     assert not errors
+
+
+@pytest.mark.parametrize("simulator", ["teacher", "best_model.pth", "mine.safetensors"])
+def test_the_rollout_offers_the_teacher_and_the_files_in_models_pgds(comfyui, simulator):
+    folder = comfyui.base / "models" / "pgds"
+    folder.mkdir(exist_ok=True)
+    shutil.copyfile(SHIPPED_WEIGHTS, folder / "mine.safetensors")
+    weights = {key: value / 4 for key, value in PaperNetwork().state_dict().items()}
+    torch.save({"model_state_dict": weights}, folder / "best_model.pth")
+    graph = small_preview()
+    inputs(graph, "PGDSRollout").update(simulator=simulator, seconds=0.5)
+    found = report(graph, comfyui.run(graph))
+    assert found["simulator"] == simulator
+    assert found["pushes"][0]["met"] == (simulator != "best_model.pth")
+    inputs(graph, "PGDSRollout").update(simulator=f"../pgds/{simulator}")
+    assert "not in" in str(comfyui.call("/prompt", {"prompt": graph})["node_errors"])

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from .common import InputError
 from .example import EXAMPLE_SHOT
+from .training.settings import TrainSettings
 
 
 class _Parser(argparse.ArgumentParser):
@@ -39,14 +40,29 @@ def _parser() -> argparse.ArgumentParser:
         if name != "example":
             command.add_argument("shot", type=Path, help="a shot file or an authors' scene folder")
         command.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+        command.add_argument(
+            "--simulator",
+            default="contact",
+            help="'contact' (the shipped network), 'teacher' (the Rapier engine) or a weights file",
+        )
+        command.add_argument("--no-sleep", action="store_true", help="also step what is at rest")
         command.set_defaults(action=_run, videos=name != "simulate")
 
-    summary = "train the contact network on runs of a physics engine (needs the 'train' extra)"
+    summary = "train a simulator network (needs the 'train' extra), or tune it on measurements"
     command = commands.add_parser("train-pgds", help=summary, description=summary)
     command.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
-    command.add_argument("--episodes", type=int, default=1500, help="scenes for the engine")
-    command.add_argument("--steps", type=int, default=2500, help="optimiser steps")
-    command.add_argument("--batch", type=int, default=16, help="episodes in a step")
+    command.add_argument("--network", choices=("contact", "paper"), default="contact")
+    command.add_argument(
+        "--data",
+        type=Path,
+        metavar="DIR",
+        help="measured takes, or Physion-particles trials; by default the teacher makes the data",
+    )
+    command.add_argument("--start", type=Path, metavar="FILE", help="weights to go on from")
+    command.add_argument("--episodes", type=int, help="scenes for the teacher")
+    command.add_argument("--steps", type=int, help="optimiser steps")
+    command.add_argument("--batch", type=int, help="episodes in a step, for each process")
+    command.add_argument("--rate", type=float, help="the first learning rate")
     command.add_argument("--seed", type=int, default=0)
     command.set_defaults(action=_train)
     return parser
@@ -54,18 +70,25 @@ def _parser() -> argparse.ArgumentParser:
 
 def _run(options: argparse.Namespace) -> None:
     from .pipeline import run_shot
+    from .simulate.simulators import load_simulator
 
-    for note in run_shot(getattr(options, "shot", EXAMPLE_SHOT), options.output, options.videos):
+    simulator = load_simulator(options.simulator, sleep=not options.no_sleep)
+    shot = getattr(options, "shot", EXAMPLE_SHOT)
+    for note in run_shot(shot, options.output, options.videos, simulator):
         print(note)
     print(f"Wrote {options.output}")
 
 
 def _train(options: argparse.Namespace) -> None:
-    if min(options.episodes, options.steps, options.batch) < 1 or options.seed < 0:
-        raise InputError("--episodes, --steps and --batch start at 1, and --seed at 0.")
+    given = {key: value for key, value in vars(options).items() if value is not None}
+    del given["action"]
+    settings = TrainSettings.with_defaults(**given)
     try:
-        from .training.contact import train
+        if settings.measured:
+            from .training.measured import fine_tune as train
+        else:
+            from .training.trainer import train
     except ModuleNotFoundError as error:
         raise InputError(f'Training needs {error.name}; run: pip install ".[train]"') from None
-    options.output.parent.mkdir(parents=True, exist_ok=True)
-    train(options.output, options.episodes, options.steps, options.batch, options.seed)
+    settings.output.parent.mkdir(parents=True, exist_ok=True)
+    train(settings, lambda line: print(line, flush=True))

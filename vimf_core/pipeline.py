@@ -23,6 +23,7 @@ from .scene.clip import Clip, make_clip, snapped_frames
 from .scene.files import read_shot, replacing
 from .scene.rays import nearest_bodies
 from .scene.spec import VideoSpec
+from .simulate.simulators import SHIPPED, Simulator
 
 SIMULATION_FILES = ("rollout.npz", "scene.glb", "report.json")
 VIDEO_FILES = ("tracks.npz", "visible.mp4", "emergent.mp4", "draft.mp4", "labels.png")
@@ -39,7 +40,9 @@ class _Stopwatch:
         self.seconds[stage] = round(time.perf_counter() - start, 3)
 
 
-def run_shot(source: Path, folder: Path, videos: bool = True) -> list[str]:
+def run_shot(
+    source: Path, folder: Path, videos: bool = True, simulator: Simulator = SHIPPED
+) -> list[str]:
     """Writes the outputs into `folder`, all of them or none, and returns the report's notes.
 
     Args:
@@ -50,7 +53,7 @@ def run_shot(source: Path, folder: Path, videos: bool = True) -> list[str]:
     if source.is_dir():
         take, clip = _replay(source, timed)
     else:
-        take, clip = _simulate(source, videos, timed, [folder / name for name in names])
+        take, clip = _simulate(source, simulator, videos, timed, [folder / name for name in names])
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         paths = {name: stack.enter_context(replacing(folder / name)) for name in names}
@@ -67,7 +70,7 @@ def run_shot(source: Path, folder: Path, videos: bool = True) -> list[str]:
 
 
 def _simulate(
-    source: Path, videos: bool, timed: _Stopwatch, outputs: list[Path]
+    source: Path, simulator: Simulator, videos: bool, timed: _Stopwatch, outputs: list[Path]
 ) -> tuple[Take, Clip]:
     shot = read_shot(source)
     masks = [shot.masks] if isinstance(shot.masks, str) else shot.masks or ()
@@ -81,7 +84,7 @@ def _simulate(
     frames = snapped_frames(shot.video.frames) if videos else shot.video.frames
     seconds = shot.video.model_copy(update={"frames": frames}).simulated_seconds
     with timed("simulate"):
-        take = direct(scene, shot, seconds)
+        take = direct(scene, shot, seconds, simulator=simulator)
     return take, make_clip(take.rollout, shot.video, shot.camera.move, snap_frames=videos)
 
 
@@ -94,7 +97,7 @@ def _replay(source: Path, timed: _Stopwatch) -> tuple[Take, Clip]:
     video = VideoSpec().model_copy(
         update={"width": camera.width, "height": camera.height, "time_scale": pace}
     )
-    return Take(rollout), make_clip(rollout, video)
+    return Take(rollout, "replay"), make_clip(rollout, video)
 
 
 def _write_rollout(clip: Clip, path: Path) -> None:

@@ -10,7 +10,8 @@ from ..common import GRAVITY, UP, Progress, no_progress
 from ..scene.rollout import Rollout
 from ..scene.scene import Scene
 from ..scene.spec import Push, TakeSpec
-from ..simulate.pgds import Launch, roll_out
+from ..simulate.launch import Launch, RollOut
+from ..simulate.simulators import SHIPPED, Simulator
 from .intent import Intent
 
 SEARCH_TIME = 16.0
@@ -26,10 +27,17 @@ class Take:
     """A rollout, and its pushes as resolved, in the user's order and fit for JSON."""
 
     rollout: Rollout
+    simulator: str
     pushes: tuple[dict[str, Any], ...] = ()
 
 
-def direct(scene: Scene, spec: TakeSpec, seconds: float, progress: Progress = no_progress) -> Take:
+def direct(
+    scene: Scene,
+    spec: TakeSpec,
+    seconds: float,
+    progress: Progress = no_progress,
+    simulator: Simulator = SHIPPED,
+) -> Take:
     """Pushes resolve in the order of time, each in the scene that the earlier ones have made."""
     pushes = spec.pushes
     for push in pushes:
@@ -44,11 +52,15 @@ def direct(scene: Scene, spec: TakeSpec, seconds: float, progress: Progress = no
     # Pushes that give their speed come first, so that a search takes them into account.
     for place in sorted(range(len(pushes)), key=lambda p: (pushes[p].at_s, not pushes[p].speed)):
         push, earlier = pushes[place], list(launches.values())
-        intent = Intent.of(push, _scene_at(scene, earlier, min(push.at_s, seconds), stage))
+        intent = Intent.of(
+            push, _scene_at(simulator.roll_out, scene, earlier, min(push.at_s, seconds), stage)
+        )
         turn = Rotation.from_euler("y", HEADING_VARIATION * jitters[place, 0])
         intents[place] = intent = replace(intent, heading=turn.apply(intent.heading))
         speed = (
-            _search(scene, intent, earlier, seconds, stage) if push.speed is None else push.speed
+            _search(simulator.try_out, scene, intent, earlier, seconds, stage)
+            if push.speed is None
+            else push.speed
         )
         if push.outright:
             zoom = 1 + SPEED_VARIATION * jitters[place, 1]
@@ -56,9 +68,11 @@ def direct(scene: Scene, spec: TakeSpec, seconds: float, progress: Progress = no
         else:
             motion = intent.motion(speed * (1 + SPEED_VARIATION * jitters[place, 1]))
         launches[place] = Launch(intent.index, push.at_s, *motion)
-    rollout = roll_out(scene, [list(launches.values())], seconds, stage)[0]
+    rollout = simulator.roll_out(scene, [list(launches.values())], seconds, stage)[0]
     return Take(
-        rollout, tuple(_resolved(intents[p], launches[p], rollout) for p in sorted(intents))
+        rollout,
+        simulator.name,
+        tuple(_resolved(intents[p], launches[p], rollout) for p in sorted(intents)),
     )
 
 
@@ -80,16 +94,23 @@ def _staged(scene: Scene, push: Push) -> Scene:
     return replace(scene, bodies=(*scene.bodies[:index], body, *scene.bodies[index + 1 :]))
 
 
-def _scene_at(scene: Scene, launches: list[Launch], time: float, progress: Progress) -> Scene:
+def _scene_at(
+    roll_out: RollOut, scene: Scene, launches: list[Launch], time: float, progress: Progress
+) -> Scene:
     if time == 0:
         return scene
-    rollout = roll_out(scene, [launches], time, progress)[0]
-    poses = zip(scene.bodies, rollout.positions[-1], rollout.rotations[-1], strict=True)
+    positions, rotations = roll_out(scene, [launches], time, progress)[0].sample(np.array([time]))
+    poses = zip(scene.bodies, positions[0], rotations[0], strict=True)
     return replace(scene, bodies=tuple(replace(b, position=p, rotation=r) for b, p, r in poses))
 
 
 def _search(
-    scene: Scene, intent: Intent, earlier: list[Launch], seconds: float, progress: Progress
+    roll_out: RollOut,
+    scene: Scene,
+    intent: Intent,
+    earlier: list[Launch],
+    seconds: float,
+    progress: Progress,
 ) -> float:
     """A gentle speed that does it with room to spare, from one batch of trial rollouts."""
     speeds, start = intent.speeds_to_try(), intent.push.at_s

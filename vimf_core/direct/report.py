@@ -16,10 +16,11 @@ def take_report(take: Take) -> dict[str, Any]:
         for push in take.pushes
         if not push["met"]
     ]
-    if (rollout.positions == rollout.positions[0]).all() and not rollout.spins.any():
+    if not take.pushes and (rollout.positions == rollout.positions[0]).all():
         notes.append("Nothing moves; add a push.")
     return {
         "notes": notes,
+        "simulator": take.simulator,
         "camera": {
             "fov_deg": round(camera.fov_deg, 2),
             "pitch_deg": round(camera.pitch_deg, 2),

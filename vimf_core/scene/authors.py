@@ -1,20 +1,17 @@
 """Reads a scene folder of the paper's authors, with the rollout that is stored in it."""
 
-import pickle
 import zipfile
 from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ..common import Array, InputError
 from .camera import Camera
-from .files import open_picture, read_mesh, read_photo
+from .files import open_picture, read_mesh, read_photo, read_plain_pickle
 from .rays import nearest_bodies
-from .rollout import Rollout
+from .rollout import Rollout, rigid_turn
 from .scene import Body, Scene
 from .shape import from_mesh
 from .spec import parse_json
@@ -24,20 +21,6 @@ PHOTOS = ("1280_704_image.png", "first_frame_1280x704.png", "first_frame.png")
 
 _TO_OUR_AXES = np.array([-1.0, 1.0, -1.0])
 """Their X points left and their Z away from the camera."""
-
-
-class _DataOnly(pickle.Unpickler):
-    """Builds NumPy arrays and plain values, and calls nothing else."""
-
-    MODULES = ("numpy", "_codecs") + tuple(
-        f"numpy.{core}.{part}" for core in ("core", "_core") for part in ("multiarray", "numeric")
-    )
-    NAMES = ("_reconstruct", "_frombuffer", "ndarray", "dtype", "scalar", "encode")
-
-    def find_class(self, module: str, name: str) -> Any:
-        if module not in self.MODULES or name not in self.NAMES:
-            raise pickle.UnpicklingError(f"phases_dict.pkl wants to run {module}.{name}")
-        return super().find_class(module, name)
 
 
 def read_authors_folder(folder: Path) -> Rollout:
@@ -56,7 +39,6 @@ def read_authors_folder(folder: Path) -> Rollout:
         LookupError,
         TypeError,
         ValueError,
-        pickle.UnpicklingError,
         zipfile.BadZipFile,
     ) as error:
         cause = f"{type(error).__name__}: {error}"
@@ -70,8 +52,7 @@ def _read(folder: Path) -> Rollout:
         parse_json((folder / name).read_bytes(), name)
         for name in ("rollout/camera_physion.json", "trial/coord_transform.json")
     )
-    with (folder / "trial" / "phases_dict.pkl").open("rb") as file:
-        phases = _DataOnly(file).load()
+    phases = read_plain_pickle(folder / "trial" / "phases_dict.pkl")
     with np.load(folder / "rollout" / "rollout_positions.npz") as steps:
         particles = np.array([steps[f"step_{step}"] for step in range(len(steps.files))], float)
 
@@ -112,8 +93,7 @@ def _read(folder: Path) -> Rollout:
 def _rigid_motion(particles: Array, centre: Array) -> tuple[Array, Array]:
     """Positions [S,3] of `centre` and rotations [S,3,3] that best follow particles [S,P,3]."""
     means = particles.mean(axis=1)
-    spread = particles - means[:, None]
-    turns = np.array([Rotation.align_vectors(now, spread[0])[0].as_matrix() for now in spread])
+    turns = np.array([rigid_turn(particles[0], now) for now in particles])
     return means + turns @ (centre - means[0]), turns
 
 

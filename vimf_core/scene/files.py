@@ -1,8 +1,10 @@
 """Reading shots, pictures and meshes, and writing files so that none is ever left half written."""
 
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import trimesh
@@ -43,6 +45,28 @@ def read_mesh(path: Path) -> trimesh.Trimesh:
     if len(mesh.faces) < 4 or mesh.extents.min() <= 0:
         raise InputError(f"The mesh {path} is empty or flat; give a closed triangle mesh.")
     return mesh
+
+
+class _DataOnly(pickle.Unpickler):
+    """Builds NumPy arrays and plain values, and calls nothing else."""
+
+    MODULES = ("numpy", "_codecs") + tuple(
+        f"numpy.{core}.{part}" for core in ("core", "_core") for part in ("multiarray", "numeric")
+    )
+    NAMES = ("_reconstruct", "_frombuffer", "ndarray", "dtype", "scalar", "encode")
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module not in self.MODULES or name not in self.NAMES:
+            raise pickle.UnpicklingError(f"it wants to run {module}.{name}")
+        return super().find_class(module, name)
+
+
+def read_plain_pickle(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            return _DataOnly(file).load()
+    except (pickle.UnpicklingError, EOFError) as error:
+        raise InputError(f"Cannot read {path} ({error}); export it again.") from None
 
 
 def open_picture(path: Path) -> Image.Image:

@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+import trimesh
 
-from ..common import Array, dot, length, spread_directions
+from ..common import Array, dot, length, ranges, spread_directions, unit
 
 EDGE_PARTICLES = 10
 """Intervals along a box's longest edge."""
 RIM_PARTICLES = 24
-MESH_PARTICLES = 400
+SPHERE_PARTICLES = 150
+MESH_PARTICLES = 600
+SHARP = np.radians(25)
 OUTER_DIRECTIONS = 1000
 
 
@@ -42,8 +45,11 @@ class Particles:
         )
 
 
-def on_sphere(radius: float) -> Particles:
-    return Particles(np.zeros((1, 3)), np.zeros((1, 3)), np.array([radius]))
+def on_sphere(radius: float, points: int = SPHERE_PARTICLES) -> Particles:
+    """The ball itself, and then points on it that feel a hollow body's further walls."""
+    around = spread_directions(points) * radius
+    whole = Particles(np.zeros((1, 3)), np.zeros((1, 3)), np.array([radius]))
+    return Particles.join([whole, Particles.bare(around, around)])
 
 
 def on_box(half: Array, intervals: int = EDGE_PARTICLES) -> Particles:
@@ -80,12 +86,34 @@ def outermost(vertices: Array) -> Array:
     return np.unique(np.concatenate([(batch @ points).argmax(axis=1) for batch in batches]))
 
 
-def on_surface(points: Array, normals: Array, inset: float) -> Particles:
-    """An even choice among surface points [N,3], each the farthest from those before it."""
+def on_mesh(mesh: trimesh.Trimesh, corners: Array, samples: tuple[Array, Array]) -> Particles:
+    """An even choice, each particle the farthest from those before it, and denser on sharp edges.
+
+    Args:
+        corners: [C,3] the outermost vertices.
+        samples: points [N,3] on the surface, and their normals [N,3].
+    """
+    along, edge_normals = _along_sharp_edges(mesh, np.sqrt(mesh.area / MESH_PARTICLES) / 6)
+    points = np.concatenate([corners, along, samples[0]])
+    normals = np.concatenate([unit(corners), edge_normals, samples[1]])
+    claim = np.repeat([9.0, 9.0, 1.0], [len(corners), len(along), len(samples[0])])
     chosen = [int(length(points).argmax())]
     nearest = np.full(len(points), np.inf)
-    while len(chosen) < min(MESH_PARTICLES, len(points)):
+    while len(chosen) < MESH_PARTICLES:
         offset = points - points[chosen[-1]]
-        nearest = np.minimum(nearest, dot(offset, offset))
+        nearest = np.minimum(nearest, claim * dot(offset, offset))
         chosen.append(int(nearest.argmax()))
+    inset = 0.05 * min(mesh.extents.min(), 6 * abs(mesh.volume) / mesh.area)
     return Particles.bare(points[chosen], points[chosen] - inset * normals[chosen])
+
+
+def _along_sharp_edges(mesh: trimesh.Trimesh, spacing: float) -> tuple[Array, Array]:
+    """Points [N,3] on the edges that stick out, and their normals [N,3]."""
+    sharp = np.flatnonzero((mesh.face_adjacency_angles > SHARP) & mesh.face_adjacency_convex)
+    sharp = sharp[:: 1 + len(sharp) // 2000]
+    start, end = mesh.vertices[mesh.face_adjacency_edges[sharp].T]
+    counts = np.minimum(length(end - start) / spacing, 20_000 / max(len(sharp), 1)).astype(int) + 2
+    edge = np.repeat(np.arange(len(sharp)), counts)
+    share = ranges(0 * counts, counts) / (counts[edge] - 1)
+    normals = unit(mesh.face_normals[mesh.face_adjacency[sharp]].sum(axis=1))
+    return start[edge] + share[:, None] * (end - start)[edge], normals[edge]

@@ -42,7 +42,14 @@ class Rollout:
     settled: bool = False
 
     @classmethod
-    def from_poses(cls, scene: Scene, times: Array, positions: Array, turns: Array) -> "Rollout":
+    def from_poses(
+        cls,
+        scene: Scene,
+        times: Array,
+        positions: Array,
+        turns: Array,
+        contacts: tuple[Contact, ...] = (),
+    ) -> "Rollout":
         """From poses that lie close enough to be joined by the shortest way."""
         change = turns[1:] @ turns[:-1].swapaxes(-1, -2)
         spins = np.zeros_like(positions)
@@ -50,7 +57,9 @@ class Rollout:
             Rotation.from_matrix(change.reshape(-1, 3, 3)).as_rotvec().reshape(spins[:-1].shape)
             / np.diff(times)[:, None, None]
         )
-        return cls(scene, times, positions, turns, spins, np.zeros(positions.shape[:2], bool))
+        return cls(
+            scene, times, positions, turns, spins, np.zeros(positions.shape[:2], bool), contacts
+        )
 
     @property
     def duration(self) -> float:
@@ -68,6 +77,14 @@ class Rollout:
         arc = self.falling[step][..., None] * UP * (GRAVITY / 2 * since * until)
         positions = start + share * (self.positions[following] - start) + arc
         return positions, turned(self.rotations[step], self.spins[step] * since)
+
+
+def rigid_turn(before: Array, after: Array) -> Array:
+    """The rotation [3,3] that best takes points [P,3] to their new places [P,3] (Kabsch)."""
+    spread = (after - after.mean(axis=0)).T @ (before - before.mean(axis=0))
+    # The small addition leaves a turn out that the points cannot show, as about a line of them.
+    left, _, right = np.linalg.svd(spread + (1e-12 * np.abs(spread).max() + 1e-30) * np.eye(3))
+    return (left * (1, 1, np.linalg.det(left @ right))) @ right
 
 
 def turned(rotations: Array, angles: Array) -> Array:

@@ -61,20 +61,15 @@ class Shape:
             return particles.on_box(half)
         if self.kind == "cylinder":
             return particles.on_cylinder(half[0], half[1])
-        points, normals = self.sample_surface(3000)
-        corners = self._outermost
-        return particles.on_surface(
-            np.concatenate([self.mesh.vertices[corners], points]),
-            np.concatenate([unit(self.mesh.vertices[corners]), normals]),
-            inset=0.05 * self.size.min(),
-        )
+        corners = np.asarray(self.mesh.vertices[self._outermost])
+        return particles.on_mesh(self.mesh, corners, self.sample_surface(3000))
 
     @cached_property
     def outer_particles(self) -> Particles:
         """What the flat ground can touch."""
         half = self.size / 2
         if self.kind == "sphere":
-            return self.particles
+            return particles.on_sphere(half[0], 0)
         if self.kind == "box":
             return particles.on_box(half, intervals=1)
         if self.kind == "cylinder":
@@ -106,9 +101,20 @@ class Shape:
         height = dot(offset, normal)
         # Past a sharp edge no face lies under the point, and the way out is straight from the edge.
         spacing = np.sqrt(self.mesh.area / SURFACE_SAMPLES)
-        past_edge = (length(offset - height[:, None] * normal) > 2 * spacing) & (height > -spacing)
+        past_edge = length(offset - height[:, None] * normal) > 2 * spacing
+        # Nor does the face's side then tell inside from outside; the first surface on a ray does.
+        doubtful = np.flatnonzero(height < -spacing / 2)
+        inside = np.zeros(len(points), bool)
+        inside[doubtful] = self._leaves_by_a_face(points[doubtful], normal[doubtful])
+        past_edge[doubtful] = ~inside[doubtful]
         normal = np.where(past_edge[:, None], unit(offset), normal)
         return dot(offset, normal), normal
+
+    def _leaves_by_a_face(self, points: Array, directions: Array) -> Array:
+        if not len(points):
+            return np.zeros(0, bool)
+        hits = self.ray_target.run(points.astype(np.float32), directions.astype(np.float32))
+        return (hits >= 0) & (dot(self.mesh.face_normals[hits], directions) > 0)
 
     @cached_property
     def ray_target(self) -> rtcore_scene.EmbreeScene:

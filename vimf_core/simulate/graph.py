@@ -1,10 +1,10 @@
 """One step's graph: how long the step is, which edges it has and what they carry."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from ..common import GRAVITY, Array, apply, cross, dot, length, unit
+from ..common import GRAVITY, Array, apply, cross, length, unit
 from .neighbours import Neighbours
 from .system import State, System, mass_matrices
 
@@ -47,7 +47,7 @@ class Graph:
         response: [E,12,6] an impulse in the six channels -> the change of the two twists.
         softness: [E,2,3] each body's inverse effective mass in each group.
         motion: [E,6] the relative motion if nothing were touched.
-        noise: [E,1] an energy too small to matter for the pair, joules.
+        usual_energy: [E,1] of the pair's mass at the speed that gravity or its hit gives, joules.
         least: [E] the lowest parting speed that leaves no overlap, m/s.
         impact_speed: [E] the closing speed of a hit, else 0, m/s.
         material: [E,3] restitution, friction, and rolling resistance in metres.
@@ -61,10 +61,25 @@ class Graph:
     response: Array
     softness: Array
     motion: Array
-    noise: Array
+    usual_energy: Array
     least: Array
     impact_speed: Array
     material: Array
+
+    def select(self, edges: Array) -> "Graph":
+        """The same bodies, with only some of the edges."""
+        per_edge = (field.name for field in fields(self) if field.name not in ("twist", "mass"))
+        return replace(self, **{name: getattr(self, name)[edges] for name in per_edge})
+
+    def connected_to(self, edges: Array) -> Array:
+        """[E] bool -> [E] bool, the edges that those can influence through free bodies."""
+        free = self.softness[:, :, 0] > 0
+        while True:
+            reached = np.zeros(len(self.twist), bool)
+            reached[self.rows[edges[:, None] & free]] = True
+            edges, before = reached[self.rows[:, 0]] | reached[self.rows[:, 1]], edges
+            if edges.sum() == before.sum():
+                return edges
 
 
 def plan_step(system: System, state: State, near: Neighbours) -> Step:
@@ -94,14 +109,9 @@ def plan_step(system: System, state: State, near: Neighbours) -> Step:
 
 
 def build_graph(
-    system: System, state: State, near: Neighbours, step: Step, pulled: Array
-) -> tuple[Graph, Array]:
-    """The graph, and which neighbours [E] became its edges.
-
-    Args:
-        pulled: [N] seconds for which gravity acts on each body in this step.
-    """
-    edges = _choose_edges(system, state, near, step, pulled)
+    system: System, state: State, near: Neighbours, step: Step, pulled: Array, edges: Array
+) -> Graph:
+    """`edges` [E] are among the neighbours, and gravity acts on each body for `pulled` [N] s."""
     rows, normal, gap = near.rows[edges], near.normal[edges], near.gap[edges]
     own, other = (rows % system.count).T
     world = rows[:, 0] // system.count
@@ -114,15 +124,17 @@ def build_graph(
     twist = state.twist.copy()
     twist[:, 1] -= GRAVITY * pulled * state.awake
     jacobian = _jacobian(normal, near.levers[edges])
-    # Spin about a cylinder's axis cannot close a gap, though its particles would say so.
-    axis = state.rotation[rows, :, 1] * system.is_cylinder[rows % system.count, None]
-    jacobian[:, :, 0, 3:] -= axis * dot(axis, jacobian[:, :, 0, 3:])[..., None]
+    # Spin about an axis of symmetry cannot close a gap, though the particles would say so.
+    own_axes = apply(state.rotation[rows].swapaxes(2, 3), jacobian[:, :, 0, 3:])
+    shown = own_axes * system.spin_that_shows[rows % system.count]
+    jacobian[:, :, 0, 3:] = apply(state.rotation[rows], shown)
     jacobian *= system.free[rows % system.count, None, None]
     inverse = mass_matrices(system.inverse_mass, system.inverse_inertia, state.rotation)
     response = inverse[rows] @ jacobian.swapaxes(2, 3)
     diagonal = np.einsum("ebij,ebji->ebi", jacobian, response)
+    usual_speed = GRAVITY * system.longest_step + np.abs(near.closing[edges]) * step.impact[world]
     sides = np.sort(rows, axis=1)
-    graph = Graph(
+    return Graph(
         twist=twist,
         mass=mass_matrices(system.mass, system.inertia, state.rotation),
         rows=rows,
@@ -131,7 +143,7 @@ def build_graph(
         response=response.reshape(-1, 12, 6),
         softness=np.maximum.reduceat(diagonal, [0, 1, 3], axis=2),
         motion=apply(jacobian, twist[rows]).sum(axis=1),
-        noise=(0.2 * GRAVITY * system.longest_step) ** 2 / diagonal[:, :, :1].sum(axis=1),
+        usual_energy=usual_speed[:, None] ** 2 / diagonal[:, :, :1].sum(axis=1),
         least=least,
         impact_speed=(near.closing * step.hitting)[edges],
         material=np.stack(
@@ -139,23 +151,29 @@ def build_graph(
             axis=1,
         ),
     )
-    return graph, edges
 
 
-def _choose_edges(
+def likely_edges(
     system: System, state: State, near: Neighbours, step: Step, pulled: Array
 ) -> Array:
-    """The neighbours whose gap may close within the step."""
+    """[E] bool: the neighbours that may touch, if the bodies go on as they are or fall."""
+    sag = GRAVITY * pulled[near.rows].max(axis=1)
+    return choose_edges(system, state, near, step, near.closing, sag)
+
+
+def choose_edges(
+    system: System, state: State, near: Neighbours, step: Step, closing: Array, sag: Array | float
+) -> Array:
+    """[E] bool: the neighbours whose gap closes in the step, at `closing` plus `sag` m/s."""
     own, other = (near.rows % system.count).T
     world = near.rows[:, 0] // system.count
     seconds = step.seconds[world]
     slop = system.slop[own, other]
-    sag = GRAVITY * pulled[near.rows].max(axis=1) * seconds
-    chosen = near.gap - np.maximum(near.closing, 0) * seconds < slop + sag
+    chosen = near.gap - (np.maximum(closing, 0) + sag) * seconds < slop
     chosen &= (state.awake[near.rows] | ~system.free[near.rows % system.count]).all(axis=1)
     # A hit runs through a row of touching bodies one body at a time, as in Newton's cradle.
     beside = system.free[own] & system.free[other] & (np.abs(near.normal[:, 1]) < 0.5)
-    return np.flatnonzero(chosen & ~(step.impact[world] & beside & ~step.hitting))
+    return chosen & ~(step.impact[world] & beside & ~step.hitting)
 
 
 def _jacobian(normal: Array, levers: Array) -> Array:

@@ -32,12 +32,22 @@ class Neighbours:
     bending: Array
     shown_spin: Array
 
+    def closing_under(self, system: System, state: State, twist: Array) -> Array:
+        """[E] m/s, if the bodies had these twists [N,6]."""
+        spin = _shown_spin(system, state.rotation, twist)
+        moving = twist[self.rows, :3] + cross(spin[self.rows], self.levers)
+        return dot(self.normal, moving[:, 1] - moving[:, 0])
+
+
+def _shown_spin(system: System, rotation: Array, twist: Array) -> Array:
+    own_spin = apply(rotation.swapaxes(1, 2), twist[:, 3:])
+    return apply(rotation, own_spin * np.resize(system.spin_that_shows, own_spin.shape))
+
 
 def find_neighbours(system: System, state: State) -> Neighbours:
     """Every particle that could meet another body within the longest step."""
     kind = np.arange(len(state.awake)) % system.count
-    own_spin = apply(state.rotation.swapaxes(1, 2), state.twist[:, 3:])
-    shown_spin = apply(state.rotation, own_spin * system.spin_that_shows[kind])
+    shown_spin = _shown_spin(system, state.rotation, state.twist)
     rim_speed = length(shown_spin) * np.where(system.free, system.radius, 0)[kind]
     velocity = state.twist[:, :3].copy()
     velocity[:, 1] -= GRAVITY * state.lag * (state.falling & state.awake)

@@ -1,29 +1,17 @@
 """PGDS: rolls a scene out, once or in many variants at a time."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from ..common import GRAVITY, Array, Progress, no_progress, one_blas_thread
 from ..scene.rollout import Contact, Rollout
 from ..scene.scene import Scene
-from .checkpoint import shipped_network
+from .launch import Launch, due_twists
 from .network import ContactNetwork
 from .stepper import Stepped, Stepper
 from .system import State, System
-
-
-class Launch(NamedTuple):
-    """At `time` (s), `scene.bodies[body]` gets `velocity` [3] (m/s) and `spin` [3] (rad/s).
-
-    Launches of one body at the same time add up.
-    """
-
-    body: int
-    time: float
-    velocity: Array
-    spin: Array
+from .weights_file import shipped_network
 
 
 @one_blas_thread()
@@ -33,21 +21,29 @@ def roll_out(
     seconds: float,
     progress: Progress = no_progress,
     network: ContactNetwork | None = None,
+    sleep: bool = True,
+    starts: tuple[Array, Array, Array] | None = None,
 ) -> list[Rollout]:
-    """One rollout for each list of launches, until all is still or `seconds` have passed."""
+    """One rollout for each list of launches, until all is still or `seconds` have passed.
+
+    Args:
+        sleep: bodies that rest cost nothing, and stay exactly still, until they are touched.
+        starts: positions [W,K,3], rotations [W,K,3,3] and twists [W,K,6] in place of the scene's.
+    """
     system = System(scene)
-    state = _start(system, len(variants))
-    stepper = Stepper(system, state, network or shipped_network())
+    state = State.from_bodies(system, *(starts or _copies(scene, len(variants))))
+    if sleep:
+        state.awake &= np.resize(
+            [not body.resting for body in scene.bodies] + [False], len(state.lag)
+        )
+    stepper = Stepper(system, state, network or shipped_network(), sleep)
     waiting = [sorted(launches, key=lambda launch: launch.time) for launches in variants]
     record = _Record(system, len(variants))
     now = np.zeros(len(variants))
     while True:
         for world, launches in enumerate(waiting):
-            twists: dict[int, Array] = {}
-            while launches and launches[0].time <= now[world] + 1e-12:
-                body, _, velocity, spin = launches.pop(0)
-                twists[body] = twists.get(body, 0) + np.concatenate([velocity, spin])
-                stepper.launch(world * system.count + body, twists[body])
+            for body, twist in due_twists(launches, now[world]).items():
+                stepper.launch(world * system.count + body, twist)
         upcoming = np.array([launches[0].time if launches else np.inf for launches in waiting])
         awake = state.awake.reshape(len(now), -1).any(axis=1)
         left = np.minimum(upcoming, seconds) - now
@@ -61,13 +57,9 @@ def roll_out(
         now = now + stepped.seconds
 
 
-def _start(system: System, worlds: int) -> State:
-    scene = system.scene
+def _copies(scene: Scene, worlds: int) -> list[Array]:
     twists = np.array([np.concatenate([body.velocity, body.spin]) for body in scene.bodies])
-    copies = [np.repeat(x[None], worlds, 0) for x in (scene.positions, scene.rotations, twists)]
-    state = State.from_bodies(system, *copies)
-    state.awake &= np.tile([not body.resting for body in scene.bodies] + [False], worlds)
-    return state
+    return [np.repeat(x[None], worlds, 0) for x in (scene.positions, scene.rotations, twists)]
 
 
 class _Record:

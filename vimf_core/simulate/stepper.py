@@ -6,7 +6,7 @@ import numpy as np
 
 from ..common import GRAVITY, Array, apply, dot, length
 from ..scene.rollout import turned
-from .graph import Graph, Step, build_graph, plan_step
+from .graph import Graph, Step, build_graph, choose_edges, likely_edges, plan_step
 from .neighbours import Neighbours, find_neighbours
 from .network import ContactNetwork
 from .system import State, System, in_world_axes
@@ -37,8 +37,8 @@ class Stepped:
 class Stepper:
     """Leapfrog with a step of each world's own. Gravity and rigidity are exact."""
 
-    def __init__(self, system: System, state: State, network: ContactNetwork) -> None:
-        self.system, self.state, self.network = system, state, network
+    def __init__(self, system: System, state: State, network: ContactNetwork, sleep: bool) -> None:
+        self.system, self.state, self.network, self.sleep = system, state, network, sleep
         self._calm = np.zeros(len(state.awake))
         self._held_keys = np.full(1, -1)
         self._held_forces = np.zeros((1, 6))
@@ -61,15 +61,27 @@ class Stepper:
         seconds = np.repeat(step.seconds, system.count)
         pulled = (state.lag + seconds / 2) * state.awake
 
-        graph, edges = build_graph(system, state, near, step, pulled)
-        twist, pressing = graph.twist, np.zeros(0, bool)
-        if len(edges):
+        chosen = likely_edges(system, state, near, step, pulled)
+        for _ in range(2):
+            edges = np.flatnonzero(chosen)
+            graph = build_graph(system, state, near, step, pulled, edges)
+            twist, pressing = graph.twist, np.zeros(0, bool)
+            if not len(edges):
+                break
             twist, pressing = self._collide(graph, near.particle[edges], step, pulled)
+            # The impulses may have sent a body toward something that it was not heading for.
+            needed = choose_edges(
+                system, state, near, step, near.closing_under(system, state, twist), 0
+            )
+            if not (needed & ~chosen).any():
+                break
+            chosen |= needed
         pressed = graph.rows[pressing]
         state.falling = state.awake.copy()
         state.falling[pressed[graph.impact_speed[pressing] == 0]] = False
         self._move(twist, seconds)
-        self._count_calm(seconds)
+        if self.sleep:
+            self._count_calm(seconds)
         return Stepped(step.seconds, twist[:, 3:], pressed, near.closing[edges][pressing])
 
     def _wake_touched(self) -> Neighbours:
@@ -108,7 +120,8 @@ class Stepper:
         change = np.zeros_like(graph.twist)
         np.add.at(change, graph.rows, apply(graph.response, impulse).reshape(-1, 2, 6))
         pressing = (
-            impulse[:, 0] ** 2 * graph.softness[:, :, 0].sum(axis=1) > 1e-7 * graph.noise[:, 0]
+            impulse[:, 0] ** 2 * graph.softness[:, :, 0].sum(axis=1)
+            > 1e-8 * graph.usual_energy[:, 0]
         )
         return graph.twist + self._without_gain(graph, change), pressing & (impulse[:, 0] > 0)
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common import GRAVITY, Array
+from ..common import GRAVITY, Array, InputError
 from ..scene.particles import Particles
 from ..scene.scene import Scene
+from ..scene.shape import Shape
 
 GROUND_HALF_SIZE = 1e6
 """The ground is a box this large, in metres, with its top at y = 0."""
@@ -14,6 +15,8 @@ SLOP = 0.002
 """Surfaces touch when they are nearer than this share of the smaller body."""
 STEP = 0.2
 """The longest step, in units of sqrt(size / g) of the smallest free body."""
+CORNER_ROUNDING = 0.02
+"""Of a box against the ground, as a share of its shortest side. Real corners are never sharp."""
 
 _SPIN_THAT_SHOWS = {"sphere": (0, 0, 0), "cylinder": (1, 0, 1)}
 
@@ -34,6 +37,13 @@ class System:
         self.mass = np.array([body.mass for body in bodies] + [1.0]) * self.free
         self.inverse_mass = self.free / np.where(self.free, self.mass, 1)
         self.inertia = np.array([body.inertia for body in bodies] + [np.eye(3)])
+        for body in bodies:
+            solid = body.mass * body.shape.inertia.diagonal()
+            if np.abs(np.log10(body.inertia.diagonal() / solid)).max() > 2:
+                raise InputError(
+                    f"The inertia of {body.label} cannot belong to its mass and size; an even solid "
+                    f"has {', '.join(f'{moment:.3g}' for moment in solid)} kg m²."
+                )
         self.inverse_inertia = np.linalg.inv(self.inertia) * self.free[:, None, None]
         self.radius = np.array([shape.radius for shape in self.shapes] + [np.inf])
 
@@ -62,7 +72,7 @@ class System:
 
     def _collect_particles(self) -> None:
         """One table of particles, and the range of it that each pair uses."""
-        sets = [s.particles for s in self.shapes] + [s.outer_particles for s in self.shapes]
+        sets = [s.particles for s in self.shapes] + [_against_ground(s) for s in self.shapes]
         self.particles = Particles.join(sets)
         counts = np.array([len(part.radii) for part in sets]).reshape(2, -1)
         starts = np.cumsum(counts).reshape(2, -1) - counts
@@ -70,7 +80,8 @@ class System:
         self.particle_count = np.zeros((self.count, self.count), int)
         for table, values in ((self.first_particle, starts), (self.particle_count, counts)):
             table[:-1, :-1], table[:-1, -1] = values[0][:, None], values[1]
-        # A sphere's one particle meets any primitive exactly, so the reverse pair adds nothing.
+        # A sphere's first particle meets a primitive exactly; nothing else is needed.
+        self.particle_count[np.outer(self.is_sphere, ~self.is_mesh)] = 1
         reverse = self.is_sphere[None, :] & ~self.is_mesh[:, None]
         reverse &= ~np.triu(np.outer(self.is_sphere, self.is_sphere))
         unused = reverse | np.eye(self.count, dtype=bool) | ~np.logical_or.outer(*[self.free] * 2)
@@ -92,6 +103,16 @@ class System:
         table[:-1, :-1] = np.sqrt(np.outer(own, own))
         table[:-1, -1] = table[-1, :-1] = own if ground is None else np.sqrt(own * ground)
         return table
+
+
+def _against_ground(shape: Shape) -> Particles:
+    outer = shape.outer_particles
+    if shape.kind != "box":
+        return outer
+    radius = CORNER_ROUNDING * shape.size.min()
+    return Particles(
+        outer.points - radius * np.sign(outer.points), outer.probes, outer.radii + radius
+    )
 
 
 @dataclass

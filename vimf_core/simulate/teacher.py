@@ -1,20 +1,24 @@
-"""Rapier, run with very short steps: the source of the contact network's training data.
+"""Rapier, run with very short steps: the networks' teacher. It needs the `teacher` extra."""
 
-It needs the `train` extra. A mesh collides as its convex hull here.
-"""
-
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import rapier3d as rapier
 from scipy.spatial.transform import Rotation
 
-from ..common import GRAVITY, Array, length
+from ..common import GRAVITY, Array, Progress, length, no_progress
+from ..scene.rollout import Contact, Rollout
 from ..scene.scene import Body, Scene
-from .system import System
+from .launch import Launch, due_twists
+from .system import CORNER_ROUNDING, System
 
-STEP = 0.001
-"""Seconds; the tolerances below suit bodies of about a metre."""
+STEP = 0.004
+"""In units of sqrt(size / g) of the smallest free body: 1 ms for one of 0.6 m."""
+ENGINE_SIZE = 0.6
+"""Rapier works in float32 with fixed tolerances, so every scene is scaled to this size."""
+
+_AMONG_BODIES, _WITH_GROUND, _GROUND = 1, 2, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,35 +29,167 @@ class Trajectory:
     position: Array
     rotation: Array
     twist: Array
+    contacts: tuple[Contact, ...]
+
+    def rollout(self, scene: Scene) -> Rollout:
+        times = np.arange(len(self.position)) * self.step
+        return Rollout.from_poses(scene, times, self.position, self.rotation, self.contacts)
 
 
-def run_teacher(scene: Scene, seconds: float) -> Trajectory:
-    """The scene's motion under the engine. The scene must set all three values of its ground."""
-    system = System(scene)
-    world = _empty_world()
-    handles = [_add(world, body) for body in scene.bodies]
-    bodies = [world.rigid_bodies[handle] for handle in handles]
-    floor = rapier.Collider.cuboid(100, 1, 100).translation((0, -1, 0))
-    floor = _surface(floor, scene.ground.friction, scene.ground.restitution)
-    index = {body.colliders[0]: k for k, body in enumerate(bodies)}
-    index[world.add_collider(floor.build())] = system.ground
+def roll_out(
+    scene: Scene,
+    variants: Sequence[Sequence[Launch]],
+    seconds: float,
+    progress: Progress = no_progress,
+) -> list[Rollout]:
+    """The engine in the networks' place."""
+    runs = (run_teacher(scene, seconds, each, progress, keep_every=8) for each in variants)
+    return [run.rollout(scene) for run in runs]
 
+
+def run_teacher(
+    scene: Scene,
+    seconds: float,
+    launches: Sequence[Launch] = (),
+    progress: Progress = no_progress,
+    step: float = STEP,
+    keep_every: int = 1,
+) -> Trajectory:
+    """The scene's motion for at least `seconds`."""
+    engine = _Engine(System(scene), step)
+    waiting = sorted(launches, key=lambda launch: launch.time)
+    steps = keep_every * max(int(np.ceil(seconds / engine.seconds / keep_every)), 1)
     rows = []
-    for _ in range(round(seconds / STEP) + 1):
-        rows.append([_read(body) for body in bodies])
-        world.step()
-        if system.rolling.any():
-            _resist_rolling(world, system, bodies, index)
-    table = np.array(rows)
+    for number in range(steps + 1):
+        for body, twist in due_twists(waiting, number * engine.seconds).items():
+            engine.launch(body, twist)
+        if number % keep_every == 0:
+            rows.append(np.array([_read(body) for body in engine.bodies], np.float32))
+        if number % 64 == 0:
+            progress(number / steps)
+        engine.advance(number * engine.seconds)
+    table = np.array(rows, float)
     rotation = Rotation.from_quat(table[..., 3:7].reshape(-1, 4)).as_matrix()
-    return Trajectory(STEP, table[..., :3], rotation.reshape(len(rows), -1, 3, 3), table[..., 7:])
+    return Trajectory(
+        engine.seconds * keep_every,
+        table[..., :3] / engine.zoom + engine.origin,
+        rotation.reshape(len(rows), -1, 3, 3),
+        table[..., 7:] / engine.twist_zoom,
+        tuple(engine.contacts),
+    )
 
 
-def _empty_world() -> rapier.PhysicsWorld:
+class _Engine:
+    def __init__(self, system: System, step: float) -> None:
+        self.system = system
+        self.seconds = step * system.time_unit
+        self.zoom = ENGINE_SIZE / (GRAVITY * system.time_unit**2)
+        self.twist_zoom = np.repeat([self.zoom**0.5, self.zoom**-0.5], 3)
+        self.origin = system.scene.positions.mean(axis=0) * (1, 0, 1)
+        self.mass_unit = system.mass.max() or 1.0
+        self.world = _empty_world(self.seconds * self.zoom**0.5)
+        self.contacts: list[Contact] = []
+        self._last_pressed: dict[tuple[int, int], float] = {}
+        self._easiest_turn = np.linalg.eigvalsh(system.inverse_inertia)[:, -1]
+
+        floor = _surface(rapier.Collider.halfspace((0, 1, 0)), 1, 1, _GROUND, _WITH_GROUND)
+        self._index = {self.world.add_collider(floor.build()): system.ground}
+        handles = [self._add(k, body) for k, body in enumerate(system.scene.bodies)]
+        self.bodies = [self.world.rigid_bodies[handle] for handle in handles]
+        for k, (body, given) in enumerate(zip(self.bodies, system.scene.bodies, strict=True)):
+            self._index.update(dict.fromkeys(body.colliders, k))
+            if given.resting:
+                body.gravity_scale = 0
+            elif system.free[k]:
+                self.launch(k, np.concatenate([given.velocity, given.spin]))
+
+    def launch(self, k: int, twist: Array) -> None:
+        body, twist = self.bodies[k], twist * self.twist_zoom
+        body.linvel, body.angvel, body.gravity_scale = tuple(twist[:3]), tuple(twist[3:]), 1
+
+    def advance(self, now: float) -> None:
+        self.world.step()
+        for pair in self.world.narrow_phase.contact_pairs():
+            if impulse := pair.total_impulse_magnitude():
+                first, second = sorted((self._index[pair.collider1], self._index[pair.collider2]))
+                impulse *= self.mass_unit / self.zoom**0.5
+                self._note(first, second, impulse, now)
+                if limit := self.system.rolling[first, second] * impulse:
+                    self._resist_rolling(first, second, limit)
+
+    def _note(self, first: int, second: int, impulse: float, now: float) -> None:
+        """Records a new contact, and gives weight to resting bodies that it touches."""
+        system = self.system
+        apart = now - self._last_pressed.get((first, second), -np.inf) > 3 * system.longest_step
+        self._last_pressed[first, second] = now
+        if not apart:
+            return
+        softness = system.inverse_mass[first] + system.inverse_mass[second]
+        speed = impulse * softness / (1 + system.restitution[first, second])
+        if speed > 0.05 * GRAVITY * system.longest_step:
+            numbers = [*system.scene.numbers.tolist(), 0]
+            self.contacts.append(Contact(now, numbers[first], numbers[second], float(speed)))
+        if second != system.ground:
+            self.bodies[first].gravity_scale = self.bodies[second].gravity_scale = 1
+
+    def _resist_rolling(self, first: int, second: int, limit: float) -> None:
+        """Rapier has no rolling friction, so the shot format's torque is put on its contacts."""
+        sides = [(k, sign) for k, sign in ((first, 1), (second, -1)) if self.system.free[k]]
+        spin = sum(np.multiply(self.bodies[k].angvel.to_tuple(), sign) for k, sign in sides)
+        spin = np.asarray(spin) * self.zoom**0.5
+        to_stop = 1 / sum(self._easiest_turn[k] for k, _ in sides)
+        torque = -spin * min(to_stop, limit / max(float(length(spin)), 1e-12))
+        for k, sign in sides:
+            self.bodies[k].apply_torque_impulse(
+                tuple(torque * (sign * self.zoom**1.5 / self.mass_unit))
+            )
+
+    def _add(self, k: int, body: Body) -> rapier.RigidBodyHandle:
+        """Two colliders, so that its values against the ground can differ from its own."""
+        own = (body.material_value(key) for key in ("friction", "restitution"))
+        solid = _surface(self._collider(body, hull=False), *own, _AMONG_BODIES, _AMONG_BODIES)
+        mixed = (table[k, -1] ** 2 for table in (self.system.friction, self.system.restitution))
+        sole = _surface(self._collider(body, hull=True), *mixed, _WITH_GROUND, _GROUND)
+        moments, axes = np.linalg.eigh(body.inertia * self.zoom**2 / self.mass_unit)
+        frame = Rotation.from_matrix(axes * np.linalg.det(axes)).as_rotvec()
+        mass = rapier.MassProperties(
+            (0, 0, 0),
+            body.mass / self.mass_unit,
+            tuple(moments),
+            rapier.Rotation3.from_scaled_axis(tuple(frame)),
+        )
+        builder = (
+            (rapier.RigidBody.fixed() if body.spec.fixed else rapier.RigidBody.dynamic())
+            .translation(tuple((body.position - self.origin) * self.zoom))
+            .rotation(tuple(Rotation.from_matrix(body.rotation).as_rotvec()))
+            .can_sleep(False)
+            .gyroscopic_forces(True)
+        )
+        return self.world.add_body(builder, [solid.mass_properties(mass), sole.density(0)])
+
+    def _collider(self, body: Body, hull: bool) -> rapier.ColliderBuilder:
+        shape = body.shape
+        x, y, z = shape.size / 2 * self.zoom
+        if shape.kind == "box":
+            round_ = 2 * CORNER_ROUNDING * min(x, y, z)
+            sole = rapier.Collider.round_cuboid(x - round_, y - round_, z - round_, round_)
+            return sole if hull else rapier.Collider.cuboid(x, y, z)
+        if shape.kind == "sphere":
+            return rapier.Collider.ball(x)
+        if shape.kind == "cylinder":
+            return rapier.Collider.cylinder(y, x)
+        vertices = np.array(shape.mesh.vertices * self.zoom, np.float32)
+        if hull or shape.volume > 0.97 * shape.mesh.convex_hull.volume:
+            return rapier.Collider.convex_hull(vertices)
+        faces = np.array(shape.mesh.faces, np.uint32)
+        return rapier.Collider.trimesh(vertices, faces, rapier.TriMeshFlags.FIX_INTERNAL_EDGES)
+
+
+def _empty_world(step: float) -> rapier.PhysicsWorld:
     world = rapier.PhysicsWorld(gravity=(0, -GRAVITY, 0))
     world.set_num_threads(1)
     settings = world.integration_parameters
-    settings.dt = STEP
+    settings.dt = step
     settings.num_solver_iterations = 2
     settings.num_internal_pgs_iterations = 12
     settings.num_internal_stabilization_iterations = 12
@@ -67,34 +203,13 @@ def _empty_world() -> rapier.PhysicsWorld:
     return world
 
 
-def _surface(
-    collider: rapier.ColliderBuilder, friction: float | None, restitution: float | None
-) -> rapier.ColliderBuilder:
-    assert friction is not None and restitution is not None
+def _surface(collider: rapier.ColliderBuilder, *values: float) -> rapier.ColliderBuilder:
+    """`values` are friction, restitution, the collider's group and the group that it meets."""
+    friction, restitution, *groups = values
     mean = rapier.CoefficientCombineRule.GEOMETRIC_MEAN
     collider = collider.friction(friction).friction_combine_rule(mean)
-    return collider.restitution(restitution).restitution_combine_rule(mean)
-
-
-def _add(world: rapier.PhysicsWorld, body: Body) -> rapier.RigidBodyHandle:
-    x, y, z = body.shape.size / 2
-    collider = {
-        "box": lambda: rapier.Collider.cuboid(x, y, z),
-        "sphere": lambda: rapier.Collider.ball(x),
-        "cylinder": lambda: rapier.Collider.cylinder(y, x),
-        "mesh": lambda: rapier.Collider.convex_hull(np.array(body.shape.mesh.vertices, np.float32)),
-    }[body.shape.kind]()
-    collider = _surface(collider, *map(body.material_value, ("friction", "restitution")))
-    builder = (
-        (rapier.RigidBody.fixed() if body.spec.fixed else rapier.RigidBody.dynamic())
-        .translation(tuple(body.position))
-        .rotation(tuple(Rotation.from_matrix(body.rotation).as_rotvec()))
-        .linvel(tuple(body.velocity))
-        .angvel(tuple(body.spin))
-        .can_sleep(False)
-        .gyroscopic_forces(True)
-    )
-    return world.add_body(builder, [collider.mass(body.mass)])
+    collider = collider.restitution(restitution).restitution_combine_rule(mean)
+    return collider.collision_groups(rapier.InteractionGroups(*map(rapier.Group, groups)))
 
 
 def _read(body: rapier.RigidBody) -> tuple[float, ...]:
@@ -102,23 +217,3 @@ def _read(body: rapier.RigidBody) -> tuple[float, ...]:
     quaternion = (turn.i, turn.j, turn.k, turn.w)
     twist = body.linvel.to_tuple() + body.angvel.to_tuple()
     return body.translation.to_tuple() + quaternion + twist
-
-
-def _resist_rolling(
-    world: rapier.PhysicsWorld,
-    system: System,
-    bodies: list[rapier.RigidBody],
-    index: dict[rapier.ColliderHandle, int],
-) -> None:
-    """Rapier has no rolling friction, so the shot format's torque is put on its contacts."""
-    for pair in world.narrow_phase.contact_pairs():
-        first, second = index[pair.collider1], index[pair.collider2]
-        limit = system.rolling[first, second] * pair.total_impulse_magnitude()
-        if not limit:
-            continue
-        sides = [(k, sign) for k, sign in ((first, 1), (second, -1)) if system.free[k]]
-        spin = np.sum([sign * np.array(bodies[k].angvel.to_tuple()) for k, sign in sides], axis=0)
-        to_stop = 1 / sum(system.inverse_inertia[k].max() for k, _ in sides)
-        torque = -spin * min(to_stop, limit / max(float(length(spin)), 1e-12))
-        for k, sign in sides:
-            bodies[k].apply_torque_impulse(tuple(sign * torque))

@@ -1,23 +1,24 @@
-"""Trains the contact network on single steps of the teacher engine."""
+"""Teaches the contact network single steps of the teacher engine."""
 
-from collections.abc import Callable
-from itertools import cycle, islice
-from pathlib import Path
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors.numpy import save
+from numpy.random import Generator
 
-from ..scene.files import replacing
+from ..common import Array
 from ..simulate.coupling import Coupling
-from ..simulate.network import SETTLED, Backend, ContactNetwork, untrained_weights
+from ..simulate.graph import Graph
+from ..simulate.network import ROUNDS, SETTLED, Backend, ContactNetwork, untrained_weights
 from .samples import Samples, episode_samples, join
-from .scenes import SCENARIOS, random_scene
+from .scenes import episode
+from .settings import TrainSettings
 
-LEARNING_RATE = 6e-3
-ROUNDS = 8
-REPORT_EVERY = 100
+GROSS = 0.003
+"""An unsettled share above which bodies visibly sink into each other."""
+HASTE = 0.3
+"""The weight of settling in few rounds, beside that of agreeing with the teacher."""
 
 
 class _Respond(torch.autograd.Function):
@@ -41,85 +42,93 @@ def _add_rows(values: torch.Tensor, rows: torch.Tensor, count: int) -> torch.Ten
     return values.new_zeros(count, values.shape[1]).index_add_(0, rows, values)
 
 
-TORCH = Backend(torch, torch.from_numpy, torch.Tensor.detach, _add_rows, _Respond.apply)
+TORCH = Backend(torch, torch.from_numpy, _add_rows, _Respond.apply)
 
 
-def make_episodes(count: int, seed: int) -> list[Samples]:
-    """Samples from `count` runs of the teacher, the scenarios in turn."""
-    episodes = []
-    for number, scenario in enumerate(islice(cycle(SCENARIOS), count)):
-        random = np.random.default_rng([seed, number])
-        episodes.append(episode_samples(random_scene(random, scenario), random))
-    return episodes
+class ContactLesson:
+    def __init__(self, settings: TrainSettings, share: slice) -> None:
+        numbers = range(settings.episodes)[share]
+        self.episodes = [episode_samples(*episode(settings.seed, number)) for number in numbers]
+        unseen = range(0 if share.start else settings.held_out)
+        self.held_out = [episode_samples(*episode(settings.seed + 1, number)) for number in unseen]
+        start = untrained_weights(settings.seed)
+        self.weights = {key: torch.from_numpy(v).requires_grad_() for key, v in start.items()}
+        self.network = ContactNetwork(self.weights, TORCH)
+
+    def backward(self, random: Generator, batch: int) -> None:
+        chosen = random.integers(len(self.episodes), size=batch)
+        samples = join([self.episodes[index] for index in chosen])
+        impulses, unsettled = self._run(samples, self._first_guess(samples, random))
+        # Logarithms keep the steps at which the teacher itself is rough from taking over.
+        errors = _teacher_errors(samples, impulses[ROUNDS // 2 :])
+        torch.log(errors + 0.02).mean().backward(retain_graph=True)
+        # Settling is judged by the network's own measure, which goes below the teacher's noise.
+        slowness = torch.log(unsettled[1:] + SETTLED / 3) + torch.log(unsettled[1:] + GROSS)
+        # Only the teacher may shape the law; less friction would be easier to settle.
+        rounds = [value for key, value in self.weights.items() if key != "law"]
+        (HASTE * slowness.mean()).backward(inputs=rounds)
+
+    def evaluate(self) -> str:
+        samples = join(self.held_out)
+        impulses, unsettled = self._run(samples, np.zeros_like(samples.graph.motion))
+        error = _teacher_errors(samples, impulses[-1:]).median()
+        early, usual, late = (unsettled[[3, ROUNDS - 1, -1]] < SETTLED).double().mean(dim=1)
+        return (
+            f"median held-out error {error:.2%}; {early:.0%} of steps settle in 4 rounds, "
+            f"{usual:.0%} in {ROUNDS} and {late:.0%} in {2 * ROUNDS}"
+        )
+
+    def _run(self, samples: Samples, guess: Array) -> tuple[torch.Tensor, torch.Tensor]:
+        """Impulses [R,E,6] in the first pass, and each step's unsettled share [2R,W] in two."""
+        graph = samples.graph
+        impulses, first = self._pass(graph, torch.from_numpy(guess), repeated=False)
+        second = first[-1].detach().repeat(ROUNDS, 1)
+        again = graph.connected_to(second[0].numpy() > SETTLED)
+        if again.any():
+            second[:, again] = self._pass(graph.select(again), impulses[-1, again].detach(), True)[
+                1
+            ]
+        by_pair = torch.cat([first, second]) / torch.from_numpy(np.bincount(graph.pair)[graph.pair])
+        world = torch.from_numpy(samples.world[graph.rows[:, 0]])
+        return impulses, _add_rows(by_pair.T, world, int(samples.world[-1]) + 1).T
+
+    def _pass(self, graph: Graph, guess: torch.Tensor, repeated: bool) -> tuple[torch.Tensor, ...]:
+        impulses, unsettled = zip(
+            *islice(self.network.rounds(graph, guess, repeated), ROUNDS), strict=True
+        )
+        return torch.stack(impulses), torch.stack(unsettled)[..., 0]
+
+    def _first_guess(self, samples: Samples, random: Generator) -> Array:
+        """None, as for a new contact, or a nearly right one, as a lasting contact has."""
+        graph = samples.graph
+        weights = {key: value.detach().numpy() for key, value in self.weights.items()}
+        rounds = ContactNetwork(weights).rounds(graph, np.zeros_like(graph.motion))
+        impulse = next(islice(rounds, 3, None))[0]
+        worlds, world = samples.world[-1] + 1, samples.world[graph.rows[:, 0]]
+        lasting = random.random(worlds) < 0.6
+        lasting[world[graph.impact_speed > 0]] = False
+        spread = 10 ** random.uniform(-2.5, -0.5, worlds)
+        drift = random.normal(1, spread[world, None], impulse.shape)
+        return np.asarray(impulse * drift * lasting[world, None])
 
 
-def step_errors(network: ContactNetwork, samples: Samples) -> tuple[torch.Tensor, torch.Tensor]:
-    """How wrong each step is after each round: [R,W'] against the teacher, and [R,W] by itself.
-
-    The first is a share of what the teacher's contacts did to the twists. The second is the
-    network's own measure, which goes on falling below the teacher's roughness.
-    """
+def _teacher_errors(samples: Samples, impulses: torch.Tensor) -> torch.Tensor:
+    """[R,W'] for impulses [R,E,6]: each usable step's error, over what its contacts did."""
     graph = samples.graph
-    rows, response, metric, world, wanted = map(
-        torch.from_numpy,
-        (graph.rows, graph.response, samples.metric, samples.world, samples.twist - graph.twist),
+    arrays = (
+        graph.rows,
+        graph.response,
+        samples.metric,
+        samples.world,
+        samples.twist - graph.twist,
     )
+    rows, response, metric, world, wanted = map(torch.from_numpy, arrays)
     worlds = int(samples.world[-1]) + 1
     usable = _add_rows(metric[:, 0, :1], world, worlds)[:, 0] > 0
-    weight = torch.from_numpy(1 / np.bincount(graph.pair)[graph.pair, None])
-    errors, own = [], []
-    start = torch.zeros(len(rows), 6, dtype=torch.float64)
-    for impulse, unsettled in islice(network.rounds(graph, start), ROUNDS):
-        changes = torch.einsum("eij,ej->ei", response, impulse).reshape(-1, 6)
-        miss = _add_rows(changes, rows.reshape(-1), len(wanted)) - wanted
-        energy = torch.einsum("ni,nij,nj->n", miss, metric, miss)[:, None]
-        errors.append((_add_rows(energy, world, worlds)[usable, 0] + 1e-8).sqrt())
-        own.append(_add_rows(unsettled * weight, world[rows[:, 0]], worlds)[:, 0])
-    return torch.stack(errors), torch.stack(own)
-
-
-def train(
-    output: Path,
-    episodes: int,
-    steps: int,
-    batch: int,
-    seed: int,
-    report: Callable[[str], None] = print,
-) -> None:
-    """Writes weights to `output`, also along the way, with the command that makes them."""
-    command = (
-        f"vimf train-pgds -o {output.name} --episodes {episodes} --steps {steps} "
-        f"--batch {batch} --seed {seed}"
+    changes = torch.einsum("eij,rej->eir", response, impulses).reshape(2 * len(rows), -1)
+    miss = (
+        _add_rows(changes, rows.reshape(-1), len(wanted)).view(len(wanted), 6, -1)
+        - wanted[..., None]
     )
-    report(f"Running the teacher on {episodes} scenes")
-    data = make_episodes(episodes, seed)
-    held_out = join(make_episodes(max(episodes // 20, len(SCENARIOS)), seed + 1))
-    weights = {k: torch.from_numpy(v).requires_grad_() for k, v in untrained_weights(seed).items()}
-    network = ContactNetwork(weights, TORCH)
-    optimiser = torch.optim.Adam(weights.values(), LEARNING_RATE)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
-    random = np.random.default_rng(seed)
-    for step in range(steps + 1):
-        if step % REPORT_EVERY == 0 or step == steps:
-            with torch.no_grad():
-                errors, own = step_errors(network, held_out)
-            report(
-                f"step {step}: median held-out error {errors[-1].median():.2%}; settled "
-                f"{(own[3] < SETTLED).double().mean():.0%} by round 4, "
-                f"{(own[-1] < SETTLED).double().mean():.0%} by round {ROUNDS}"
-            )
-            arrays = {key: value.detach().float().numpy() for key, value in weights.items()}
-            with replacing(output) as temporary:
-                temporary.write_bytes(save(arrays, {"command": command}))
-        if step < steps:
-            samples = join([data[index] for index in random.integers(episodes, size=batch)])
-            optimiser.zero_grad()
-            # The logarithm keeps steps at which the teacher itself is rough from taking over.
-            errors, own = step_errors(network, samples)
-            torch.log(errors[ROUNDS // 2 :] + 0.02).mean().backward(retain_graph=True)
-            # Only the teacher may shape the law; less friction would be easier to settle.
-            speed = 0.3 * torch.log(own[1:] + SETTLED / 3).mean()
-            speed.backward(inputs=[v for key, v in weights.items() if key.startswith("round")])
-            if torch.nn.utils.clip_grad_norm_(weights.values(), 1.0).isfinite():
-                optimiser.step()
-            schedule.step()
+    energy = (miss * (metric @ miss)).sum(dim=1)
+    return (_add_rows(energy, world, worlds)[usable].T + 1e-8).sqrt()

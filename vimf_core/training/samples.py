@@ -8,16 +8,17 @@ from scipy.spatial.transform import Rotation
 
 from ..common import GRAVITY, Array, length
 from ..scene.scene import Scene
-from ..simulate.graph import Graph, Step, build_graph, plan_step
+from ..simulate.graph import Graph, Step, build_graph, likely_edges, plan_step
 from ..simulate.neighbours import find_neighbours
 from ..simulate.system import State, System
 from ..simulate.teacher import Trajectory, run_teacher
 
-EPISODE_SECONDS = 2.5
+EPISODE_TIME = 9.0
+"""In units of sqrt(size / g): 2.2 s for bodies of 0.6 m."""
 STEADY_SAMPLES = 20
 IMPACT_SAMPLES = 8
-JOLT = 0.15
-"""m/s by which a body must change within one teacher step for that step to be an impact."""
+JOLT = 0.06
+"""A change of speed within one teacher step that makes it an impact, in units of sqrt(g size)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +40,18 @@ class Samples:
 
 def episode_samples(scene: Scene, random: Generator) -> Samples:
     """Steps from one run of the teacher: some of its impacts, and some of the time between."""
-    system, run = System(scene), run_teacher(scene, EPISODE_SECONDS)
+    system = System(scene)
+    run, speed_unit = (
+        run_teacher(scene, EPISODE_TIME * system.time_unit),
+        GRAVITY * system.time_unit,
+    )
     change = np.diff(run.twist, axis=0)
-    jolts = (length(change[..., :3]) + length(change[..., 3:]) * system.radius[:-1]).max(1) > JOLT
+    jolts = (length(change[..., :3]) + length(change[..., 3:]) * system.radius[:-1]).max(
+        1
+    ) > JOLT * speed_unit
     last = len(jolts) - round(system.longest_step / run.step) - 1
     # Moments of rest are kept, but rarely.
-    lively = 0.03 + np.tanh(length(run.twist[:last]).max(axis=1))
+    lively = 0.03 + np.tanh(3 * length(run.twist[:last, :, :3]).max(axis=1) / speed_unit)
     steady = random.choice(last, STEADY_SAMPLES, replace=False, p=lively / lively.sum())
     impacts = random.permutation(np.flatnonzero(jolts[:last]))[:IMPACT_SAMPLES]
     return _samples_at(system, run, np.concatenate([steady, impacts]), jolts)
@@ -58,7 +65,9 @@ def _samples_at(system: System, run: Trajectory, start: Array, jolts: Array) -> 
     end, seconds = start + steps, steps * run.step
     # An impact is judged by the twist after it, any other step by the mean twist over it.
     pulled = np.repeat(np.where(plan.impact, seconds, seconds / 2), system.count)
-    graph, _ = build_graph(system, state, near, Step(seconds, plan.impact, plan.hitting), pulled)
+    step = Step(seconds, plan.impact, plan.hitting)
+    edges = np.flatnonzero(likely_edges(system, state, near, step, pulled))
+    graph = build_graph(system, state, near, step, pulled, edges)
     turn = run.rotation[end] @ run.rotation[start].swapaxes(-1, -2)
     angles = Rotation.from_matrix(turn.reshape(-1, 3, 3)).as_rotvec().reshape(len(start), -1, 3)
     mean = np.concatenate([run.position[end] - run.position[start], angles], axis=2)

@@ -1,134 +1,187 @@
-"""Random scenes for the teacher engine, with bodies of about a metre."""
+"""Random scenes of the seven Physion kinds, and of the paper's compositions."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import trimesh
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
 from ..common import UP, Array
 from ..scene.camera import Camera
 from ..scene.scene import Body, Scene
-from ..scene.shape import Shape, from_mesh, primitive
+from ..scene.shape import Shape, primitive
 from ..scene.spec import PhysicalSpec, SurfaceSpec
+from .shapes import SEEN, Family, Maker, sphere
 
 RIGHT = np.array([1.0, 0.0, 0.0])
+SIZES = (0.02, 3.0)
+"""The range of a scene's zoom. At 1, its bodies are 0.3 to 1 m long, as Physion's are."""
 
 
-def random_scene(random: Generator, scenario: str) -> Scene:
-    """One scene of a kind in `SCENARIOS`, with random shapes, masses and materials."""
-    common = _surface(random)
+def episode(
+    seed: int, number: int, shapes: Family = SEEN, zoom: float | None = None
+) -> tuple[Scene, Generator]:
+    """Scene `number` of an endless series that takes the scenarios in turn, and its generator."""
+    random = np.random.default_rng([seed, number])
+    return random_scene(random, list(SCENARIOS)[number % len(SCENARIOS)], shapes, zoom), random
+
+
+def random_scene(
+    random: Generator, scenario: str, shapes: Family = SEEN, zoom: float | None = 1.0
+) -> Scene:
+    """One scene of a kind in `SCENARIOS`. A `zoom` of None is drawn from `SIZES`."""
+    made = SCENARIOS[scenario](_Workshop(random, shapes))
+    zoom = zoom or float(np.exp(random.uniform(*np.log(SIZES))))
+    common, spread = _surface(random), random.choice([0.5, 0.5, 2.3])
     bodies = []
-    for number, body in enumerate(SCENARIOS[scenario](random), 1):
+    for number, body in enumerate(made, 1):
         surface = common if random.random() < 0.7 else _surface(random)
-        mass = body.shape.volume * float(np.exp(random.normal(0, 0.5)))
+        mass = 100 * zoom**3 * float(np.exp(random.uniform(-spread, spread)))
         spec = PhysicalSpec(mass=mass, fixed=body.spec.fixed, **surface.model_dump())
-        bodies.append(replace(body, number=number, spec=spec))
+        body = replace(body, velocity=body.velocity * zoom**0.5, spin=body.spin / zoom**0.5)
+        bodies.append(replace(body.scaled(zoom), number=number, spec=spec))
     return Scene(Camera.from_lens(64, 64), tuple(bodies), common)
 
 
 def _surface(random: Generator) -> SurfaceSpec:
     return SurfaceSpec(
-        friction=float(np.exp(random.uniform(np.log(0.05), np.log(1.3)))),
-        restitution=random.uniform(0, 0.97) * (1 if random.random() < 0.6 else 0.4),
+        friction=float(np.exp(random.uniform(np.log(0.05), np.log(1.2)))),
+        restitution=random.uniform(0, 0.95) * (1 if random.random() < 0.6 else 0.4),
         rolling_friction=random.uniform(0, 0.08) * (random.random() < 0.5),
     )
 
 
-def _shape(random: Generator, kinds: tuple[str, ...] = ("box", "sphere", "cylinder")) -> Shape:
-    kind = kinds[random.integers(len(kinds))]
-    x, y, z = random.uniform(0.25, 1.0, 3)
-    if kind == "mesh":
-        cloud = trimesh.PointCloud(random.uniform(-0.6, 0.6, (14, 3)) * (x, y, z))
-        return from_mesh(cloud.convex_hull)[0]
-    size = {"box": (x, y, z), "sphere": (x, x, x), "cylinder": (x, y * 1.3, x)}[kind]
-    return primitive(kind, np.array(size))
+class _Workshop:
+    """The steps that the scenarios share."""
 
+    def __init__(self, random: Generator, shapes: Family) -> None:
+        self.random, self.shapes = random, shapes
 
-def _standing(shape: Shape, x: float, z: float, turn: Rotation, floor: float = 0) -> Body:
-    body = Body(0, shape, np.array([x, 0.0, z]), turn.as_matrix())
-    return replace(body, position=body.position + UP * (floor - body.clearance))
+    def pick(self, makers: tuple[Maker, ...]) -> Shape:
+        return makers[self.random.integers(len(makers))](self.random)
 
+    def stand(
+        self, shape: Shape, x: float = 0, floor: float = 0, yaw: float = 3, aside: float = 0.08
+    ) -> Body:
+        """Upright at about `x`, with its lowest point at `floor`. Spreads are deviations."""
+        turn = Rotation.from_euler("y", self.random.normal(0, yaw))
+        return self.put(shape, x, floor, turn, aside)
 
-def _yaw(random: Generator, spread: float = 3.0) -> Rotation:
-    return Rotation.from_euler("y", random.normal(0, spread))
+    def put(self, shape: Shape, x: float, floor: float, turn: Rotation, aside: float) -> Body:
+        body = Body(0, shape, np.array([x, 0, self.random.normal(0, aside)]), turn.as_matrix())
+        return replace(body, position=body.position + UP * (floor - body.clearance))
+
+    def tumbling(self, shape: Shape, x: float, floor: float) -> Body:
+        random = self.random
+        body = self.put(shape, x, floor, Rotation.from_quat(random.normal(size=4)), 0.08)
+        lively = random.choice([0, 0.2, 0.6])
+        return _moving(body, random.normal(0, lively, 3), random.normal(0, 4 * lively, 3))
+
+    def row(self, x: float) -> list[Body]:
+        random = self.random
+        size = np.array([random.uniform(0.1, 0.22), 0.9, random.uniform(0.35, 0.6)])
+        shape, pitch = primitive("box", size), size[0] + random.uniform(0.2, 0.6)
+        count = random.integers(3, 6)
+        return [self.stand(shape, x + pitch * i, yaw=0.08, aside=0.03) for i in range(count)]
+
+    def tower(self, x: float, most: int) -> list[Body]:
+        bodies, top = [], 0.0
+        for _ in range(self.random.integers(2, most + 1)):
+            shape = self.pick(self.shapes.standing)
+            bodies.append(self.stand(shape, x + self.random.normal(0, 0.05), top, 0.3, 0.05))
+            top += shape.size[1]
+        return bodies
+
+    def striker(self, x: float, floor: float = 0) -> Body:
+        body = self.stand(self.pick((sphere, *self.shapes.rolling)), x, floor)
+        return _moving(body, RIGHT * self.random.uniform(2.5, 5.5))
 
 
 def _moving(body: Body, velocity: Array, spin: Array | None = None) -> Body:
     return replace(body, velocity=velocity, spin=np.zeros(3) if spin is None else spin)
 
 
-def _drop(random: Generator) -> list[Body]:
-    """A tumbling body lands on the ground or on another."""
-    shape = _shape(random, ("box", "sphere", "cylinder", "mesh"))
-    turn = Rotation.from_quat(random.normal(size=4)) if random.random() < 0.8 else _yaw(random)
-    falling = _standing(
-        shape, random.normal(0, 0.1), random.normal(0, 0.1), turn, floor=random.uniform(1.4, 2.2)
-    )
-    lively = random.choice([0, 0.3, 1])
-    bodies = [_moving(falling, random.normal(0, lively, 3), random.normal(0, 3 * lively, 3))]
+def _fixed(body: Body, fixed: bool = True) -> Body:
+    return replace(body, spec=PhysicalSpec(fixed=bool(fixed)))
+
+
+def _dominoes(shop: _Workshop) -> list[Body]:
+    first, *rest = shop.row(0)
+    spin = np.array([0, 0, -shop.random.uniform(1.5, 3)])
+    end = shop.stand(shop.pick(shop.shapes.standing), rest[-1].position[0] + 0.95)
+    return [_moving(first, np.cross(spin, first.shape.size * (-0.5, 0.5, 0)), spin), *rest, end]
+
+
+def _collide(shop: _Workshop) -> list[Body]:
+    random = shop.random
+    count = random.integers(2, 4)
+    bodies = [shop.stand(shop.pick(shop.shapes.solids), 1.45 * i) for i in range(count)]
+    bodies[0] = _moving(bodies[0], RIGHT * random.uniform(3, 6))
+    bodies[-1] = _fixed(bodies[-1], random.random() < 0.3)
+    return bodies
+
+
+def _support(shop: _Workshop) -> list[Body]:
+    """A tower that stands, falls by itself or is hit."""
+    hit = [shop.striker(-1.6, shop.random.uniform(0, 1))] if shop.random.random() < 0.6 else []
+    return [*shop.tower(0, 5), *hit]
+
+
+def _link(shop: _Workshop) -> list[Body]:
+    """Rings fall onto a post, which may then be hit."""
+    post = shop.stand(primitive("cylinder", np.array([0.22, 1.1, 0.22])), aside=0)
+    count = shop.random.integers(1, 3)
+    rings = [
+        shop.stand(shop.shapes.link(shop.random), 0, 0.2 + 0.45 * i, aside=0.025)
+        for i in range(count)
+    ]
+    hit = [shop.striker(-2.2)] if shop.random.random() < 0.6 else []
+    return [_fixed(post, shop.random.random() < 0.6), *rings, *hit]
+
+
+def _contain(shop: _Workshop) -> list[Body]:
+    container = _fixed(shop.stand(shop.shapes.container(shop.random)), shop.random.random() < 0.4)
+    things = [shop.pick(shop.shapes.solids).scaled(0.6) for _ in range(shop.random.integers(1, 3))]
+    return [container, *(shop.tumbling(shape, 0, 0.8 + i) for i, shape in enumerate(things))]
+
+
+def _roll(shop: _Workshop) -> list[Body]:
+    """Something rolls or slides, on the level or down a fixed ramp."""
+    random = shop.random
+    shape = shop.pick((*shop.shapes.rolling, *shop.shapes.standing))
+    lying = Rotation.from_euler("xy", [np.pi / 2 * random.integers(2), random.normal(0, 0.3)])
     if random.random() < 0.5:
-        bodies.append(_standing(_shape(random), 0, 0, _yaw(random)))
-    return bodies
-
-
-def _slide(random: Generator) -> list[Body]:
-    """Separate bodies slide, roll or tip on the ground."""
-    bodies = []
-    for lane in range(3):
-        lying = Rotation.from_euler("x", np.pi / 2 * random.integers(2))
-        body = _standing(_shape(random), 0, 6.0 * lane, _yaw(random, 0.5) * lying)
         spin = UP * random.normal(0, 2) * random.integers(2)
-        bodies.append(_moving(body, RIGHT * random.uniform(0.3, 5), spin))
-    return bodies
+        return [_moving(shop.put(shape, 0, 0, lying, 0), RIGHT * random.uniform(0.5, 5), spin)]
+    slope = Rotation.from_euler("z", -random.uniform(0.15, 0.5))
+    ramp = shop.put(primitive("box", np.array([3, 0.2, 2.0])), 0, -0.2, slope, 0)
+    body = Body(0, shape, ramp.position, (slope * lying).as_matrix())
+    normal = slope.apply(UP)
+    place = ramp.position + normal * (0.1 + body.reach(-normal)) - slope.apply(RIGHT)
+    return [_fixed(ramp), replace(body, position=place)]
 
 
-def _collide(random: Generator) -> list[Body]:
-    """A fast body runs into a few others, of which one may be fixed."""
-    bodies = [
-        _standing(_shape(random), 1.45 * place, random.normal(0, 0.15), _yaw(random))
-        for place in range(random.integers(2, 5))
-    ]
-    bodies[0] = _moving(bodies[0], RIGHT * random.uniform(3, 7))
-    bodies[-1] = replace(bodies[-1], spec=PhysicalSpec(fixed=bool(random.random() < 0.3)))
-    return bodies
+def _drop(shop: _Workshop) -> list[Body]:
+    falling = shop.tumbling(shop.pick(shop.shapes.solids), 0, shop.random.uniform(1.3, 2))
+    below = [shop.stand(shop.pick(shop.shapes.solids), 0.1)] if shop.random.random() < 0.5 else []
+    return [falling, *below]
 
 
-def _dominoes(random: Generator) -> list[Body]:
-    size = np.array([random.uniform(0.1, 0.25), 1.0, random.uniform(0.35, 0.6)])
-    shape, pitch = primitive("box", size), size[0] + random.uniform(0.2, 0.65)
-    bodies = [
-        _standing(shape, pitch * place, random.normal(0, 0.03), _yaw(random, 0.08))
-        for place in range(random.integers(2, 6))
-    ]
-    spin = np.array([0, 0, -random.uniform(1.2, 3)])
-    bodies[0] = _moving(bodies[0], np.cross(spin, size * (-0.5, 0.5, 0)), spin)
-    return bodies
+def _composition(shop: _Workshop) -> list[Body]:
+    """Free fall, then a collision, then dominoes."""
+    thrown = shop.tumbling(shop.pick(shop.shapes.solids), -2.6, shop.random.uniform(0.3, 0.9))
+    thrown = _moving(thrown, RIGHT * shop.random.uniform(3, 5), thrown.spin)
+    return [thrown, shop.stand(shop.pick((sphere, *shop.shapes.rolling)), -1), *shop.row(0)]
 
 
-def _stack(random: Generator) -> list[Body]:
-    """A stack that stands, falls by itself or is hit by a ball."""
-    bodies, top = [], 0.0
-    for _ in range(random.integers(2, 6)):
-        shape = primitive("box", random.uniform((0.5, 0.2, 0.5), (1.0, 0.6, 1.0)))
-        bodies.append(
-            _standing(
-                shape, random.normal(0, 0.1), random.normal(0, 0.1), _yaw(random, 0.3), floor=top
-            )
-        )
-        top += shape.size[1]
-    if random.random() < 0.6:
-        ball = _standing(_shape(random, ("sphere",)), -2, 0, _yaw(random), random.uniform(0, top))
-        bodies.append(_moving(ball, RIGHT * random.uniform(3, 6)))
-    return bodies
-
-
-SCENARIOS: dict[str, Callable[[Generator], list[Body]]] = {
-    "drop": _drop,
-    "slide": _slide,
-    "collide": _collide,
+SCENARIOS: dict[str, Callable[[_Workshop], list[Body]]] = {
     "dominoes": _dominoes,
-    "stack": _stack,
+    "collide": _collide,
+    "support": _support,
+    "link": _link,
+    "contain": _contain,
+    "roll": _roll,
+    "drop": _drop,
+    "composition": _composition,
 }

@@ -1,0 +1,85 @@
+"""Overlap, energy and NaN over random scenes: python benchmarks/stability.py [SCENES]"""
+
+import sys
+from dataclasses import replace
+from multiprocessing import Pool
+
+import numpy as np
+from common import print_table
+
+from vimf_core.common import GRAVITY, Array, apply, dot, one_blas_thread
+from vimf_core.scene.particles import Particles
+from vimf_core.scene.rollout import Rollout
+from vimf_core.simulate.neighbours import find_neighbours
+from vimf_core.simulate.pgds import roll_out
+from vimf_core.simulate.system import SLOP, State, System
+from vimf_core.training.scenes import SCENARIOS, episode
+from vimf_core.training.shapes import SEEN, UNSEEN
+
+SEED = 1000
+DURATION = 16.0
+"""In units of sqrt(size / g): 4 s for bodies of 0.6 m."""
+
+
+def energy_rise(rollout: Rollout) -> float:
+    """The most that energy climbs above its lowest value so far, as a share of its first."""
+    steps = np.diff(rollout.times)
+    heights = rollout.sample(rollout.times[:-1] + steps / 2)[0][..., 1]
+    velocities = np.diff(rollout.positions, axis=0) / steps[:, None, None]
+    spins = apply(rollout.rotations.swapaxes(2, 3), rollout.spins)[:-1]
+    system = System(rollout.scene)
+    energy = (GRAVITY * heights + dot(velocities, velocities) / 2) @ system.mass[:-1]
+    energy += dot(spins, apply(system.inertia[:-1], spins)).sum(axis=1) / 2
+    return float((energy - np.minimum.accumulate(energy)).max() / energy[0])
+
+
+def deepest_overlap(rollout: Rollout) -> float:
+    """As a share of the smaller body, at 60 moments, by 2,000 points of its own on each."""
+    bodies = []
+    for body in rollout.scene.bodies:
+        shape = replace(body.shape)
+        if shape.kind != "sphere":
+            points = np.concatenate([shape.sample_surface(2000)[0], shape.mesh.vertices])
+            vars(shape)["particles"] = Particles.bare(points, points)
+        bodies.append(replace(body, shape=shape))
+    system = System(replace(rollout.scene, bodies=tuple(bodies)))
+    positions, rotations = rollout.sample(np.linspace(0, rollout.duration, 60))
+    still = np.zeros((*positions.shape[:2], 6))
+    near = find_neighbours(system, State.from_bodies(system, positions, rotations, still))
+    own, other = (near.rows % system.count).T
+    return float((-near.gap * SLOP / system.slop[own, other]).max(initial=0))
+
+
+@one_blas_thread()
+def measure(number: int) -> Array:
+    """[3] for one scene: overlap, energy rise, and whether anything is not finite."""
+    scene = episode(SEED, number, (SEEN, UNSEEN)[number // len(SCENARIOS) % 2])[0]
+    rollout = roll_out(scene, [[]], DURATION * System(scene).time_unit)[0]
+    finite = np.isfinite(rollout.positions).all() and np.isfinite(rollout.rotations).all()
+    return np.array([deepest_overlap(rollout), energy_rise(rollout), not finite])
+
+
+if __name__ == "__main__":
+    with Pool() as pool:
+        found = np.array(pool.map(measure, range(int(sys.argv[1]) if sys.argv[1:] else 1000), 4))
+    limits = {"Overlap": 0.02, "Energy rise": 0.01}
+    print_table(
+        [
+            f"In {len(found)} scenes",
+            "Median",
+            "99th percentile",
+            "Worst",
+            "Limit",
+            "Scenes over it",
+        ],
+        (
+            [
+                name,
+                *(f"{x:.2%}" for x in np.percentile(column, [50, 99, 100])),
+                f"{limit:.0%}",
+                (column > limit).sum(),
+            ]
+            for (name, limit), column in zip(limits.items(), found.T, strict=False)
+        ),
+    )
+    print(f"\nScenes with NaN: {found[:, 2].sum():.0f}")

@@ -1,0 +1,32 @@
+"""What every simulator is asked, and the form that they share."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..common import Array, Progress
+from ..scene.rollout import Rollout
+from ..scene.scene import Scene
+
+
+class Launch(NamedTuple):
+    """At `time` (s), `scene.bodies[body]` gets `velocity` [3] (m/s) and `spin` [3] (rad/s)."""
+
+    body: int
+    time: float
+    velocity: Array
+    spin: Array
+
+
+RollOut: TypeAlias = Callable[[Scene, Sequence[Sequence[Launch]], float, Progress], list[Rollout]]
+"""A scene, a list of launches for each variant of it, and seconds -> a rollout for each."""
+
+
+def due_twists(waiting: list[Launch], now: float) -> dict[int, Array]:
+    """Takes what is due off a list sorted by time. Launches of one body add up to a twist [6]."""
+    twists: dict[int, Array] = {}
+    while waiting and waiting[0].time <= now + 1e-12:
+        body, _, velocity, spin = waiting.pop(0)
+        twists[body] = twists.get(body, 0) + np.concatenate([velocity, spin])
+    return twists

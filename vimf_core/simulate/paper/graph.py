@@ -1,0 +1,82 @@
+"""The particles and the graph that the paper's network was trained on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ...common import Array, length
+from ...scene.shape import Shape
+
+SPACING = 0.05
+RADIUS = 0.08
+FLOOR_REACH = 0.1
+"""These three are metres, at the network's own scale."""
+STEP = 0.03
+"""Seconds."""
+
+
+@dataclass(frozen=True, eq=False)
+class ParticleGraph:
+    """N particles and E edges. Sender N is the floor.
+
+    Attributes:
+        nodes: [N,15] kind, position and velocity less their object's mean, zeros, velocity.
+        positions: [N,3] metres.
+        receivers: [E].
+        senders: [E].
+    """
+
+    nodes: Array
+    positions: Array
+    receivers: Array
+    senders: Array
+
+    @classmethod
+    def of(cls, positions: Array, velocities: Array, objects: Array) -> "ParticleGraph":
+        """From [N,3] metres, [N,3] m/s, and the rigid object [N] that each particle is part of."""
+        state = np.concatenate([positions, velocities], axis=1)
+        sizes = np.maximum(np.bincount(objects), 1)
+        means = np.stack([np.bincount(objects, column) / sizes for column in state.T], axis=1)
+        nodes = np.zeros((len(state), 15), np.float32)
+        nodes[:, 3:9], nodes[:, 12:] = state - means[objects], velocities
+        first, second = KDTree(positions).query_pairs(RADIUS, output_type="ndarray").T
+        every, low = np.arange(len(state)), np.flatnonzero(positions[:, 1] < FLOOR_REACH)
+        receivers = np.concatenate([first, second, every, low])
+        senders = np.concatenate([second, first, every, np.full(len(low), len(state))])
+        return cls(nodes, positions, receivers, senders)
+
+    @classmethod
+    def join(cls, graphs: list["ParticleGraph"]) -> "ParticleGraph":
+        """Separate graphs as one, with one floor."""
+        ends = np.cumsum([len(graph.nodes) for graph in graphs])
+        receivers, senders = [], []
+        for graph, end in zip(graphs, ends, strict=True):
+            count = len(graph.nodes)
+            receivers.append(graph.receivers + end - count)
+            senders.append(np.where(graph.senders == count, ends[-1], graph.senders + end - count))
+        nodes, positions = [g.nodes for g in graphs], [g.positions for g in graphs]
+        return cls(*map(np.concatenate, (nodes, positions, receivers, senders)))
+
+    def edge_features(self, edges: Array) -> Array:
+        """[len(edges),23]: both ends' first nine inputs, their offset, its length, and a zero."""
+        ends = np.concatenate([self.nodes[:, :9], np.eye(1, 9, 2, np.float32)])
+        places = np.concatenate([self.positions, np.zeros((1, 3))])
+        receivers, senders = self.receivers[edges], self.senders[edges]
+        offset = places.take(receivers, 0) - places.take(senders, 0)
+        features = np.zeros((len(edges), 23), np.float32)
+        features[:, :9], features[:, 9:18] = ends.take(receivers, 0), ends.take(senders, 0)
+        features[:, 18:21], features[:, 21] = offset, length(offset)
+        return features
+
+
+def voxel_particles(shape: Shape, zoom: float = 1.0) -> Array:
+    """[P,3] a solid lattice in the shape's axes, for the shape scaled by `zoom`."""
+    counts = np.maximum(shape.size * zoom / (0.9999 * SPACING), 1).astype(int)
+    lattice = (np.indices(tuple(counts)).reshape(3, -1).T - (counts - 1) / 2) * SPACING
+    points = lattice + shape.bounds.mean(axis=0) * zoom
+    if shape.kind == "box":
+        return points
+    # The authors' voxeliser keeps every cell that the surface passes through.
+    distance = shape.mesh_distance(points / zoom)[0] * zoom
+    return points[distance <= max(SPACING / 2, distance.min())]

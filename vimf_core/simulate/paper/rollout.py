@@ -1,0 +1,143 @@
+"""Rolls a scene out with the paper's network, at the scale and step that it knows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+
+from ...common import Array, InputError, Progress, apply, length
+from ...scene.rollout import Contact, Rollout, rigid_turn, turned
+from ...scene.scene import Scene
+from ..launch import Launch, due_twists
+from .graph import SPACING, STEP, ParticleGraph, voxel_particles
+from .network import PaperNetwork
+
+USUAL_PARTICLES = 350
+FEWEST_PARTICLES = 20
+MOST_PARTICLES = 600
+"""The authors rescale a scene whose largest object is outside these two."""
+MOST_IN_TRAINING = 3000
+MOST_IN_SCENE = 50_000
+TOUCHING = 1.3 * SPACING
+
+
+def roll_out(
+    network: PaperNetwork,
+    scene: Scene,
+    variants: Sequence[Sequence[Launch]],
+    seconds: float,
+    progress: Progress,
+) -> list[Rollout]:
+    """Mass and materials are no inputs of this network, so it ignores them."""
+    with torch.inference_mode():
+        return [_Run(network, scene, each).rollout(seconds, progress) for each in variants]
+
+
+def network_zoom(scene: Scene) -> float:
+    """The factor that gives the free bodies the particle counts which the network knows."""
+    free = [body for body in scene.bodies if not body.spec.fixed] or scene.bodies
+    counts = np.array([body.shape.volume for body in free]) / SPACING**3
+    largest = counts.max()
+    wanted = USUAL_PARTICLES if largest < FEWEST_PARTICLES else min(largest, MOST_PARTICLES)
+    # A small object beside a large one must not vanish.
+    wanted = np.clip(FEWEST_PARTICLES * largest / counts.min(), wanted, MOST_IN_TRAINING)
+    return float(np.cbrt(wanted / largest))
+
+
+class _Run:
+    """Works in the network's frame: zoomed, centred, and with the first motion along +X.
+
+    Lengths grow by `zoom` and times by its root, so that gravity is what the network learned.
+    """
+
+    def __init__(self, network: PaperNetwork, scene: Scene, launches: Sequence[Launch]) -> None:
+        self.network, self.scene = network, scene
+        self.zoom = network_zoom(scene)
+        if sum(s.size.prod() for s in scene.shapes) * (self.zoom / SPACING) ** 3 > MOST_IN_SCENE:
+            raise InputError(
+                f"The paper's network would need over {MOST_IN_SCENE} particles for this scene; "
+                "use the shipped contact network."
+            )
+        points = [voxel_particles(shape, self.zoom) for shape in scene.shapes]
+        self.points = np.concatenate(points)
+        self.objects = np.repeat(np.arange(len(points)), [len(part) for part in points])
+        self.free = np.array([not body.spec.fixed for body in scene.bodies])
+        self.awake = self.free & [not body.resting for body in scene.bodies]
+        own = [
+            Launch(k, 0, b.velocity, b.spin) for k, b in enumerate(scene.bodies) if self.awake[k]
+        ]
+        given = {launch.body for launch in launches if launch.time == 0}
+        own = [launch for launch in own if launch.body not in given]
+        self.waiting = sorted([*launches, *own], key=lambda launch: launch.time)
+
+        x, _, z = next((v for _, _, v, _ in self.waiting if v[0] or v[2]), (1, 0, 0))
+        self.yaw = Rotation.from_euler("y", np.arctan2(z, x)).as_matrix()
+        self.middle = (scene.positions.min(axis=0) + scene.positions.max(axis=0)) * (0.5, 0, 0.5)
+        self.position = (scene.positions - self.middle) @ self.yaw.T * self.zoom
+        self.rotation = self.yaw @ scene.rotations
+        self.before = self._particles(self.position, self.rotation)
+        self.touching: set[tuple[int, int]] = set()
+        self.contacts: list[Contact] = []
+
+    def rollout(self, seconds: float, progress: Progress) -> Rollout:
+        step = STEP / np.sqrt(self.zoom)
+        times = step * np.arange(max(np.ceil(seconds / step), 1) + 1)
+        poses = [(self.position, self.rotation)]
+        for now in times[:-1].tolist():
+            progress(now / times[-1])
+            self._launch(due_twists(self.waiting, now + step / 2), step)
+            self._advance(now)
+            poses.append((self.position, self.rotation))
+        positions, rotations = map(np.array, zip(*poses, strict=True))
+        # Differences from the start keep what never moved exactly where it was.
+        positions = self.scene.positions + (positions - positions[0]) @ self.yaw / self.zoom
+        rotations = self.scene.rotations + self.yaw.T @ (rotations - rotations[0])
+        return Rollout.from_poses(self.scene, times, positions, rotations, tuple(self.contacts))
+
+    def _particles(self, position: Array, rotation: Array) -> Array:
+        return apply(rotation[self.objects], self.points) + position[self.objects]
+
+    def _launch(self, twists: dict[int, Array], step: float) -> None:
+        """The network reads a velocity from where the particles were a step ago."""
+        for body, twist in twists.items():
+            shift, angle = -step * twist.reshape(2, 3) @ self.yaw.T
+            earlier = self.points @ turned(self.rotation[body], angle).T
+            earlier += self.position[body] + shift * self.zoom
+            self.before = np.where((self.objects == body)[:, None], earlier, self.before)
+            self.awake[body] = True
+
+    def _advance(self, now: float) -> None:
+        particles = self._particles(self.position, self.rotation)
+        velocities = (particles - self.before) / STEP
+        graph = ParticleGraph.of(particles, velocities, self.objects)
+        self._note_neighbours(graph, velocities, now)
+        self.before = particles
+        if not self.awake.any():
+            return
+        wanted = particles + STEP * self.network(graph).cpu().numpy()
+        if not np.abs(wanted).max() < 1e6:
+            raise InputError("The simulator's weights gave no finite motion; choose another file.")
+        self.position, self.rotation = self.position.copy(), self.rotation.copy()
+        for body in np.flatnonzero(self.awake):
+            old, new = particles[self.objects == body], wanted[self.objects == body]
+            turn = rigid_turn(old, new)
+            self.position[body] = new.mean(axis=0) + turn @ (self.position[body] - old.mean(axis=0))
+            self.rotation[body] = turn @ self.rotation[body]
+
+    def _note_neighbours(self, graph: ParticleGraph, velocities: Array, now: float) -> None:
+        """Wakes what an awake body comes near, and records new contacts between bodies."""
+        sender = np.append(self.objects, -1)[graph.senders]
+        between = np.flatnonzero((sender >= 0) & (sender != self.objects[graph.receivers]))
+        first, second = graph.receivers[between], graph.senders[between]
+        self.awake[self.objects[first[self.awake[self.objects[second]]]]] = True
+        self.awake &= self.free
+        close = length(graph.positions[first] - graph.positions[second]) < TOUCHING
+        pairs = np.sort(self.objects[np.column_stack([first, second])[close]], axis=1)
+        speeds = length(velocities[first] - velocities[second])[close] / np.sqrt(self.zoom)
+        touching = dict(zip(map(tuple, pairs.tolist()), speeds.tolist(), strict=True))
+        for pair in sorted(touching.keys() - self.touching):
+            if touching[pair] > 0:
+                numbers = self.scene.numbers[list(pair)].tolist()
+                self.contacts.append(Contact(now, numbers[0], numbers[1], touching[pair]))
+        self.touching = set(touching)

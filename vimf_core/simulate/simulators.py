@@ -1,0 +1,85 @@
+"""One interface for the contact network, the paper's network and the teacher engine."""
+
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+from ..common import Array, InputError
+from . import pgds
+from .launch import RollOut
+from .network import ContactNetwork, untrained_weights
+from .weights_file import read_weights
+
+CONTACT, TEACHER = "contact", "teacher"
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """`roll_out` makes the motion. `try_out` runs the many trials of a search, so it is quick."""
+
+    name: str
+    roll_out: RollOut
+    try_out: RollOut = pgds.roll_out
+
+
+SHIPPED = Simulator(CONTACT, pgds.roll_out)
+
+
+def built_in_simulators() -> list[str]:
+    return [CONTACT, TEACHER] if find_spec("rapier3d") else [CONTACT]
+
+
+def load_simulator(choice: str | Path, device: str = "cpu", sleep: bool = True) -> Simulator:
+    """`CONTACT`, `TEACHER` or a weights file, whose keys decide which network runs.
+
+    Args:
+        device: for the paper's network. The contact network's arrays are too small for a GPU.
+        sleep: whether the contact network lets resting bodies sleep.
+    """
+    if choice == CONTACT:
+        return Simulator(CONTACT, partial(pgds.roll_out, sleep=sleep))
+    if choice == TEACHER:
+        if TEACHER not in built_in_simulators():
+            raise InputError('The teacher engine is not installed; run: pip install ".[teacher]"')
+        from .teacher import roll_out
+
+        return Simulator(TEACHER, roll_out)
+    path = Path(choice)
+    if path.suffix.lower() != ".safetensors":
+        _require_torch()
+    weights = read_weights(path)
+    if is_contact_network(weights):
+        run = partial(pgds.roll_out, network=ContactNetwork(weights), sleep=sleep)
+        return Simulator(path.name, run, run)
+    return Simulator(path.name, _paper_simulator(path, weights, device))
+
+
+def is_contact_network(weights: dict[str, Array]) -> bool:
+    return _shapes(weights) == _shapes(untrained_weights(0))
+
+
+def _paper_simulator(path: Path, weights: dict[str, Array], device: str) -> RollOut:
+    _require_torch()
+    import torch
+
+    from .paper.network import PaperNetwork
+    from .paper.rollout import roll_out
+
+    network = PaperNetwork()
+    if _shapes(weights) != {key: tuple(v.shape) for key, v in network.state_dict().items()}:
+        raise InputError(
+            f"{path.name} holds neither the contact network nor the paper's; choose the authors' "
+            "best_model.pth, or a file from vimf train-pgds."
+        )
+    network.load_state_dict({key: torch.from_numpy(value) for key, value in weights.items()})
+    return partial(roll_out, network.to(device))
+
+
+def _shapes(weights: dict[str, Array]) -> dict[str, tuple[int, ...]]:
+    return {key: value.shape for key, value in weights.items()}
+
+
+def _require_torch() -> None:
+    if not find_spec("torch"):
+        raise InputError("The paper's network needs torch; run: pip install torch")

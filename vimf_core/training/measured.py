@@ -1,0 +1,109 @@
+"""Fine-tunes the contact network's law on measured trajectories, by whole rollouts.
+
+Single steps of a measurement are mostly noise, and a rollout has no useful gradient through its
+impacts. So the law's three factors are searched for directly. This needs no torch.
+"""
+
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.spatial.transform import Rotation
+
+from ..common import Array, InputError, length
+from ..lift.shot import scene_of
+from ..scene.files import read_shot
+from ..scene.rollout import Rollout
+from ..scene.scene import Scene
+from ..simulate.network import ContactNetwork
+from ..simulate.pgds import roll_out
+from ..simulate.simulators import is_contact_network
+from ..simulate.weights_file import SHIPPED_WEIGHTS, read_weights, write_weights
+from .settings import TrainSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """Times [T] from 0, positions [T,K,3], rotations [T,K,3,3], and the first twist [K,6]."""
+
+    times: Array
+    positions: Array
+    rotations: Array
+    twist: Array
+
+    def errors(self, rollout: Rollout) -> tuple[float, float]:
+        """Mean distance as a share of each body's longest side, and mean angle in radians."""
+        positions, rotations = rollout.sample(self.times)
+        sizes = [shape.size.max() for shape in rollout.scene.shapes]
+        cosine = (np.sum(rotations * self.rotations, axis=(2, 3)) - 1) / 2
+        angle = np.arccos(np.clip(cosine, -1, 1))
+        return float(np.mean(length(positions - self.positions) / sizes)), float(angle.mean())
+
+
+def read_measurement(path: Path, scene: Scene) -> Measurement:
+    """A file like rollout.npz. Without `velocities` and `spins`, two frames give the start."""
+    try:
+        with np.load(path) as file:
+            times, positions = file["times"] - file["times"][0], file["positions"].astype(float)
+            turns = Rotation.from_quat(file["quaternions"].reshape(-1, 4)).as_matrix()
+            rotations = turns.reshape(len(times), len(scene.bodies), 3, 3)
+            usable = np.isfinite(positions).all() and np.diff(times).min() > 0
+            if positions.shape != rotations.shape[:3] or not usable:
+                raise ValueError("wrong shapes, gaps, or times that do not rise")
+            steps = Rollout.from_poses(scene, times, positions, rotations)
+            velocity = file.get("velocities", np.diff(positions, axis=0) / times[1])[0]
+            twist = np.concatenate([velocity, file.get("spins", steps.spins)[0]], axis=1)
+    except (KeyError, ValueError, IndexError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"Cannot use {path} ({error}); it needs times [T], positions [T,K,3] and quaternions "
+            f"[T,K,4] for the shot's K = {len(scene.bodies)} bodies."
+        ) from None
+    return Measurement(times, positions, rotations, twist)
+
+
+def mean_errors(scene: Scene, measurements: list[Measurement], network: ContactNetwork) -> Array:
+    """[2]: `Measurement.errors` over rollouts from each one's first frame."""
+    firsts = [(m.positions[0], m.rotations[0], m.twist) for m in measurements]
+    position, rotation, twist = map(np.array, zip(*firsts, strict=True))
+    seconds = max(measurement.times[-1] for measurement in measurements)
+    rollouts = roll_out(
+        scene, [[]] * len(firsts), seconds, network=network, starts=(position, rotation, twist)
+    )
+    return np.mean([m.errors(r) for m, r in zip(measurements, rollouts, strict=True)], axis=0)
+
+
+def fine_tune(settings: TrainSettings, report: Callable[[str], None] = print) -> None:
+    """`settings.data` holds shot.json, which describes the bodies, and one .npz for each take."""
+    assert settings.data
+    scene = scene_of(read_shot(settings.data / "shot.json"), settings.data)
+    measurements = [read_measurement(path, scene) for path in sorted(settings.data.glob("*.npz"))]
+    if not measurements:
+        raise InputError(f"{settings.data} holds no .npz file; add one for each measured take.")
+    weights = read_weights(settings.start or SHIPPED_WEIGHTS)
+    if not is_contact_network(weights):
+        raise InputError("Only the contact network can be tuned on measurements; change --start.")
+
+    def errors(law: Array) -> Array:
+        return mean_errors(scene, measurements, ContactNetwork(weights | {"law": law}))
+
+    def describe(when: str, law: Array) -> None:
+        position, angle = errors(law)
+        report(f"{when}: position error {position:.1%}, rotation error {np.degrees(angle):.1f} deg")
+
+    start = weights["law"]
+    describe("before", start)
+    # The pull toward the start keeps values that the measurements say nothing about.
+    found = minimize(
+        lambda law: errors(law) @ (1, 0.5) + 0.002 * np.abs(law - start).sum(),
+        start,
+        method="Nelder-Mead",
+        options={
+            "initial_simplex": start + np.diag([0.4, 0.1, 0.4, 0])[:, :3],
+            "maxfev": settings.steps,
+        },
+    )
+    describe("after", found.x)
+    write_weights(settings.output, weights | {"law": found.x}, settings.command)

@@ -1,0 +1,66 @@
+"""What `vimf train-pgds` is asked to do."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from ..common import InputError
+
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "contact": {"episodes": 1600, "steps": 1500, "batch": 8, "rate": 1e-2},
+    "paper": {"episodes": 1600, "steps": 100_000, "batch": 32, "rate": 1e-4},
+}
+MEASURED_STEPS = 60
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    """The command's options of the same names; `batch` is for each process."""
+
+    output: Path
+    network: str
+    episodes: int
+    steps: int
+    batch: int
+    rate: float
+    seed: int
+    data: Path | None = None
+    start: Path | None = None
+    measured: bool = False
+
+    @classmethod
+    def with_defaults(cls, **given: Any) -> "TrainSettings":
+        """Data with a shot.json is measured, and any other is read as Physion's."""
+        measured = "data" in given and (given["data"] / "shot.json").is_file()
+        if measured and given["network"] != "contact":
+            raise InputError("Only the contact network can be tuned on measurements.")
+        defaults = DEFAULTS[given["network"]] | ({"steps": MEASURED_STEPS} if measured else {})
+        values: dict[str, Any] = defaults | given
+        settings = cls(**values, measured=measured)
+        counts = (settings.episodes, settings.steps, settings.batch, settings.seed + 1)
+        if min(counts) < 1 or not 0 < settings.rate <= 1:
+            raise InputError(
+                "--episodes, --steps, --batch and --rate must be above 0; --seed may be 0."
+            )
+        if settings.output.suffix != ".safetensors":
+            raise InputError(f"The output {settings.output} must end in .safetensors.")
+        return settings
+
+    @property
+    def held_out(self) -> int:
+        """How many further episodes are made to be evaluated on."""
+        return min(max(self.episodes // 8, 2), 64)
+
+    @property
+    def command(self) -> str:
+        """With file names in place of paths, since it is stored in weights that get shared."""
+        unused = [
+            "measured",
+            *(["episodes"] * bool(self.data)),
+            *(["batch", "rate"] * self.measured),
+        ]
+        values = ((f.name, getattr(self, f.name)) for f in fields(self) if f.name not in unused)
+        words = (
+            f"--{k} {v.name if isinstance(v, Path) else v}" for k, v in values if v is not None
+        )
+        return " ".join(["vimf train-pgds", *words])

@@ -1,0 +1,108 @@
+"""The training loop for either network: resumable, and spread over processes by accelerate."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from numpy.random import Generator
+
+from ..common import InputError, one_blas_thread
+from ..scene.files import replacing
+from ..simulate.weights_file import read_weights, write_weights
+from .contact import ContactLesson
+from .paper import PaperLesson
+from .settings import TrainSettings
+
+REPORTS = 20
+SAVE_SECONDS = 30
+
+
+class Lesson(Protocol):
+    """A network with its share of the data."""
+
+    weights: dict[str, torch.Tensor]
+
+    def backward(self, random: Generator, batch: int) -> None:
+        """Leaves the gradients of one batch on `weights`."""
+
+    def evaluate(self) -> str:
+        """How it does on data that it is not trained on."""
+
+
+@one_blas_thread()
+def train(settings: TrainSettings, report: Callable[[str], None] = print) -> None:
+    """Writes the weights at the end. Until then, the same command resumes after a kill."""
+    accelerator = Accelerator(cpu=settings.network == "contact" or not torch.cuda.is_available())
+    leads, share = accelerator.is_main_process, accelerator.process_index
+    unfinished = settings.output.with_name(f"{settings.output.name}.unfinished")
+    saved = _saved_run(unfinished, settings)
+    if leads:
+        report(f"Preparing the data (processes: {accelerator.num_processes})")
+    torch.manual_seed(settings.seed)
+    mine = slice(share, None, accelerator.num_processes)
+    lesson: Lesson = (
+        ContactLesson(settings, mine)
+        if settings.network == "contact"
+        else PaperLesson(settings, mine, accelerator.device)
+    )
+    weights = list(lesson.weights.values())
+    optimiser = torch.optim.Adam(weights, settings.rate)
+    if saved:
+        _load(lesson, saved["weights"])
+        optimiser.load_state_dict(saved["optimiser"])
+    elif settings.start:
+        _load(lesson, {k: torch.from_numpy(v) for k, v in read_weights(settings.start).items()})
+
+    first, last_saved = saved.get("step", 0), time.monotonic()
+    for step in range(first, settings.steps + 1):
+        due = step in (first, settings.steps) or step % max(settings.steps // REPORTS, 1) == 0
+        if leads and (due or time.monotonic() - last_saved > SAVE_SECONDS):
+            state = {"weights": lesson.weights, "optimiser": optimiser.state_dict()}
+            with replacing(unfinished) as temporary:
+                torch.save(state | {"step": step, "command": settings.command}, temporary)
+            last_saved = time.monotonic()
+        if leads and due:
+            with torch.no_grad():
+                report(f"step {step}: {lesson.evaluate()}")
+        if step < settings.steps:
+            optimiser.zero_grad()
+            lesson.backward(np.random.default_rng([settings.seed, step, share]), settings.batch)
+            # Clipped before averaging, so that one wild batch cannot outvote the other processes.
+            torch.nn.utils.clip_grad_norm_(weights, 1.0)
+            for weight in weights:
+                assert weight.grad is not None
+                weight.grad = accelerator.reduce(weight.grad.nan_to_num(0), "mean")
+            optimiser.param_groups[0]["lr"] = settings.rate * _schedule(step / settings.steps)
+            optimiser.step()
+    if leads:
+        arrays = {key: value.detach().cpu().numpy() for key, value in lesson.weights.items()}
+        write_weights(settings.output, arrays, settings.command)
+        unfinished.unlink()
+    accelerator.wait_for_everyone()
+    accelerator.end_training()
+
+
+def _schedule(done: float) -> float:
+    return float(np.cos(done * np.pi / 2) ** 2)
+
+
+def _saved_run(path: Path, settings: TrainSettings) -> dict:
+    saved = torch.load(path, "cpu", weights_only=True) if path.exists() else {}
+    if saved and saved["command"] != settings.command:
+        raise InputError(
+            f"{path} belongs to the run '{saved['command']}'; repeat that command to resume it, "
+            "or choose another --output."
+        )
+    return dict(saved)
+
+
+def _load(lesson: Lesson, weights: dict[str, torch.Tensor]) -> None:
+    if {k: v.shape for k, v in weights.items()} != {k: v.shape for k, v in lesson.weights.items()}:
+        raise InputError("--start holds another network; give the matching --network.")
+    with torch.no_grad():
+        for key, value in weights.items():
+            lesson.weights[key].copy_(value)
