@@ -10,6 +10,7 @@ from ..common import Array, dot, length, ranges, spread_directions, unit
 
 EDGE_PARTICLES = 10
 """Intervals along a box's longest edge."""
+CLUSTER_SIZE = 20
 RIM_PARTICLES = 24
 SPHERE_PARTICLES = 150
 MESH_PARTICLES = 600
@@ -36,6 +37,16 @@ class Particles:
     def bare(cls, points: Array, probes: Array) -> "Particles":
         return cls(points, probes, np.zeros(len(points)))
 
+    def clustered(self) -> tuple["Particles", "Particles", Array]:
+        """The particles in runs of near ones, a ball around each run, and the runs' sizes [C]."""
+        runs = _halved(self.points, np.arange(len(self.points)))
+        order, sizes = np.concatenate(runs), np.array([len(run) for run in runs])
+        points, starts = self.points[order], np.cumsum(sizes) - sizes
+        centres = np.add.reduceat(points, starts) / sizes[:, None]
+        reach = length(points - centres.repeat(sizes, axis=0)) + self.radii[order]
+        balls = Particles(centres, centres, np.maximum.reduceat(reach, starts))
+        return Particles(points, self.probes[order], self.radii[order]), balls, sizes
+
     @classmethod
     def join(cls, parts: list["Particles"]) -> "Particles":
         return cls(
@@ -43,6 +54,14 @@ class Particles:
             np.concatenate([part.probes for part in parts]),
             np.concatenate([part.radii for part in parts]),
         )
+
+
+def _halved(points: Array, which: Array) -> list[Array]:
+    if len(which) <= CLUSTER_SIZE:
+        return [which]
+    own = points[which]
+    which = which[own[:, np.ptp(own, axis=0).argmax()].argsort()]
+    return [*_halved(points, which[: len(which) // 2]), *_halved(points, which[len(which) // 2 :])]
 
 
 def on_sphere(radius: float, points: int = SPHERE_PARTICLES) -> Particles:
@@ -93,15 +112,17 @@ def on_mesh(mesh: trimesh.Trimesh, corners: Array, samples: tuple[Array, Array])
         corners: [C,3] the outermost vertices.
         samples: points [N,3] on the surface, and their normals [N,3].
     """
-    along, edge_normals = _along_sharp_edges(mesh, np.sqrt(mesh.area / MESH_PARTICLES) / 6)
+    along, edge_normals = _along_sharp_edges(mesh, np.sqrt(mesh.area / MESH_PARTICLES) / 5)
     points = np.concatenate([corners, along, samples[0]])
     normals = np.concatenate([unit(corners), edge_normals, samples[1]])
     claim = np.repeat([9.0, 9.0, 1.0], [len(corners), len(along), len(samples[0])])
     chosen = [int(length(points).argmax())]
+    # With these rows, one product gives every point's claim times its square distance.
+    rows = (np.column_stack([points, dot(points, points), np.ones(len(points))]).T * claim).copy()
+    columns = np.column_stack([-2 * points, np.ones(len(points)), dot(points, points)])
     nearest = np.full(len(points), np.inf)
     while len(chosen) < MESH_PARTICLES:
-        offset = points - points[chosen[-1]]
-        nearest = np.minimum(nearest, claim * dot(offset, offset))
+        np.minimum(nearest, columns[chosen[-1]] @ rows, out=nearest)
         chosen.append(int(nearest.argmax()))
     inset = 0.05 * min(mesh.extents.min(), 6 * abs(mesh.volume) / mesh.area)
     return Particles.bare(points[chosen], points[chosen] - inset * normals[chosen])
@@ -112,7 +133,7 @@ def _along_sharp_edges(mesh: trimesh.Trimesh, spacing: float) -> tuple[Array, Ar
     sharp = np.flatnonzero((mesh.face_adjacency_angles > SHARP) & mesh.face_adjacency_convex)
     sharp = sharp[:: 1 + len(sharp) // 2000]
     start, end = mesh.vertices[mesh.face_adjacency_edges[sharp].T]
-    counts = np.minimum(length(end - start) / spacing, 20_000 / max(len(sharp), 1)).astype(int) + 2
+    counts = np.minimum(length(end - start) / spacing, 6000 / max(len(sharp), 1)).astype(int) + 2
     edge = np.repeat(np.arange(len(sharp)), counts)
     share = ranges(0 * counts, counts) / (counts[edge] - 1)
     normals = unit(mesh.face_normals[mesh.face_adjacency[sharp]].sum(axis=1))

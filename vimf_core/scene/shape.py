@@ -92,29 +92,29 @@ class Shape:
         points, faces = trimesh.sample.sample_surface(self.mesh, count, seed=0)[:2]
         return np.asarray(points), self.mesh.face_normals[faces]
 
-    def mesh_distance(self, points: Array) -> tuple[Array, Array]:
-        """Signed distance [N] from points [N,3] to the mesh, and the outward normals [N,3]."""
+    def mesh_distance(self, points: Array, within: float = np.inf) -> tuple[Array, Array]:
+        """Signed distance [N] from points [N,3] to the mesh, and the outward normals [N,3].
+
+        A point that is further from the surface than `within` gets an infinite distance.
+        """
         tree, normals = self._surface
-        nearest = tree.query(points, k=3, eps=0.05)[1]
-        offset = points - tree.data[nearest].mean(axis=1)
-        normal = unit(normals[nearest].sum(axis=1))
+        spacing = np.sqrt(self._area / SURFACE_SAMPLES)
+        apart, nearest = tree.query(points, distance_upper_bound=within + 2 * spacing)
+        found = np.isfinite(apart)
+        offset, normal = points - tree.data[nearest * found], normals[nearest * found]
         height = dot(offset, normal)
         # Past a sharp edge no face lies under the point, and the way out is straight from the edge.
-        spacing = np.sqrt(self.mesh.area / SURFACE_SAMPLES)
-        past_edge = length(offset - height[:, None] * normal) > 2 * spacing
+        past_edge = apart**2 - height**2 > 4 * spacing**2
         # Nor does the face's side then tell inside from outside; the first surface on a ray does.
-        doubtful = np.flatnonzero(height < -spacing / 2)
-        inside = np.zeros(len(points), bool)
-        inside[doubtful] = self._leaves_by_a_face(points[doubtful], normal[doubtful])
-        past_edge[doubtful] = ~inside[doubtful]
+        doubtful = np.flatnonzero(found & (height < -spacing / 2))
+        if len(doubtful):
+            rays = (values[doubtful].astype(np.float32) for values in (points, normal))
+            face = self.ray_target.run(*rays)
+            past_edge[doubtful] = (face < 0) | (
+                dot(self.mesh.face_normals[face], normal[doubtful]) < 0
+            )
         normal = np.where(past_edge[:, None], unit(offset), normal)
-        return dot(offset, normal), normal
-
-    def _leaves_by_a_face(self, points: Array, directions: Array) -> Array:
-        if not len(points):
-            return np.zeros(0, bool)
-        hits = self.ray_target.run(points.astype(np.float32), directions.astype(np.float32))
-        return (hits >= 0) & (dot(self.mesh.face_normals[hits], directions) > 0)
+        return np.where(past_edge | ~found, apart, height), normal
 
     @cached_property
     def ray_target(self) -> rtcore_scene.EmbreeScene:
@@ -123,6 +123,10 @@ class Shape:
             target, self.mesh.vertices.astype(np.float32), self.mesh.faces.astype(np.int32)
         )
         return target
+
+    @cached_property
+    def _area(self) -> float:
+        return float(self.mesh.area)
 
     @cached_property
     def _outermost(self) -> Array:

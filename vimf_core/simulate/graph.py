@@ -173,7 +173,7 @@ def choose_edges(
     chosen &= (state.awake[near.rows] | ~system.free[near.rows % system.count]).all(axis=1)
     # A hit runs through a row of touching bodies one body at a time, as in Newton's cradle.
     beside = system.free[own] & system.free[other] & (np.abs(near.normal[:, 1]) < 0.5)
-    return chosen & ~(step.impact[world] & beside & ~step.hitting)
+    return chosen & ~(step.impact[world] & beside & ~step.hitting & (near.gap > -2 * slop))
 
 
 def _jacobian(normal: Array, levers: Array) -> Array:

@@ -53,10 +53,11 @@ def find_neighbours(system: System, state: State) -> Neighbours:
     velocity[:, 1] -= GRAVITY * state.lag * (state.falling & state.awake)
 
     pairs, reach = _near_pairs(system, state, velocity, rim_speed)
-    pair, particle, gap, normal, point = _near_particles(system, state, pairs, reach)
+    pair, particle, gap, normal, centre = _near_particles(system, state, pairs, reach)
     rows = pairs[pair]
-    levers = point[:, None] - state.position[rows]
-    swirl = cross(shown_spin[rows], levers)
+    to_centre = centre[:, None] - state.position[rows]
+    levers = to_centre - (normal * system.particles.radii[particle, None])[:, None]
+    swirl = cross(shown_spin[rows], to_centre)
     moving = velocity[rows] + swirl
     relative = moving[:, 0] - moving[:, 1]
     inward = cross(shown_spin[rows], swirl)
@@ -88,36 +89,53 @@ def _near_pairs(
 def _near_particles(
     system: System, state: State, pairs: Array, reach: Array
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """Pair [E], particle [E], gap [E], world normal [E,3] and world point [E,3] of near ones."""
+    """Pair [E], particle [E], gap [E], world normal [E,3] and world centre [E,3] of near ones."""
     first, second = pairs.T
     own, other = (pairs % system.count).T
-    counts = system.particle_count[own, other]
-    pair = np.repeat(np.arange(len(pairs)), counts)
-    particle = ranges(system.first_particle[own, other], counts)
-
     # Everything is measured in the other body's axes.
     to_other = state.rotation[second].swapaxes(1, 2)
-    turn = (to_other @ _lowest_particle_first(state.rotation[first], system.is_cylinder[own]))[pair]
-    shift = apply(to_other, state.position[first] - state.position[second])[pair]
-    probe = apply(turn, system.particles.probes[particle]) + shift
-    point = apply(turn, system.particles.points[particle]) + shift
-    radius = system.particles.radii[particle]
-    target = other[pair]
+    turns = to_other @ _lowest_particle_first(state.rotation[first], system.is_cylinder[own])
+    shifts = apply(to_other, state.position[first] - state.position[second])
 
+    def placed(points: Array, pair: Array) -> Array:
+        return apply(turns.take(pair, 0), points) + shifts.take(pair, 0)
+
+    counts = system.cluster_count[own, other]
+    pair = np.repeat(np.arange(len(pairs)), counts)
+    cluster = ranges(system.first_cluster[own, other], counts)
+    bound = _rounded_box_distance(
+        system, other[pair], placed(system.clusters.points[cluster], pair)
+    )[0]
+    near = bound < reach[pair] + system.clusters.radii[cluster]
+    counts = system.cluster_size[cluster[near]]
+    pair = np.repeat(pair[near], counts)
+    particle = ranges(system.cluster_start[cluster[near]], counts)
+
+    probe = placed(system.particles.probes.take(particle, 0), pair)
+    point = placed(system.particles.points.take(particle, 0), pair)
+    radius, target = system.particles.radii[particle], other[pair]
     distance, normal = _rounded_box_distance(system, target, probe)
     allowed = reach[pair] + radius
     if system.is_mesh[other].any():
-        refine = system.is_mesh[target] & (distance - length(point - probe) < allowed)
+        within = allowed + length(point - probe)
+        refine = np.flatnonzero(system.is_mesh[target] & (distance < within))
         for body in np.unique(target[refine]):
-            chosen = refine & (target == body)
-            distance[chosen], normal[chosen] = system.shapes[body].mesh_distance(probe[chosen])
+            chosen = refine[target[refine] == body]
+            found = system.shapes[body].mesh_distance(probe[chosen], within[chosen].max())
+            distance[chosen], normal[chosen] = found
     distance += dot(normal, point - probe)
 
     near = np.flatnonzero(distance < allowed)
-    pair, radius, normal = pair[near], radius[near], normal[near]
-    to_world = state.rotation[second[pair]]
-    contact = apply(to_world, point[near] - normal * radius[:, None]) + state.position[second[pair]]
-    return pair, particle[near], distance[near] - radius, apply(to_world, normal), contact
+    rows = second[pair[near]]
+    to_world = state.rotation[rows]
+    centre = apply(to_world, point[near]) + state.position[rows]
+    return (
+        pair[near],
+        particle[near],
+        (distance - radius)[near],
+        apply(to_world, normal[near]),
+        centre,
+    )
 
 
 def _lowest_particle_first(rotation: Array, is_cylinder: Array) -> Array:

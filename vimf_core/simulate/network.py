@@ -4,7 +4,7 @@ It is written once for NumPy, which runs it, and torch, which trains it.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice, pairwise
 from typing import Any, TypeAlias
 
@@ -21,6 +21,9 @@ PASSES = 3
 """Groups of touching bodies that are unsettled after `ROUNDS` get them again, this often in all."""
 SETTLED = 1e-5
 """Rounds stop once every pair's impulses are wrong by less than this share of its usual energy."""
+ROUGH = 3e-3
+"""That share doubles with every round, up to this. Beyond it, bodies visibly sink in."""
+JAM_FRICTION = 0.3
 MEMORY = 5
 """Numbers that an edge passes on to its next round, besides how firm it was."""
 WIDTHS = (20 + MEMORY, 32, 32, 4 + MEMORY)
@@ -79,11 +82,13 @@ class ContactNetwork:
         """Impulses [E,6], from a first guess of them."""
         impulses, edges = start.copy(), np.arange(len(start))
         for repeat in range(PASSES):
-            for impulse, unsettled in islice(
-                self.rounds(graph, impulses[edges], repeat > 0), ROUNDS
-            ):
+            if repeat == PASSES - 1:
+                # What is still unsettled is jammed by friction, and would be squeezed into things.
+                graph = replace(graph, material=graph.material * (1, JAM_FRICTION, 1))
+            rounds = self.rounds(graph, impulses[edges], repeat > 0)
+            for number, (impulse, unsettled) in enumerate(islice(rounds, ROUNDS), ROUNDS * repeat):
                 impulses[edges] = impulse
-                wrong = unsettled[:, 0] > SETTLED
+                wrong = unsettled[:, 0] > min(SETTLED * 2**number, ROUGH)
                 if not wrong.any():
                     return impulses
             again = graph.connected_to(wrong)

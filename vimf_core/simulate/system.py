@@ -41,8 +41,8 @@ class System:
             solid = body.mass * body.shape.inertia.diagonal()
             if np.abs(np.log10(body.inertia.diagonal() / solid)).max() > 2:
                 raise InputError(
-                    f"The inertia of {body.label} cannot belong to its mass and size; an even solid "
-                    f"has {', '.join(f'{moment:.3g}' for moment in solid)} kg m²."
+                    f"The inertia of {body.label} cannot belong to its mass and size; an even "
+                    f"solid has {', '.join(f'{moment:.3g}' for moment in solid)} kg m²."
                 )
         self.inverse_inertia = np.linalg.inv(self.inertia) * self.free[:, None, None]
         self.radius = np.array([shape.radius for shape in self.shapes] + [np.inf])
@@ -71,22 +71,28 @@ class System:
         self.spin_that_shows = np.array([_SPIN_THAT_SHOWS.get(kind, (1, 1, 1)) for kind in kinds])
 
     def _collect_particles(self) -> None:
-        """One table of particles, and the range of it that each pair uses."""
-        sets = [s.particles for s in self.shapes] + [_against_ground(s) for s in self.shapes]
-        self.particles = Particles.join(sets)
-        counts = np.array([len(part.radii) for part in sets]).reshape(2, -1)
-        starts = np.cumsum(counts).reshape(2, -1) - counts
-        self.first_particle = np.zeros((self.count, self.count), int)
-        self.particle_count = np.zeros((self.count, self.count), int)
-        for table, values in ((self.first_particle, starts), (self.particle_count, counts)):
-            table[:-1, :-1], table[:-1, -1] = values[0][:, None], values[1]
-        # A sphere's first particle meets a primitive exactly; nothing else is needed.
-        self.particle_count[np.outer(self.is_sphere, ~self.is_mesh)] = 1
+        """One table of particles, in clusters, and the range of clusters that each pair uses."""
+        sets, kinds = [], np.where(self.is_mesh, 1, 0)
+        kinds[self.ground] = 2
+        for shape in self.shapes:
+            # A sphere's one outer particle meets a primitive exactly.
+            exact = shape.outer_particles if shape.kind == "sphere" else shape.particles
+            sets += [exact, shape.particles, _against_ground(shape)]
+        clustered = {id(each): each.clustered() for each in sets}
+        place = dict(zip(clustered, range(len(clustered)), strict=True))
+        self.particles = Particles.join([particles for particles, _, _ in clustered.values()])
+        self.clusters = Particles.join([balls for _, balls, _ in clustered.values()])
+        self.cluster_size = np.concatenate([sizes for _, _, sizes in clustered.values()])
+        self.cluster_start = np.cumsum(self.cluster_size) - self.cluster_size
+        counts = np.array([len(sizes) for _, _, sizes in clustered.values()])
+        used = np.array([place[id(each)] for each in sets]).reshape(-1, 3)[:, kinds]
+        self.first_cluster, self.cluster_count = (np.cumsum(counts) - counts)[used], counts[used]
+
+        # Where a sphere's particle is exact, the reverse pair adds nothing.
         reverse = self.is_sphere[None, :] & ~self.is_mesh[:, None]
         reverse &= ~np.triu(np.outer(self.is_sphere, self.is_sphere))
         unused = reverse | np.eye(self.count, dtype=bool) | ~np.logical_or.outer(*[self.free] * 2)
-        self.particle_count[unused] = 0
-        self.pairs = np.argwhere(self.particle_count)
+        self.pairs = np.argwhere(~unused[:-1])
 
     def _mix_materials(self) -> None:
         self.friction, self.restitution = self._mixed("friction"), self._mixed("restitution")

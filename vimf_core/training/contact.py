@@ -10,13 +10,11 @@ from numpy.random import Generator
 from ..common import Array
 from ..simulate.coupling import Coupling
 from ..simulate.graph import Graph
-from ..simulate.network import ROUNDS, SETTLED, Backend, ContactNetwork, untrained_weights
+from ..simulate.network import ROUGH, ROUNDS, SETTLED, Backend, ContactNetwork, untrained_weights
 from .samples import Samples, episode_samples, join
 from .scenes import episode
 from .settings import TrainSettings
 
-GROSS = 0.003
-"""An unsettled share above which bodies visibly sink into each other."""
 HASTE = 0.3
 """The weight of settling in few rounds, beside that of agreeing with the teacher."""
 
@@ -63,7 +61,7 @@ class ContactLesson:
         errors = _teacher_errors(samples, impulses[ROUNDS // 2 :])
         torch.log(errors + 0.02).mean().backward(retain_graph=True)
         # Settling is judged by the network's own measure, which goes below the teacher's noise.
-        slowness = torch.log(unsettled[1:] + SETTLED / 3) + torch.log(unsettled[1:] + GROSS)
+        slowness = torch.log(unsettled[1:] + SETTLED / 3) + torch.log(unsettled[1:] + ROUGH)
         # Only the teacher may shape the law; less friction would be easier to settle.
         rounds = [value for key, value in self.weights.items() if key != "law"]
         (HASTE * slowness.mean()).backward(inputs=rounds)
