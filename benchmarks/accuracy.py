@@ -29,6 +29,7 @@ MOVING = 0.05
 METHODS = (
     "Shipped network",
     "Teacher, half step",
+    "Teacher, other friction",
     "Untrained network",
     "Constant velocity",
     "Frozen",
@@ -41,6 +42,8 @@ def predict(method: str, scene: Scene, times: Array) -> tuple[Array, Array]:
     rollout: Rollout
     if method == "Teacher, half step":
         rollout = teacher.run_teacher(scene, times[-1], step=teacher.STEP / 2).rollout(scene)
+    elif method == "Teacher, other friction":
+        rollout = teacher.run_teacher(scene, times[-1], point_friction=True).rollout(scene)
     elif method == "Shipped network":
         rollout = roll_out(scene, [[]], times[-1])[0]
     elif method == "Untrained network":

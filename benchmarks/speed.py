@@ -22,10 +22,11 @@ from vimf_core.simulate.launch import Launch
 from vimf_core.simulate.paper.graph import SPACING, STEP, ParticleGraph
 from vimf_core.simulate.paper.network import PaperNetwork
 from vimf_core.simulate.pgds import roll_out
-from vimf_core.training.shapes import UNSEEN
+from vimf_core.training.shapes import UNSEEN, Maker, box, cylinder, sphere
 
 STEPS = 167
 SCENES = 8
+MESHES, PRIMITIVES = UNSEEN.solids, (box, sphere, cylinder)
 
 
 def timed(work: Callable[..., Any], *arguments: Any, repeats: int = 1) -> float:
@@ -64,12 +65,12 @@ def paper_steps() -> tuple[dict[str, float], float]:
         return {"plain": timed(plain, repeats=5), "ours": timed(ours, repeats=15)}, difference
 
 
-def thrown_meshes(seed: int, count: int) -> Scene:
-    """Groups of five meshes of 600 particles each, of which one is thrown at the other four."""
+def thrown(makers: tuple[Maker, ...], seed: int, count: int) -> Scene:
+    """Groups of five, of which one is thrown at the other four. A mesh has 600 particles."""
     random, bodies = np.random.default_rng([3000, seed]), []
     for number in range(count):
         group, place = divmod(number, 5)
-        shape = UNSEEN.solids[random.integers(len(UNSEEN.solids))](random).scaled(0.7)
+        shape = makers[random.integers(len(makers))](random).scaled(0.7)
         position = np.array([0.85 * place, 0, 2.0 * group + random.normal(0, 0.1)])
         body = Body(
             number + 1, shape, position, Rotation.from_euler("y", random.normal()).as_matrix()
@@ -81,11 +82,11 @@ def thrown_meshes(seed: int, count: int) -> Scene:
     return Scene(Camera.from_lens(64, 64), tuple(bodies))
 
 
-def contact_seconds(count: int, variants: int = 1) -> list[float]:
+def contact_seconds(makers: tuple[Maker, ...], count: int, variants: int = 1) -> list[float]:
     """For each of the scenes, with the making of its particles."""
     speeds = np.linspace(4.5, 3, variants)
     launches = [[Launch(0, 0, np.array([speed, 1.5, 0]), np.zeros(3))] for speed in speeds]
-    scenes = (thrown_meshes(seed, count) for seed in range(SCENES))
+    scenes = (thrown(makers, seed, count) for seed in range(SCENES))
     return [timed(roll_out, scene, launches, STEPS * STEP) for scene in scenes]
 
 
@@ -95,9 +96,11 @@ if __name__ == "__main__":
     rows = {
         "Paper's network, plain, with torch-scatter": [baseline],
         "Paper's network, ours": [STEPS * step["ours"]],
-        "Contact network, 5 bodies": contact_seconds(5),
-        "Contact network, 50 bodies": contact_seconds(50),
-        "Contact network, 5 bodies, each of 16 variants": [t / 16 for t in contact_seconds(5, 16)],
+        "Contact network, 5 meshes": contact_seconds(MESHES, 5),
+        "Contact network, 50 meshes": contact_seconds(MESHES, 50),
+        "Contact network, 5 primitives": contact_seconds(PRIMITIVES, 5),
+        "Contact network, 50 primitives": contact_seconds(PRIMITIVES, 50),
+        "5 primitives, each of 16 variants": [t / 16 for t in contact_seconds(PRIMITIVES, 5, 16)],
     }
     print_table(
         ["5 s of motion", "Median, s", "Slowest, s", "Times the baseline's speed"],
@@ -107,6 +110,6 @@ if __name__ == "__main__":
         ),
     )
     tracemalloc.start()
-    roll_out(thrown_meshes(0, 50), [[]], STEPS * STEP)
+    roll_out(thrown(MESHES, 0, 50), [[]], STEPS * STEP)
     print(f"\nPeak of arrays with 50 bodies: {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
     print(f"Largest difference of the paper's network from its plain form: {difference:.0e}")

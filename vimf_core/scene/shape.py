@@ -108,13 +108,17 @@ class Shape:
         # Nor does the face's side then tell inside from outside; the first surface on a ray does.
         doubtful = np.flatnonzero(found & (height < -spacing / 2))
         if len(doubtful):
-            rays = (values[doubtful].astype(np.float32) for values in (points, normal))
-            face = self.ray_target.run(*rays)
-            past_edge[doubtful] = (face < 0) | (
-                dot(self.mesh.face_normals[face], normal[doubtful]) < 0
-            )
+            facing = self.first_faces(points[doubtful], normal[doubtful])[1]
+            past_edge[doubtful] = dot(facing, normal[doubtful]) <= 0
         normal = np.where(past_edge[:, None], unit(offset), normal)
         return np.where(past_edge | ~found, apart, height), normal
+
+    def first_faces(self, origins: Array, directions: Array) -> tuple[Array, Array]:
+        """For rays [N,3]: lengths of their direction [N] to the mesh, and its normal [N,3] or 0."""
+        hits = self.ray_target.run(
+            origins.astype(np.float32), directions.astype(np.float32), output=1
+        )
+        return hits["tfar"], self.mesh.face_normals[hits["primID"]] * (hits["primID"] >= 0)[:, None]
 
     @cached_property
     def ray_target(self) -> rtcore_scene.EmbreeScene:
@@ -123,6 +127,14 @@ class Shape:
             target, self.mesh.vertices.astype(np.float32), self.mesh.faces.astype(np.int32)
         )
         return target
+
+    @cached_property
+    def hollow(self) -> bool:
+        """Whether its surface turns inward anywhere."""
+        mesh = self.mesh
+        return self.kind == "mesh" and bool(
+            np.any(mesh.face_adjacency_projections > 1e-4 * self.radius)
+        )
 
     @cached_property
     def _area(self) -> float:
@@ -135,7 +147,7 @@ class Shape:
     @cached_property
     def _surface(self) -> tuple[KDTree, Array]:
         points, normals = self.sample_surface(SURFACE_SAMPLES)
-        return KDTree(points, compact_nodes=False, balanced_tree=False), normals
+        return KDTree(points, leafsize=48, balanced_tree=False), normals
 
 
 def primitive(kind: str, size: Array) -> Shape:

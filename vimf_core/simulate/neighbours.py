@@ -14,7 +14,7 @@ class Neighbours:
 
     Attributes:
         rows: [E,2] state rows of the particle's body and of the other body.
-        particle: [E] index into the system's particles.
+        key: [E] the same in every step for one particle and one surface.
         gap: [E] signed distance, metres.
         normal: [E,3] out of the other body.
         levers: [E,2,3] from each body's centre to the point of contact, metres.
@@ -24,7 +24,7 @@ class Neighbours:
     """
 
     rows: Array
-    particle: Array
+    key: Array
     gap: Array
     normal: Array
     levers: Array
@@ -56,16 +56,24 @@ def find_neighbours(system: System, state: State) -> Neighbours:
     pair, particle, gap, normal, centre = _near_particles(system, state, pairs, reach)
     rows = pairs[pair]
     to_centre = centre[:, None] - state.position[rows]
-    levers = to_centre - (normal * system.particles.radii[particle, None])[:, None]
     swirl = cross(shown_spin[rows], to_centre)
     moving = velocity[rows] + swirl
     relative = moving[:, 0] - moving[:, 1]
+    key = 2 * (rows[:, 1] * len(system.particles.radii) + particle)
+    if system.is_hollow.any():
+        which, ahead, facing = _walls_ahead(
+            system, state, rows, particle, to_centre, relative, normal
+        )
+        gap, normal = np.concatenate([gap, ahead]), np.concatenate([normal, facing])
+        key = np.concatenate([key, key[which] + 1])
+        rows, particle, to_centre, swirl, relative = (
+            np.concatenate([x, x[which]]) for x in (rows, particle, to_centre, swirl, relative)
+        )
+    levers = to_centre - (normal * system.particles.radii[particle, None])[:, None]
     inward = cross(shown_spin[rows], swirl)
     coriolis = 2 * cross(relative, shown_spin[rows[:, 1]])
     bending = dot(normal, inward[:, 0] - inward[:, 1] + coriolis)
-    return Neighbours(
-        rows, particle, gap, normal, levers, -dot(normal, relative), bending, shown_spin
-    )
+    return Neighbours(rows, key, gap, normal, levers, -dot(normal, relative), bending, shown_spin)
 
 
 def _near_pairs(
@@ -136,6 +144,39 @@ def _near_particles(
         apply(to_world, normal[near]),
         centre,
     )
+
+
+def _walls_ahead(
+    system: System,
+    state: State,
+    rows: Array,
+    particle: Array,
+    to_centre: Array,
+    relative: Array,
+    normal: Array,
+) -> tuple[Array, Array, Array]:
+    """A particle that slides inside a hollow body heads for a wall that is not its nearest.
+
+    Returns which neighbours [A] do, and their gaps [A] to that wall and its normals [A,3].
+    """
+    own, other = (rows % system.count).T
+    travel = relative * system.longest_step
+    chosen = system.is_hollow[other] & (length(travel) > 5 * system.slop[own, other])
+    chosen = np.flatnonzero(chosen & (system.particles.radii[particle] == 0))
+    to_world = state.rotation[rows[chosen, 1]]
+    # Rays start a little off the nearest surface, which the particle may be touching.
+    lift = normal[chosen] * 3 * system.slop[own, other][chosen, None]
+    start, way = (
+        apply(to_world.swapaxes(1, 2), x) for x in (to_centre[chosen, 1] + lift, travel[chosen])
+    )
+    steps, facing = np.full(len(chosen), np.inf), np.zeros((len(chosen), 3))
+    for body in np.unique(other[chosen]):
+        rays = other[chosen] == body
+        steps[rays], facing[rays] = system.shapes[body].first_faces(start[rays], way[rays])
+    facing = apply(to_world, facing)
+    gap = -np.minimum(steps, 9) * dot(facing, travel[chosen]) - dot(facing, lift)
+    new = (steps < 1.2) & (gap > 0) & (dot(facing, normal[chosen]) < 0.97)
+    return chosen[new], gap[new], facing[new]
 
 
 def _lowest_particle_first(rotation: Array, is_cylinder: Array) -> Array:

@@ -40,6 +40,7 @@ class Stepper:
     def __init__(self, system: System, state: State, network: ContactNetwork, sleep: bool) -> None:
         self.system, self.state, self.network, self.sleep = system, state, network, sleep
         self._calm = np.zeros(len(state.awake))
+        self._touching = np.zeros((0, 2), int)
         self._held_keys = np.full(1, -1)
         self._held_forces = np.zeros((1, 6))
 
@@ -68,7 +69,7 @@ class Stepper:
             twist, pressing = graph.twist, np.zeros(0, bool)
             if not len(edges):
                 break
-            twist, pressing = self._collide(graph, near.particle[edges], step, pulled)
+            twist, pressing = self._collide(graph, near.key[edges], step, pulled)
             # The impulses may have sent a body toward something that it was not heading for.
             needed = choose_edges(
                 system, state, near, step, near.closing_under(system, state, twist), 0
@@ -91,18 +92,16 @@ class Stepper:
             bodies = near.rows % system.count
             ahead = near.gap - np.maximum(near.closing, 0) * system.longest_step
             touched = (ahead < system.slop[bodies[:, 0], bodies[:, 1]])[:, None]
+            self._touching = near.rows[touched[:, 0]]
             woken = near.rows[touched & system.free[bodies] & ~state.awake[near.rows]]
             if not len(woken):
                 state.twist[~state.awake] = 0
                 return near
             state.awake[woken] = True
 
-    def _collide(
-        self, graph: Graph, particles: Array, step: Step, pulled: Array
-    ) -> tuple[Array, Array]:
+    def _collide(self, graph: Graph, keys: Array, step: Step, pulled: Array) -> tuple[Array, Array]:
         """The twists [N,6] after the network's impulses, and which edges [E] pressed."""
         count = self.system.count
-        keys = graph.rows[:, 1] * len(self.system.particles.radii) + particles
         duration = pulled[graph.rows].max(axis=1)[:, None]
         # The network starts from the forces of the last step, so that a stack stays still.
         place = np.searchsorted(self._held_keys, keys, side="right") - 1
@@ -111,7 +110,7 @@ class Stepper:
 
         # A hit's impulse does not last, so worlds that are in one keep what they held before.
         lasting = ~step.impact[graph.rows[:, 0] // count]
-        kept = step.impact[self._held_keys // (count * len(self.system.particles.radii))]
+        kept = step.impact[self._held_keys // (2 * count * len(self.system.particles.radii))]
         kept[0] = True
         keys = np.concatenate([self._held_keys[kept], keys[lasting]])
         forces = np.concatenate([self._held_forces[kept], (impulse / duration)[lasting]])
@@ -152,4 +151,12 @@ class Stepper:
         speed = length(state.twist[:, :3]) + length(state.twist[:, 3:]) * radius
         calm = (speed < CALM_SPEED * GRAVITY * system.time_unit) & ~state.falling
         self._calm = np.where(calm, self._calm + seconds * state.awake, 0)
-        state.awake = state.awake & (self._calm < CALM_TIME * system.time_unit)
+        restless = state.awake & (self._calm < CALM_TIME * system.time_unit)
+        # Bodies that touch go to sleep together.
+        while True:
+            stirred = self._touching[restless[self._touching].any(axis=1)].ravel()
+            stirred = stirred[state.awake[stirred] & ~restless[stirred]]
+            if not len(stirred):
+                break
+            restless[stirred] = True
+        state.awake = restless

@@ -60,6 +60,7 @@ class System:
         kinds = np.array([shape.kind for shape in self.shapes] + ["ground"])
         self.is_sphere, self.is_cylinder = kinds == "sphere", kinds == "cylinder"
         self.is_mesh = kinds == "mesh"
+        self.is_hollow = np.array([shape.hollow for shape in self.shapes] + [False])
         half = np.array([shape.size / 2 for shape in self.shapes] + [[GROUND_HALF_SIZE] * 3])
         self.rounding = half[:, 0] * self.is_sphere
         self.half = half * ~self.is_sphere[:, None]

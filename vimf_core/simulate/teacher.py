@@ -7,7 +7,7 @@ import numpy as np
 import rapier3d as rapier
 from scipy.spatial.transform import Rotation
 
-from ..common import GRAVITY, Array, Progress, length, no_progress
+from ..common import GRAVITY, Array, Progress, length, no_progress, unit
 from ..scene.rollout import Contact, Rollout
 from ..scene.scene import Body, Scene
 from .launch import Launch, due_twists
@@ -19,6 +19,7 @@ ENGINE_SIZE = 0.6
 """Rapier works in float32 with fixed tolerances, so every scene is scaled to this size."""
 
 _AMONG_BODIES, _WITH_GROUND, _GROUND = 1, 2, 4
+_FOOT = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +55,12 @@ def run_teacher(
     progress: Progress = no_progress,
     step: float = STEP,
     keep_every: int = 1,
+    point_friction: bool = False,
 ) -> Trajectory:
-    """The scene's motion for at least `seconds`."""
+    """The scene's motion for at least `seconds`. `point_friction` is Rapier's other model."""
     engine = _Engine(System(scene), step)
+    if point_friction:
+        engine.world.integration_parameters.friction_model = rapier.FrictionModel.COULOMB
     waiting = sorted(launches, key=lambda launch: launch.time)
     steps = keep_every * max(int(np.ceil(seconds / engine.seconds / keep_every)), 1)
     rows = []
@@ -178,8 +182,16 @@ class _Engine:
             return rapier.Collider.ball(x)
         if shape.kind == "cylinder":
             return rapier.Collider.cylinder(y, x)
+        if hull:
+            # Rapier reads only four corners of a hull's face, so a wide base would rock.
+            ball = rapier.SharedShape.ball(_FOOT)
+            feet = shape.outer_particles.points * self.zoom
+            feet = feet - _FOOT * unit(feet)
+            return rapier.Collider.compound(
+                [(rapier.Isometry3(tuple(foot)), ball) for foot in feet]
+            )
         vertices = np.array(shape.mesh.vertices * self.zoom, np.float32)
-        if hull or shape.volume > 0.97 * shape.mesh.convex_hull.volume:
+        if not shape.hollow:
             return rapier.Collider.convex_hull(vertices)
         faces = np.array(shape.mesh.faces, np.uint32)
         return rapier.Collider.trimesh(vertices, faces, rapier.TriMeshFlags.FIX_INTERNAL_EDGES)

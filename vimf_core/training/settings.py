@@ -7,7 +7,7 @@ from typing import Any
 from ..common import InputError
 
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "contact": {"episodes": 1600, "steps": 1500, "batch": 8, "rate": 1e-2},
+    "contact": {"episodes": 480, "steps": 1400, "batch": 5, "rate": 1e-2},
     "paper": {"episodes": 1600, "steps": 100_000, "batch": 32, "rate": 1e-4},
 }
 MEASURED_STEPS = 60
