@@ -115,6 +115,7 @@ def test_shots_as_windows_saves_them(encoding, tmp_path):
         (example(objects={"1": {"material": "ruber"}}), "did you mean 'rubber'"),
         (example(objects={"1": {"fixed": True}}), "which is fixed"),
         (example(video={"frames": 10**9}), "video.frames"),
+        (example(video={"frames": 1005}), "at most 1001 frames"),
         (example(size_m=float("nan")), "size_m"),
         ({"bodies": [BALL, BALL]}, "object 1 is deep inside object 2"),
         ({"bodies": [BALL | {"position": [0, 0, 2]}]}, "deep inside the ground"),

@@ -107,11 +107,11 @@ def test_an_irregular_object_gets_a_closed_mesh():
 
 def test_object_settings_apply():
     truth = scene(body("box", 0.08, (-0.1, 0.04, -0.8)), body("sphere", 0.05, (0.1, 0.16, -0.8)))
-    objects = {"1": {"thickness": 0.5, "name": "crate", "mass": 3}, "2": {"airborne": True}}
+    objects = {"1": {"thickness": 0.5, "name": "caisse à vin", "mass": 3}, "2": {"airborne": True}}
     found = lifted(truth, objects=objects)
     crate, ball = found.bodies
     assert crate.shape.size[2] / crate.shape.size[0] == pytest.approx(0.5, rel=0.05)
-    assert (crate.mass, found.index("Crate")) == (3, 0)
+    assert (crate.mass, found.index("Caisse\u00a0a\u0300 vin")) == (3, 0)
     assert ball.clearance > 0.1
     assert roll_out(found, [[]], 5)[0].positions[-1, 1, 1] < 0.03
     with pytest.raises(InputError, match="hold only 1, 2"):

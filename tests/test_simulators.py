@@ -139,3 +139,11 @@ def test_the_teacher_and_the_network_tell_the_same_story(size):
     assert taught.rollout.contacts[0].time == pytest.approx(learned.contacts[0].time, rel=0.02)
     theirs, ours = (velocities(r, 7 * unit)[1] for r in (taught.rollout, learned))
     assert ours == pytest.approx(theirs, abs=0.05 * size / unit)
+
+
+@pytest.mark.parametrize("choice", ["contact", "teacher"])
+def test_a_resting_box_falls_when_its_support_is_pushed_away(choice):
+    boxes = [replace(body("box", 0.1, (0, y, 0)), resting=True) for y in (0.05, 0.1501)]
+    away = TakeSpec(pushes=[{"object": 1, "direction": "left", "speed": 3}])
+    rollout = direct(scene(*boxes), away, 1, simulator=load_simulator(choice)).rollout
+    assert rollout.positions[-1, 1, 1] == pytest.approx(0.05, abs=0.002)

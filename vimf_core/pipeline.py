@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -79,9 +80,9 @@ def _simulate(
     for path in outputs:
         if path.resolve() in used:
             raise InputError(f"The output would overwrite the input {path}; choose another -o.")
+    frames = snapped_frames(shot.video.frames) if videos else shot.video.frames
     with timed("lift"):
         scene = scene_of(shot, source.parent)
-    frames = snapped_frames(shot.video.frames) if videos else shot.video.frames
     seconds = shot.video.model_copy(update={"frames": frames}).simulated_seconds
     with timed("simulate"):
         take = direct(scene, shot, seconds, simulator=simulator)
@@ -113,7 +114,7 @@ def _write_rollout(clip: Clip, path: Path) -> None:
 
 
 def _write_videos(clip: Clip, paths: dict[str, Path], timed: _Stopwatch) -> None:
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for stream, choose in (("visible", visible_tracks), ("emergent", emergent_tracks)):
         with timed(stream):
             tracks = choose(clip)
@@ -121,7 +122,7 @@ def _write_videos(clip: Clip, paths: dict[str, Path], timed: _Stopwatch) -> None
             write_mp4(paths[f"{stream}.mp4"], frames, clip.size, clip.fps)
         for key, values in (("xy", tracks.xy), ("shown", tracks.shown), ("object", tracks.objects)):
             arrays[f"{stream}_{key}"] = values
-    np.savez(paths["tracks.npz"], allow_pickle=False, **arrays)
+    np.savez(paths["tracks.npz"], **arrays)
     with timed("draft"):
         write_mp4(paths["draft.mp4"], draft_frames(clip), clip.size, clip.fps)
     scene = clip.scene

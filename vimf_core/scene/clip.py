@@ -11,7 +11,7 @@ from ..common import Array, InputError, length
 from .camera import Camera
 from .rollout import Rollout
 from .scene import Scene
-from .spec import MAX_SIDE, MoveSpec, VideoSpec
+from .spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec
 
 DEFAULT_AREA = 1280 * 704
 SIDE_STEP = 32
@@ -113,6 +113,8 @@ def make_clip(
 
 
 def snapped_frames(frames: int) -> int:
+    if frames > MAX_FRAMES:
+        raise InputError(f"A video has at most {MAX_FRAMES} frames, not {frames}; lower 'frames'.")
     return (frames + 1) // 4 * 4 + 1
 
 

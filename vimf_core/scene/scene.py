@@ -1,5 +1,6 @@
 """Bodies, and the scene that holds them at time zero."""
 
+import unicodedata
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,6 +11,11 @@ from .camera import Camera
 from .materials import MATERIALS, UNNAMED, UNNAMED_BALL
 from .shape import Shape
 from .spec import PhysicalSpec, SurfaceSpec
+
+
+def _comparable(name: str) -> str:
+    """Names that look alike are alike, whatever their case, spacing or accents' encoding."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _zero() -> Array:
@@ -125,11 +131,11 @@ class Scene:
 
     def index(self, reference: int | str) -> int:
         """The place in `bodies` of the object with this number or name."""
-        word = str(reference).strip().casefold()
+        word = _comparable(str(reference))
         found = [k for k, body in enumerate(self.bodies) if str(body.number) == word] or [
             k
             for k, body in enumerate(self.bodies)
-            if body.spec.name and body.spec.name.strip().casefold() == word
+            if body.spec.name and _comparable(body.spec.name) == word
         ]
         if len(found) == 1:
             return found[0]

@@ -21,6 +21,8 @@ MAX_OBJECTS = 255
 MAX_PUSHES = 255
 MAX_SPEED = 200.0
 MAX_FRAMES = 1001
+MAX_SAMPLES = 20_001
+"""Frames of a simulation that is not drawn."""
 MAX_SIDE = 4096
 MAX_SECONDS = 120.0
 
@@ -157,7 +159,7 @@ class CameraSpec(Spec):
 class VideoSpec(Spec):
     width: int | None = Field(default=None, ge=16, le=MAX_SIDE)
     height: int | None = Field(default=None, ge=16, le=MAX_SIDE)
-    frames: int = Field(default=121, ge=1, le=MAX_FRAMES)
+    frames: int = Field(default=121, ge=1, le=MAX_SAMPLES)
     fps: float = Field(default=24, ge=1, le=10_000)
     time_scale: Annotated[float | Literal["auto"], Word] = "auto"
 

@@ -100,16 +100,29 @@ class _Engine:
         self._index = {self.world.add_collider(floor.build()): system.ground}
         handles = [self._add(k, body) for k, body in enumerate(system.scene.bodies)]
         self.bodies = [self.world.rigid_bodies[handle] for handle in handles]
-        for k, (body, given) in enumerate(zip(self.bodies, system.scene.bodies, strict=True)):
+        self._weightless = {k for k, body in enumerate(system.scene.bodies) if body.resting}
+        for k, body in enumerate(self.bodies):
             self._index.update(dict.fromkeys(body.colliders, k))
-            if given.resting:
-                body.gravity_scale = 0
-            elif system.free[k]:
+            body.gravity_scale = float(k not in self._weightless)
+        for k, given in enumerate(system.scene.bodies):
+            if system.free[k] and not given.resting:
                 self.launch(k, np.concatenate([given.velocity, given.spin]))
 
     def launch(self, k: int, twist: Array) -> None:
         body, twist = self.bodies[k], twist * self.twist_zoom
-        body.linvel, body.angvel, body.gravity_scale = tuple(twist[:3]), tuple(twist[3:]), 1
+        body.linvel, body.angvel = tuple(twist[:3]), tuple(twist[3:])
+        self._give_weight(k)
+
+    def _give_weight(self, k: int) -> None:
+        """Resting bodies float in place until they, or one that they may lean on, are stirred."""
+        positions, radius = self.system.scene.positions, self.system.radius
+        stirred = [k]
+        while stirred:
+            k = stirred.pop()
+            self._weightless.discard(k)
+            self.bodies[k].gravity_scale = 1
+            near = length(positions - positions[k]) < 1.01 * (radius[:-1] + radius[k])
+            stirred += [other for other in self._weightless if near[other]]
 
     def advance(self, now: float) -> None:
         self.world.step()
@@ -134,7 +147,8 @@ class _Engine:
             numbers = [*system.scene.numbers.tolist(), 0]
             self.contacts.append(Contact(now, numbers[first], numbers[second], float(speed)))
         if second != system.ground:
-            self.bodies[first].gravity_scale = self.bodies[second].gravity_scale = 1
+            for k in self._weightless & {first, second}:
+                self._give_weight(k)
 
     def _resist_rolling(self, first: int, second: int, limit: float) -> None:
         """Rapier has no rolling friction, so the shot format's torque is put on its contacts."""
