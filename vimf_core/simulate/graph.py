@@ -4,12 +4,10 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from ..common import GRAVITY, Array, apply, cross, length, unit
+from ..common import GRAVITY, Array, apply, cross, unit
 from .neighbours import Neighbours
 from .system import State, System, mass_matrices
 
-MOST_TURN = 0.15
-"""Radians by which a surface may turn in one step."""
 PUSH_OUT = 0.2
 """The share of an overlap that one step asks to have removed."""
 
@@ -88,7 +86,6 @@ def plan_step(system: System, state: State, near: Neighbours) -> Step:
     own, other = (near.rows % system.count).T
     world = near.rows[:, 0] // system.count
     slop = system.slop[own, other]
-    turning = length(near.shown_spin)
 
     falling = (state.falling & state.awake)[near.rows].astype(float)
     pull = GRAVITY * near.normal[:, 1] * (falling[:, 0] - falling[:, 1])
@@ -96,13 +93,11 @@ def plan_step(system: System, state: State, near: Neighbours) -> Step:
     arrival = np.sqrt(np.maximum(near.closing**2 + 2 * pull * gap, 0))
     # Too slow to be a hit: what gravity adds within a step, and a rolling body's next particle.
     slow = GRAVITY * system.longest_step * (0.05 + 0.5 * np.abs(near.normal[:, 1]))
-    rim_speed = turning * np.tile(np.where(system.free, system.radius, 0), worlds)
-    slow += 0.35 * rim_speed[near.rows].sum(axis=1)
+    slow += 0.35 * near.rim_speed[near.rows].sum(axis=1)
 
     hitting = (gap < slop) & (near.closing > slow)
     coming = (gap >= slop) & (arrival > slow) & (near.closing + arrival > 0)
-    fastest = turning.reshape(worlds, -1).max(axis=1)
-    seconds = np.minimum(system.longest_step, MOST_TURN / np.maximum(fastest, 1e-9))
+    seconds = near.horizon.copy()
     np.minimum.at(seconds, world[coming], 2 * gap[coming] / (near.closing + arrival)[coming])
     np.minimum.at(seconds, world[hitting], 0.5 * slop[hitting] / near.closing[hitting])
     return Step(seconds, np.bincount(world[hitting], minlength=worlds) > 0, hitting)

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common import GRAVITY, Array, apply, cross, dot, length, ranges, unit
-from .system import State, System
+from .system import HULL_NORMALS, State, System
+
+MOST_TURN = 0.15
+"""Radians by which a surface may turn in one step."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +23,8 @@ class Neighbours:
         levers: [E,2,3] from each body's centre to the point of contact, metres.
         closing: [E] m/s at which the gap shrinks now.
         bending: [E] m/s² at which the bodies' spin alone widens the gap.
-        shown_spin: [N,3] each body's spin, less what its symmetry hides, rad/s.
+        rim_speed: [N] m/s at which each body's spin moves its surface.
+        horizon: [W] seconds, the longest step that each world's spins allow.
     """
 
     rows: Array
@@ -30,7 +34,8 @@ class Neighbours:
     levers: Array
     closing: Array
     bending: Array
-    shown_spin: Array
+    rim_speed: Array
+    horizon: Array
 
     def closing_under(self, system: System, state: State, twist: Array) -> Array:
         """[E] m/s, if the bodies had these twists [N,6]."""
@@ -45,14 +50,16 @@ def _shown_spin(system: System, rotation: Array, twist: Array) -> Array:
 
 
 def find_neighbours(system: System, state: State) -> Neighbours:
-    """Every particle that could meet another body within the longest step."""
+    """Every particle that could meet another body within the next step."""
     kind = np.arange(len(state.awake)) % system.count
     shown_spin = _shown_spin(system, state.rotation, state.twist)
     rim_speed = length(shown_spin) * np.where(system.free, system.radius, 0)[kind]
     velocity = state.twist[:, :3].copy()
     velocity[:, 1] -= GRAVITY * state.lag * (state.falling & state.awake)
 
-    pairs, reach = _near_pairs(system, state, velocity, rim_speed)
+    fastest = length(shown_spin).reshape(-1, system.count).max(axis=1)
+    horizon = np.minimum(system.longest_step, MOST_TURN / np.maximum(fastest, 1e-9))
+    pairs, reach = _near_pairs(system, state, velocity, rim_speed, horizon)
     pair, particle, gap, normal, centre = _near_particles(system, state, pairs, reach)
     rows = pairs[pair]
     to_centre = centre[:, None] - state.position[rows]
@@ -73,11 +80,13 @@ def find_neighbours(system: System, state: State) -> Neighbours:
     inward = cross(shown_spin[rows], swirl)
     coriolis = 2 * cross(relative, shown_spin[rows[:, 1]])
     bending = dot(normal, inward[:, 0] - inward[:, 1] + coriolis)
-    return Neighbours(rows, key, gap, normal, levers, -dot(normal, relative), bending, shown_spin)
+    return Neighbours(
+        rows, key, gap, normal, levers, -dot(normal, relative), bending, rim_speed, horizon
+    )
 
 
 def _near_pairs(
-    system: System, state: State, velocity: Array, rim_speed: Array
+    system: System, state: State, velocity: Array, rim_speed: Array, horizon: Array
 ) -> tuple[Array, Array]:
     """State rows [P,2] of the pairs whose bounds are near, and how near counts [P], in metres."""
     starts = np.arange(0, len(state.awake), system.count)
@@ -85,9 +94,9 @@ def _near_pairs(
     rows = rows[state.awake[rows].any(axis=1)]
     first, second = rows.T
     own, other = (rows % system.count).T
-    step = system.longest_step
+    step = horizon[first // system.count]
     speed = length(velocity[first] - velocity[second]) + rim_speed[first] + rim_speed[second]
-    reach = (speed + GRAVITY * step) * step + system.slop[own, other]
+    reach = (speed + GRAVITY * system.longest_step) * step + system.slop[own, other]
     apart = length(state.position[first] - state.position[second]) - system.radius[other]
     apart = np.where(other == system.ground, state.position[first, 1], apart)
     near = apart - system.radius[own] < reach
@@ -127,6 +136,9 @@ def _near_particles(
     if system.is_mesh[other].any():
         within = allowed + length(point - probe)
         refine = np.flatnonzero(system.is_mesh[target] & (distance < within))
+        beyond = (probe[refine] @ HULL_NORMALS.T - system.support[target[refine]]).max(axis=1)
+        distance[refine] = np.inf
+        refine = refine[beyond < within[refine]]
         for body in np.unique(target[refine]):
             chosen = refine[target[refine] == body]
             found = system.shapes[body].mesh_distance(probe[chosen], within[chosen].max())

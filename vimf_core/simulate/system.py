@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common import GRAVITY, Array, InputError
+from ..common import GRAVITY, Array, InputError, spread_directions
 from ..scene.particles import Particles
 from ..scene.scene import Scene
 from ..scene.shape import Shape
@@ -17,6 +17,8 @@ STEP = 0.2
 """The longest step, in units of sqrt(size / g) of the smallest free body."""
 CORNER_ROUNDING = 0.02
 """Of a box against the ground, as a share of its shortest side. Real corners are never sharp."""
+HULL_NORMALS = spread_directions(48)
+"""Planes with these normals bound a mesh more tightly than its box does."""
 
 _SPIN_THAT_SHOWS = {"sphere": (0, 0, 0), "cylinder": (1, 0, 1)}
 
@@ -68,6 +70,11 @@ class System:
         self.box_centre[self.ground, 1] = -GROUND_HALF_SIZE
         for index in np.flatnonzero(self.is_mesh):
             self.box_centre[index] = self.shapes[index].mesh.bounds.mean(axis=0)
+        self.support = np.zeros((self.count, len(HULL_NORMALS)))
+        """How far each mesh reaches along each of `HULL_NORMALS`, in metres."""
+        for index in np.flatnonzero(self.is_mesh):
+            outer = self.shapes[index].outer_particles.points
+            self.support[index] = (outer @ HULL_NORMALS.T).max(axis=0) + 0.01 * self.radius[index]
         # Spin about an axis of symmetry leaves the surface where it is.
         self.spin_that_shows = np.array([_SPIN_THAT_SHOWS.get(kind, (1, 1, 1)) for kind in kinds])
 
