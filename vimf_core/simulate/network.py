@@ -6,7 +6,7 @@ It is written once for NumPy, which runs it, and torch, which trains it.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count, islice, pairwise
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,8 @@ SETTLED = 1e-5
 ROUGH = 3e-3
 """That share doubles with every round, up to this. Beyond it, bodies visibly sink in."""
 JAM_FRICTION = 0.3
+FIRMEST = 5.3
+"""Its sinh, squared, makes an edge 10,000 times as stiff as its own mass would."""
 MEMORY = 5
 """Numbers that an edge passes on to its next round, besides how firm it was."""
 WIDTHS = (20 + MEMORY, 32, 32, 4 + MEMORY)
@@ -63,6 +65,25 @@ def _respond(coupling: Coupling, stiffness: Array, impulse: Array) -> Array:
 NUMPY = Backend(np, np.asarray, _add_rows, _respond)
 
 
+class _Reading(NamedTuple):
+    """How E edges stand before a round.
+
+    Attributes:
+        trial: [E,6] the impulse that each would take if it were alone.
+        size: [E,3] its length in each group.
+        room: [E,3] the share of that which contact and friction allow.
+        allowed: [E,6] `trial`, cut down to that.
+        pooled: [E,7] sums over the edge's pair: the energy of `allowed` less the present impulse
+            in each group, that of `allowed` itself, and the number of edges that press.
+    """
+
+    trial: Tensor
+    size: Tensor
+    room: Tensor
+    allowed: Tensor
+    pooled: Tensor
+
+
 class ContactNetwork:
     """Gives each edge an equal and opposite impulse. docs/simulator.md has the derivation.
 
@@ -100,50 +121,68 @@ class ContactNetwork:
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """After each round: the impulses [E,6], and the share [E,1] by which each pair is wrong."""
         backend, xp, constant = self.backend, self.backend.xp, self.backend.constant
-        coupling, pair = Coupling(graph), constant(graph.pair)
+        coupling, pair, usual = Coupling(graph), constant(graph.pair), constant(graph.usual_energy)
         # A pair's edges share its mass between them.
         crowd = np.bincount(graph.pair)[graph.pair, None]
         softness = constant(graph.softness.sum(axis=1) * crowd)
-        per_channel = softness @ self.channels
         context = constant(np.column_stack([1 / crowd, graph.softness[:, :, 0].min(axis=1) > 0]))
         target, cone = self._law(graph)
         free = constant(graph.motion) - target
         motion = free + backend.respond(coupling, xp.zeros_like(free), impulse)
-        usual, before = constant(graph.usual_energy), constant(np.zeros((len(free), 3 + MEMORY)))
+        memory = constant(np.zeros((len(free), 3 + MEMORY)))
         for number in count():
-            # What the edge alone would do, and the part of that which contact and friction allow.
-            trial = impulse - motion / per_channel
-            size = xp.sqrt((trial * trial) @ self.groups + TINY)
-            limit = trial[:, :1] * (trial[:, :1] > 0) * cone
-            room = limit / xp.maximum(size, limit)
-            allowed = trial * (room @ self.channels)
-            wrong = allowed - impulse
-            own = xp.concatenate([wrong * wrong @ self.groups, (room * size) ** 2], axis=1)
-            own = xp.concatenate(
-                [own * xp.concatenate([softness] * 2, axis=1), room[:, :1]], axis=1
-            )
-            pooled = backend.add_rows(own, pair, int(graph.pair.max()) + 1)[pair]
-            unsettled = pooled[:, :3].sum(1)[:, None] / usual
+            now = self._read(impulse, motion, softness, cone, pair)
+            unsettled = now.pooled[:, :3].sum(1)[:, None] / usual
             if number:
                 yield impulse, unsettled
-
-            total = pooled[:, :6].sum(1)[:, None] + 0.04 * usual
-            share = size * xp.sqrt(softness / (total * context[:, :1]))
-            sizes = xp.concatenate([unsettled + 1e-7, total / usual], axis=1)
-            features = [room, room > 0.999, share / (1 + share), before, xp.log(sizes) / 8]
-            features += [
-                pooled[:, :2] / ((unsettled + 1e-7) * usual),
-                pooled[:, 6:] * context[:, :1],
-            ]
-            features += [context, xp.full_like(total, 1 / (1 + number / 2) - repeated)]
-            outputs = self._perceptron(xp.concatenate(features, axis=1))
-            firmness = xp.clip(outputs[:, :3], -5.3, 5.3)
-            before = xp.concatenate([xp.abs(firmness) / 3, xp.tanh(outputs[:, 4:])], axis=1)
+            features = self._features(now, unsettled, usual, softness, context[:, :1], memory)
+            clock = xp.full_like(usual, 1 / (1 + number / 2) - repeated)
+            outputs = self._perceptron(xp.concatenate([*features, context, clock], axis=1))
+            firmness = xp.clip(outputs[:, :3], -FIRMEST, FIRMEST)
+            memory = xp.concatenate([xp.abs(firmness) / 3, xp.tanh(outputs[:, 4:])], axis=1)
             stiffness = (xp.sinh(firmness) ** 2 / softness) @ self.channels
-            slip = (allowed - trial) * per_channel
-            pull = impulse + _gate(outputs[:, 3:4]) * wrong + stiffness * (slip - free)
+            slip = (now.allowed - now.trial) * (softness @ self.channels)
+            trust = _gate(outputs[:, 3:4])
+            pull = impulse + trust * (now.allowed - impulse) + stiffness * (slip - free)
             change = backend.respond(coupling, stiffness, pull)
             impulse, motion = pull - stiffness * change, free + change
+
+    def _read(
+        self, impulse: Tensor, motion: Tensor, softness: Tensor, cone: Tensor, pair: Tensor
+    ) -> _Reading:
+        xp = self.backend.xp
+        trial = impulse - motion / (softness @ self.channels)
+        size = xp.sqrt((trial * trial) @ self.groups + TINY)
+        limit = trial[:, :1] * (trial[:, :1] > 0) * cone
+        room = limit / xp.maximum(size, limit)
+        allowed = trial * (room @ self.channels)
+        wrong = allowed - impulse
+        own = [(wrong * wrong @ self.groups) * softness, (room * size) ** 2 * softness, room[:, :1]]
+        pooled = self.backend.add_rows(xp.concatenate(own, axis=1), pair, int(pair.max()) + 1)
+        return _Reading(trial, size, room, allowed, pooled[pair])
+
+    def _features(
+        self,
+        now: _Reading,
+        unsettled: Tensor,
+        usual: Tensor,
+        softness: Tensor,
+        part_of_pair: Tensor,
+        memory: Tensor,
+    ) -> list[Tensor]:
+        """Ratios of order 1, each [E,C]."""
+        xp, unsettled = self.backend.xp, unsettled + 1e-7
+        total = now.pooled[:, :6].sum(1)[:, None] + 0.04 * usual
+        share = now.size * xp.sqrt(softness / (total * part_of_pair))
+        return [
+            now.room,
+            now.room > 0.999,
+            share / (1 + share),
+            memory,
+            xp.log(xp.concatenate([unsettled, total / usual], axis=1)) / 8,
+            now.pooled[:, :2] / (unsettled * usual),
+            now.pooled[:, 6:] * part_of_pair,
+        ]
 
     def _law(self, graph: Graph) -> tuple[Tensor, Tensor]:
         """The relative motion to reach [E,6], and each group's limit per normal impulse [E,3]."""
