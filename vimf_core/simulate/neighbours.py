@@ -60,7 +60,7 @@ def find_neighbours(system: System, state: State) -> Neighbours:
     fastest = length(shown_spin).reshape(-1, system.count).max(axis=1)
     horizon = np.minimum(system.longest_step, MOST_TURN / np.maximum(fastest, 1e-9))
     pairs, reach = _near_pairs(system, state, velocity, rim_speed, horizon)
-    pair, particle, gap, normal, centre = _near_particles(system, state, pairs, reach)
+    pair, particle, gap, normal, centre, inset = _near_particles(system, state, pairs, reach)
     rows = pairs[pair]
     to_centre = centre[:, None] - state.position[rows]
     swirl = cross(shown_spin[rows], to_centre)
@@ -68,9 +68,13 @@ def find_neighbours(system: System, state: State) -> Neighbours:
     relative = moving[:, 0] - moving[:, 1]
     key = 2 * (rows[:, 1] * len(system.particles.radii) + particle)
     if system.is_hollow.any():
-        which, ahead, facing = _walls_ahead(
-            system, state, rows, particle, to_centre, relative, normal
+        bare = system.particles.radii[particle] == 0
+        which = np.flatnonzero(system.is_hollow[rows[:, 1] % system.count] & bare)
+        travel = relative[which] * horizon[rows[which, 0] // system.count, None]
+        new, ahead, facing = _walls_ahead(
+            system, state, rows[which], to_centre[which, 1], inset[which], travel, normal[which]
         )
+        which = which[new]
         gap, normal = np.concatenate([gap, ahead]), np.concatenate([normal, facing])
         key = np.concatenate([key, key[which] + 1])
         rows, particle, to_centre, swirl, relative = (
@@ -103,10 +107,8 @@ def _near_pairs(
     return rows[near], reach[near]
 
 
-def _near_particles(
-    system: System, state: State, pairs: Array, reach: Array
-) -> tuple[Array, Array, Array, Array, Array]:
-    """Pair [E], particle [E], gap [E], world normal [E,3] and world centre [E,3] of near ones."""
+def _near_particles(system: System, state: State, pairs: Array, reach: Array) -> tuple[Array, ...]:
+    """Pair, particle and gap [E] of near ones, then world normal, centre and way to probe [E,3]."""
     first, second = pairs.T
     own, other = (pairs % system.count).T
     # Everything is measured in the other body's axes.
@@ -149,46 +151,38 @@ def _near_particles(
     rows = second[pair[near]]
     to_world = state.rotation[rows]
     centre = apply(to_world, point[near]) + state.position[rows]
-    return (
-        pair[near],
-        particle[near],
-        (distance - radius)[near],
-        apply(to_world, normal[near]),
-        centre,
-    )
+    normal, inset = apply(to_world, normal[near]), apply(to_world, (probe - point)[near])
+    return pair[near], particle[near], (distance - radius)[near], normal, centre, inset
 
 
 def _walls_ahead(
     system: System,
     state: State,
     rows: Array,
-    particle: Array,
-    to_centre: Array,
-    relative: Array,
+    point: Array,
+    inset: Array,
+    travel: Array,
     normal: Array,
 ) -> tuple[Array, Array, Array]:
-    """A particle that slides inside a hollow body heads for a wall that is not its nearest.
+    """Inside a hollow body, a particle can run into a wall that is not its nearest.
 
-    Returns which neighbours [A] do, and their gaps [A] to that wall and its normals [A,3].
+    A ray from its probe to where it is going finds that wall. The [E,3] arguments are in world
+    axes, with `point` from the hollow body's centre. Returns which particles [A] have such a wall,
+    their gaps [A] to it and its normals [A,3].
     """
     own, other = (rows % system.count).T
-    travel = relative * system.longest_step
-    chosen = system.is_hollow[other] & (length(travel) > 5 * system.slop[own, other])
-    chosen = np.flatnonzero(chosen & (system.particles.radii[particle] == 0))
-    to_world = state.rotation[rows[chosen, 1]]
-    # Rays start a little off the nearest surface, which the particle may be touching.
-    lift = normal[chosen] * 3 * system.slop[own, other][chosen, None]
-    start, way = (
-        apply(to_world.swapaxes(1, 2), x) for x in (to_centre[chosen, 1] + lift, travel[chosen])
-    )
-    steps, facing = np.full(len(chosen), np.inf), np.zeros((len(chosen), 3))
-    for body in np.unique(other[chosen]):
-        rays = other[chosen] == body
-        steps[rays], facing[rays] = system.shapes[body].first_faces(start[rays], way[rays])
+    slop, to_world = system.slop[own, other], state.rotation[rows[:, 1]]
+    # The ray keeps a little off the nearest surface, which the particle may be touching.
+    start, way = inset + 2 * normal * slop[:, None], travel - inset
+    origins, directions = (apply(to_world.swapaxes(1, 2), x) for x in (point + start, way))
+    steps, facing = np.zeros(len(rows)), np.zeros((len(rows), 3))
+    for body in np.unique(other):
+        rays = other == body
+        steps[rays], facing[rays] = system.shapes[body].first_faces(origins[rays], directions[rays])
     facing = apply(to_world, facing)
-    gap = -np.minimum(steps, 9) * dot(facing, travel[chosen]) - dot(facing, lift)
-    new = (steps < 1.2) & (gap > 0) & (dot(facing, normal[chosen]) < 0.97)
-    return chosen[new], gap[new], facing[new]
+    gap = -dot(facing, start + np.minimum(steps, 9)[:, None] * way)
+    new = (steps < 1.5) & (gap > -15 * slop) & (dot(facing, way) < 0) & (dot(facing, normal) < 0.97)
+    return np.flatnonzero(new), gap[new], facing[new]
 
 
 def _lowest_particle_first(rotation: Array, is_cylinder: Array) -> Array:
