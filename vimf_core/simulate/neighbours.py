@@ -125,10 +125,10 @@ def _near_particles(system: System, state: State, pairs: Array, reach: Array) ->
     bound = _rounded_box_distance(
         system, other[pair], placed(system.clusters.points[cluster], pair)
     )[0]
-    near = bound < reach[pair] + system.clusters.radii[cluster]
-    counts = system.cluster_size[cluster[near]]
-    pair = np.repeat(pair[near], counts)
-    particle = ranges(system.cluster_start[cluster[near]], counts)
+    close = bound < reach[pair] + system.clusters.radii[cluster]
+    counts = system.cluster_size[cluster[close]]
+    pair = np.repeat(pair[close], counts)
+    particle = ranges(system.cluster_start[cluster[close]], counts)
 
     probe = placed(system.particles.probes.take(particle, 0), pair)
     point = placed(system.particles.points.take(particle, 0), pair)
