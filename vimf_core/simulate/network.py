@@ -107,8 +107,11 @@ class ContactNetwork:
                 # What is still unsettled is jammed by friction, and would be squeezed into things.
                 graph = replace(graph, material=graph.material * (1, JAM_FRICTION, 1))
             rounds = self.rounds(graph, impulses[edges], repeat > 0)
+            least = np.inf
             for number, (impulse, unsettled) in enumerate(islice(rounds, ROUNDS), ROUNDS * repeat):
-                impulses[edges] = impulse
+                # If even the last pass does not settle, its best round stands.
+                if repeat < PASSES - 1 or unsettled.max() <= max(least, ROUGH):
+                    impulses[edges], least = impulse, unsettled.max()
                 wrong = unsettled[:, 0] > min(SETTLED * 2**number, ROUGH)
                 if not wrong.any():
                     return impulses
