@@ -130,10 +130,11 @@ def test_bad_input_gets_one_line_and_no_output(shot, cause, tmp_path, capsys):
     assert not (tmp_path / "out").exists()
 
 
-def test_an_input_is_never_overwritten(tmp_path, capsys):
+@pytest.mark.parametrize("masks", ["out/labels.png", "out\\labels.png"])
+def test_an_input_is_never_overwritten(masks, tmp_path, capsys):
     (tmp_path / "out").mkdir()
     shutil.copy(EXAMPLE_SHOT.with_name("masks.png"), tmp_path / "out" / "labels.png")
-    assert run("run", example(masks="out/labels.png"), tmp_path) == 2
+    assert run("run", example(masks=masks), tmp_path) == 2
     assert "overwrite the input" in capsys.readouterr().err
 
 

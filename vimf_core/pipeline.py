@@ -13,7 +13,7 @@ from PIL import Image
 from .common import InputError
 from .direct.direct import Take, direct
 from .direct.report import clip_report, take_report
-from .lift.shot import scene_of
+from .lift.shot import scene_of, shot_path
 from .motion.draft import draft_frames
 from .motion.gltf import glb_bytes, quaternions
 from .motion.markers import marker_frames
@@ -76,7 +76,7 @@ def _simulate(
     shot = read_shot(source)
     masks = [shot.masks] if isinstance(shot.masks, str) else shot.masks or ()
     inputs = [source.name, shot.image, shot.depth, *masks, *(body.shape for body in shot.bodies)]
-    used = {(source.parent / name).resolve() for name in inputs if name}
+    used = {shot_path(source.parent, name).resolve() for name in inputs if name}
     for path in outputs:
         if path.resolve() in used:
             raise InputError(f"The output would overwrite the input {path}; choose another -o.")
@@ -127,4 +127,4 @@ def _write_videos(clip: Clip, paths: dict[str, Path], timed: _Stopwatch) -> None
         write_mp4(paths["draft.mp4"], draft_frames(clip), clip.size, clip.fps)
     scene = clip.scene
     index = nearest_bodies(clip.cameras[0], scene.shapes, scene.positions, scene.rotations)[0]
-    Image.fromarray(np.append(scene.numbers, 0).astype(np.uint8)[index]).save(paths["labels.png"])
+    Image.fromarray(scene.numbers_then_zero.astype(np.uint8)[index]).save(paths["labels.png"])

@@ -40,7 +40,7 @@ def photograph(scene: Scene, samples: int = 2) -> tuple[Array, Array, Array]:
         light += _trace(scene, camera.rays(jittered), random) / samples
     picture = (255 * np.clip(light, 0, 1) ** (1 / 2.2)).reshape(*pixels.shape[:2], 3)
     index, depth = nearest_bodies(camera, scene.shapes, scene.positions, scene.rotations)
-    labels = np.append(scene.numbers, 0)[index]
+    labels = scene.numbers_then_zero[index]
     depth = np.minimum(depth, _room_distance(camera, camera.rays(pixels)))
     return picture.round().astype(np.uint8), labels.astype(np.uint8), depth
 

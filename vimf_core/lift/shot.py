@@ -25,17 +25,17 @@ def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scen
         scene = Scene(_camera(shot, bodies), bodies, shot.ground)
         check_apart(scene)
         return scene
-    photo = read_photo(_path(folder, shot.image))
+    photo = read_photo(shot_path(folder, shot.image))
     masks = (
-        read_mask(_path(folder, shot.masks))
+        read_mask(shot_path(folder, shot.masks))
         if isinstance(shot.masks, str)
-        else [read_mask(_path(folder, name)) for name in shot.masks]
+        else [read_mask(shot_path(folder, name)) for name in shot.masks]
     )
-    geometry = Geometry(_read_depth(_path(folder, shot.depth))) if shot.depth else None
+    geometry = Geometry(_read_depth(shot_path(folder, shot.depth))) if shot.depth else None
     return lift(photo, masks, geometry, shot, progress)
 
 
-def _path(folder: Path, name: str) -> Path:
+def shot_path(folder: Path, name: str) -> Path:
     return folder / name.strip().replace("\\", "/")
 
 
@@ -52,7 +52,7 @@ def _body(number: int, spec: BodySpec, folder: Path) -> Body:
     if word in PRIMITIVES:
         shape = primitive(word, size)
     elif Path(word).suffix:
-        mesh = read_mesh(_path(folder, spec.shape))
+        mesh = read_mesh(shot_path(folder, spec.shape))
         shape = from_mesh(mesh.apply_scale(size / mesh.extents))[0]
     else:
         cure = suggest(word, [*PRIMITIVES, "a mesh file"])

@@ -59,7 +59,7 @@ def follow(clip: Clip, bodies: Array, points: Array, progress: Progress) -> Trac
         in_view = np.flatnonzero(camera.contains(xy[frame]))
         shown[frame] = False
         shown[frame, in_view] = ~_hidden(clip, frame, world[in_view])
-    return Tracks(xy, depth, shown, np.append(clip.scene.numbers, 0)[bodies])
+    return Tracks(xy, depth, shown, clip.scene.numbers_then_zero[bodies])
 
 
 def unchanged(clip: Clip, frame: int) -> bool:

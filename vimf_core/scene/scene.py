@@ -116,6 +116,11 @@ class Scene:
         return np.array([body.number for body in self.bodies])
 
     @property
+    def numbers_then_zero(self) -> Array:
+        """[K+1] for indices in which K, or -1, is the ground or the background."""
+        return np.append(self.numbers, 0)
+
+    @property
     def shapes(self) -> list[Shape]:
         return [body.shape for body in self.bodies]
 

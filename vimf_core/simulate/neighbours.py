@@ -51,9 +51,8 @@ def _shown_spin(system: System, rotation: Array, twist: Array) -> Array:
 
 def find_neighbours(system: System, state: State) -> Neighbours:
     """Every particle that could meet another body within the next step."""
-    kind = np.arange(len(state.awake)) % system.count
     shown_spin = _shown_spin(system, state.rotation, state.twist)
-    rim_speed = length(shown_spin) * np.where(system.free, system.radius, 0)[kind]
+    rim_speed = length(shown_spin) * np.resize(system.free_radius, len(shown_spin))
     velocity = state.twist[:, :3].copy()
     velocity[:, 1] -= GRAVITY * state.lag * (state.falling & state.awake)
 

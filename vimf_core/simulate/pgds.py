@@ -71,7 +71,7 @@ class _Record:
         self.motions: list[tuple[Array, Array]] = []
         self.contacts: list[list[Contact]] = [[] for _ in range(worlds)]
         self.last_pressed = np.full((worlds * system.count, system.count), -np.inf)
-        self.numbers = [*system.scene.numbers.tolist(), 0]
+        self.numbers = system.scene.numbers_then_zero.tolist()
 
     def pose(self, now: Array, state: State) -> None:
         self.poses.append((now, state.position, state.rotation))

@@ -147,7 +147,7 @@ class Stepper:
 
     def _count_calm(self, seconds: Array) -> None:
         system, state = self.system, self.state
-        radius = np.resize(np.where(system.free, system.radius, 0), len(seconds))
+        radius = np.resize(system.free_radius, len(seconds))
         speed = length(state.twist[:, :3]) + length(state.twist[:, 3:]) * radius
         calm = (speed < CALM_SPEED * GRAVITY * system.time_unit) & ~state.falling
         self._calm = np.where(calm, self._calm + seconds * state.awake, 0)

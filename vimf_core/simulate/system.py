@@ -48,6 +48,7 @@ class System:
                 )
         self.inverse_inertia = np.linalg.inv(self.inertia) * self.free[:, None, None]
         self.radius = np.array([shape.radius for shape in self.shapes] + [np.inf])
+        self.free_radius = np.where(self.free, self.radius, 0)
 
         size = np.array([shape.size.max() for shape in self.shapes] + [np.inf])
         self.time_unit = float(np.sqrt(size[self.free].min(initial=size[:-1].max()) / GRAVITY))
@@ -68,11 +69,10 @@ class System:
         self.half = half * ~self.is_sphere[:, None]
         self.box_centre = np.zeros_like(half)
         self.box_centre[self.ground, 1] = -GROUND_HALF_SIZE
-        for index in np.flatnonzero(self.is_mesh):
-            self.box_centre[index] = self.shapes[index].mesh.bounds.mean(axis=0)
         self.support = np.zeros((self.count, len(HULL_NORMALS)))
         """How far each mesh reaches along each of `HULL_NORMALS`, in metres."""
         for index in np.flatnonzero(self.is_mesh):
+            self.box_centre[index] = self.shapes[index].mesh.bounds.mean(axis=0)
             outer = self.shapes[index].outer_particles.points
             self.support[index] = (outer @ HULL_NORMALS.T).max(axis=0) + 0.01 * self.radius[index]
         # Spin about an axis of symmetry leaves the surface where it is.

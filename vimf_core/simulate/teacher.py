@@ -144,7 +144,7 @@ class _Engine:
         softness = system.inverse_mass[first] + system.inverse_mass[second]
         speed = impulse * softness / (1 + system.restitution[first, second])
         if speed > 0.05 * GRAVITY * system.longest_step:
-            numbers = [*system.scene.numbers.tolist(), 0]
+            numbers = system.scene.numbers_then_zero.tolist()
             self.contacts.append(Contact(now, numbers[first], numbers[second], float(speed)))
         if second != system.ground:
             for k in self._weightless & {first, second}:
