@@ -44,7 +44,7 @@ def cast(shape: Shape, position: Array, rotation: Array, origins: Array, directi
     skipped = np.maximum(closest[rays] - np.sqrt(inside[rays] / square[rays]), 0)
     along = directions[rays] @ rotation
     start = origins[rays] @ rotation + along * skipped[:, None]
-    found = shape.ray_target.run(start.astype(np.float32), along.astype(np.float32), output=1)
+    found = shape.surface.cast(start, along)
     hit = np.flatnonzero(found["primID"] >= 0)
     further = found["tfar"][hit]
     points = start[hit] + along[hit] * further[:, None]

@@ -6,16 +6,14 @@ from typing import Literal
 
 import numpy as np
 import trimesh
-from embreex import mesh_construction, rtcore_scene
-from scipy.spatial import KDTree
 
-from ..common import Array, dot, length, unit
+from ..common import Array, length
 from . import particles
 from .particles import Particles
+from .surface import Surface, signed_distance
 
 Kind = Literal["box", "sphere", "cylinder", "mesh"]
 PRIMITIVES = ("box", "sphere", "cylinder")
-SURFACE_SAMPLES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,41 +90,14 @@ class Shape:
         points, faces = trimesh.sample.sample_surface(self.mesh, count, seed=0)[:2]
         return np.asarray(points), self.mesh.face_normals[faces]
 
-    def mesh_distance(self, points: Array, within: float = np.inf) -> tuple[Array, Array]:
-        """Signed distance [N] from points [N,3] to the mesh, and the outward normals [N,3].
-
-        A point that is further from the surface than `within` gets an infinite distance.
-        """
-        tree, normals = self._surface
-        spacing = np.sqrt(self._area / SURFACE_SAMPLES)
-        apart, nearest = tree.query(points, distance_upper_bound=within + 2 * spacing)
-        found = np.isfinite(apart)
-        offset, normal = points - tree.data[nearest * found], normals[nearest * found]
-        height = dot(offset, normal)
-        # Past a sharp edge no face lies under the point, and the way out is straight from the edge.
-        past_edge = apart**2 - height**2 > 4 * spacing**2
-        # Nor does the face's side then tell inside from outside; the first surface on a ray does.
-        doubtful = np.flatnonzero(found & (height < -spacing / 2))
-        if len(doubtful):
-            facing = self.first_faces(points[doubtful], normal[doubtful])[1]
-            past_edge[doubtful] = dot(facing, normal[doubtful]) <= 0
-        normal = np.where(past_edge[:, None], unit(offset), normal)
-        return np.where(past_edge | ~found, apart, height), normal
-
-    def first_faces(self, origins: Array, directions: Array) -> tuple[Array, Array]:
-        """For rays [N,3]: lengths of their direction [N] to the mesh, and its normal [N,3] or 0."""
-        hits = self.ray_target.run(
-            origins.astype(np.float32), directions.astype(np.float32), output=1
-        )
-        return hits["tfar"], self.mesh.face_normals[hits["primID"]] * (hits["primID"] >= 0)[:, None]
+    def distance(self, points: Array) -> Array:
+        """Signed distance [N] in metres from points [N,3] to the mesh."""
+        first, anywhere = np.zeros(len(points), int), np.full(len(points), np.inf)
+        return signed_distance([self.surface], first, points, anywhere)[0]
 
     @cached_property
-    def ray_target(self) -> rtcore_scene.EmbreeScene:
-        target = rtcore_scene.EmbreeScene(robust=True)
-        mesh_construction.TriangleMesh(
-            target, self.mesh.vertices.astype(np.float32), self.mesh.faces.astype(np.int32)
-        )
-        return target
+    def surface(self) -> Surface:
+        return Surface(self.mesh)
 
     @cached_property
     def hollow(self) -> bool:
@@ -137,17 +108,8 @@ class Shape:
         )
 
     @cached_property
-    def _area(self) -> float:
-        return float(self.mesh.area)
-
-    @cached_property
     def _outermost(self) -> Array:
         return particles.outermost(self.mesh.vertices)
-
-    @cached_property
-    def _surface(self) -> tuple[KDTree, Array]:
-        points, normals = self.sample_surface(SURFACE_SAMPLES)
-        return KDTree(points, leafsize=48, balanced_tree=False), normals
 
 
 def primitive(kind: str, size: Array) -> Shape:

@@ -10,6 +10,8 @@ from .system import State, System, mass_matrices
 
 PUSH_OUT = 0.2
 """The share of an overlap that one step asks to have removed."""
+SUNK = 2.0
+"""An overlap, in slops, beyond which steps get shorter: a step lets sink by its square."""
 
 _ASKEW = unit(np.array([0.5377, 0.6291, 0.5614]))
 
@@ -92,12 +94,15 @@ def plan_step(system: System, state: State, near: Neighbours) -> Step:
     gap = np.maximum(near.gap, 0)
     arrival = np.sqrt(np.maximum(near.closing**2 + 2 * pull * gap, 0))
     # Too slow to be a hit: what gravity adds within a step, and a rolling body's next particle.
-    slow = GRAVITY * system.longest_step * (0.05 + 0.5 * np.abs(near.normal[:, 1]))
-    slow += 0.35 * near.rim_speed[near.rows].sum(axis=1)
+    slow = GRAVITY * system.longest_step * (0.02 + 0.15 * np.abs(near.normal[:, 1]))
+    slow += 0.1 * near.rim_speed[near.rows].sum(axis=1)
 
     hitting = (gap < slop) & (near.closing > slow)
     coming = (gap >= slop) & (arrival > slow) & (near.closing + arrival > 0)
     seconds = near.horizon.copy()
+    sunk = near.gap < -SUNK * slop
+    care = np.maximum(SUNK * slop[sunk] / -near.gap[sunk], 0.5) ** 2
+    np.minimum.at(seconds, world[sunk], care * system.longest_step)
     np.minimum.at(seconds, world[coming], 2 * gap[coming] / (near.closing + arrival)[coming])
     np.minimum.at(seconds, world[hitting], 0.5 * slop[hitting] / near.closing[hitting])
     return Step(seconds, np.bincount(world[hitting], minlength=worlds) > 0, hitting)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common import GRAVITY, Array, apply, cross, dot, length, ranges, unit
+from ..scene.surface import signed_distance
 from .system import HULL_NORMALS, State, System
 
-MOST_TURN = 0.15
+MOST_TURN = 0.1
 """Radians by which a surface may turn in one step."""
 
 
@@ -140,11 +141,18 @@ def _near_particles(system: System, state: State, pairs: Array, reach: Array) ->
         beyond = (probe[refine] @ HULL_NORMALS.T - system.support[target[refine]]).max(axis=1)
         distance[refine] = np.inf
         refine = refine[beyond < within[refine]]
-        for body in np.unique(target[refine]):
-            chosen = refine[target[refine] == body]
-            found = system.shapes[body].mesh_distance(probe[chosen], within[chosen].max())
-            distance[chosen], normal[chosen] = found
+        distance[refine], normal[refine] = signed_distance(
+            system.surfaces, target[refine], probe[refine], within[refine]
+        )
     distance += dot(normal, point - probe)
+    if system.is_hollow[other].any():
+        # In a crease, the particle may be deeper in another wall than in its probe's.
+        creased = np.flatnonzero(system.is_hollow[target] & (distance < radius) & (radius == 0))
+        depth, way_out = signed_distance(
+            system.surfaces, target[creased], point[creased], allowed[creased]
+        )
+        deeper = depth < distance[creased] - system.slop[own[pair[creased]], target[creased]] / 2
+        distance[creased[deeper]], normal[creased[deeper]] = depth[deeper], way_out[deeper]
 
     near = np.flatnonzero(distance < allowed)
     rows = second[pair[near]]
@@ -177,7 +185,9 @@ def _walls_ahead(
     steps, facing = np.zeros(len(rows)), np.zeros((len(rows), 3))
     for body in np.unique(other):
         rays = other == body
-        steps[rays], facing[rays] = system.shapes[body].first_faces(origins[rays], directions[rays])
+        steps[rays], facing[rays] = system.surfaces[body].first_faces(
+            origins[rays], directions[rays]
+        )
     facing = apply(to_world, facing)
     gap = -dot(facing, start + np.minimum(steps, 9)[:, None] * way)
     new = (steps < 1.5) & (gap > -15 * slop) & (dot(facing, way) < 0) & (dot(facing, normal) < 0.97)

@@ -13,7 +13,7 @@ GROUND_HALF_SIZE = 1e6
 """The ground is a box this large, in metres, with its top at y = 0."""
 SLOP = 0.002
 """Surfaces touch when they are nearer than this share of the smaller body."""
-STEP = 0.2
+STEP = 0.14
 """The longest step, in units of sqrt(size / g) of the smallest free body."""
 CORNER_ROUNDING = 0.02
 """Of a box against the ground, as a share of its shortest side. Real corners are never sharp."""
@@ -33,6 +33,7 @@ class System:
         bodies = scene.bodies
         self.scene = scene
         self.shapes = scene.shapes
+        self.surfaces = [shape.surface for shape in self.shapes]
         self.count = len(bodies) + 1
         self.ground = len(bodies)
         self.free = np.array([not body.spec.fixed for body in bodies] + [False])

@@ -78,5 +78,5 @@ def voxel_particles(shape: Shape, zoom: float = 1.0) -> Array:
     if shape.kind == "box":
         return points
     # The authors' voxeliser keeps every cell that the surface passes through.
-    distance = shape.mesh_distance(points / zoom)[0] * zoom
+    distance = shape.distance(points / zoom) * zoom
     return points[distance <= max(SPACING / 2, distance.min())]
