@@ -3,8 +3,10 @@
 from comfy_api.latest import ComfyExtension, io
 
 from .direct import VelocityFromVLM, VIMFPush, VIMFPushList
+from .files import VIMFExport3D, VIMFLoadAuthorsScene, VIMFLoadScene, VIMFSaveScene
 from .lift import Lift3D, VIMFExample
 from .motion import EmergentTracks, VIMFClip, VIMFDraft, VisibleTracks
+from .objects import VIMFObject
 from .simulate import PGDSRollout
 from .video import VIMFConditioning, VIMFWanLoader
 
@@ -13,7 +15,11 @@ class VIMFExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [
             VIMFExample,
+            VIMFObject,
             Lift3D,
+            VIMFSaveScene,
+            VIMFLoadScene,
+            VIMFLoadAuthorsScene,
             VIMFPush,
             VIMFPushList,
             VelocityFromVLM,
@@ -22,6 +28,7 @@ class VIMFExtension(ComfyExtension):
             VisibleTracks,
             EmergentTracks,
             VIMFDraft,
+            VIMFExport3D,
             VIMFWanLoader,
             VIMFConditioning,
         ]

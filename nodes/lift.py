@@ -8,13 +8,28 @@ from comfy_api.latest import io, ui
 
 from ..vimf_core.common import InputError
 from ..vimf_core.example import EXAMPLE_SHOT
-from ..vimf_core.lift.ground import Geometry
-from ..vimf_core.lift.lift import lift
+from ..vimf_core.lift.depth import Geometry, relative_depth
+from ..vimf_core.lift.lift import Extras, lift, object_number
 from ..vimf_core.lift.masks import read_mask
 from ..vimf_core.lift.preview import numbered_preview
 from ..vimf_core.scene.files import read_photo
-from ..vimf_core.scene.spec import LiftSpec, checked, parse_json
-from .sockets import CATEGORY, GeometryType, SceneType, progress_bar, to_bytes, to_image
+from ..vimf_core.scene.spec import LiftSpec, ObjectSpec, checked, parse_json, parse_numbers
+from .objects import Adjustment
+from .sockets import (
+    CATEGORY,
+    DA3Type,
+    MoGeType,
+    ObjectsType,
+    SceneType,
+    from_image,
+    from_mask,
+    progress_bar,
+    to_bytes,
+    to_image,
+)
+
+SKY = 0.3
+"""From this chance on, Depth Anything 3 takes a pixel for sky."""
 
 
 class VIMFExample(io.ComfyNode):
@@ -55,12 +70,15 @@ class Lift3D(io.ComfyNode):
                 io.Mask.Input(
                     "masks",
                     tooltip="What can move: a batch with one mask for each object, or a single "
-                    "mask whose separate pieces are numbered from left to right.",
+                    "mask, which is split into objects and numbered from left to right.",
                 ),
-                GeometryType.Input(
+                io.MultiType.Input(
                     "geometry",
+                    [MoGeType, DA3Type, io.Image, io.Mask],
                     optional=True,
-                    tooltip="From Run MoGe Inference. It gives the lens, the ground and the size.",
+                    tooltip="From MoGe, from Depth Anything 3, or a grey depth picture. It gives "
+                    "the ground, the table's edges and the things around. MoGe also gives the "
+                    "lens and the size.",
                 ),
                 io.Float.Input(
                     "fov_deg",
@@ -74,7 +92,8 @@ class Lift3D(io.ComfyNode):
                     pitch,
                     [io.Float, io.Int],
                     tooltip="Degrees by which the camera looks down: 0 is side-on and 90 is from "
-                    "above. 'auto' assumes 12. Used when there is no geometry.",
+                    "above. 'auto' reads it from the outlines. Used when no ground comes from "
+                    "the geometry.",
                 ),
                 io.Float.Input(
                     "size_m",
@@ -97,7 +116,33 @@ class Lift3D(io.ComfyNode):
                     default="",
                     optional=True,
                     advanced=True,
-                    tooltip='The ground\'s surface, as JSON: {"friction": 0.5}.',
+                    tooltip='The ground\'s surface, as JSON: {"friction": 0.5}. "endless": true '
+                    'leaves out the surroundings, and "ignore_depth": true takes the ground from '
+                    "pitch_deg and roll_deg.",
+                ),
+                io.String.Input(
+                    "pick", default="", optional=True, tooltip="Lifts only these objects: 1, 3-5"
+                ),
+                io.String.Input(
+                    "drop",
+                    default="",
+                    optional=True,
+                    tooltip="Leaves these objects in the background. The others keep their numbers.",
+                ),
+                io.Float.Input(
+                    "roll_deg",
+                    default=0,
+                    min=-180,
+                    max=180,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Degrees by which the camera's right side is lowered. Used like pitch_deg.",
+                ),
+                ObjectsType.Input("adjustments", optional=True, tooltip="From Adjust Object."),
+                io.Mask.Input(
+                    "ground_mask",
+                    optional=True,
+                    tooltip="The surface that the objects stand on, if the geometry shows several.",
                 ),
             ],
             outputs=[
@@ -116,39 +161,76 @@ class Lift3D(io.ComfyNode):
         fov_deg: float,
         pitch_deg: str | float,
         size_m: float,
-        geometry: dict[str, Any] | None = None,
+        geometry: dict[str, Any] | torch.Tensor | None = None,
         objects: str = "",
         ground: str = "",
+        pick: str = "",
+        drop: str = "",
+        roll_deg: float = 0,
+        adjustments: tuple[Adjustment, ...] = (),
+        ground_mask: torch.Tensor | None = None,
     ) -> io.NodeOutput:
-        if len(image) != 1:
-            raise InputError(f"Lift 3D got {len(image)} photos; pick one with Image From Batch.")
+        photo = from_image(image, "Lift 3D")
         pitch = None if str(pitch_deg).strip().lower() in ("", "auto") else pitch_deg
         settings = {
-            "camera": {"fov_deg": fov_deg or None, "pitch_deg": pitch},
+            "camera": {
+                "fov_deg": fov_deg or None,
+                "pitch_deg": pitch,
+                "roll_deg": roll_deg or None,
+            },
             "size_m": size_m or None,
             "objects": parse_json(objects.strip() or "{}", "objects"),
             "ground": parse_json(ground.strip() or "{}", "ground"),
+            "pick": parse_numbers(pick, "pick"),
+            "drop": parse_numbers(drop, "drop"),
         }
-        photo = to_bytes(image[0])
+        spec = _adjusted(checked(LiftSpec, settings, "Lift 3D"), adjustments)
+        meshes = {each.number: each.mesh for each in adjustments if each.mesh is not None}
+        marked = None if ground_mask is None else from_mask(ground_mask)
         levels = [to_bytes(mask) for mask in (masks[None] if masks.ndim == 2 else masks)]
         scene = lift(
-            photo[..., :3] if photo.shape[2] > 2 else photo[..., [0, 0, 0]],
+            photo,
             levels[0] if len(levels) == 1 else levels,
             None if geometry is None else _geometry(geometry),
-            checked(LiftSpec, settings, "Lift 3D"),
+            spec,
             progress_bar(),
+            Extras(meshes, marked),
         )
         preview = to_image(numbered_preview(scene))
         return io.NodeOutput(scene, preview, ui=ui.PreviewImage(preview, cls=cls))
 
 
-def _geometry(moge: dict[str, Any]) -> Geometry:
-    if "depth" not in moge or len(moge["depth"]) != 1:
-        raise InputError("The geometry must hold one depth map; run MoGe Inference on this photo.")
-    depth = moge["depth"][0].float().cpu().numpy()
-    if "mask" in moge:
-        depth = np.where(moge["mask"][0].cpu().numpy(), depth, np.nan)
-    if "intrinsics" not in moge:
+def _adjusted(spec: LiftSpec, adjustments: tuple[Adjustment, ...]) -> LiftSpec:
+    """What a later node sets outranks what an earlier one does, and both outrank the JSON."""
+    if spec.ground.mask or any(each.mesh_file for each in spec.objects.values()):
+        raise InputError(
+            "Lift 3D reads no files; connect a mesh to Adjust Object, or a mask to 'ground_mask'."
+        )
+    objects = {str(object_number(key) or key): each for key, each in spec.objects.items()}
+    for each in adjustments:
+        before = objects.get(str(each.number), ObjectSpec())
+        objects[str(each.number)] = before.model_copy(
+            update=each.spec.model_dump(exclude_defaults=True)
+        )
+    return spec.model_copy(update={"objects": objects})
+
+
+def _geometry(given: dict[str, Any] | torch.Tensor) -> Geometry:
+    """MoGe's dict, Depth Anything 3's (which has a `mode`), an IMAGE or a MASK."""
+    depths = given if isinstance(given, torch.Tensor) else given.get("depth", ())
+    if len(depths) != 1:
+        raise InputError("The geometry must hold one depth map; run the model on this photo alone.")
+    depth = depths[0].float().cpu().numpy()
+    if isinstance(given, torch.Tensor):
+        return relative_depth(np.atleast_3d(depth), "The geometry")
+    if "mask" in given:
+        depth = np.where(given["mask"][0].cpu().numpy(), depth, np.nan)
+    if "sky" in given:
+        depth = np.where(given["sky"][0].float().cpu().numpy() < SKY, depth, np.nan)
+    if "mode" in given:
+        # Only one of its models is metric, and nothing in the dict says which one ran.
+        return Geometry(depth, unit="unknown")
+    if "intrinsics" not in given:
         return Geometry(depth)
-    (fx, _, cx), (_, fy, cy), _ = moge["intrinsics"][0].tolist()
+    (fx, _, cx), (_, fy, cy), _ = given["intrinsics"][0].tolist()
     return Geometry(depth, (fx, fy, cx, cy))

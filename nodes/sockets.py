@@ -22,7 +22,11 @@ RolloutType = io.Custom("VIMF_ROLLOUT")
 """A `Rollout`: poses over simulated seconds, with its scene and contacts."""
 ClipType = io.Custom("VIMF_CLIP")
 """A `Clip`: a rollout with a video's size, crop, length, pace and cameras."""
-GeometryType = io.Custom("MOGE_GEOMETRY")
+ObjectsType = io.Custom("VIMF_OBJECTS")
+"""A tuple of `Adjustment`: settings for objects, by number."""
+DA3Type = io.Custom("DA3_GEOMETRY")
+"""Core's dict. Read here: `depth` [B,H,W] in no known unit, `sky` [B,H,W] and `mode`."""
+MoGeType = io.Custom("MOGE_GEOMETRY")
 """Core's dict. Read here: `depth` [B,H,W], `mask` [B,H,W] and normalised `intrinsics` [B,3,3]."""
 
 
@@ -43,7 +47,30 @@ def part_of(progress: Progress, start: float, end: float) -> Progress:
 
 def to_bytes(values: torch.Tensor) -> Array:
     """Floats from 0 to 1 -> uint8 of the same shape."""
-    return (values.float().clamp(0, 1) * 255).round().byte().cpu().numpy()
+    result = torch.empty(values.shape, dtype=torch.uint8)
+    # A few rows at a time stay in the cache, which makes a large photo several times quicker.
+    for rows, out in zip(values.split(64), result.split(64), strict=True):
+        out.copy_((rows.float() * 255).clamp_(0, 255).add_(0.5))
+    return result.numpy()
+
+
+def from_image(image: torch.Tensor, taker: str) -> Array:
+    """An IMAGE of one picture, grey or with alpha too -> [H,W,3] uint8."""
+    if len(image) != 1:
+        raise InputError(
+            f"{taker} got a batch of {len(image)} pictures; pick one with Image From Batch, or "
+            "make them a list (Rebatch Images with size 1) before any segmenter."
+        )
+    picture = np.atleast_3d(to_bytes(image[0]))
+    return np.ascontiguousarray(
+        picture[..., :3] if picture.shape[2] > 2 else picture[..., [0, 0, 0]]
+    )
+
+
+def from_mask(mask: torch.Tensor) -> Array:
+    """A MASK -> [H,W] uint8, the union of its batch."""
+    batch = mask.reshape(-1, *mask.shape[-2:])
+    return to_bytes(batch.amax(0) if len(batch) else batch.sum(0))
 
 
 def check_batch(frames: int, size: tuple[int, int]) -> None:

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import lifting
 import trimesh
 from helpers import body, scene
 from scipy.spatial.transform import Rotation
+from still_lifes import thing
 
 from vimf_core.common import InputError
 from vimf_core.example.studio import photograph
-from vimf_core.lift.ground import Geometry
-from vimf_core.lift.lift import lift
+from vimf_core.lift.depth import Geometry
+from vimf_core.lift.lift import Extras, lift
 from vimf_core.lift.preview import numbered_preview, object_colour
 from vimf_core.scene.rays import nearest_bodies
 from vimf_core.scene.shape import from_mesh
@@ -32,15 +34,19 @@ def still_life(seed):
     return scene(*bodies, pitch=pitch, height=0.8 * np.sin(np.radians(pitch)))
 
 
-def lifted(truth, with_depth=False, **settings):
+def lifted(truth, with_depth=False, extras=None, **settings):
     photo, labels, depth = photograph(truth, 1)
     camera = {"fov_deg": truth.camera.fov_deg}
     if with_depth:
         noisy = depth * np.random.default_rng(0).normal(1, 0.002, depth.shape)
-        return lift(photo, labels, Geometry(noisy), LiftSpec(camera=camera, **settings))
+        return lift(
+            photo, labels, Geometry(noisy), LiftSpec(camera=camera, **settings), extras=extras
+        )
     camera["pitch_deg"] = truth.camera.pitch_deg
     size = max(shape.size.max() for shape in truth.shapes)
-    return lift(photo, labels, None, LiftSpec(camera=camera, size_m=size, **settings))
+    return lift(
+        photo, labels, None, LiftSpec(camera=camera, size_m=size, **settings), extras=extras
+    )
 
 
 def overlap(found):
@@ -71,10 +77,13 @@ def test_gravity_is_the_grounds_normal_under_a_rolled_camera():
 
 
 def test_unusable_depth_is_set_aside_with_a_note():
-    photo, labels, depth = photograph(still_life(1), 1)
+    truth = still_life(1)
+    photo, labels, depth = photograph(truth, 1)
     found = lift(photo, labels, Geometry(np.where(labels, depth, np.inf)), LiftSpec())
     assert "no ground" in found.notes[0]
     assert overlap(found) > 0.85
+    assert found.camera.pitch_deg == pytest.approx(truth.camera.pitch_deg, abs=3)
+    assert found.shapes[0].size.max() == pytest.approx(truth.shapes[0].size.max(), rel=0.1)
 
 
 @pytest.mark.parametrize("with_depth", [False, True])
@@ -125,3 +134,172 @@ def test_the_preview_marks_each_object():
     for number, (x, y) in enumerate(centres.astype(int), 1):
         assert preview[y, x - 13] == pytest.approx(object_colour(number), abs=1)
         assert preview[y - 8 : y + 8, x - 6 : x + 6].max(axis=2).min() < 40
+
+
+def standing(kind, x=0.0, z=-0.7, seed=0):
+    shape, _ = thing(np.random.default_rng(seed), kind)
+    return body(shape, 0, (x, shape.reach(np.array([0, -1.0, 0])), z))
+
+
+@pytest.mark.parametrize("pitch", [4, 17, 33, 58, 90])
+def test_pitch_is_read_from_the_outlines(pitch):
+    far, high = 0.8 * np.cos(np.radians(pitch)), 0.8 * np.sin(np.radians(pitch)) + 0.04
+    can = body("cylinder", (0.07, 0.11, 0.07), (-0.13, 0.055, -far))
+    crate = body("box", (0.1, 0.07, 0.06), (0.12, 0.035, -far), turn=(0, 30, 0))
+    truth = scene(can, crate, pitch=pitch, height=high, size=(960, 640))
+    photo, labels, _ = photograph(truth, 1)
+    found = lift(photo, labels, None, LiftSpec(camera={"fov_deg": 40}))
+    assert found.camera.pitch_deg == pytest.approx(pitch, abs=2.5)
+    assert f"looks down by {found.camera.pitch_deg:.0f} degrees" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda depth: Geometry(7 * depth, unit="unknown"),
+        lambda depth: Geometry(np.round(200 * depth.min() / depth + 9), unit="relative"),
+        lambda depth: Geometry(1.1 - depth / depth.max(), unit="relative"),
+        lambda depth: Geometry(depth - 0.9 * depth.min(), unit="relative"),
+        lambda depth: Geometry(30 / depth),
+    ],
+    ids=["scaled", "8-bit disparity", "near is bright", "near is dark", "unmarked disparity"],
+)
+def test_depth_of_unknown_scale(form):
+    truth = still_life(2)
+    photo, labels, depth = photograph(truth, 1)
+    size = max(shape.size.max() for shape in truth.shapes)
+    found = lift(photo, labels, form(depth), LiftSpec(camera={"fov_deg": 40}, size_m=size))
+    assert found.camera.pitch_deg == pytest.approx(truth.camera.pitch_deg, abs=2)
+    assert found.positions == pytest.approx(truth.positions, abs=0.035)
+    assert found.surroundings.depth is not None
+
+
+@pytest.mark.parametrize("with_depth", [False, True])
+@pytest.mark.parametrize("kind", ["cup", "bowl"])
+def test_cups_and_bowls_are_hollow_and_hold_a_ball(kind, with_depth):
+    truth = scene(standing(kind, z=-0.5), pitch=28, height=0.3, size=(800, 600))
+    found = lifted(truth, with_depth)
+    cup = found.bodies[0]
+    assert cup.shape.size[0] == pytest.approx(truth.shapes[0].size[0], rel=0.1)
+    ball = body("sphere", 0.02, cup.position * (1, 0, 1) + (0, 0.12, 0), restitution=0.1)
+    end = roll_out(replace(found, bodies=(cup, replace(ball, number=2))), [[]], 2)[0].positions[-1]
+    assert 0.01 < end[1, 1] < 0.03 and np.abs(end[1] - end[0])[::2].max() < 0.05
+
+
+@pytest.mark.parametrize("with_depth", [False, True])
+def test_what_is_hidden_or_cut_by_the_frame_is_completed(with_depth):
+    places = [(-0.03, 0.05, -0.9), (0.02, 0.04, -0.7), (0.295, 0.05, -0.8)]
+    truth = scene(*(body("sphere", 2 * place[1], place) for place in places), pitch=8, height=0.15)
+    found = lifted(truth, with_depth)
+    assert [shape.kind for shape in found.shapes] == ["sphere"] * 3
+    assert np.median(lifting.volume_iou(truth, found)) > 0.75
+
+
+def boot():
+    parts = [((0.04, 0.12, 0.045), (-0.03, 0.06, 0)), ((0.06, 0.04, 0.045), (0.02, 0.02, 0))]
+    return trimesh.util.concatenate(
+        [trimesh.creation.box(s).apply_translation(at) for s, at in parts]
+    )
+
+
+def booted(turn=35):
+    shape, centre = from_mesh(boot())
+    return scene(
+        body(shape, 0, (0.03, centre[1], -0.6), turn=(0, turn, 0)), pitch=20, size=(640, 480)
+    )
+
+
+@pytest.mark.parametrize("with_depth", [False, True])
+def test_a_free_form_is_closed_and_matches_its_outline(with_depth):
+    found = lifted(booted(), with_depth)
+    assert found.shapes[0].mesh.volume == pytest.approx(found.shapes[0].volume, rel=1e-3)
+    assert overlap(found) > 0.92 and abs(found.bodies[0].clearance) < 1e-6
+
+
+def leaky(mesh):
+    for _ in range(6):
+        mesh = mesh.subdivide()
+    kept = np.random.default_rng(0).random(len(mesh.faces)) > 0.1
+    return trimesh.Trimesh(mesh.vertices, mesh.faces[kept & (mesh.triangles_center[:, 1] > 1e-4)])
+
+
+@pytest.mark.parametrize("with_depth", [False, True])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda mesh: mesh.apply_scale(17).apply_translation((3, 4, 5)),
+        lambda mesh: mesh.apply_transform(trimesh.transformations.euler_matrix(np.pi / 2, 0, 0)),
+        lambda mesh: mesh.apply_transform(trimesh.transformations.euler_matrix(0.6, 2.1, -0.9)),
+        leaky,
+    ],
+    ids=["scaled", "z up", "any pose", "dense and leaky"],
+)
+def test_a_supplied_mesh_is_registered(change, with_depth):
+    truth = booted(140)
+    mesh = change(boot())
+    found = lifted(truth, with_depth, Extras({1: mesh}))
+    assert overlap(found) > 0.9 and abs(found.bodies[0].clearance) < 1e-6
+    if not with_depth:
+        found = replace(
+            found,
+            bodies=(found.bodies[0].scaled(truth.camera.position[1] / found.camera.position[1]),),
+        )
+    points = found.bodies[0].placed(found.shapes[0].sample_surface(300)[0])
+    true = truth.bodies[0]
+    assert np.percentile(true.shape.distance((points - true.position) @ true.rotation), 90) < 0.012
+
+
+@pytest.mark.parametrize("slant", [0, 0.6])
+def test_a_row_in_the_photo_is_a_row_in_3d(slant):
+    places = [(0.06 * i, 0.05, -0.9 + 0.06 * slant * i) for i in range(-2, 3)]
+    truth = scene(*(body("box", (0.015, 0.1, 0.04), p) for p in places), pitch=3, height=0.07)
+    x, _, z = lifted(truth).positions.T
+    assert np.abs(z - np.polyval(np.polyfit(x, z, 1), x)).max() < 0.002
+
+
+def test_overlaps_go_without_moving_outlines():
+    truth = scene(
+        *(body("sphere", 0.1, (0.097 * i, 0.05, -0.8)) for i in (-1, 0, 1)), size=(960, 640)
+    )
+    found = lifted(truth)
+    radii = np.array([shape.radius for shape in found.shapes])
+    assert (
+        np.linalg.norm(np.diff(found.positions, axis=0), axis=1) > 0.997 * (radii[1:] + radii[:-1])
+    ).all()
+    assert overlap(found) > 0.93
+
+
+def test_a_thin_object_keeps_its_number_and_gets_a_thickness():
+    photo, labels, _ = photograph(still_life(4), 1)
+    labels[150:260, 20] = 9
+    found = lift(photo, labels, None, LiftSpec())
+    assert found.numbers.tolist() == [1, 2, 3, 9]
+    assert found.shapes[3].size.min() > 0.025 * found.shapes[3].size.max()
+
+
+def test_picking_and_dropping_keep_the_numbers():
+    truth = still_life(5)
+    assert lifted(truth, drop=[2]).numbers.tolist() == [1, 3]
+    assert lifted(truth, pick=[3, 2], drop=[2], objects={"1": {}}).numbers.tolist() == [3]
+    with pytest.raises(InputError, match="no object 4 to pick"):
+        lifted(truth, pick=[4])
+
+
+def test_glass_can_ignore_its_depth():
+    truth = still_life(6)
+    photo, labels, depth = photograph(truth, 1)
+    through = np.where(
+        labels == 2, photograph(replace(truth, bodies=truth.bodies[:1]), 1)[2], depth
+    )
+    settings = LiftSpec(camera={"fov_deg": 40}, objects={"2": {"ignore_depth": True}})
+    found = lift(photo, labels, Geometry(through), settings)
+    assert found.positions == pytest.approx(truth.positions, abs=0.01)
+
+
+def test_unseen_noisy_scenes_are_recovered():
+    """The first scenes of benchmarks/lifting.py."""
+    results = [lifting.measure(number) for number in range(6)]
+    with_depth, without, _ = zip(*results, strict=True)
+    assert np.median([angle for angle, _, _ in with_depth]) < 1
+    assert np.median(np.concatenate([overlaps for _, overlaps, _ in with_depth])) > 0.85
+    assert np.median([angle for angle, _, _ in without]) < 2

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from helpers import shared
 from PIL import Image
 from scipy import ndimage
 
@@ -69,3 +70,53 @@ def test_a_batch_keeps_its_order_and_numbers():
 def test_unusable_masks(masks, message):
     with pytest.raises(InputError, match=message):
         label_masks(masks, *LABELS.shape)
+
+
+def discs(*circles, shape=(200, 300)):
+    rows, columns = np.indices(shape)
+    return [255 * (np.hypot(columns - x, rows - y) <= r).astype(np.uint8) for x, y, r in circles]
+
+
+@pytest.mark.parametrize("apart", [1.0, 0.96, 0.8])
+def test_a_union_of_touching_balls_is_split(apart):
+    places = [(row, place - row / 2) for row in range(3) for place in range(row + 1)]
+    balls = discs(
+        *(
+            (60 + 41.6 * apart * x, 100 + 48 * apart * y, 24)
+            for x, y in places[: 2 if apart < 0.9 else 6]
+        )
+    )
+    labels = label_masks(np.max(balls, axis=0), 200, 300)[0]
+    assert labels.max() == len(balls)
+    assert all(np.bincount(labels[ball > 0]).max() > 0.9 * (ball > 0).sum() for ball in balls)
+
+
+def test_the_racks_union_gives_sixteen_balls():
+    truth = read_mask(shared("photos/rack/masks.png"))
+    labels = label_masks(255 * (truth > 0).astype(np.uint8), *truth.shape)[0]
+    assert labels.max() == 16
+    assert all(
+        np.bincount(labels[truth == n]).max() > 0.95 * (truth == n).sum() for n in range(1, 17)
+    )
+
+
+def test_one_object_with_a_waist_a_neck_or_holes_stays_whole():
+    dumbbell = np.max(discs((60, 100, 30), (200, 100, 30)), axis=0)
+    dumbbell[92:108, 60:200] = 255
+    bottle = np.zeros((200, 300), np.uint8)
+    bottle[80:190, 120:180] = bottle[30:80, 140:160] = bottle[15:30, 137:163] = 255
+    holed = discs((150, 100, 70))[0] * (np.random.default_rng(0).random((200, 300)) > 0.001)
+    assert [label_masks(mask, 200, 300)[0].max() for mask in (dumbbell, bottle, holed)] == [1, 1, 1]
+
+
+def test_repeats_and_a_mask_around_the_group_are_left_out():
+    first, second, almost_first = discs((70, 100, 30), (200, 100, 40), (72, 101, 28))
+    labels, notes = label_masks([first, second, almost_first, first | second], 200, 300)
+    assert np.array_equal(labels, first // 255 + 2 * (second // 255))
+    assert [note[:6] for note in notes] == ["Mask 3", "Mask 4"]
+
+
+def test_a_line_survives_the_reduction_of_a_large_picture():
+    labels = np.zeros((3000, 6000), np.uint8)
+    labels[1000:2000, 1000:2000], labels[500:2500, 4000] = 1, 7
+    assert set(np.unique(label_masks(labels, 3000, 6000)[0])) == {0, 1, 7}

@@ -48,6 +48,12 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--no-sleep", action="store_true", help="also step what is at rest")
         command.set_defaults(action=_run, videos=name != "simulate")
 
+    summary = "save a shot's 3D scene, for other shots and for ComfyUI"
+    command = commands.add_parser("lift", help=summary, description=summary)
+    command.add_argument("shot", type=Path, help="a shot file")
+    command.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.vimf")
+    command.set_defaults(action=_lift)
+
     summary = "train a simulator network (needs the 'train' extra), or tune it on measurements"
     command = commands.add_parser("train-pgds", help=summary, description=summary)
     command.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
@@ -77,6 +83,12 @@ def _run(options: argparse.Namespace) -> None:
     for note in run_shot(shot, options.output, options.videos, simulator):
         print(note)
     print(f"Wrote {options.output}")
+
+
+def _lift(options: argparse.Namespace) -> None:
+    from .pipeline import save_lift
+
+    print(*save_lift(options.shot, options.output), f"Wrote {options.output}", sep="\n")
 
 
 def _train(options: argparse.Namespace) -> None:

@@ -60,6 +60,12 @@ def apply(matrices: Array, vectors: Array) -> Array:
     return np.einsum("...ij,...j->...i", matrices, vectors)
 
 
+def circle(count: int) -> Array:
+    """[count,2] unit vectors, evenly from +X toward +Y."""
+    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
+    return np.stack([np.cos(angles), np.sin(angles)], axis=1)
+
+
 def spread_directions(count: int) -> Array:
     """[count,3] unit vectors that cover the sphere evenly (a Fibonacci lattice)."""
     index = np.arange(count) + 0.5

@@ -13,7 +13,7 @@ from PIL import Image
 from .common import InputError
 from .direct.direct import Take, direct
 from .direct.report import clip_report, take_report
-from .lift.shot import scene_of, shot_path
+from .lift.shot import scene_of, shot_files
 from .motion.draft import draft_frames
 from .motion.gltf import glb_bytes, quaternions
 from .motion.markers import marker_frames
@@ -23,7 +23,8 @@ from .scene.authors import read_authors_folder
 from .scene.clip import Clip, make_clip, snapped_frames
 from .scene.files import read_shot, replacing
 from .scene.rays import nearest_bodies
-from .scene.spec import VideoSpec
+from .scene.saved import write_scene
+from .scene.spec import Shot, VideoSpec
 from .simulate.simulators import SHIPPED, Simulator
 
 SIMULATION_FILES = ("rollout.npz", "scene.glb", "report.json")
@@ -70,16 +71,28 @@ def run_shot(
     return list(report["notes"])
 
 
+def save_lift(source: Path, path: Path) -> list[str]:
+    """Writes a shot's scene to a file, and returns what had to be assumed."""
+    shot = read_shot(source)
+    _check_no_overwrite(source, shot, [path])
+    scene = scene_of(shot, source.parent)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_scene(scene, path)
+    return list(scene.notes)
+
+
+def _check_no_overwrite(source: Path, shot: Shot, outputs: list[Path]) -> None:
+    used = {path.resolve() for path in (source, *shot_files(shot, source.parent))}
+    for path in outputs:
+        if path.resolve() in used:
+            raise InputError(f"The output would overwrite the input {path}; choose another -o.")
+
+
 def _simulate(
     source: Path, simulator: Simulator, videos: bool, timed: _Stopwatch, outputs: list[Path]
 ) -> tuple[Take, Clip]:
     shot = read_shot(source)
-    masks = [shot.masks] if isinstance(shot.masks, str) else shot.masks or ()
-    inputs = [source.name, shot.image, shot.depth, *masks, *(body.shape for body in shot.bodies)]
-    used = {shot_path(source.parent, name).resolve() for name in inputs if name}
-    for path in outputs:
-        if path.resolve() in used:
-            raise InputError(f"The output would overwrite the input {path}; choose another -o.")
+    _check_no_overwrite(source, shot, outputs)
     frames = snapped_frames(shot.video.frames) if videos else shot.video.frames
     with timed("lift"):
         scene = scene_of(shot, source.parent)

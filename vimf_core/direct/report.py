@@ -24,9 +24,14 @@ def take_report(take: Take) -> dict[str, Any]:
         "camera": {
             "fov_deg": round(camera.fov_deg, 2),
             "pitch_deg": round(camera.pitch_deg, 2),
+            "roll_deg": round(camera.roll_deg, 2) + 0.0,
             "position": camera.position.round(5).tolist(),
         },
         "objects": [_body_report(body) for body in scene.bodies],
+        "surroundings": {
+            "floor": round(scene.surroundings.floor, 5),
+            "slabs": len(scene.surroundings.slabs),
+        },
         "pushes": list(take.pushes),
         "contacts": [
             {

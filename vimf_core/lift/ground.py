@@ -1,87 +1,93 @@
 """Finds the plane that the objects stand on, and stands the camera above it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
 
-from ..common import Array, cross, unit
-from ..scene.camera import Camera, pixel_centres
-from .masks import check_aspect
+from ..common import Array, cross, length, unit
+from ..scene.camera import Camera
+from .depth import DepthMap
 
-DRAWS = 400
+DRAWS = 500
 TOLERANCE = 0.005
 """Distance from the plane, as a share of the distance from the camera."""
-LEAST_SUPPORT = 0.3
-"""The share of the points around the objects' feet that must lie on the plane."""
+LEAST_SUPPORT = 0.12
+"""The score that a plane needs: about the share of the points around the feet that lie on it."""
 
 
-@dataclass(frozen=True, eq=False)
-class Geometry:
-    """Measured or estimated depth.
+def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool) -> Camera | None:
+    """The level `camera`, turned and raised so that the ground is y = 0; None if none is found.
 
-    Attributes:
-        depth: [h,w] metres along the viewing direction; 0, inf or NaN where unknown.
-        intrinsics: fx, fy, cx, cy as shares of the picture's width and height, if known.
+    Args:
+        where: [h,w] bool, the pixels to look among.
+        marked: the user says that they are the ground.
     """
-
-    depth: Array
-    intrinsics: tuple[float, float, float, float] | None = None
-
-    def at_size(self, height: int, width: int) -> Array:
-        """[H,W] metres, NaN where unknown."""
-        check_aspect("depth", self.depth.shape, height, width)
-        rows, columns = (
-            ((np.arange(new) + 0.5) * old / new).astype(int)
-            for new, old in zip((height, width), self.depth.shape, strict=True)
-        )
-        depth = self.depth[rows[:, None], columns]
-        return np.where(np.isfinite(depth) & (depth > 0), depth, np.nan)
-
-
-def points_at(camera: Camera, depth: Array, where: Array, most: int) -> Array:
-    """[N,3] world points for at most `most` pixels of `where` [H,W] that have a depth."""
-    rows, columns = np.nonzero(where & np.isfinite(depth))
-    chosen = np.random.default_rng(0).permutation(len(rows))[:most]
-    rows, columns = rows[chosen], columns[chosen]
-    return camera.position + camera.rays(pixel_centres(rows, columns)) * depth[rows, columns, None]
-
-
-def stand_on_ground(camera: Camera, depth: Array, labels: Array) -> Camera | None:
-    """The level `camera`, turned and raised so that the ground is y = 0; None if none is found."""
-    floor = points_at(camera, depth, _around_feet(labels), 3000)
-    objects = points_at(camera, depth, labels > 0, 500)
+    floor = depth.points(camera, depth.sample(where, 2000))
     if len(floor) < 50:
         return None
     tolerance = TOLERANCE * np.median(-floor[:, 2])
-    drawn = floor[np.random.default_rng(0).integers(len(floor), size=(3, DRAWS))]
+    random = np.random.default_rng(0)
+    # Half of the triples lie close together, to find a small table above a large floor too.
+    drawn = floor[random.integers(len(floor), size=(12, DRAWS))]
+    nearest = length(drawn - drawn[0]).argsort(axis=0)[:3, : DRAWS // 2, None]
+    drawn[:3, : DRAWS // 2] = np.take_along_axis(drawn[:, : DRAWS // 2], nearest, 0)
     normals = unit(cross(drawn[1] - drawn[0], drawn[2] - drawn[0]))
     heights = -np.sum(normals * drawn[0], axis=1)
     normals, heights = normals * np.sign(heights)[:, None], np.abs(heights)
     inliers = np.abs(floor @ normals.T + heights) < tolerance
-    buried = (objects @ normals.T + heights < -3 * tolerance).sum(axis=0) / max(len(objects), 1)
-    # A wall behind the objects is a plane too, so one that faces up in the picture counts more.
-    upright = np.clip(1 + normals[:, 1], 0, 1.5) * (heights > 4 * tolerance)
-    scores = inliers.mean(axis=0) * (1 - buried) * upright
+    scores = inliers.mean(axis=0) * (heights > 4 * tolerance)
+    if not marked:
+        objects = [depth.points(camera, pixels) for pixels in depth.on_objects(100).values()]
+        # A wall behind the objects is a plane too, so one that faces up in the picture counts more.
+        scores *= np.clip(0.7 + normals[:, 1], 0, 1.2) * _bearing(
+            objects, normals, heights, tolerance
+        )
     if scores.max() < LEAST_SUPPORT:
         return None
     on_plane = inliers[:, scores.argmax()]
-    for _ in range(3):
+    for _ in range(5):
         middle = floor[on_plane].mean(axis=0)
         up = np.linalg.svd(floor[on_plane] - middle, full_matrices=False)[2][2]
-        on_plane = np.abs((floor - middle) @ up) < tolerance
+        off = np.abs((floor - middle) @ up)
+        on_plane = off <= np.clip(4 * np.median(off[on_plane]), 0.1 * tolerance, 2 * tolerance)
     up = up * -np.sign(up @ middle)
-    right = unit(np.array([1.0, 0, 0]) - up * up[0])
+    # X is level, and to the right of the way that the camera faces; from above, of the picture.
+    ahead = cross(np.array([0, 0, -1.0]), up)
+    right = unit(ahead if length(ahead) > 0.3 else np.array([1.0, 0, 0]) - up * up[0])
     position = np.array([0, -up @ middle, 0])
     return replace(camera, rotation=np.stack([right, up, cross(right, up)]), position=position)
 
 
-def _around_feet(labels: Array) -> Array:
-    """[H,W] bool: background beside and below the lower part of each object."""
+def _bearing(
+    objects: list[Array], normals: Array, heights: Array, tolerance: float
+) -> Array | float:
+    """[P] from 0 to 1: how well each plane bears objects of points [N,3], and buries none."""
+    if not objects:
+        return 1.0
+    gaps = np.array([np.percentile(own @ normals.T + heights, 4, axis=0) for own in objects])
+    gaps /= (
+        np.array([np.ptp(np.percentile(own, [4, 96], axis=0), axis=0).max() for own in objects])[
+            :, None
+        ]
+        + tolerance
+    )
+    # From straight above, only an object's top is seen, and that is far from the ground.
+    usual = 0.25 + 0.9 * normals[:, 2] ** 8
+    touching = 1 / (1 + (np.maximum(gaps, 0) / usual) ** 4)
+    return (
+        (0.1 + 0.9 * touching.max(axis=0))
+        * (0.7 + 0.3 * touching.mean(axis=0))
+        * (gaps > -0.25).mean(axis=0)
+    )
+
+
+def around_feet(labels: Array) -> Array:
+    """[h,w] bool: background beside and below the lower part of each object."""
     near = np.zeros(labels.shape, bool)
     for rows, columns in filter(None, ndimage.find_objects(labels)):
         height, width = rows.stop - rows.start, columns.stop - columns.start
-        margin = max(height, width) // 2 + 8
+        margin = 3 * max(height, width) // 4 + 8
         left = max(columns.start - margin, 0)
-        near[rows.stop - height // 4 : rows.stop + margin, left : columns.stop + margin] = True
+        near[rows.stop - height // 3 : rows.stop + margin, left : columns.stop + margin] = True
     return near & (ndimage.maximum_filter(labels, 7) == 0)

@@ -1,174 +1,296 @@
-"""Decides what each object stands on, and keeps bodies out of each other."""
+"""Decides what each object stands on, and how far away it is.
 
-from collections.abc import Mapping
-from dataclasses import replace
+A body keeps its outline when it is scaled about the eye. That one factor, its zoom, is what puts it
+on its support and into its row.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
 
-from ..common import UP, Array, InputError, Progress, dot
-from ..scene.camera import Camera
-from ..scene.rays import ground_distance
-from ..scene.scene import Scene
-from ..scene.spec import ObjectSpec
-from ..simulate.neighbours import find_neighbours
-from ..simulate.system import SLOP, State, System
-from .fit import Evidence, Solid, best_solid
-from .ground import points_at
-from .outline import Outline
+from ..common import UP, Array, apply, length, unit
+from ..scene.rays import cast, ground_distance
+from ..scene.scene import Body, Surroundings
+from ..scene.shape import polygon_sides
+from .agreement import about_eye
+from .fit import Evidence, Solid
+from .outline import DOWN, UPWARD
 
-STEEPEST_STACK_VIEW = 35.0
-"""Degrees of pitch. From higher up, an object just above another in the photo is behind it."""
-ROW_TOLERANCE = 0.02
-"""The share of its size by which an object may move in the photo to join a row."""
-DEEPEST_START = 0.3
-"""An overlap, as a share of the smaller body, that can only be a mistake."""
-
-Placed = dict[int, tuple[Evidence, Solid]]
-
-
-def place(
-    camera: Camera,
-    outlines: list[Outline],
-    specs: Mapping[int, ObjectSpec],
-    depth: Array | None,
-    progress: Progress,
-) -> Placed:
-    """A solid for each outline, by number. Those that others may stand on are fitted first."""
-    placed: Placed = {}
-    for outline in sorted(outlines, key=lambda o: (specs[o.number].airborne, -o.foot[1])):
-        progress(len(placed) / len(outlines))
-        spec = specs[outline.number]
-        points = np.zeros((0, 3))
-        if depth is not None and not spec.ignore_depth:
-            where = np.zeros(depth.shape, bool)
-            where[outline.window] = ndimage.binary_erosion(outline.mask, iterations=2)
-            points = points_at(camera, depth, where, 150)
-        if len(points) >= 20:
-            floor, distance = _by_depth(camera, outline, points, placed)
-        else:
-            points = points[:0]
-            floor, distance = _by_outline(camera, outline, spec.airborne, placed)
-        floor = None if spec.airborne else floor
-        evidence = Evidence(camera, outline, floor, distance, points, spec.thickness)
-        placed[outline.number] = evidence, best_solid(evidence, spec.shape)
-    return dict(sorted(placed.items()))
+OUTLINE_ERROR = 0.008
+"""How far a fitted bottom is usually off, as a share of the object's size."""
+DEPTH_ERROR = 0.03
+"""The same for its distance, where that is measured."""
+STEEPEST_STACK_DEG = 72.0
+"""Seen from higher up, an object that touches another from above in the photo is beside it."""
+STEEPEST_PILE_DEG = 25.0
+"""The same on balls."""
+LEVEL_ROW = 0.04
+"""The share of its size by which an object may rise or sink to join a row across the photo."""
+SLANTED_ROW = 0.012
+"""The same for a row of three or more in any direction."""
 
 
-def _by_depth(
-    camera: Camera, outline: Outline, points: Array, placed: Placed
-) -> tuple[float | None, float]:
-    """The floor that an object stands on, if any, and its depth, from its points [N,3]."""
-    distance = float(np.median(camera.project(points)[1]))
-    size = outline.size * distance / camera.focal[0]
-    low, middle = np.percentile(points[:, 1], 3), np.median(points, axis=0)
-    for _, solid in sorted(placed.values(), key=lambda pair: -pair[1].top):
-        on_top = np.array([middle[0], solid.top, middle[2]])
-        if abs(low - solid.top) < 0.25 * size and solid.distance(on_top) < 0.15 * size:
-            return solid.top, distance
-    hidden_foot = outline.below or outline.cut[8] or camera.pitch_deg > 50
-    return 0.0 if low < (1.5 if hidden_foot else 0.5) * size else None, distance
+@dataclass(frozen=True)
+class Support:
+    """What an object stands on: the object `number`, or for 0 a fixed level at `height`."""
+
+    height: float
+    number: int = 0
 
 
-def _by_outline(
-    camera: Camera, outline: Outline, airborne: bool, placed: Placed
-) -> tuple[float | None, float]:
-    """The same without depth: it stands where its foot meets the ground or the object below."""
-
-    def depth_of(solid: Solid) -> float:
-        return float(camera.project(solid.centre)[1])
-
-    if outline.below in placed and camera.pitch_deg < STEEPEST_STACK_VIEW and not airborne:
-        support = placed[outline.below][1]
-        if support.form != "sphere":
-            # A top that is seen edge-on does not tell how far away the object on it stands.
-            return None, depth_of(support)
-    standing = float(ground_distance(camera, camera.rays(outline.foot)))
-    if standing < 200 * camera.position[1] and not airborne:
-        return 0.0, standing
-    bottom = np.array([camera.width / 2, 0.9 * camera.height])
-    usual = [depth_of(solid) for _, solid in placed.values()] or [
-        min(float(ground_distance(camera, camera.rays(bottom))), 10 * camera.position[1])
+def measured_supports(
+    evidence: Sequence[Evidence], solids: Sequence[Solid], around: Surroundings
+) -> list[Support | None]:
+    """For each: the highest thing just under its points, or None if it has none or is in the air."""
+    return [
+        _measured_support(e, solid, evidence, solids, around)
+        for e, solid in zip(evidence, solids, strict=True)
     ]
-    return None, min(float(np.median(usual)), 0.9 * standing)
 
 
-def in_rows(placed: Placed) -> Placed:
-    """Gives one distance to objects whose feet differ by no more than a mask's usual error.
-
-    Near the horizon one pixel is a long way, and a row of dominoes would miss each other.
-    """
-    standing = {n: pair for n, pair in placed.items() if pair[0].floor == 0}
-    rows: list[list[int]] = []
-    for number in sorted(standing, key=lambda n: standing[n][0].outline.foot[1]):
-        outline = standing[number][0].outline
-        first = standing[rows[-1][0]][0].outline if rows else None
-        if first and outline.foot[1] - first.foot[1] < 2 * ROW_TOLERANCE * outline.size:
-            rows[-1].append(number)
-        else:
-            rows.append([number])
-    placed = dict(placed)
-    for row in rows:
-        z = np.median([standing[number][1].centre[2] for number in row])
-        for number in row:
-            evidence, solid = standing[number]
-            eye = evidence.camera.position
-            zoom = z / solid.centre[2] if solid.centre[2] < -eye[1] else 1.0
-            centre, half = eye + (solid.centre - eye) * zoom, solid.half * zoom
-            if abs(centre[1] - half[1]) < 4 * ROW_TOLERANCE * half.max():
-                centre[1] = half[1]
-                placed[number] = evidence, replace(solid, centre=centre, half=half)
-    return placed
-
-
-def stacked(placed: Placed) -> Placed:
-    """Sets what was seen on top of another object exactly onto it, from the bottom up."""
-    placed = dict(placed)
-    for number in sorted(placed, key=lambda n: placed[n][1].centre[1]):
-        evidence, solid = placed[number]
-        if evidence.floor is None and evidence.outline.below:
-            top = placed[evidence.outline.below][1].top
-            rise = top + solid.half[1] - solid.centre[1]
-            if abs(rise) < 0.5 * solid.half.max():
-                solid = replace(solid, centre=solid.centre + UP * rise)
-                placed[number] = replace(evidence, floor=top), solid
-    return placed
-
-
-def _at_rest(scene: Scene) -> tuple[System, State]:
-    system, still = System(scene), np.zeros((1, len(scene.bodies), 6))
-    return system, State.from_bodies(system, scene.positions[None], scene.rotations[None], still)
+def _measured_support(
+    own: Evidence,
+    solid: Solid,
+    evidence: Sequence[Evidence],
+    solids: Sequence[Solid],
+    around: Surroundings,
+) -> Support | None:
+    if not len(own.points):
+        return None
+    low = float(np.percentile(own.points[:, 1], 3))
+    under = np.vstack([own.points[::4], np.tile(solid.centre, (8, 1))])
+    choices = [Support(around.floor)]
+    for slab in around.slabs:
+        sides = polygon_sides(slab.shape.polygon)
+        local = (solid.centre - slab.position) @ slab.rotation
+        if (
+            slab.rotation[1, 1] > 0.999
+            and (sides[:, :2] @ local[::2] - sides[:, 2]).max() < 0.3 * own.scale
+        ):
+            choices.append(Support(float(slab.position[1] + slab.shape.size[1] / 2)))
+    for other, below in zip(evidence, solids, strict=True):
+        near = length(below.centre - solid.centre) < 2 * (own.scale + other.scale)
+        if (
+            near
+            and len(other.points)
+            and below.centre[1] < min(low, solid.centre[1] - 0.5 * solid.half[1])
+        ):
+            local = np.abs((under - below.centre) @ below.rotation) * (1, 0, 1)
+            over = below.form.beyond(local, below.half, np.ones(3))[0] < 0
+            if over.mean() > 0.1:
+                choices.append(Support(below.top, other.outline.number))
+    choices = [choice for choice in choices if choice.height < low + 0.2 * own.scale]
+    best = max(choices, key=lambda choice: choice.height, default=Support(around.floor))
+    # From above, or behind something, a body shows too little of its foot to say that it is in the air.
+    unseen = own.outline.cut[DOWN] or (
+        own.camera.pitch_deg > 50 and not solid.form.ties == (0, 0, 0, 0)
+    )
+    return (
+        best
+        if min(low, solid.bottom) - best.height < (1.5 if unseen else 0.3) * own.scale
+        else None
+    )
 
 
-def check_apart(scene: Scene) -> None:
-    """Refuses bodies that start deep inside each other or the ground."""
-    system, state = _at_rest(scene)
-    near = find_neighbours(system, state)
-    depth = -near.gap * SLOP / system.slop[near.rows[:, 0], near.rows[:, 1]]
-    if depth.max(initial=0) > DEEPEST_START:
-        names = [*(body.label for body in scene.bodies), "the ground"]
-        first, second = (names[row] for row in near.rows[depth.argmax()])
-        raise InputError(
-            f"At the start {first} is deep inside {second}; move it. A position is a centre of "
-            "mass, Y is up, and the ground is y = 0."
+class Placement:
+    """Places bodies one after another, each after those that it may stand on."""
+
+    def __init__(self, evidence: Mapping[int, Evidence], bodies: Mapping[int, Body]) -> None:
+        self.evidence, self.given = evidence, bodies
+        self.eye = next(iter(evidence.values())).camera.position
+        self.placed: dict[int, Body] = {}
+        self.supports: dict[int, Support | None] = {}
+
+    def place(self, measured: Mapping[int, Support | None]) -> None:
+        """`measured` holds the supports of the objects that have depth."""
+        waiting = sorted(
+            self.given, key=lambda n: (not self.given[n].resting, -self.evidence[n].outline.foot[1])
         )
 
+        def needs(number: int) -> list[int]:
+            support = measured.get(number)
+            return (
+                [support.number]
+                if support
+                else []
+                if number in measured
+                else list(self.evidence[number].outline.below)
+            )
 
-def separated(scene: Scene) -> Scene:
-    """Moves overlapping bodies apart by as little as it takes."""
-    system, state = _at_rest(scene)
-    for _ in range(100):
-        near = find_neighbours(system, state)
-        deep = np.flatnonzero(near.gap < -system.slop[near.rows[:, 0], near.rows[:, 1]] / 2)
-        if not len(deep):
+        grounded = [n for n in waiting if self.given[n].resting and not any(needs(n))]
+        for number in grounded:
+            self._place(number, measured)
+        self._line_up([n for n in grounded if self.supports[n] == Support(0.0)])
+        waiting = [number for number in waiting if number not in self.placed]
+        while waiting:
+            number = next((n for n in waiting if not set(needs(n)) & set(waiting)), waiting[0])
+            waiting.remove(number)
+            self._place(number, measured)
+
+    def _place(self, number: int, measured: Mapping[int, Support | None]) -> None:
+        body = self.given[number]
+        if number in measured:
+            support, zoom = measured[number], 1.0
+            if support and support.number in self.placed:
+                self._raise_hidden_top(support.number, body.clearance)
+                support = replace(support, height=self._top(support.number, body))
+            if support:
+                zoom = self._zoom_onto(
+                    body, support.height, 1.0, DEPTH_ERROR * body.shape.size.max()
+                )
+        else:
+            support, zoom = self._by_outline(number)
+        self.supports[number] = support
+        self.placed[number] = self._put(body, zoom, support)
+
+    def _put(self, body: Body, zoom: float, support: Support | None) -> Body:
+        rise = 0.0 if support is None else support.height - self._bottom(body, zoom)
+        body = about_eye(body, self.eye, zoom)
+        return replace(body, position=body.position + UP * rise)
+
+    def _bottom(self, body: Body, zoom: float) -> float:
+        return float(self.eye[1] + zoom * (body.clearance - self.eye[1]))
+
+    def _top(self, number: int, upper: Body) -> float:
+        """The height at which a placed body bears `upper`: its top, or the floor of its hollow."""
+        lower = self.placed[number]
+        high = float(lower.position[1] + lower.reach(UP))
+        narrow = upper.shape.size[::2].max() / length(
+            upper.position - self.eye
+        ) < 0.85 * lower.shape.size[::2].min() / length(lower.position - self.eye)
+        if lower.shape.kind == "mesh" and narrow:
+            start = lower.position + UP * lower.shape.radius * 2
+            hits = cast(lower.shape, lower.position, lower.rotation, start, -UP[None])
+            return float(start[1] - hits.distance[0]) if len(hits.rays) else high
+        return high
+
+    def _raise_hidden_top(self, number: int, height: float) -> None:
+        """A body whose top the photo does not show reaches up to what it bears, within reason."""
+        body, cut = self.placed[number], self.evidence[number].outline.cut
+        zoom = 1 + (height - body.position[1] - body.reach(UP)) / body.shape.size[1]
+        hidden = cut[UPWARD - 4 : UPWARD + 5].all() and body.rotation[1, 1] > 0.999
+        if hidden and body.shape.kind != "sphere" and 0.9 < zoom < 1.6:
+            position = body.position + UP * (zoom - 1) * body.reach(-UP)
+            self.placed[number] = replace(
+                body, shape=body.shape.heightened(zoom), position=position
+            )
+
+    def _zoom_onto(self, body: Body, height: float, usual: float, spread: float) -> float:
+        """The zoom that best puts its bottom at `height`, yet within `spread` (m) of `usual`."""
+        drop = body.clearance - self.eye[1]
+        by_outline = (OUTLINE_ERROR * body.shape.size.max() * usual) ** -2
+        by_distance = (length(body.position - self.eye) / spread) ** 2
+        return float(
+            (by_outline * drop * (height - self.eye[1]) + by_distance * usual)
+            / (by_outline * drop**2 + by_distance)
+        )
+
+    def _by_outline(self, number: int) -> tuple[Support | None, float]:
+        """Without depth, it stands on the objects along its lower edge, or else on the ground."""
+        body, outline = self.given[number], self.evidence[number].outline
+        way = body.position - self.eye
+        below = {
+            n: share for n, share in outline.below.items() if n in self.placed and share > 0.04
+        }
+        bearers = [self.placed[n] for n in below]
+        balls = not any(map(_has_flat_top, bearers))
+        steepest = STEEPEST_PILE_DEG if balls else STEEPEST_STACK_DEG
+        seen = np.degrees(np.arcsin(-unit(way)[1])) < steepest and len(bearers) > balls
+        if body.resting and seen and (len(below) > 1 or max(below.values()) > 0.25):
+            main = max(below, key=lambda n: below[n])
+            middle = np.mean([each.position for each in bearers], axis=0)
+            reach = max(
+                length((b.position - middle)[::2]) + b.shape.size[::2].max() / 2 for b in bearers
+            )
+            if len(bearers) == 1:
+                flat = way * (1, 0, 1)
+                centred = float((middle - self.eye) @ flat / (flat @ flat))
+                self._raise_hidden_top(main, self._bottom(body, centred))
+            support = Support(self._top(main, body), main)
+            # Over the middle of the bearers, as nearly as the line of sight allows.
+            target = middle * (1, 0, 1) + UP * support.height - self.eye
+            foot = way - UP * body.reach(-UP)
+            on_middle = float(target @ foot / (foot @ foot))
+            zoom = self._zoom_onto(body, support.height, on_middle, 0.3 * reach)
+            over = length((self.eye + way * zoom - middle)[::2]) < 1.1 * reach
+            level = (
+                abs(self._bottom(body, zoom) - support.height) < 0.2 * zoom * body.shape.size.max()
+            )
+            if zoom > 0 and over and level:
+                return support, zoom
+            # With most of its lower edge on the bearer, only its unseen depth can be wrong.
+            if below[main] > 0.6 and self._bottom(body, on_middle) > 0.5 * support.height:
+                return support, on_middle
+        drop = self.eye[1] - body.clearance
+        standing = self.eye[1] / drop if drop > 0.005 * length(way) else np.inf
+        if body.resting and np.isfinite(standing):
+            return Support(0.0), float(standing)
+        return None, min(
+            self._usual_depth() / float(way @ self.evidence[number].camera.forward), 0.9 * standing
+        )
+
+    def _usual_depth(self) -> float:
+        """Of the bodies so far, or else of the ground near the photo's lower edge."""
+        camera = next(iter(self.evidence.values())).camera
+        if self.placed:
+            return float(
+                np.median(camera.project(np.array([b.position for b in self.placed.values()]))[1])
+            )
+        near = ground_distance(
+            camera, camera.rays(np.array([camera.width / 2, 0.9 * camera.height]))
+        )
+        return min(float(near), 10 * self.eye[1])
+
+    def _line_up(self, numbers: list[int]) -> None:
+        """Slides objects that are nearly in a row into one.
+
+        Near the horizon one pixel is a long way, and a row of dominoes would miss each other.
+        """
+        if len(numbers) < 2:
+            return
+        bodies = [self.placed[n] for n in numbers]
+        places = np.array([body.position - self.eye for body in bodies])[:, ::2]
+        sizes = np.array([body.shape.size.max() for body in bodies])
+        measured = np.array([len(self.evidence[n].points) > 0 for n in numbers])
+        play = np.minimum(
+            sizes / abs(self.eye[1]), np.where(measured, 3 * sizes / length(places), np.inf)
+        )
+        zooms = _rows(places, play, level=~measured)
+        for number, body, zoom in zip(numbers, bodies, zooms, strict=True):
+            if zoom != 1:
+                self.placed[number] = self._put(body, zoom, Support(0.0))
+
+
+def _has_flat_top(body: Body) -> bool:
+    points = body.placed(body.shape.mesh.vertices)
+    top = points[points[:, 1] > points[:, 1].max() - 0.004 * body.shape.size.max()]
+    return bool(np.ptp(top, axis=0).max() > 0.2 * body.shape.size.min())
+
+
+def _rows(places: Array, play: Array, level: Array) -> Array:
+    """Zooms [K] that put places [K,2] (x and z from the eye) on lines, the fullest line first.
+
+    Args:
+        play: [K] the zoom, less 1, that moves each object in the photo by its own size.
+        level: [K] bool, those that may also join a row across the photo, which takes only two.
+    """
+    zooms, free = np.ones(len(places)), np.ones(len(places), bool)
+    # A line is where the product of a place with these two numbers is 1.
+    pairs = places[np.array(np.triu_indices(len(places), 1)).T]
+    pairs = pairs[np.abs(np.linalg.det(unit(pairs))) > 1e-3][:2000]
+    slanted = apply(np.linalg.inv(pairs), np.ones(2))
+    depths = places[level & (places[:, 1] < -0.2 * length(places)), 1]
+    across = np.outer(1 / depths, (0, 1))
+    near = np.abs(np.vstack([across, slanted]) @ places.T - 1) / play
+    is_across = np.arange(len(near)) < len(across)
+    members = np.where(is_across[:, None], (near < LEVEL_ROW) & level, near < SLANTED_ROW)
+    while len(members):
+        counts = (members & free).sum(axis=1) + 1.5 * is_across
+        if counts.max() < 3:
             break
-        deep = deep[np.argsort(near.gap[deep])]
-        deep = deep[np.unique(np.sort(near.rows[deep], axis=1), axis=0, return_index=True)[1]]
-        moves = (near.normal[deep] * -near.gap[deep, None])[:, None] * np.array([[1], [-1]])
-        # Side by side, both give way along the ground. One above the other, the upper one rises.
-        rising = dot(near.normal[deep], UP)[:, None] * (1, -1)
-        beside = np.abs(rising) < 0.7
-        moves *= np.where(beside[..., None], (0.5, 0, 0.5), UP * (rising > 0)[..., None])
-        np.add.at(state.position, near.rows[deep], moves * system.free[near.rows[deep], None])
-    bodies = zip(scene.bodies, state.position, strict=False)
-    return replace(scene, bodies=tuple(replace(body, position=at) for body, at in bodies))
+        row = members[counts.argmax()] & free
+        terms = places[row] * (not is_across[counts.argmax()], 1)
+        line = np.linalg.lstsq(terms / play[row, None], 1 / play[row], rcond=None)[0]
+        zooms[row], free[row] = 1 / (terms @ line), False
+    return zooms

@@ -24,10 +24,12 @@ def numbered_preview(scene: Scene) -> Array:
     source = scene.camera
     zoom = LONG_SIDE / max(source.width, source.height)
     size = max(round(source.width * zoom), 1), max(round(source.height * zoom), 1)
-    camera = source.cropped((0, 0, source.width, source.height), *size)
+    camera = source.resized(*size)
     positions = np.array([body.position - body.offset for body in scene.bodies])
     index = nearest_bodies(camera, scene.shapes, positions, scene.rotations)[0]
-    pixels = np.array(Image.fromarray(scene.photo).resize(size, Image.Resampling.BICUBIC))
+    pixels = np.array(
+        Image.fromarray(scene.photo).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+    )
     edge = (index >= 0) & (ndimage.minimum_filter(index, 5) != ndimage.maximum_filter(index, 5))
     colours = np.array([object_colour(number) for number in scene.numbers]).astype(np.uint8)
     pixels[edge] = colours[index[edge]]

@@ -6,20 +6,24 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..common import Array, InputError, Progress, length, no_progress
+from ..common import InputError, Progress, length, no_progress
 from ..scene.camera import Camera
-from ..scene.files import open_picture, read_mesh, read_photo
+from ..scene.files import read_mesh, read_photo
+from ..scene.saved import read_scene
 from ..scene.scene import Body, Scene
 from ..scene.shape import PRIMITIVES, from_mesh, primitive
 from ..scene.spec import BodySpec, Shot, suggest
-from .ground import Geometry
-from .lift import DEFAULT_PITCH_DEG, lift
+from .depth import read_depth
+from .lift import Extras, lift, object_number
 from .masks import read_mask
-from .placement import check_apart
+from .overlap import check_apart
+from .viewpoint import DEFAULT_PITCH_DEG
 
 
 def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scene:
     """The shot's paths are relative to `folder`."""
+    if shot.scene:
+        return read_scene(shot_path(folder, shot.scene))
     if not (shot.image and shot.masks):
         bodies = tuple(_body(number, spec, folder) for number, spec in enumerate(shot.bodies, 1))
         scene = Scene(_camera(shot, bodies), bodies, shot.ground)
@@ -31,20 +35,26 @@ def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scen
         if isinstance(shot.masks, str)
         else [read_mask(shot_path(folder, name)) for name in shot.masks]
     )
-    geometry = Geometry(_read_depth(shot_path(folder, shot.depth))) if shot.depth else None
-    return lift(photo, masks, geometry, shot, progress)
+    geometry = read_depth(shot_path(folder, shot.depth)) if shot.depth else None
+    meshes = {
+        object_number(key) or 0: read_mesh(shot_path(folder, spec.mesh_file))
+        for key, spec in shot.objects.items()
+        if spec.mesh_file
+    }
+    ground = read_mask(shot_path(folder, shot.ground.mask)) if shot.ground.mask else None
+    return lift(photo, masks, geometry, shot, progress, Extras(meshes, ground))
+
+
+def shot_files(shot: Shot, folder: Path) -> list[Path]:
+    """Every file that the shot may read."""
+    masks = [shot.masks] if isinstance(shot.masks, str) else shot.masks or ()
+    shapes = [each.shape for each in (*shot.bodies, *shot.objects.values())]
+    names = [shot.image, shot.depth, shot.scene, shot.ground.mask, *masks, *shapes]
+    return [shot_path(folder, name) for name in names if name]
 
 
 def shot_path(folder: Path, name: str) -> Path:
     return folder / name.strip().replace("\\", "/")
-
-
-def _read_depth(path: Path) -> Array:
-    """[H,W] metres."""
-    picture = open_picture(path)
-    if not picture.mode.startswith("I"):
-        raise InputError(f"{path} is not a 16-bit grey picture; depth is in millimetres.")
-    return np.asarray(picture) / 1000
 
 
 def _body(number: int, spec: BodySpec, folder: Path) -> Body:
@@ -71,7 +81,8 @@ def _camera(shot: Shot, bodies: tuple[Body, ...]) -> Camera:
     height = height or round(width * 704 / 1280)
     spec = shot.camera
     camera = Camera.from_lens(width, height, spec.fov_deg, spec.intrinsics)
-    camera = camera.pitched(DEFAULT_PITCH_DEG if spec.pitch_deg is None else spec.pitch_deg)
+    pitch = DEFAULT_PITCH_DEG if spec.pitch_deg is None else spec.pitch_deg
+    camera = camera.pitched(pitch, spec.roll_deg or 0)
     if spec.position:
         return replace(camera, position=np.array(spec.position, float))
     centres = np.array([body.position for body in bodies])

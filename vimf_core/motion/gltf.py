@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import trimesh
 from PIL import Image
+from scipy.optimize import linprog
+from scipy.spatial import ConvexHull, HalfspaceIntersection
 from scipy.spatial.transform import Rotation
 from trimesh.visual.material import PBRMaterial
 
@@ -15,9 +17,15 @@ from .skin import Skin, skin_of
 _FLOAT = 5126
 
 
-def glb_bytes(clip: Clip) -> bytes:
-    """The animation runs in the video's time, with a key on every frame."""
+def glb_bytes(clip: Clip, with_set: bool = False) -> bytes:
+    """The animation runs in the video's time, with a key on every frame.
+
+    Args:
+        with_set: adds the ground around the objects, and the slabs of their surroundings.
+    """
     model = trimesh.Scene()
+    if with_set:
+        model.add_geometry(_set(clip), "set", "set")
     for body in clip.scene.bodies:
         model.add_geometry(_textured(skin_of(clip, body)), body.label, body.label)
     return bytes(
@@ -25,6 +33,37 @@ def glb_bytes(clip: Clip) -> bytes:
             model, buffer_postprocessor=lambda items, tree: _animate(clip, items, tree)
         )
     )
+
+
+def _set(clip: Clip) -> trimesh.Trimesh:
+    """Cut to a box around the action, since a viewer frames all that it is given."""
+    scene, positions = clip.scene, clip.poses[0]
+    room = 3 * max(shape.radius for shape in scene.shapes)
+    start = np.array([scene.positions.min(axis=0), scene.positions.max(axis=0)])
+    reached = np.array([positions.min(axis=(0, 1)), positions.max(axis=(0, 1))])
+    low, high = np.clip(reached, start[0] - 3 * room, start[1] + 3 * room) + [[-room], [room]]
+    floor = scene.surroundings.floor
+    low[1] = floor - room / 30
+    parts = [trimesh.creation.box(bounds=[low, (high[0], floor, high[2])])]
+    box = np.column_stack([np.vstack([np.eye(3), -np.eye(3)]), np.append(-high, low)])
+    for slab in scene.surroundings.slabs:
+        corners = slab.placed(slab.shape.mesh.vertices)
+        planes = np.vstack([ConvexHull(corners).equations, box])
+        # The centre of the largest ball within all planes, if there is one, and its radius.
+        ball = linprog(
+            (0, 0, 0, -1),
+            np.insert(planes[:, :3], 3, 1, axis=1),
+            -planes[:, 3],
+            bounds=(None, None),
+        ).x
+        if ball[3] > 1e-3 * room:
+            parts.append(
+                trimesh.convex.convex_hull(HalfspaceIntersection(planes, ball[:3]).intersections)
+            )
+    mesh = trimesh.util.concatenate(parts)
+    grey = PBRMaterial(baseColorFactor=(110, 110, 115, 255), metallicFactor=0, roughnessFactor=1)
+    mesh.visual = trimesh.visual.TextureVisuals(material=grey)
+    return mesh
 
 
 def _textured(skin: Skin) -> trimesh.Trimesh:

@@ -17,6 +17,7 @@ from .shape import from_mesh
 from .spec import parse_json
 
 STEP_SECONDS = 0.03
+ROLLOUT_FILE = "rollout/rollout_positions.npz"
 PHOTOS = ("1280_704_image.png", "first_frame_1280x704.png", "first_frame.png")
 
 _TO_OUR_AXES = np.array([-1.0, 1.0, -1.0])
@@ -24,9 +25,9 @@ _TO_OUR_AXES = np.array([-1.0, 1.0, -1.0])
 
 
 def read_authors_folder(folder: Path) -> Rollout:
-    if not (folder / "rollout" / "rollout_positions.npz").is_file():
+    if not (folder / ROLLOUT_FILE).is_file():
         raise InputError(
-            f"{folder} is a folder without rollout/rollout_positions.npz; give a shot file, or a "
+            f"{folder} is a folder without {ROLLOUT_FILE}; give a shot file, or a "
             "scene folder in the authors' format."
         )
     try:
@@ -53,7 +54,7 @@ def _read(folder: Path) -> Rollout:
         for name in ("rollout/camera_physion.json", "trial/coord_transform.json")
     )
     phases = read_plain_pickle(folder / "trial" / "phases_dict.pkl")
-    with np.load(folder / "rollout" / "rollout_positions.npz") as steps:
+    with np.load(folder / ROLLOUT_FILE) as steps:
         particles = np.array([steps[f"step_{step}"] for step in range(len(steps.files))], float)
 
     eye = np.array(lens["position"], float)
@@ -72,7 +73,7 @@ def _read(folder: Path) -> Rollout:
         simulated = mesh.vertices * transform.get("scene_scale_factor", 1) - middle
         mesh.vertices = (simulated * transform["scale"] - origin) * _TO_OUR_AXES
         shape, centre = from_mesh(mesh)
-        bodies.append(Body(index + 1, shape, centre))
+        bodies.append(Body(index + 1, shape, centre, resting=True))
         first, last = phases["instance_idx"][index : index + 2]
         poses.append(_rigid_motion(particles[:, first:last], centre))
     if not bodies:

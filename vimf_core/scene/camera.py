@@ -36,18 +36,24 @@ class Camera:
         height: int,
         fov_deg: float | None = None,
         intrinsics: tuple[float, float, float, float] | None = None,
+        long_side_deg: float = DEFAULT_FOV_DEG,
     ) -> "Camera":
         """A level camera at the origin. `fov_deg` is horizontal; `intrinsics` outrank it."""
         if intrinsics is None:
             span = width if fov_deg else max(width, height)
-            focal = span / 2 / np.tan(np.radians(fov_deg or DEFAULT_FOV_DEG) / 2)
+            focal = span / 2 / np.tan(np.radians(fov_deg or long_side_deg) / 2)
             intrinsics = (focal, focal, width / 2, height / 2)
         lens = np.array(intrinsics, dtype=float)
         return cls(width, height, lens[:2], lens[2:], np.eye(3), np.zeros(3))
 
-    def pitched(self, degrees: float) -> "Camera":
-        """Looking down by `degrees` from the horizon, without roll or yaw."""
-        return replace(self, rotation=Rotation.from_euler("x", -degrees, degrees=True).as_matrix())
+    def pitched(self, degrees: float, roll_deg: float = 0) -> "Camera":
+        """Looking down by `degrees`, without yaw. A roll above 0 lowers the camera's right side."""
+        turn = Rotation.from_euler("zx", (-roll_deg, -degrees), degrees=True)
+        return replace(self, rotation=turn.as_matrix())
+
+    def resized(self, width: int, height: int) -> "Camera":
+        """The same view in another number of pixels."""
+        return self.cropped((0, 0, self.width, self.height), width, height)
 
     @property
     def forward(self) -> Array:
@@ -61,6 +67,10 @@ class Camera:
     @property
     def pitch_deg(self) -> float:
         return float(np.degrees(np.arcsin(np.clip(-self.forward[1], -1, 1))))
+
+    @property
+    def roll_deg(self) -> float:
+        return float(np.degrees(np.arctan2(-self.rotation[1, 0], self.rotation[1, 1])))
 
     def project(self, points: Array) -> tuple[Array, Array]:
         """World points [...,3] -> pixels [...,2], NaN behind the camera, and depth [...] in m."""
@@ -84,6 +94,21 @@ class Camera:
         zoom = np.array([width / (box[2] - box[0]), height / (box[3] - box[1])])
         centre = (self.centre - box[:2]) * zoom
         return replace(self, width=width, height=height, focal=self.focal * zoom, centre=centre)
+
+
+def fitted_size(width: int, height: int, long_side: int) -> tuple[int, int]:
+    """Width and height in the same aspect, with neither above `long_side`."""
+    zoom = min(long_side / max(width, height), 1)
+    return max(round(width * zoom), 1), max(round(height * zoom), 1)
+
+
+def resampled(picture: Array, width: int, height: int) -> Array:
+    """[h,w] -> [height,width], each pixel the nearest one."""
+    rows, columns = (
+        ((np.arange(new) + 0.5) * old / new).astype(int)
+        for new, old in zip((height, width), picture.shape, strict=False)
+    )
+    return picture.take(rows, 0).take(columns, 1)
 
 
 def pixel_centres(rows: Array, columns: Array) -> Array:

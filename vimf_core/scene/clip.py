@@ -73,6 +73,22 @@ class Clip:
         """[H,W] uint8, the photo's object numbers."""
         return self._framed(self.scene.labels, Image.Resampling.NEAREST)
 
+    @cached_property
+    def backdrop(self) -> Array | None:
+        """[H,W] float32 metres in frame 0, beyond which the background hides things, if known."""
+        depth, camera = self.scene.surroundings.depth, self.scene.camera
+        if depth is None:
+            return None
+        box = np.multiply(
+            self.crop, (depth.shape[1] / camera.width, len(depth) / camera.height) * 2
+        )
+        left, top, right, bottom = np.minimum(box, depth.shape[::-1] * 2).tolist()
+        return np.asarray(
+            Image.fromarray(depth).resize(
+                self.size, Image.Resampling.NEAREST, (left, top, right, bottom)
+            )
+        )
+
     def _framed(self, picture: Array | None, resampling: Image.Resampling) -> Array | None:
         if picture is None:
             return None

@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import trimesh
 from PIL import Image, ImageOps
 
 from ..common import Array, InputError
-from .spec import Shot, checked, parse_json
+from .spec import MAX_FACES, Shot, checked, parse_json
 
 MESH_FILES = (".ply", ".obj", ".stl", ".glb")
 
@@ -37,14 +38,30 @@ def read_mesh(path: Path) -> trimesh.Trimesh:
     """All triangles of a file as one mesh, without its materials."""
     if path.suffix.lower() not in MESH_FILES or not path.is_file():
         raise InputError(f"There is no mesh file {path}; give one of {', '.join(MESH_FILES)}.")
+    return parse_mesh(path.read_bytes(), path.suffix.lower(), str(path))
+
+
+def parse_mesh(data: bytes, suffix: str, name: str) -> trimesh.Trimesh:
+    """The same from a file's bytes, so that it cannot refer to other files."""
+    if suffix not in MESH_FILES:
+        raise InputError(
+            f"The mesh {name} is a {suffix} file; give one of {', '.join(MESH_FILES)}."
+        )
     try:
-        loaded = trimesh.load_mesh(path, process=False, skip_materials=True)
+        loaded = trimesh.load_mesh(BytesIO(data), suffix[1:], process=False, skip_materials=True)
     except Exception as error:  # trimesh's readers raise anything on a damaged file.
-        raise InputError(f"Cannot read the mesh {path} ({error}); export it again.") from None
-    mesh = trimesh.Trimesh(loaded.vertices, loaded.faces)
-    if len(mesh.faces) < 4 or mesh.extents.min() <= 0:
-        raise InputError(f"The mesh {path} is empty or flat; give a closed triangle mesh.")
-    return mesh
+        raise InputError(f"Cannot read the mesh {name} ({error}); export it again.") from None
+    return checked_mesh(loaded.vertices, loaded.faces, name)
+
+
+def checked_mesh(vertices: Array, faces: Array, name: str) -> trimesh.Trimesh:
+    """From vertices [V,3] and faces [F,3]. A small mesh's repeated vertices are merged."""
+    if len(faces) > MAX_FACES:
+        raise InputError(f"The mesh {name} has {len(faces)} faces; reduce it to {MAX_FACES}.")
+    whole = len(faces) >= 4 and faces.min() >= 0 and faces.max() < len(vertices)
+    if not whole or not np.isfinite(vertices).all() or np.ptp(vertices, axis=0).min() <= 0:
+        raise InputError(f"The mesh {name} is empty, flat or damaged; give a solid's triangles.")
+    return trimesh.Trimesh(vertices, faces, process=len(faces) < 200_000)
 
 
 class _DataOnly(pickle.Unpickler):

@@ -14,6 +14,7 @@ CLUSTER_SIZE = 20
 RIM_PARTICLES = 24
 SPHERE_PARTICLES = 150
 MESH_PARTICLES = 600
+SLAB_PARTICLES = 1200
 SHARP = np.radians(25)
 OUTER_DIRECTIONS = 1000
 
@@ -96,6 +97,20 @@ def on_cylinder(radius: float, half_height: float) -> Particles:
     return Particles.join(
         [on_rims(radius, half_height), Particles(axis, axis, np.full(count, radius))]
     )
+
+
+def on_slab(polygon: Array, thickness: float, size: float, near: Array) -> Particles:
+    """The edges of a slab's face, where they pass the point `near` [3], for bodies of `size` m."""
+    following = np.roll(polygon, -1, axis=0)
+    sides, along = length(following - polygon), unit(following - polygon)
+    steps = size / EDGE_PARTICLES * np.arange(-SLAB_PARTICLES // 2, SLAB_PARTICLES // 2)
+    places = np.clip(dot(near[::2] - polygon, along), 0, sides)[:, None] + steps
+    side, step = np.nonzero((places >= 0) & (places <= sides[:, None]))
+    flat = polygon[side] + along[side] * places[side, step, None]
+    kept = np.argsort(length(flat - near[::2]), kind="stable")[:SLAB_PARTICLES]
+    points = np.insert(flat[kept], 1, thickness / 2, axis=1)
+    inward = np.insert(along[side[kept], ::-1] * (-1, 1), 1, -1, axis=1)
+    return Particles.bare(points, points + inward * min(size / 5, thickness / 2))
 
 
 def outermost(vertices: Array) -> Array:

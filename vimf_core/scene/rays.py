@@ -89,7 +89,9 @@ def nearest_bodies(
     return index, depth
 
 
-def ground_distance(camera: Camera, rays: Array) -> Array:
-    """[...] lengths of the camera's rays [...,3] at which they meet y = 0; inf if they never do."""
+def ground_distance(camera: Camera, rays: Array, level: float = 0) -> Array:
+    """[...] lengths of the camera's rays [...,3] at which they reach y = `level`, or else inf."""
     descent = -rays[..., 1]
-    return np.where(descent > 1e-9, camera.position[1] / np.maximum(descent, 1e-9), np.inf)
+    return np.where(
+        descent > 1e-9, (camera.position[1] - level) / np.maximum(descent, 1e-9), np.inf
+    )

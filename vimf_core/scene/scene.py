@@ -47,8 +47,18 @@ class Body:
     resting: bool = False
     offset: Array = field(default_factory=_zero)
 
+    def check_inertia(self) -> None:
+        solid = self.mass * self.shape.inertia.diagonal()
+        if np.abs(np.log10(self.inertia.diagonal() / solid)).max() > 2:
+            raise InputError(
+                f"The inertia of {self.label} cannot belong to its mass and size; an even "
+                f"solid has {', '.join(f'{moment:.3g}' for moment in solid)} kg m²."
+            )
+
     @property
     def label(self) -> str:
+        if not self.number:
+            return "the surroundings"
         return f"object {self.number}" + (f" ({self.spec.name})" if self.spec.name else "")
 
     @property
@@ -75,6 +85,10 @@ class Body:
         """Metres from the centre of mass to the farthest point along a world direction [3]."""
         return self.shape.reach(direction @ self.rotation)
 
+    def placed(self, points: Array) -> Array:
+        """Points [N,3] in the shape's axes -> in the world."""
+        return np.asarray(points) @ self.rotation.T + self.position
+
     def scaled(self, zoom: float) -> "Body":
         """Scaled about the world's origin."""
         return replace(self, shape=self.shape.scaled(zoom), position=self.position * zoom)
@@ -94,6 +108,25 @@ class Body:
 
 
 @dataclass(frozen=True, eq=False)
+class Surroundings:
+    """What the depth showed besides the objects. By default, only an endless ground at y = 0.
+
+    Attributes:
+        floor: the height of the endless ground in metres; below 0 if the objects are on a table.
+        slabs: fixed bodies with the number 0: that table, and walls, shelves and other things.
+        depth: [h,w] float32 over the whole photo, in metres: what is further away is hidden.
+    """
+
+    floor: float = 0.0
+    slabs: tuple[Body, ...] = ()
+    depth: Array | None = None
+
+    def scaled(self, zoom: float) -> "Surroundings":
+        depth = None if self.depth is None else self.depth * np.float32(zoom)
+        return Surroundings(self.floor * zoom, tuple(s.scaled(zoom) for s in self.slabs), depth)
+
+
+@dataclass(frozen=True, eq=False)
 class Scene:
     """Bodies on the ground y = 0, and the camera that photographed them.
 
@@ -109,6 +142,12 @@ class Scene:
     photo: Array | None = None
     labels: Array | None = None
     notes: tuple[str, ...] = ()
+    surroundings: Surroundings = Surroundings()
+
+    def __post_init__(self) -> None:
+        for body in self.bodies:
+            if body.spec.inertia:
+                body.check_inertia()
 
     @property
     def numbers(self) -> Array:

@@ -2,23 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Literal
 
 import numpy as np
 import trimesh
 
-from ..common import Array, length
+from ..common import Array, dot, length, unit
 from . import particles
 from .particles import Particles
 from .surface import Surface, signed_distance
 
-Kind = Literal["box", "sphere", "cylinder", "mesh"]
+Kind = Literal["box", "sphere", "cylinder", "mesh", "slab"]
 PRIMITIVES = ("box", "sphere", "cylinder")
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """A solid of even density. Make one with `primitive` or `from_mesh`.
+    """A solid of even density. Make one with `primitive`, `from_mesh` or `slab`.
 
     Attributes:
         size: [3] full extents in metres. A cylinder runs along Y.
@@ -44,9 +45,14 @@ class Shape:
         return np.asarray(trimesh.bounds.corners(self.mesh.bounds))
 
     @property
+    def polygon(self) -> Array:
+        """[n,2] the x and z of a slab's corners, in metres."""
+        return np.asarray(self.mesh.vertices[: len(self.mesh.vertices) // 2, ::2])
+
+    @property
     def rolling_radius(self) -> float:
         """The lever of rolling resistance, in metres; a box has none."""
-        radii = {"box": 0.0, "mesh": self.size.mean() / 2}
+        radii = {"box": 0.0, "slab": 0.0, "mesh": self.size.mean() / 2}
         return float(radii.get(self.kind, self.size[0] / 2))
 
     @cached_property
@@ -79,6 +85,12 @@ class Shape:
         mesh = trimesh.Trimesh(self.mesh.vertices * zoom, self.mesh.faces, process=False)
         volume, inertia = self.volume * zoom**3, self.inertia * zoom**2
         return Shape(self.kind, self.size * zoom, mesh, volume, inertia)
+
+    def heightened(self, zoom: float) -> "Shape":
+        """Stretched along its own Y."""
+        if self.kind == "mesh":
+            return from_mesh(self.mesh.copy().apply_scale((1, zoom, 1)))[0]
+        return primitive(self.kind, self.size * (1, zoom, 1))
 
     def reach(self, direction: Array) -> float:
         """How far the shape extends along the unit vector `direction` [3], in metres."""
@@ -130,6 +142,45 @@ def primitive(kind: str, size: Array) -> Shape:
         inertia = np.diag([x / 16 + y / 12, x / 8, x / 16 + y / 12])
         return Shape("cylinder", size, mesh, float(size.prod()) * np.pi / 4, inertia)
     return from_mesh(mesh)[0]
+
+
+def rounded_box(size: Array, radius: float) -> Shape:
+    """A box of full extents `size` [3] whose edges have this radius."""
+    ball = trimesh.creation.icosphere(2, radius).vertices
+    corners = np.array(list(product((-1, 1), repeat=3)))
+    points = [
+        ball[(ball * c > -1e-9 * radius).all(axis=1)] + c * (size / 2 - radius) for c in corners
+    ]
+    return from_mesh(trimesh.PointCloud(np.concatenate(points)).convex_hull)[0]
+
+
+def slab(polygon: Array, thickness: float) -> Shape:
+    """A convex polygon [n,2] of x and z, anticlockwise in those terms, with a thickness along Y.
+
+    Slabs are always fixed, so their mass is only that of the box around them.
+    """
+    count, (x, z) = len(polygon), polygon.T
+    vertices = [np.column_stack([x, np.full(count, y * thickness / 2), z]) for y in (1, -1)]
+    this, fan = np.arange(count), np.arange(1, count - 1)
+    following = np.roll(this, -1)
+    top = np.column_stack([0 * fan, fan + 1, fan])
+    sides = np.column_stack([this, following, following + count, this + count])
+    faces = [top, top[:, ::-1] + count, sides[:, :3], sides[:, [0, 2, 3]]]
+    mesh = trimesh.Trimesh(np.concatenate(vertices), np.concatenate(faces), process=False)
+    size = np.array(mesh.extents)
+    return Shape("slab", size, mesh, float(size.prod()), np.diag(size @ size - size**2) / 12)
+
+
+def polygon_sides(polygon: Array) -> Array:
+    """[n,3]: the outward normal of each side of an anticlockwise polygon [n,2], and its offset."""
+    normals = unit(np.roll(polygon, -1, axis=0) - polygon)[:, ::-1] * (1, -1)
+    return np.column_stack([normals, dot(normals, polygon)])
+
+
+def lathe(profile: Array, sides: int) -> trimesh.Trimesh:
+    """A profile [n,2] of radius and height, turned about Y."""
+    mesh = trimesh.creation.revolve(profile, sections=sides)
+    return mesh.apply_transform(trimesh.transformations.rotation_matrix(-np.pi / 2, (1, 0, 0)))
 
 
 def from_mesh(mesh: trimesh.Trimesh) -> tuple[Shape, Array]:

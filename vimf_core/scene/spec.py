@@ -1,6 +1,7 @@
 """What users write: the shot file and its parts, checked."""
 
 import json
+import re
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -18,6 +19,7 @@ from ..common import InputError
 from .materials import MATERIALS
 
 MAX_OBJECTS = 255
+MAX_FACES = 10_000_000
 MAX_PUSHES = 255
 MAX_SPEED = 200.0
 MAX_FRAMES = 1001
@@ -40,6 +42,7 @@ Spin = Annotated[float, Field(ge=-2000, le=2000)]
 Point = tuple[Metres, Metres, Metres]
 Action = Literal["push", "topple", "drop", "throw", "spin"]
 Direction = Literal["left", "right", "forward", "back"]
+OBJECT_SHAPES = ("box", "sphere", "cylinder", "egg", "bottle", "cup", "bowl", "blob")
 
 
 class Spec(BaseModel):
@@ -81,11 +84,33 @@ class PhysicalSpec(SurfaceSpec):
 
 
 class ObjectSpec(PhysicalSpec):
-    shape: Annotated[Literal["box", "sphere", "cylinder"], Word] | None = None
+    shape: str | None = None
     thickness: float | None = Field(default=None, ge=0.01, le=100)
     ignore_depth: bool = False
     airborne: bool = False
     offset: Point = (0, 0, 0)
+
+    @field_validator("shape")
+    @classmethod
+    def _word_or_file(cls, shape: str) -> str:
+        if _word(shape) in OBJECT_SHAPES:
+            return str(_word(shape))
+        if "." not in shape:
+            cure = suggest(shape, [*OBJECT_SHAPES, "a mesh file"])
+            raise ValueError(f"unknown shape {shape!r}; {cure}")
+        return shape
+
+    @property
+    def mesh_file(self) -> str | None:
+        return None if self.shape in OBJECT_SHAPES else self.shape
+
+
+class GroundSpec(SurfaceSpec):
+    """Its surface, and for a photo with depth, how it is found."""
+
+    mask: str | None = None
+    ignore_depth: bool = False
+    endless: bool = False
 
 
 class BodySpec(PhysicalSpec):
@@ -151,6 +176,7 @@ class MoveSpec(Spec):
 class CameraSpec(Spec):
     fov_deg: float | None = Field(default=None, ge=1, le=160)
     pitch_deg: float | None = Field(default=None, ge=-89, le=90)
+    roll_deg: float | None = Field(default=None, ge=-180, le=180)
     intrinsics: tuple[Positive, Positive, float, float] | None = None
     position: Point | None = None
     move: MoveSpec = MoveSpec()
@@ -195,24 +221,34 @@ class LiftSpec(Spec):
     camera: CameraSpec = CameraSpec()
     size_m: Size | None = None
     objects: dict[str, ObjectSpec] = {}
-    ground: SurfaceSpec = SurfaceSpec()
+    pick: tuple[int, ...] = ()
+    drop: tuple[int, ...] = ()
+    ground: GroundSpec = GroundSpec()
 
 
 class Shot(LiftSpec, TakeSpec):
     image: str | None = None
     masks: str | tuple[str, ...] | None = None
     depth: str | None = None
+    scene: str | None = None
     bodies: tuple[BodySpec, ...] = Field(default=(), max_length=MAX_OBJECTS)
     video: VideoSpec = VideoSpec()
 
     @model_validator(mode="after")
     def _one_source(self) -> "Shot":
-        if not self.bodies and not (self.image and self.masks):
-            raise ValueError("give 'image' and 'masks', or 'bodies'")
-        if self.bodies:
-            for key in ("image", "masks", "depth", "size_m", "objects"):
+        lifting = ("image", "masks", "depth", "size_m", "objects", "pick", "drop")
+        if self.scene:
+            for key in (*lifting, "bodies", "ground"):
+                if getattr(self, key) != type(self).model_fields[key].default:
+                    raise ValueError(f"the saved scene settles '{key}'; remove it")
+            if self.camera != CameraSpec(move=self.camera.move):
+                raise ValueError("the saved scene settles the camera; keep only 'camera.move'")
+        elif self.bodies:
+            for key in lifting:
                 if getattr(self, key):
                     raise ValueError(f"'{key}' belongs to a photo; remove it, or remove 'bodies'")
+        elif not (self.image and self.masks):
+            raise ValueError("give 'image' and 'masks', or 'bodies', or 'scene'")
         elif self.camera.position:
             raise ValueError("the photo sets 'camera.position'; remove it")
         return self
@@ -239,6 +275,18 @@ def checked(kind: type[S], data: Any, source: str) -> S:
         if first["type"] == "model_type":
             message = "expected an object in {braces}"
         raise InputError(": ".join(filter(None, [source, place, message]))) from None
+
+
+def parse_numbers(text: str, source: str) -> tuple[int, ...]:
+    """Object numbers as people type them: "1, 3-5", "2 4" or "[1, 2]"."""
+    words = re.sub(r"\s*[-–]\s*", "-", re.sub(r"[,;\[\]]", " ", text)).split()
+    numbers: list[int] = []
+    for word in words:
+        found = re.fullmatch(r"(\d{1,3})(?:-(\d{1,3}))?", word)
+        if not found or int(found[1]) > int(found[2] or found[1]) or len(words) > MAX_OBJECTS:
+            raise InputError(f"{source}: {word!r} is no object number; write them like 1, 3-5.")
+        numbers += range(int(found[1]), int(found[2] or found[1]) + 1)
+    return tuple(numbers)
 
 
 def parse_json(text: str | bytes, source: str) -> Any:

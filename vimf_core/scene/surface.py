@@ -129,7 +129,7 @@ def signed_distance(
 def _nearest_face(points: Array, planes: Array, sides: Array) -> tuple[Array, ...]:
     """Of each point's faces, the nearest one's normal [M,3], and the height [M] over its plane.
 
-    Then the way [M,3] within that plane from the face to the point, and the fold [M] that it crosses.
+    Then the way [M,3] in that plane from the face to the point, and the fold [M] that it crosses.
     """
     rows = np.arange(len(points))
     places = planes.reshape(-1, 56, 4) @ np.append(points, np.ones((len(points), 1)), 1)[..., None]

@@ -102,7 +102,9 @@ def _near_pairs(
     speed = length(velocity[first] - velocity[second]) + rim_speed[first] + rim_speed[second]
     reach = (speed + GRAVITY * system.longest_step) * step + system.slop[own, other]
     apart = length(state.position[first] - state.position[second]) - system.radius[other]
-    apart = np.where(other == system.ground, state.position[first, 1], apart)
+    apart = np.where(
+        other == system.ground, state.position[first, 1] - state.position[second, 1], apart
+    )
     near = apart - system.radius[own] < reach
     return rows[near], reach[near]
 
@@ -210,18 +212,25 @@ def _lowest_particle_first(rotation: Array, is_cylinder: Array) -> Array:
 def _rounded_box_distance(system: System, body: Array, points: Array) -> tuple[Array, Array]:
     """Signed distance [E] and normal [E,3] from points [E,3] in the axes of `body` [E].
 
-    A sphere is a rounded box of no size, and a cylinder is a box in (radius, height).
+    A sphere is a rounded box of no size, and a cylinder is a box in (radius, height). So is a
+    slab, with the distance from its polygon for a radius.
     """
     local = points - system.box_centre[body]
     folded = np.abs(local)
     side = np.where(local < 0, -1.0, 1.0)
-    round_ = system.is_cylinder[body]
-    radial = np.hypot(local[round_, 0], local[round_, 2])
+    round_ = system.is_cylinder[body] | system.is_slab[body]
+    flat = local[round_, ::2]
+    radial, outward = length(flat), unit(flat)
+    if (slabs := system.is_slab[body[round_]]).any():
+        sides = system.sides[body[round_][slabs]]
+        past = apply(sides[..., :2], flat[slabs]) - sides[..., 2]
+        radial[slabs] = past.max(axis=1)
+        outward[slabs] = sides[np.arange(len(sides)), past.argmax(axis=1), :2]
     folded[round_, 0], folded[round_, 2] = radial, -np.inf
     beyond = folded - system.half[body]
     outside = np.maximum(beyond, 0)
     deepest = beyond.max(axis=1)
     normal = np.where(deepest[:, None] > 0, unit(outside), np.eye(3)[beyond.argmax(axis=1)])
     normal[round_, 2] = normal[round_, 0]
-    side[round_, ::2] = local[round_, ::2] / np.maximum(radial, 1e-30)[:, None]
+    side[round_, ::2] = outward
     return length(outside) + np.minimum(deepest, 0) - system.rounding[body], normal * side

@@ -34,7 +34,7 @@ def roll_out(
     state = State.from_bodies(system, *(starts or _copies(scene, len(variants))))
     if sleep:
         state.awake &= np.resize(
-            [not body.resting for body in scene.bodies] + [False], len(state.lag)
+            [not body.resting for body in system.bodies] + [False], len(state.lag)
         )
     stepper = Stepper(system, state, network or shipped_network(), sleep)
     waiting = [sorted(launches, key=lambda launch: launch.time) for launches in variants]
@@ -71,7 +71,7 @@ class _Record:
         self.motions: list[tuple[Array, Array]] = []
         self.contacts: list[list[Contact]] = [[] for _ in range(worlds)]
         self.last_pressed = np.full((worlds * system.count, system.count), -np.inf)
-        self.numbers = system.scene.numbers_then_zero.tolist()
+        self.numbers = system.numbers
 
     def pose(self, now: Array, state: State) -> None:
         self.poses.append((now, state.position, state.rotation))
@@ -93,7 +93,7 @@ class _Record:
 
     def rollout(self, world: int, settled: bool) -> Rollout:
         start = world * self.system.count
-        rows = slice(start, start + self.system.ground)
+        rows = slice(start, start + len(self.system.scene.bodies))
         times = np.array([now[world] for now, _, _ in self.poses])
         steps = int(times.argmax())
         poses, motions = self.poses[: steps + 1], self.motions[:steps]

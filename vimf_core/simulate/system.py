@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common import GRAVITY, Array, InputError, spread_directions
-from ..scene.particles import Particles
+from ..common import GRAVITY, UP, Array, spread_directions
+from ..scene.particles import Particles, on_slab
 from ..scene.scene import Scene
-from ..scene.shape import Shape
+from ..scene.shape import Shape, polygon_sides
 
 GROUND_HALF_SIZE = 1e6
-"""The ground is a box this large, in metres, with its top at y = 0."""
+"""The ground is a box this large, in metres, with its top at the floor."""
 SLOP = 0.002
 """Surfaces touch when they are nearer than this share of the smaller body."""
 STEP = 0.14
@@ -26,13 +26,16 @@ _SPIN_THAT_SHOWS = {"sphere": (0, 0, 0), "cylinder": (1, 0, 1)}
 class System:
     """The constants of K bodies and of the ground, which is entry K of each [K+1,...] array.
 
+    The scene's own bodies come first, and then the slabs of its surroundings.
+
     Tables over pairs are [K+1,K+1]: the row is the body whose particles touch the column's surface.
     """
 
     def __init__(self, scene: Scene) -> None:
-        bodies = scene.bodies
+        self.bodies = bodies = scene.bodies + scene.surroundings.slabs
         self.scene = scene
-        self.shapes = scene.shapes
+        self.shapes = [body.shape for body in bodies]
+        self.numbers = [body.number for body in bodies] + [0]
         self.surfaces = [shape.surface for shape in self.shapes]
         self.count = len(bodies) + 1
         self.ground = len(bodies)
@@ -40,13 +43,6 @@ class System:
         self.mass = np.array([body.mass for body in bodies] + [1.0]) * self.free
         self.inverse_mass = self.free / np.where(self.free, self.mass, 1)
         self.inertia = np.array([body.inertia for body in bodies] + [np.eye(3)])
-        for body in bodies:
-            solid = body.mass * body.shape.inertia.diagonal()
-            if np.abs(np.log10(body.inertia.diagonal() / solid)).max() > 2:
-                raise InputError(
-                    f"The inertia of {body.label} cannot belong to its mass and size; an even "
-                    f"solid has {', '.join(f'{moment:.3g}' for moment in solid)} kg m²."
-                )
         self.inverse_inertia = np.linalg.inv(self.inertia) * self.free[:, None, None]
         self.radius = np.array([shape.radius for shape in self.shapes] + [np.inf])
         self.free_radius = np.where(self.free, self.radius, 0)
@@ -63,11 +59,17 @@ class System:
         """Each surface as a rounded box; a mesh's is only its bounds, refined on near misses."""
         kinds = np.array([shape.kind for shape in self.shapes] + ["ground"])
         self.is_sphere, self.is_cylinder = kinds == "sphere", kinds == "cylinder"
-        self.is_mesh = kinds == "mesh"
+        self.is_mesh, self.is_slab = kinds == "mesh", kinds == "slab"
         self.is_hollow = np.array([shape.hollow for shape in self.shapes] + [False])
         half = np.array([shape.size / 2 for shape in self.shapes] + [[GROUND_HALF_SIZE] * 3])
         self.rounding = half[:, 0] * self.is_sphere
         self.half = half * ~self.is_sphere[:, None]
+        self.half[self.is_slab, 0] = 0
+        polygons = [shape.polygon for shape in self.shapes if shape.kind == "slab"]
+        self.sides = np.zeros((self.count, max(map(len, polygons), default=0), 3))
+        """Of each slab's polygon, repeated to one length."""
+        for index, polygon in zip(np.flatnonzero(self.is_slab), polygons, strict=True):
+            self.sides[index] = np.resize(polygon_sides(polygon), self.sides.shape[1:])
         self.box_centre = np.zeros_like(half)
         self.box_centre[self.ground, 1] = -GROUND_HALF_SIZE
         self.support = np.zeros((self.count, len(HULL_NORMALS)))
@@ -82,11 +84,15 @@ class System:
     def _collect_particles(self) -> None:
         """One table of particles, in clusters, and the range of clusters that each pair uses."""
         sets, kinds = [], np.where(self.is_mesh, 1, 0)
-        kinds[self.ground] = 2
-        for shape in self.shapes:
+        kinds[self.ground] = kinds[self.is_slab] = 2
+        for shape in self.scene.shapes:
             # A sphere's one outer particle meets a primitive exactly.
             exact = shape.outer_particles if shape.kind == "sphere" else shape.particles
             sets += [exact, shape.particles, _against_ground(shape)]
+        size, middle = GRAVITY * self.time_unit**2, self.scene.positions.mean(axis=0)
+        for body in self.scene.surroundings.slabs:
+            near = (middle - body.position) @ body.rotation
+            sets += [on_slab(body.shape.polygon, body.shape.size[1], size, near)] * 3
         clustered = {id(each): each.clustered() for each in sets}
         place = dict(zip(clustered, range(len(clustered)), strict=True))
         self.particles = Particles.join([particles for particles, _, _ in clustered.values()])
@@ -115,8 +121,10 @@ class System:
         own = np.array([body.material_value(key) for body in self.scene.bodies])
         ground = getattr(self.scene.ground, key)
         table = np.zeros((self.count, self.count))
-        table[:-1, :-1] = np.sqrt(np.outer(own, own))
-        table[:-1, -1] = table[-1, :-1] = own if ground is None else np.sqrt(own * ground)
+        count = len(own)
+        table[:count, :count] = np.sqrt(np.outer(own, own))
+        table[count:, :count] = own if ground is None else np.sqrt(own * ground)
+        table[:count, count:] = table[count:, :count].T
         return table
 
 
@@ -152,17 +160,18 @@ class State:
 
     @classmethod
     def from_bodies(cls, system: System, position: Array, rotation: Array, twist: Array) -> "State":
-        """From [W,K,3], [W,K,3,3] and [W,K,6] at one instant, with every free body awake."""
+        """From [W,K,3], [W,K,3,3] and [W,K,6] of the scene's own bodies, all free ones awake."""
+        around = system.scene.surroundings
 
-        def with_ground(values: Array, ground: Array) -> Array:
-            rows = np.broadcast_to(ground, (len(values), 1, *ground.shape))
-            return np.concatenate([values, rows], axis=1).reshape(-1, *ground.shape)
+        def with_fixed(values: Array, fixed: list[Array]) -> Array:
+            rows = np.broadcast_to(fixed, (len(values), len(fixed), *values.shape[2:]))
+            return np.concatenate([values, rows], axis=1).reshape(-1, *values.shape[2:])
 
         free = np.tile(system.free, len(position))
         return cls(
-            with_ground(position, np.zeros(3)),
-            with_ground(rotation, np.eye(3)),
-            with_ground(twist, np.zeros(6)) * free[:, None],
+            with_fixed(position, [*(s.position for s in around.slabs), UP * around.floor]),
+            with_fixed(rotation, [*(s.rotation for s in around.slabs), np.eye(3)]),
+            with_fixed(twist, [np.zeros(6)] * (len(around.slabs) + 1)) * free[:, None],
             np.zeros(len(free)),
             free,
             free.copy(),

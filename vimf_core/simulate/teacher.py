@@ -96,8 +96,12 @@ class _Engine:
         self._last_pressed: dict[tuple[int, int], float] = {}
         self._easiest_turn = np.linalg.eigvalsh(system.inverse_inertia)[:, -1]
 
-        floor = _surface(rapier.Collider.halfspace((0, 1, 0)), 1, 1, _GROUND, _WITH_GROUND)
-        self._index = {self.world.add_collider(floor.build()): system.ground}
+        self._index = {
+            self.world.add_collider(
+                _surface(part, 1, 1, _GROUND, _WITH_GROUND).build()
+            ): system.ground
+            for part in self._surroundings()
+        }
         handles = [self._add(k, body) for k, body in enumerate(system.scene.bodies)]
         self.bodies = [self.world.rigid_bodies[handle] for handle in handles]
         self._weightless = {k for k, body in enumerate(system.scene.bodies) if body.resting}
@@ -107,6 +111,14 @@ class _Engine:
         for k, given in enumerate(system.scene.bodies):
             if system.free[k] and not given.resting:
                 self.launch(k, np.concatenate([given.velocity, given.spin]))
+
+    def _surroundings(self) -> list[rapier.ColliderBuilder]:
+        around = self.system.scene.surroundings
+        parts = [rapier.Collider.halfspace((0, 1, 0)).translation((0, around.floor * self.zoom, 0))]
+        for slab in around.slabs:
+            corners = (slab.placed(slab.shape.mesh.vertices) - self.origin) * self.zoom
+            parts.append(rapier.Collider.convex_hull(np.array(corners, np.float32)))
+        return parts
 
     def launch(self, k: int, twist: Array) -> None:
         body, twist = self.bodies[k], twist * self.twist_zoom
@@ -121,7 +133,7 @@ class _Engine:
             k = stirred.pop()
             self._weightless.discard(k)
             self.bodies[k].gravity_scale = 1
-            near = length(positions - positions[k]) < 1.01 * (radius[:-1] + radius[k])
+            near = length(positions - positions[k]) < 1.01 * (radius[: len(positions)] + radius[k])
             stirred += [other for other in self._weightless if near[other]]
 
     def advance(self, now: float) -> None:
@@ -144,7 +156,7 @@ class _Engine:
         softness = system.inverse_mass[first] + system.inverse_mass[second]
         speed = impulse * softness / (1 + system.restitution[first, second])
         if speed > 0.05 * GRAVITY * system.longest_step:
-            numbers = system.scene.numbers_then_zero.tolist()
+            numbers = system.numbers
             self.contacts.append(Contact(now, numbers[first], numbers[second], float(speed)))
         if second != system.ground:
             for k in self._weightless & {first, second}:

@@ -8,15 +8,14 @@ import trimesh
 from numpy.random import Generator
 
 from ..common import Array
-from ..scene.shape import Shape, from_mesh, primitive
+from ..scene.shape import Shape, from_mesh, lathe, primitive
 
 Maker = Callable[[Generator], Shape]
 
 
 def _lathe(profile: Sequence[tuple[float, float]], sides: int, size: Array) -> Shape:
     """A profile of (radius, height) turned about Y, and stretched to `size` [3]."""
-    mesh = trimesh.creation.revolve(np.array(profile), sections=sides)
-    mesh.apply_transform(trimesh.transformations.rotation_matrix(-np.pi / 2, (1, 0, 0)))
+    mesh = lathe(np.array(profile), sides)
     return from_mesh(mesh.apply_scale(size / mesh.extents))[0]
 
 

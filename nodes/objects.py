@@ -1,0 +1,139 @@
+"""Settings for one object."""
+
+from typing import Any, NamedTuple
+
+import trimesh
+from comfy_api.latest import Types, io
+
+from ..vimf_core.common import InputError
+from ..vimf_core.scene.files import checked_mesh, parse_mesh
+from ..vimf_core.scene.materials import MATERIALS
+from ..vimf_core.scene.spec import MAX_OBJECTS, OBJECT_SHAPES, ObjectSpec, SurfaceSpec, checked
+from .sockets import CATEGORY, ObjectsType
+
+AUTO = "auto"
+
+
+class Adjustment(NamedTuple):
+    number: int
+    spec: ObjectSpec
+    mesh: trimesh.Trimesh | None
+
+
+def _number(
+    name: str, tooltip: str, default: float, most: float, least: float | None = None
+) -> io.Input:
+    least = default if least is None else least
+    return io.Float.Input(
+        name, default=default, min=least, max=most, step=0.001, advanced=True, tooltip=tooltip
+    )
+
+
+class VIMFObject(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VIMFObject",
+            display_name="Adjust Object (VIMF)",
+            category=CATEGORY,
+            search_aliases=["material", "mass", "glass", "mesh", "fixed"],
+            description="Tells Lift 3D about one object. Chain several for more.",
+            inputs=[
+                io.Int.Input(
+                    "object",
+                    default=1,
+                    min=1,
+                    max=MAX_OBJECTS,
+                    tooltip="Its number in Lift 3D's preview.",
+                ),
+                io.String.Input("name", default="", tooltip="What pushes may call it."),
+                io.Combo.Input(
+                    "material",
+                    options=[AUTO, *MATERIALS],
+                    tooltip="Sets its weight, grip and bounce.",
+                ),
+                io.Combo.Input(
+                    "shape",
+                    options=[AUTO, *OBJECT_SHAPES],
+                    tooltip="A bottle is any solid that is round about an upright axis; a cup or "
+                    "bowl is the same, hollow. A blob is the outline, inflated.",
+                ),
+                io.Boolean.Input("fixed", default=False, tooltip="It never moves."),
+                io.Boolean.Input(
+                    "airborne", default=False, tooltip="Nothing holds it, so it falls."
+                ),
+                io.Boolean.Input(
+                    "ignore_depth",
+                    default=False,
+                    tooltip="For glass and mirrors, whose depth is wrong.",
+                ),
+                _number("thickness", "Its depth over its width. 0 estimates it.", 0, 100),
+                _number("mass", "In kg. 0 follows from the material.", 0, 1e9),
+                _number("friction", "Below 0, it is the material's.", -1, 10),
+                _number(
+                    "restitution",
+                    "The share of speed left after a bounce. Below 0, it is the material's.",
+                    -1,
+                    1,
+                ),
+                _number("rolling_friction", "Below 0, it is the material's.", -1, 1),
+                *(
+                    _number(
+                        f"offset_{axis}",
+                        f"Starts it this many metres {way} the photographed place.",
+                        0,
+                        1e4,
+                        -1e4,
+                    )
+                    for axis, way in zip("xyz", ("right of", "above", "nearer than"), strict=True)
+                ),
+                io.String.Input(
+                    "inertia",
+                    default="",
+                    advanced=True,
+                    tooltip="Three principal moments in kg m², such as 0.002 0.001 0.002.",
+                ),
+                io.MultiType.Input(
+                    "mesh",
+                    [io.Mesh, io.File3DAny, io.File3DGLB, io.File3DOBJ, io.File3DSTL, io.File3DPLY],
+                    optional=True,
+                    tooltip="Its 3D model, in any pose and scale. It is fitted to the mask.",
+                ),
+                ObjectsType.Input("adjustments", optional=True, tooltip="Others to add to."),
+            ],
+            outputs=[ObjectsType.Output(display_name="adjustments", tooltip="For Lift 3D.")],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        object: int,
+        mesh: Types.MESH | Types.File3D | None = None,
+        adjustments: tuple[Adjustment, ...] = (),
+        **widgets: Any,
+    ) -> io.NodeOutput:
+        unset = {"name": "", "material": AUTO, "shape": AUTO, "thickness": 0, "mass": 0}
+        offset = [widgets.pop(f"offset_{axis}") for axis in "xyz"]
+        inertia = widgets.pop("inertia").replace(",", " ").strip("[] ").split() or None
+        given = {key: value for key, value in widgets.items() if value != unset.get(key)}
+        given = {
+            key: value
+            for key, value in given.items()
+            if key not in SurfaceSpec.model_fields or value >= 0
+        }
+        spec = checked(ObjectSpec, given | {"offset": offset, "inertia": inertia}, "Adjust Object")
+        if spec.mesh_file:
+            raise InputError("Adjust Object reads no files; connect the model to 'mesh'.")
+        own = None if mesh is None else _triangles(mesh, f"of object {object}")
+        return io.NodeOutput((*adjustments, Adjustment(object, spec, own)))
+
+
+def _triangles(mesh: Types.MESH | Types.File3D, name: str) -> trimesh.Trimesh:
+    if isinstance(mesh, Types.File3D):
+        return parse_mesh(mesh.get_bytes(), f".{mesh.format}", name)
+    if len(mesh.vertices) != 1:
+        raise InputError(f"Adjust Object got a batch of {len(mesh.vertices)} meshes; give it one.")
+    vertices, faces = mesh.vertices[0].double().cpu().numpy(), mesh.faces[0].long().cpu().numpy()
+    if mesh.face_counts is not None:
+        vertices, faces = vertices[: int(mesh.vertex_counts[0])], faces[: int(mesh.face_counts[0])]
+    return checked_mesh(vertices, faces, name)

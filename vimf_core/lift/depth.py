@@ -1,0 +1,115 @@
+"""Depth as people have it, and the points that it gives."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from scipy import ndimage
+
+from ..common import Array, InputError
+from ..scene.camera import Camera, fitted_size, pixel_centres, resampled
+from ..scene.files import open_picture
+from .masks import check_aspect
+
+LONG_SIDE = 1024
+"""Larger depth is reduced to this."""
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """Measured or estimated depth.
+
+    Attributes:
+        depth: [h,w] along the viewing direction; 0, inf or NaN where unknown.
+        intrinsics: fx, fy, cx, cy as shares of the picture's width and height, if known.
+        unit: "metres"; "unknown", for depth times some factor; or "relative", for a picture whose
+            brightness follows depth or its inverse, either way round.
+    """
+
+    depth: Array
+    intrinsics: tuple[float, float, float, float] | None = None
+    unit: Literal["metres", "unknown", "relative"] = "metres"
+
+
+def read_depth(path: Path) -> Geometry:
+    """A 16-bit picture is in millimetres, and any other is relative."""
+    picture = open_picture(path)
+    if picture.mode.startswith("I"):
+        return Geometry(np.asarray(picture) / np.float32(1000))
+    return relative_depth(np.asarray(picture.convert("RGB")) / np.float32(255), str(path))
+
+
+def relative_depth(picture: Array, name: str) -> Geometry:
+    """From a grey picture [h,w,C] of floats."""
+    colours = resampled(picture, *fitted_size(picture.shape[1], len(picture), 256))[..., :3]
+    if np.ptp(colours, axis=2).mean() > 0.02 * np.abs(colours).max():
+        raise InputError(f"{name} is in colour; give the depth as a grey picture.")
+    return Geometry(picture[..., 0], unit="relative")
+
+
+@dataclass(frozen=True, eq=False)
+class DepthMap:
+    """Depth and the objects' numbers on one grid [h,w]. Unknown depth is NaN."""
+
+    depth: Array
+    labels: Array
+
+    @classmethod
+    def of(cls, geometry: Geometry, labels: Array) -> "DepthMap":
+        check_aspect("depth", geometry.depth.shape, *labels.shape)
+        size = fitted_size(labels.shape[1], len(labels), LONG_SIDE)
+        depth = resampled(geometry.depth, *size).astype(np.float32)
+        return cls(
+            np.where(np.isfinite(depth) & (depth > 0), depth, np.nan), resampled(labels, *size)
+        )
+
+    def camera(self, camera: Camera) -> Camera:
+        """The same view in this grid's pixels."""
+        return camera.resized(self.depth.shape[1], len(self.depth))
+
+    def reduced(self, long_side: int) -> "DepthMap":
+        size = fitted_size(self.depth.shape[1], len(self.depth), long_side)
+        return DepthMap(resampled(self.depth, *size), resampled(self.labels, *size))
+
+    def without(self, numbers: list[int]) -> "DepthMap":
+        """Unknown on these objects."""
+        return replace(self, depth=np.where(np.isin(self.labels, numbers), np.nan, self.depth))
+
+    def points(self, camera: Camera, pixels: Array) -> Array:
+        """World points [N,3] of the pixels with the flat indices [N]."""
+        rays = self.camera(camera).rays(pixel_centres(*np.divmod(pixels, self.depth.shape[1])))
+        return camera.position + rays * self.depth.flat[pixels][:, None]
+
+    def sample(self, where: Array, most: int) -> Array:
+        """Flat indices of at most `most` pixels of `where` [h,w] that have a depth."""
+        return _some(np.flatnonzero(where & np.isfinite(self.depth)), most)
+
+    def on_objects(self, most: int) -> dict[int, Array]:
+        """The same for each object, away from its edge, where depth is mixed with what is behind."""
+        found = {}
+        for number, window in enumerate(ndimage.find_objects(self.labels), 1):
+            if window:
+                own = self.labels[window] == number
+                inner = ndimage.binary_erosion(own, iterations=1 + int(np.sqrt(own.sum()) / 30))
+                rows, columns = np.nonzero(inner & np.isfinite(self.depth[window]))
+                pixels = (rows + window[0].start) * self.depth.shape[1] + columns + window[1].start
+                found[number] = _some(pixels, most)
+        return {number: pixels for number, pixels in found.items() if len(pixels) >= 12}
+
+    @property
+    def near_is_high(self) -> bool:
+        """Whether objects have higher values than the background just above them, unlike depth."""
+        step = max(len(self.depth) // 60, 3)
+        edge = (
+            (self.labels[2 * step :] > 0)
+            & (self.labels[step:-step] == 0)
+            & (self.labels[: -2 * step] == 0)
+        )
+        edge = edge[:-step] & (self.labels[3 * step :] == self.labels[2 * step : -step])
+        rise = (self.depth[3 * step :] - self.depth[: -3 * step])[edge]
+        return bool((rise > 0).sum() > 4 * (rise < 0).sum() + 10)
+
+
+def _some(pixels: Array, most: int) -> Array:
+    return np.random.default_rng(0).choice(pixels, min(most, len(pixels)), replace=False)

@@ -1,0 +1,89 @@
+"""Keeps bodies out of each other."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..common import UP, Array, InputError, dot, unit
+from ..scene.scene import Body, Scene
+from ..simulate.neighbours import find_neighbours
+from ..simulate.system import SLOP, State, System
+
+DEEPEST_START = 0.3
+"""An overlap, as a share of the smaller body, that can only be a mistake."""
+MOST_SHRINKING = 0.025
+
+
+def _at_rest(scene: Scene) -> tuple[System, State]:
+    system, still = System(scene), np.zeros((1, len(scene.bodies), 6))
+    return system, State.from_bodies(system, scene.positions[None], scene.rotations[None], still)
+
+
+def _overlaps(system: System, state: State) -> tuple[Array, Array, Array]:
+    """For each of P pairs: its rows [P,2], how deep they are [P] in m, and the first's way out [P,3]."""
+    near = find_neighbours(system, state)
+    deep = np.flatnonzero(near.gap < -system.slop[near.rows[:, 0], near.rows[:, 1]] / 2)
+    deep = deep[np.argsort(near.gap[deep])]
+    deep = deep[np.unique(np.sort(near.rows[deep], axis=1), axis=0, return_index=True)[1]]
+    return near.rows[deep], -near.gap[deep], near.normal[deep]
+
+
+def check_apart(scene: Scene) -> None:
+    """Refuses bodies that start deep inside each other or the ground."""
+    system, state = _at_rest(scene)
+    rows, depth, _ = _overlaps(system, state)
+    share = depth * SLOP / system.slop[rows[:, 0], rows[:, 1]]
+    if share.max(initial=0) > DEEPEST_START:
+        names = [*(body.label for body in system.bodies), "the ground"]
+        first, second = (names[row] for row in rows[share.argmax()])
+        raise InputError(
+            f"At the start {first} is deep inside {second}; move it. A position is a centre of "
+            "mass, Y is up, and the ground is y = 0."
+        )
+
+
+def separated(scene: Scene, bearing: set[int]) -> Scene:
+    """Parts overlapping bodies in the way that shows least in the photo.
+
+    Args:
+        bearing: the numbers of the bodies that others stand on, which must keep their height.
+    """
+    # Bodies that the user fixed are still lifted ones, and may be in each other.
+    loose = tuple(replace(b, spec=b.spec.model_copy(update={"fixed": False})) for b in scene.bodies)
+    system, state = _at_rest(replace(scene, bodies=loose))
+    rows, depth, normal = _overlaps(system, state)
+    if not len(rows):
+        return scene
+    sight = unit(state.position - scene.camera.position)
+    across = (np.abs(normal[:, 1]) < 0.7) * (1 - dot(normal, sight[rows[:, 0]]) ** 2)
+    squeeze = np.zeros(system.count)
+    np.maximum.at(squeeze, rows, (depth * across)[:, None])
+    loose = tuple(
+        body if body.number in bearing or not by else _shrunk(body, by)
+        for body, by in zip(loose, squeeze, strict=False)
+    )
+    system, state = _at_rest(replace(scene, bodies=loose))
+    # Moves away from the camera show by the sine of the angle from which they are seen.
+    away = unit(sight * (1, 0, 1))
+    ease = 1 / (sight[:, 1] ** 2 + 0.05) - 1
+    for _ in range(60):
+        rows, depth, normal = _overlaps(system, state)
+        if not len(rows):
+            break
+        out = normal[:, None] * np.array([[1], [-1]]) * system.free[rows, None]
+        # Side by side, both give way along the ground. One above the other, the upper one rises.
+        level = out * (1, 0, 1) + away[rows] * (ease[rows] * dot(out, away[rows]))[..., None]
+        ways = np.where(np.abs(normal[:, None, 1:2]) < 0.7, level, UP * (out[..., 1:2] > 0))
+        gain = np.maximum(dot(ways, out).sum(axis=1), 0.3)
+        np.add.at(state.position, rows, ways * (depth / gain)[:, None, None])
+    parted = zip(loose, scene.bodies, state.position, strict=False)
+    return replace(
+        scene, bodies=tuple(replace(new, spec=old.spec, position=at) for new, old, at in parted)
+    )
+
+
+def _shrunk(body: Body, overlap: float) -> Body:
+    """Smaller by its half of an overlap in metres, or by `MOST_SHRINKING`, on the same floor."""
+    share = min(overlap / body.shape.size.min(), MOST_SHRINKING)
+    position = body.position - UP * (share * body.reach(-UP))
+    return replace(body, shape=body.shape.scaled(1 - share), position=position)

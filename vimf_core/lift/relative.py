@@ -1,0 +1,66 @@
+"""Gives a relative depth picture its true scale and offset, from a camera that is known."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..common import Array
+from ..scene.camera import Camera, pixel_centres
+from ..scene.rays import ground_distance, nearest_bodies
+from ..scene.scene import Body
+from .depth import DepthMap
+
+MOST_MISFIT = 0.03
+"""The median relative error of depth, beyond which the picture shows something else."""
+
+
+def picture_roll_deg(picture: DepthMap, ground: Array) -> float:
+    """The camera's roll: on the ground [h,w], lines of one depth are level."""
+    pixels = picture.sample(ground, 2000)
+    if len(pixels) < 50:
+        return 0.0
+    rows, columns = np.divmod(pixels, ground.shape[1])
+    terms = np.column_stack([columns, rows, np.ones(len(pixels))])
+    (across, down, _), misses = _robust_fit(terms, picture.depth.flat[pixels])
+    roll = float(np.degrees(np.arctan(across / (down or 1e-30))))
+    clear = abs(down) * rows.std() > 6 * np.median(misses)
+    return roll if clear and 2 < abs(roll) < 45 else 0.0
+
+
+def calibrated(
+    picture: DepthMap, ground: Array, camera: Camera, bodies: list[Body]
+) -> DepthMap | None:
+    """The picture as depth that agrees with the ground [h,w] and with bodies lifted without it."""
+    small, camera = picture.reduced(256), picture.camera(camera)
+    poses = np.array([b.position for b in bodies]), np.array([b.rotation for b in bodies])
+    on_bodies = nearest_bodies(small.camera(camera), [b.shape for b in bodies], *poses)[1]
+    body_pixels = small.sample(np.isfinite(on_bodies) & (small.labels > 0), 500)
+    pixels = picture.sample(ground, 1500)
+    rays = camera.rays(pixel_centres(*np.divmod(pixels, ground.shape[1])))
+    true = np.concatenate([ground_distance(camera, rays), on_bodies.flat[body_pixels]])
+    values = np.concatenate([picture.depth.flat[pixels], small.depth.flat[body_pixels]])
+    values, true = values[np.isfinite(true)], true[np.isfinite(true)]
+    if len(true) < 50:
+        return None
+    fits = []
+    for power in (-1, 1):
+        terms = np.column_stack([values, np.ones(len(values))]) / true[:, None] ** power
+        line, misses = _robust_fit(terms, np.ones(len(true)))
+        fits.append((float(np.median(misses)), power, *line))
+    misfit, power, slope, offset = min(fits)
+    if misfit > MOST_MISFIT:
+        return None
+    depth = np.maximum(picture.depth * slope + offset, 1e-6) ** power
+    return replace(
+        picture, depth=np.where(abs(np.log(depth)) < 10, depth, np.nan).astype(np.float32)
+    )
+
+
+def _robust_fit(terms: Array, values: Array) -> tuple[Array, Array]:
+    """The factors [C] of terms [N,C] that give most of the values [N], and the misses [N]."""
+    weights = np.ones(len(values))
+    for _ in range(10):
+        factors = np.linalg.lstsq(terms * weights[:, None], values * weights, rcond=None)[0]
+        misses = np.abs(terms @ factors - values)
+        weights = 1 / np.hypot(1, misses / (np.median(misses) + 1e-12))
+    return factors, misses

@@ -1,0 +1,95 @@
+"""Bodies of revolution about an upright axis: bottles, candles, cups and bowls.
+
+A profile is [n,2] radius and height, from the bottom up.
+"""
+
+import numpy as np
+
+from ..common import UP, Array, circle, cross, dot, length, unit
+from ..scene.shape import Shape, from_mesh, lathe
+from .fit import Evidence, Solid
+from .outline import DIRECTIONS, LEFT, RIGHT
+
+LEVELS = 96
+SIDES = 48
+WALL = 0.09
+"""A hollow body's wall and base, as a share of its largest radius."""
+
+_CIRCLE = np.insert(circle(24), 1, 0, axis=1)
+
+
+def straight_profile(cone: Solid) -> Array:
+    return np.array([(cone.half[0], cone.bottom), (cone.half[3], cone.top)])
+
+
+def traced_profile(evidence: Evidence, cone: Solid) -> tuple[Array, Array] | None:
+    """A point [3] of the axis at y = 0, and the fullest profile that stays within the outline."""
+    camera, outline, axis = evidence.camera, evidence.outline, _axis(evidence, cone)
+    spare = 0.6 * cone.half.max()
+    lowest = cone.bottom - spare if evidence.floor is None else evidence.floor
+    heights = np.linspace(lowest, cone.top + spare, LEVELS)
+    centres = axis + heights[:, None] * UP
+    radii, step = np.zeros(LEVELS), cone.half[[0, 3]].max()
+    for _ in range(10):
+        circles = centres[:, None] + (radii + step)[:, None, None] * _CIRCLE
+        radii += step * (outline.outside(camera, circles).max(axis=1) < 0)
+        step /= 2
+    radii = np.minimum(radii, 1.1 * cone.half[[0, 3]].max())
+    levels = np.flatnonzero(radii > 0.01 * evidence.scale)
+    if len(levels) < 4:
+        return None
+    # Beyond a flat end, ever smaller circles still fit. It ends where they add to the outline no more.
+    pixels = camera.project(centres[levels, None] + radii[levels, None, None] * _CIRCLE)[0]
+    reach = (np.nan_to_num(pixels) @ DIRECTIONS.T).max(axis=1)
+    enough = reach > np.minimum(reach.max(axis=0), outline.reach) - 0.006 * outline.size - 0.4
+    first, last = (len(levels) - 1 - enough[::-1].argmax(axis=0)).min(), enough.argmax(axis=0).max()
+    if last - first < 2:
+        return None
+    profile = np.column_stack([radii, heights])[levels[first : last + 1]]
+    if evidence.floor is not None and profile[0, 1] > lowest:
+        profile = np.vstack([(0.95 * profile[0, 0], lowest), profile])
+    return axis, _simplified(profile, 0.006 * evidence.scale)
+
+
+def _axis(evidence: Evidence, cone: Solid) -> Array:
+    """The cone's axis, swung to the middle of the outline as the eye sees it."""
+    eye, outline = evidence.camera.position, evidence.outline
+    way = (cone.centre - eye) * (1, 0, 1)
+    if length(way) > 3 * cone.half[[0, 3]].max() and not outline.cut[[LEFT, RIGHT]].any():
+        rays, side = evidence.camera.rays(outline.edge), cross(unit(way), UP)
+        bearings = dot(rays, side) / dot(rays, unit(way))
+        way = way + side * length(way) * (bearings.min() + bearings.max()) / 2
+    return eye * (1, 0, 1) + way
+
+
+def _simplified(line: Array, tolerance: float) -> Array:
+    """The fewest of the points [n,2] that keep a line within `tolerance` (Douglas and Peucker)."""
+    off = np.abs((line - line[0]) @ (unit(line[-1] - line[0])[::-1] * (1, -1)))
+    if off.max() <= tolerance:
+        return line[[0, -1]]
+    bend = int(off.argmax())
+    return np.vstack(
+        [_simplified(line[: bend + 1], tolerance)[:-1], _simplified(line[bend:], tolerance)]
+    )
+
+
+def flares(profile: Array) -> bool:
+    """Whether it is widest at the top and clearly narrower below, as only open things tend to be."""
+    top = profile[-1, 0]
+    return bool(top > 0.93 * profile[:, 0].max() and profile[0, 0] < 0.88 * top)
+
+
+def revolved(profile: Array, hollow: bool) -> tuple[Shape, Array]:
+    """The shape, and its centre of mass [3] from the axis at y = 0."""
+    profile = np.maximum(profile, (0.02 * profile[:, 0].max(), -np.inf))
+    (_, bottom), (_, top) = profile[0], profile[-1]
+    inner = np.array([(0, top)])
+    if hollow:
+        wall = min(WALL * profile[:, 0].max(), 0.4 * (top - bottom))
+        heights = np.append(profile[profile[:, 1] > bottom + 1.2 * wall, 1][::-1], bottom + wall)
+        outer = np.interp(heights, *profile.T[::-1])
+        # A slanted wall needs more width for the same thickness.
+        slant = np.hypot(1, min(abs(profile[-1, 0] - profile[0, 0]) / (top - bottom), 1.5))
+        radii = np.maximum(outer - wall * slant, 0.3 * outer)
+        inner = np.vstack([np.column_stack([radii, heights]), (0, bottom + wall)])
+    return from_mesh(lathe(np.vstack([(0, bottom), profile, inner]), SIDES))

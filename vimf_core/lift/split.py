@@ -1,0 +1,73 @@
+"""Splits a mask in which objects touch, at the necks between them."""
+
+import numpy as np
+from scipy import ndimage
+
+from ..common import Array
+
+NECK = 0.62
+"""Two parts are objects of their own if the neck is under this share of the thinner one's width."""
+NECK_OF_BALLS = 0.93
+"""The same for discs, which may also hide each other a little."""
+SMALLEST = 0.2
+"""A part that is thinner than this share of the thickest stays with its neighbour."""
+WORKING_SIDE = 400
+
+
+def split_touching(pieces: Array) -> Array:
+    """[H,W] numbers of connected pieces -> [H,W] numbers of objects, in no order."""
+    objects, count = pieces.astype(np.int32), int(pieces.max())
+    for number, window in enumerate(ndimage.find_objects(pieces), 1):
+        piece = pieces[window] == number
+        step = -(-max(piece.shape) // WORKING_SIDE)
+        parts = _parts(np.pad(piece[::step, ::step], 1))
+        if parts is not None:
+            rows, columns = np.nonzero(piece)
+            objects[window][piece] = count + 1 + parts[rows // step + 1, columns // step + 1]
+            count += int(parts.max()) + 1
+    return objects
+
+
+def _parts(piece: Array) -> Array | None:
+    """[h,w] the nearest part's index, or None for a piece that is one object."""
+    inset = ndimage.distance_transform_edt(piece)
+    rows, columns = np.indices(piece.shape)
+    cores = _cores(inset, NECK_OF_BALLS)
+    if len(cores) < 2:
+        return None
+    beyond = []
+    for core, _ in cores:
+        row, column = np.average(np.nonzero(core), axis=1, weights=inset[core] ** 8)
+        beyond.append(np.hypot(rows - row, columns - column) - inset[core].max())
+    discs = np.min(beyond, axis=0) < 0.5
+    # Along a bar or a bottle, discs would lie close together.
+    if (discs & piece).sum() > 0.94 * (discs | piece).sum() and (
+        np.less(beyond, 0).sum(axis=0) > 1
+    ).sum() < 0.2 * piece.sum():
+        return np.asarray(np.argmin(beyond, axis=0))
+
+    cores = _cores(inset, NECK)
+    if len(cores) < 2:
+        return None
+    beyond = [ndimage.distance_transform_edt(~core) - level for core, level in cores]
+    # A dumbbell's ends are joined by a bar, where touching objects meet directly.
+    grown = np.min(beyond, axis=0) < 0.25 * min(level for _, level in cores) + 1
+    return np.asarray(np.argmin(beyond, axis=0)) if ndimage.label(grown)[1] == 1 else None
+
+
+def _cores(inset: Array, neck: float) -> list[tuple[Array, float]]:
+    """The middle [h,w] of each part that stands apart at that share of its width, and its inset."""
+    least = max(SMALLEST * inset.max(), 3)
+    peaks = np.flatnonzero((inset >= least) & (inset == ndimage.maximum_filter(inset, 5)))
+    peaks = peaks[np.argsort(-inset.flat[peaks], kind="stable")]
+    cores, passed = [], np.zeros(inset.shape, bool)
+    for place, peak in enumerate(peaks):
+        if not passed.flat[peak]:
+            # One pixel less, so that a ragged edge makes no neck.
+            level = min(neck * inset.flat[peak], inset.flat[peak] - 1.5)
+            regions = ndimage.label(inset > level, np.ones((3, 3)))[0]
+            region = regions == regions.flat[peak]
+            if not region.flat[peaks[:place]].any():
+                cores.append((region, level))
+            passed |= region
+    return cores

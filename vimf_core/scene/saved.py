@@ -1,0 +1,171 @@
+"""Scene files: arrays in the safetensors format, with the rest as JSON in its metadata."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import trimesh
+from pydantic import Field
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from ..common import Array, InputError
+from .camera import Camera
+from .files import checked_mesh, replacing
+from .scene import Body, Scene, Surroundings
+from .shape import Shape, from_mesh, primitive, slab
+from .spec import (
+    MAX_OBJECTS,
+    Metres,
+    PhysicalSpec,
+    Point,
+    Positive,
+    Spec,
+    Speed,
+    Spin,
+    SurfaceSpec,
+    checked,
+    parse_json,
+)
+
+SUFFIX = ".vimf"
+VERSION = 1
+
+Rotation = tuple[Point, Point, Point]
+
+
+class _Camera(Spec):
+    width: int = Field(ge=1, le=65_535)
+    height: int = Field(ge=1, le=65_535)
+    focal: tuple[Positive, Positive]
+    centre: tuple[float, float]
+    rotation: Rotation
+    position: Point
+
+
+class _Body(Spec):
+    """A mesh has the arrays `N.vertices` and `N.faces`, and a slab `N.polygon`, by its place N."""
+
+    number: int = Field(ge=0, le=MAX_OBJECTS)
+    kind: Literal["box", "sphere", "cylinder", "mesh", "slab"]
+    size: tuple[Positive, Positive, Positive]
+    position: tuple[float, float, float]
+    rotation: Rotation
+    spec: PhysicalSpec
+    velocity: tuple[Speed, Speed, Speed]
+    spin: tuple[Spin, Spin, Spin]
+    resting: bool
+    offset: Point
+
+
+class _Scene(Spec):
+    """The arrays `photo`, `labels` and `depth` are there if the scene has them."""
+
+    camera: _Camera
+    bodies: tuple[_Body, ...] = Field(min_length=1, max_length=2 * MAX_OBJECTS)
+    ground: SurfaceSpec
+    floor: Metres
+    notes: tuple[str, ...]
+
+
+def write_scene(scene: Scene, path: Path) -> None:
+    around = scene.surroundings
+    pictures = {"photo": scene.photo, "labels": scene.labels, "depth": around.depth}
+    arrays = {key: value for key, value in pictures.items() if value is not None}
+    bodies = []
+    for place, body in enumerate(scene.bodies + around.slabs):
+        shape = body.shape
+        if shape.kind == "mesh":
+            arrays[f"{place}.vertices"] = shape.mesh.vertices
+            arrays[f"{place}.faces"] = shape.mesh.faces.astype(np.int32)
+        elif shape.kind == "slab":
+            arrays[f"{place}.polygon"] = shape.polygon
+        spec = body.spec.model_dump(include=set(PhysicalSpec.model_fields))
+        own = {key: value for key, value in vars(body).items() if key != "shape"}
+        bodies.append(_plain(own | {"kind": shape.kind, "size": shape.size, "spec": spec}))
+    ground = scene.ground.model_dump(include=set(SurfaceSpec.model_fields))
+    rest = {"ground": ground, "floor": around.floor, "notes": scene.notes}
+    header = checked(
+        _Scene, {"camera": _plain(vars(scene.camera)), "bodies": bodies, **rest}, "The scene"
+    )
+    with replacing(path) as temporary:
+        arrays = {key: np.ascontiguousarray(value) for key, value in arrays.items()}
+        metadata = {"vimf_scene": str(VERSION), "scene": header.model_dump_json()}
+        temporary.write_bytes(save(arrays, metadata))
+
+
+def _plain(values: dict[str, object]) -> dict[str, object]:
+    return {
+        k: v.tolist() if isinstance(v, np.ndarray | np.generic) else v for k, v in values.items()
+    }
+
+
+def read_scene(path: Path) -> Scene:
+    if not path.is_file():
+        raise InputError(f"There is no scene file {path}; make one with vimf lift or Save Scene.")
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            if int(metadata["vimf_scene"]) > VERSION:
+                raise InputError(f"{path} was saved by a newer release; update this pack.")
+            header = checked(_Scene, parse_json(metadata["scene"], str(path)), str(path))
+            return _scene(header, {key: file.get_tensor(key) for key in file.keys()})
+    except InputError:
+        raise
+    except (SafetensorError, KeyError, ValueError, TypeError, IndexError) as error:
+        raise InputError(
+            f"{path} is damaged or is no scene file ({error}); save it again."
+        ) from None
+
+
+def _scene(header: _Scene, arrays: dict[str, Array]) -> Scene:
+    lens = header.camera
+    parts = (np.array(part) for part in (lens.focal, lens.centre, lens.rotation, lens.position))
+    camera = Camera(lens.width, lens.height, *parts)
+    bodies = [
+        Body(
+            b.number,
+            _shape(b, arrays, place),
+            *map(np.array, (b.position, b.rotation)),
+            b.spec,
+            *map(np.array, (b.velocity, b.spin)),
+            b.resting,
+            np.array(b.offset),
+        )
+        for place, b in enumerate(header.bodies)
+    ]
+    turns = np.array([camera.rotation, *(body.rotation for body in bodies)])
+    if np.abs(turns @ turns.swapaxes(1, 2) - np.eye(3)).max() > 1e-4:
+        raise ValueError("a rotation is none")
+    objects = tuple(body for body in bodies if body.shape.kind != "slab")
+    slabs = tuple(body for body in bodies if body.shape.kind == "slab")
+    if len({0, *(b.number for b in objects)}) <= max(len(objects), 1) or any(
+        s.number or not s.spec.fixed for s in slabs
+    ):
+        raise ValueError("its objects are not numbered properly")
+    photo, labels, depth = (arrays.get(key) for key in ("photo", "labels", "depth"))
+    for picture, form in (
+        (photo, (lens.height, lens.width, 3)),
+        (labels, (lens.height, lens.width)),
+    ):
+        if picture is not None and (picture.shape, picture.dtype) != (form, np.uint8):
+            raise ValueError("a picture does not fit its camera")
+    if depth is not None and (depth.ndim != 2 or not depth.size or not (depth > 0).all()):
+        raise ValueError("its depth is none")
+    around = Surroundings(header.floor, slabs, depth)
+    return Scene(camera, objects, header.ground, photo, labels, header.notes, around)
+
+
+def _shape(body: _Body, arrays: dict[str, Array], place: int) -> Shape:
+    if body.kind == "slab":
+        polygon = arrays[f"{place}.polygon"].astype(float).reshape(-1, 2)
+        if not 3 <= len(polygon) <= 64 or not np.isfinite(polygon).all():
+            raise ValueError("a slab has no polygon")
+        return slab(polygon, body.size[1])
+    if not 1e-6 <= min(body.size) <= max(body.size) <= 1e4:
+        raise ValueError("a body has an impossible size")
+    if body.kind != "mesh":
+        return primitive(body.kind, np.array(body.size))
+    vertices, faces = (arrays[f"{place}.{part}"].reshape(-1, 3) for part in ("vertices", "faces"))
+    checked_mesh(vertices, faces, f"of object {body.number}")
+    return from_mesh(trimesh.Trimesh(vertices, faces, process=False))[0]
