@@ -23,7 +23,7 @@ METHODS = ("With depth", "Without depth", "True scene, moved by 1% of each size"
 
 
 def _holds(body: Body, points: Array) -> Array:
-    """[N] bool for world points [N,3]: within the body's convex hull if it is hollow, else in it."""
+    """[N] bool for world points [N,3]: in the body, or in what it can hold."""
     local = (points - body.position) @ body.rotation
     if not body.shape.hollow:
         return _hit_from_inside(body, local, np.array([0.1, 0.2, 1.0]))
@@ -90,7 +90,7 @@ def lifted(truth: Scene, labels: Array, depth: Array | None) -> Scene:
 
 @one_blas_thread()
 def measure(number: int, seed: int = SEED) -> list[tuple[float, list[float], bool]]:
-    """For each method: the ground's error in degrees, the volume IoUs, and if the outcome matches."""
+    """For each method: the ground's error in degrees, volume IoUs, and if the outcome is the same."""
     truth, random = still_life(seed, number), np.random.default_rng([seed, number, 1])
     roll = Rotation.from_euler("z", random.normal(0, 6), degrees=True).as_matrix()
     rolled = replace(truth, camera=replace(truth.camera, rotation=truth.camera.rotation @ roll))

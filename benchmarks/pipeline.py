@@ -84,6 +84,7 @@ def through_the_api(url: str, name: str, saving: bool) -> str:
     graph[nodes["VIMFPush"]]["inputs"].update(speed=0.4)
     # A size that it has not seen keeps ComfyUI from answering out of its cache.
     graph[nodes["Lift3D"]]["inputs"].update(size_m=0.11 + time.time() % 1 / 1000)
+    del graph[nodes["Preview3D"]]
     if not saving:
         graph = {key: node for key, node in graph.items() if node["class_type"] != "SaveVideo"}
         for stream in ("VisibleTracks", "EmergentTracks"):

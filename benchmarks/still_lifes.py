@@ -79,7 +79,9 @@ def _layout(random: Generator, layout: str, count: int) -> list[Body]:
                 / shape.size[::2].max()
                 * min(1, shape.size[::2].max() * 1.2 / shape.size[1])
             )
-            bodies.append(_stood(shape, turn, *random.normal(0, 0.004, 2) + (0.02, 0), top))
+            bodies.append(
+                _stood(shape, turn, 0.02 + random.normal(0, 0.004), random.normal(0, 0.004), top)
+            )
             top += shape.size[1]
     spread = 0.09 * np.sqrt(count)
     while len(bodies) < count:
@@ -103,11 +105,13 @@ def _layout(random: Generator, layout: str, count: int) -> list[Body]:
 def still_life(
     seed: int, number: int, count: int = 0, size: tuple[int, int] | None = None
 ) -> Scene:
-    """Every third one is a portrait. Unless `count` is given, at least half of each object shows."""
+    """Every third one is a portrait. Unless `count` is given, half of each object shows."""
     random = np.random.default_rng([seed, number])
     size = size or ((704, 1280) if number % 3 == 2 else (1280, 704))
     while True:
-        bodies = _layout(random, LAYOUTS[number % len(LAYOUTS)], count or random.integers(3, 6))
+        bodies = _layout(
+            random, LAYOUTS[number % len(LAYOUTS)], count or int(random.integers(3, 6))
+        )
         pitch = random.uniform(8, 60) if random.random() < 0.9 else random.uniform(60, 90)
         camera = Camera.from_lens(*size, long_side_deg=random.uniform(28, 62)).pitched(pitch)
         corners = np.concatenate([body.placed(body.shape.bounds) for body in bodies])

@@ -2,13 +2,25 @@
 
 from comfy_api.latest import ComfyExtension, io
 
+from .controls import VIMFATI, VIMFControlVideo, VIMFWanMove
 from .direct import VelocityFromVLM, VIMFPush, VIMFPushList
+from .example import VIMFExample
 from .files import VIMFExport3D, VIMFLoadAuthorsScene, VIMFLoadScene, VIMFSaveScene
-from .lift import Lift3D, VIMFExample
-from .motion import EmergentTracks, VIMFClip, VIMFDraft, VisibleTracks
+from .guide import VIMFGuide
+from .lift import Lift3D
+from .loaders import VIMFWanAdapter, VIMFWanLoader
+from .motion import (
+    EmergentTracks,
+    VIMFClip,
+    VIMFDepth,
+    VIMFDraft,
+    VIMFMasks,
+    VIMFTrackPreview,
+    VisibleTracks,
+)
 from .objects import VIMFObject
 from .simulate import PGDSRollout
-from .video import VIMFConditioning, VIMFWanLoader
+from .video import VIMFConditioning, VIMFPaperSigmas
 
 
 class VIMFExtension(ComfyExtension):
@@ -28,9 +40,18 @@ class VIMFExtension(ComfyExtension):
             VisibleTracks,
             EmergentTracks,
             VIMFDraft,
+            VIMFMasks,
+            VIMFDepth,
+            VIMFTrackPreview,
             VIMFExport3D,
+            VIMFGuide,
+            VIMFWanMove,
+            VIMFATI,
+            VIMFControlVideo,
             VIMFWanLoader,
+            VIMFWanAdapter,
             VIMFConditioning,
+            VIMFPaperSigmas,
         ]
 
 

@@ -16,7 +16,7 @@ from .sockets import CATEGORY, ClipType, RolloutType, SceneType
 
 
 def _found(pattern: str, up: int = 0) -> dict[str, Path]:
-    """What matches in the input and output folders, or its `up`th parent, by core's kind of name."""
+    """What matches in the input and output folders, or its `up`th parent, by name."""
     found = {}
     for kind, mark in (("input", ""), ("output", " [output]")):
         root = Path(folder_paths.get_directory_by_type(kind))

@@ -7,12 +7,9 @@ import torch
 from comfy_api.latest import io, ui
 
 from ..vimf_core.common import InputError
-from ..vimf_core.example import EXAMPLE_SHOT
 from ..vimf_core.lift.depth import Geometry, relative_depth
 from ..vimf_core.lift.lift import Extras, lift, object_number
-from ..vimf_core.lift.masks import read_mask
 from ..vimf_core.lift.preview import numbered_preview
-from ..vimf_core.scene.files import read_photo
 from ..vimf_core.scene.spec import LiftSpec, ObjectSpec, checked, parse_json, parse_numbers
 from .objects import Adjustment
 from .sockets import (
@@ -30,28 +27,6 @@ from .sockets import (
 
 SKY = 0.3
 """From this chance on, Depth Anything 3 takes a pixel for sky."""
-
-
-class VIMFExample(io.ComfyNode):
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        return io.Schema(
-            node_id="VIMFExample",
-            display_name="Example Photo (VIMF)",
-            category=CATEGORY,
-            description="A rendered picture of a ball and four blocks, with a mask for each.",
-            outputs=[
-                io.Image.Output(tooltip="The picture: 36° wide, looking down by 14°."),
-                io.Mask.Output("masks", tooltip="One mask for each object, from left to right."),
-            ],
-        )
-
-    @classmethod
-    def execute(cls) -> io.NodeOutput:
-        image = to_image(read_photo(EXAMPLE_SHOT.with_name("photo.jpg")))
-        labels = read_mask(EXAMPLE_SHOT.with_name("masks.png"))
-        masks = torch.from_numpy(labels == np.unique(labels)[1:, None, None]).float()
-        return io.NodeOutput(image, masks)
 
 
 class Lift3D(io.ComfyNode):
@@ -127,7 +102,7 @@ class Lift3D(io.ComfyNode):
                     "drop",
                     default="",
                     optional=True,
-                    tooltip="Leaves these objects in the background. The others keep their numbers.",
+                    tooltip="Leaves these objects in the background. The rest keep their numbers.",
                 ),
                 io.Float.Input(
                     "roll_deg",
@@ -136,7 +111,7 @@ class Lift3D(io.ComfyNode):
                     max=180,
                     optional=True,
                     advanced=True,
-                    tooltip="Degrees by which the camera's right side is lowered. Used like pitch_deg.",
+                    tooltip="Degrees that the camera's right side is lowered, like pitch_deg.",
                 ),
                 ObjectsType.Input("adjustments", optional=True, tooltip="From Adjust Object."),
                 io.Mask.Input(

@@ -3,27 +3,40 @@
 import json
 from collections.abc import Callable
 
+import numpy as np
+import torch
 from comfy_api.latest import io
 
-from ..vimf_core.common import Progress
+from ..vimf_core.common import Array, Progress
 from ..vimf_core.direct.report import clip_report
 from ..vimf_core.motion.draft import draft_frames, first_frame
-from ..vimf_core.motion.markers import marker_frames
-from ..vimf_core.motion.tracks import emergent_tracks, visible_tracks
+from ..vimf_core.motion.markers import marker_video
+from ..vimf_core.motion.passes import Passes
+from ..vimf_core.motion.traces import Retouch, Traces
+from ..vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visible_tracks
 from ..vimf_core.motion.visibility import Tracks
 from ..vimf_core.scene.clip import Clip, make_clip
 from ..vimf_core.scene.rollout import Rollout
-from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked
+from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked, parse_numbers
 from .sockets import (
     CATEGORY,
     ClipType,
     RolloutType,
     check_batch,
+    from_image,
+    from_mask,
     part_of,
     progress_bar,
+    to_batch,
     to_image,
-    to_video,
 )
+
+_EMERGENT = {"complete": emergent_tracks, "paper": paper_emergent_tracks}
+_STREAMS = {
+    "visible": visible_tracks,
+    "emergent": emergent_tracks,
+    "emergent (paper)": paper_emergent_tracks,
+}
 
 
 class VIMFClip(io.ComfyNode):
@@ -89,6 +102,10 @@ class VIMFClip(io.ComfyNode):
                 io.String.Output(
                     "report", tooltip="JSON: the size, length and pace that were used."
                 ),
+                *(
+                    io.Int.Output(display_name=name, tooltip="As used.")
+                    for name in ("width", "height", "frames")
+                ),
             ],
         )
 
@@ -110,26 +127,32 @@ class VIMFClip(io.ComfyNode):
         clip = make_clip(rollout, checked(VideoSpec, size | pace, "Clip"), move)
         check_batch(clip.frames, clip.size)
         report = json.dumps({"notes": clip.notes, **clip_report(clip)}, indent=2)
-        return io.NodeOutput(clip, to_image(first_frame(clip)), clip.fps, report)
+        return io.NodeOutput(
+            clip, to_image(first_frame(clip)), clip.fps, report, *clip.size, clip.frames
+        )
 
 
-def _video_schema(node_id: str, name: str, description: str, output: str) -> io.Schema:
+def _video_schema(
+    node_id: str, name: str, description: str, output: str, *inputs: io.Input
+) -> io.Schema:
     return io.Schema(
         node_id=node_id,
         display_name=name,
         category=CATEGORY,
         description=description,
-        inputs=[ClipType.Input("clip", tooltip="From the Clip node.")],
+        inputs=[ClipType.Input("clip", tooltip="From the Clip node."), *inputs],
         outputs=[io.Image.Output(output, tooltip="One image for each frame.")],
     )
 
 
-def _motion_video(
-    clip: Clip, choose: Callable[[Clip, Progress], Tracks], emergent: bool
+def _markers(
+    clip: Clip, choose: Callable[[Clip, Progress], Tracks], over: Array | None = None
 ) -> io.NodeOutput:
     progress = progress_bar()
-    frames = marker_frames(choose(clip, part_of(progress, 0, 0.4)), clip.size, emergent)
-    return io.NodeOutput(to_video(frames, clip.frames, clip.size, part_of(progress, 0.4, 1)))
+    tracks = choose(clip, part_of(progress, 0, 0.4))
+    return io.NodeOutput(
+        torch.from_numpy(marker_video(clip, tracks, part_of(progress, 0.4, 1), over))
+    )
 
 
 class VisibleTracks(io.ComfyNode):
@@ -140,7 +163,7 @@ class VisibleTracks(io.ComfyNode):
 
     @classmethod
     def execute(cls, clip: Clip) -> io.NodeOutput:
-        return _motion_video(clip, visible_tracks, emergent=False)
+        return _markers(clip, visible_tracks)
 
 
 class EmergentTracks(io.ComfyNode):
@@ -149,19 +172,117 @@ class EmergentTracks(io.ComfyNode):
         description = (
             "The motion video of the surfaces that come into view later; black if none do."
         )
-        return _video_schema("EmergentTracks", "Emergent Tracks", description, "emergent")
+        points = io.Combo.Input(
+            "points",
+            options=list(_EMERGENT),
+            optional=True,
+            tooltip="'complete' keeps every newly shown surface covered. 'paper' is the authors' "
+            "rule: only where an object turns to face the camera, one point for each 4 pixels.",
+        )
+        return _video_schema("EmergentTracks", "Emergent Tracks", description, "emergent", points)
 
     @classmethod
-    def execute(cls, clip: Clip) -> io.NodeOutput:
-        return _motion_video(clip, emergent_tracks, emergent=True)
+    def execute(cls, clip: Clip, points: str = "complete") -> io.NodeOutput:
+        return _markers(clip, _EMERGENT[points])
+
+
+class VIMFTrackPreview(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        description = (
+            "A stream's points as rainbow dots on the grey photo. For people, not for the model."
+        )
+        stream = io.Combo.Input("stream", options=list(_STREAMS), tooltip="Which points.")
+        return _video_schema(
+            "VIMFTrackPreview", "Track Preview (VIMF)", description, "preview", stream
+        )
+
+    @classmethod
+    def execute(cls, clip: Clip, stream: str) -> io.NodeOutput:
+        return _markers(clip, _STREAMS[stream], first_frame(clip))
 
 
 class VIMFDraft(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         description = "The photo's own pixels, moved by the simulation. It needs no video model."
-        return _video_schema("VIMFDraft", "Draft Video (VIMF)", description, "draft")
+        plate = io.Image.Input(
+            "clean_plate",
+            optional=True,
+            tooltip="The photo or first frame without its objects, from any inpainting node.",
+        )
+        shadows = io.Mask.Input(
+            "shadows",
+            optional=True,
+            tooltip="The objects' shadows and reflections in the photo, in place of the estimate.",
+        )
+        return _video_schema(
+            "VIMFDraft", "Draft Video (VIMF)", description, "draft", plate, shadows
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        clip: Clip,
+        clean_plate: torch.Tensor | None = None,
+        shadows: torch.Tensor | None = None,
+    ) -> io.NodeOutput:
+        retouch = Retouch(
+            None if clean_plate is None else from_image(clean_plate, "Draft Video"),
+            None if shadows is None else from_mask(shadows),
+        )
+        return io.NodeOutput(
+            to_batch(draft_frames(clip, retouch), (clip.frames, *clip.size[::-1], 3), 255)
+        )
+
+
+def depth_video(clip: Clip) -> torch.Tensor:
+    frames = (nearness[..., None] for nearness in Passes(clip).nearness())
+    return to_batch(frames, (clip.frames, *clip.size[::-1], 3), 1)
+
+
+class VIMFDepth(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        description = "The draft's depth. Near is bright, on one scale for the whole clip."
+        return _video_schema("VIMFDepth", "Depth Video (VIMF)", description, "depth")
 
     @classmethod
     def execute(cls, clip: Clip) -> io.NodeOutput:
-        return io.NodeOutput(to_video(draft_frames(clip), clip.frames, clip.size, progress_bar()))
+        return io.NodeOutput(depth_video(clip))
+
+
+class VIMFMasks(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        objects = io.String.Input(
+            "objects", default="", tooltip="Such as 1, 3-5. Empty takes all that move."
+        )
+        description = (
+            "Where the objects are in each frame of the draft, and what they leave behind."
+        )
+        schema = _video_schema("VIMFMasks", "Object Masks (VIMF)", description, "masks", objects)
+        schema.outputs = [
+            io.Mask.Output("masks", tooltip="One for each frame."),
+            io.Mask.Output(
+                "vacated",
+                tooltip="Them and their shadows in the first frame: inpaint it for a clean plate.",
+            ),
+        ]
+        return schema
+
+    @classmethod
+    def execute(cls, clip: Clip, objects: str) -> io.NodeOutput:
+        scene, (positions, rotations) = clip.scene, clip.poses
+        moves = np.ptp(positions, axis=0).any(axis=1) | np.ptp(rotations, axis=0).any(axis=(1, 2))
+        chosen = [scene.index(n) for n in parse_numbers(objects, "objects")] or np.flatnonzero(
+            moves
+        ).tolist()
+        masks = to_batch(
+            Passes(clip).masks(scene.numbers[chosen].tolist()), (clip.frames, *clip.size[::-1]), 1
+        )
+        vacated = np.zeros((1, *clip.size[::-1]), np.float32)
+        for k, trace in enumerate(Traces(clip).each if clip.photo is not None else ()):
+            if k in chosen:
+                vacated[0][trace.window] = np.maximum(vacated[0][trace.window], trace.cast > 0)
+        return io.NodeOutput(masks, torch.from_numpy(vacated))

@@ -1,6 +1,7 @@
 """The pack's socket types, and the ways between ComfyUI's values and the library's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 import comfy.model_management
 import comfy.utils
@@ -9,6 +10,9 @@ import torch
 from comfy_api.latest import io
 
 from ..vimf_core.common import Array, InputError, Progress
+from ..vimf_core.motion.frames import as_floats
+
+T = TypeVar("T")
 
 CATEGORY = "VIMF"
 MOST_PIXELS = 1_000_000_000
@@ -39,6 +43,17 @@ def progress_bar() -> Progress:
         bar.update_absolute(round(1000 * share))
 
     return update
+
+
+def counted(items: Iterable[T], count: int, progress: Progress) -> Iterator[T]:
+    for done, item in enumerate(items, 1):
+        yield item
+        progress(done / count)
+
+
+def latent_ratios(vae: Any) -> tuple[int, int]:
+    """The frames, and the pixels across, in one cell of a video VAE's latent."""
+    return vae.temporal_compression_decode(), vae.spacial_compression_encode()
 
 
 def part_of(progress: Progress, start: float, end: float) -> Progress:
@@ -87,12 +102,6 @@ def to_image(picture: Array) -> torch.Tensor:
     return torch.from_numpy(picture[None] / np.float32(255))
 
 
-def to_video(
-    frames: Iterable[Array], count: int, size: tuple[int, int], progress: Progress
-) -> torch.Tensor:
-    """`count` uint8 frames [H,W,3] of `size` (width, height) -> IMAGE."""
-    batch = np.empty((count, size[1], size[0], 3), np.float32)
-    for index, frame in enumerate(frames):
-        np.divide(frame, np.float32(255), out=batch[index])
-        progress((index + 1) / count)
-    return torch.from_numpy(batch)
+def to_batch(frames: Iterable[Array], shape: tuple[int, ...], white: float) -> torch.Tensor:
+    """Frames whose values go up to `white` -> an IMAGE or MASK of `shape`, with progress shown."""
+    return torch.from_numpy(as_floats(frames, shape, white, progress_bar()))

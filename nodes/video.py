@@ -2,69 +2,18 @@
 
 from typing import Any
 
+import comfy.hooks
 import comfy.latent_formats
-import comfy.lora
-import comfy.sd
-import comfy.utils
-import folder_paths
 import node_helpers
 import torch
 from comfy_api.latest import io
 
 from ..vimf_core.common import InputError
-from ..vimf_core.video.channels import (
-    LATENT_CHANNELS,
-    PATCH_WEIGHT,
-    check_follows_motion,
-    widened,
-)
-from ..vimf_core.video.latents import check_videos, stream_latents, with_first_frame
-from .sockets import CATEGORY, progress_bar
-
-_DTYPES = {"default": None, "fp8_e4m3fn": torch.float8_e4m3fn, "fp8_e5m2": torch.float8_e5m2}
-
-
-class VIMFWanLoader(io.ComfyNode):
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        return io.Schema(
-            node_id="VIMFWanLoader",
-            display_name="Load Wan (144 channels)",
-            category=CATEGORY,
-            description="Loads a Wan2.2-TI2V-5B with 144 input channels. A stock one with 48 is "
-            "widened with zeros, and must be trained before it follows any motion.",
-            inputs=[
-                io.Combo.Input(
-                    "model_name",
-                    options=folder_paths.get_filename_list("diffusion_models"),
-                    tooltip="A file in models/diffusion_models.",
-                ),
-                io.Combo.Input(
-                    "weight_dtype",
-                    options=list(_DTYPES),
-                    advanced=True,
-                    tooltip="fp8 halves the memory that the weights take.",
-                ),
-            ],
-            outputs=[io.Model.Output(tooltip="For VIMF Conditioning and the sampler.")],
-        )
-
-    @classmethod
-    def execute(cls, model_name: str, weight_dtype: str) -> io.NodeOutput:
-        path = folder_paths.get_full_path_or_raise("diffusion_models", model_name)
-        return io.NodeOutput(_load_wide(path, {"dtype": _DTYPES[weight_dtype]}))
-
-
-def _load_wide(path: str, options: dict[str, Any], disable_dynamic: bool = False) -> Any:
-    """Core calls this again, with this signature, when it needs a second copy of the model."""
-    state, metadata = comfy.utils.load_torch_file(path, return_metadata=True)
-    model = comfy.sd.load_diffusion_model_state_dict(
-        widened(state), options, metadata, disable_dynamic=disable_dynamic
-    )
-    if model is None:
-        raise InputError("ComfyUI does not recognise this Wan model; choose a complete checkpoint.")
-    model.cached_patcher_init = (_load_wide, (path, options))
-    return model
+from ..vimf_core.video.channels import LATENT_CHANNELS, check_follows_motion
+from ..vimf_core.video.latents import check_videos, pinned, resized, stream_latents
+from ..vimf_core.video.recipe import paper_sigmas
+from .loaders import patch_weight
+from .sockets import CATEGORY, latent_ratios, progress_bar
 
 
 class VIMFConditioning(io.ComfyNode):
@@ -107,10 +56,10 @@ class VIMFConditioning(io.ComfyNode):
         visible: torch.Tensor,
         emergent: torch.Tensor | None = None,
     ) -> io.NodeOutput:
-        check_follows_motion(_patch_weight(model), emergent is not None)
+        check_follows_motion(patch_weight(model), emergent is not None)
         if vae.latent_channels != LATENT_CHANNELS:
             raise InputError("This VAE does not fit Wan2.2-TI2V-5B; load wan2.2_vae.safetensors.")
-        check_videos(start_image, visible, emergent)
+        check_videos(start_image, visible, emergent, latent_ratios(vae))
         progress, shares = progress_bar(), iter((0.0, 0.5, 1.0))
 
         def encode(frames: torch.Tensor) -> torch.Tensor:
@@ -120,20 +69,44 @@ class VIMFConditioning(io.ComfyNode):
         # Core normalises each group of 48 channels itself, so these stay as the VAE gives them.
         streams = stream_latents(encode, visible, emergent)
         empty = comfy.latent_formats.Wan22().process_out(0 * streams[:, :LATENT_CHANNELS])
-        samples, noise_mask = with_first_frame(encode, start_image, empty)
-        values = {"concat_latent_image": streams}
+        samples, noise_mask = pinned(encode(resized(start_image, visible)), empty)
+        check = comfy.hooks.HookGroup()
+        check.add(_ModelCheck())
+        prompts = (
+            node_helpers.conditioning_set_values(each, {"concat_latent_image": streams})
+            for each in (positive, negative)
+        )
         return io.NodeOutput(
-            node_helpers.conditioning_set_values(positive, values),
-            node_helpers.conditioning_set_values(negative, values),
+            *(comfy.hooks.set_hooks_for_conditioning(each, check) for each in prompts),
             {"samples": samples, "noise_mask": noise_mask},
         )
 
 
-def _patch_weight(model: Any) -> torch.Tensor:
-    """The first layer's weight as the sampler will see it, with any LoRA applied."""
-    is_wan22 = isinstance(model.get_model_object("latent_format"), comfy.latent_formats.Wan22)
-    if not is_wan22:
-        raise InputError("The model is not a Wan2.2-TI2V-5B; use Load Wan (144 channels).")
-    key = f"diffusion_model.{PATCH_WEIGHT}"
-    (weight, convert), *patches = model.get_key_patches(key)[key]
-    return comfy.lora.calculate_weight(patches, convert(weight.to(torch.float32, copy=True)), key)
+class _ModelCheck(comfy.hooks.TransformerOptionsHook):
+    """Travels with the prompts, since the sampler may get another model than this node did."""
+
+    def add_hook_patches(self, model: Any, *_: Any) -> bool:
+        check_follows_motion(patch_weight(model), emergent=False)
+        return False
+
+
+class VIMFPaperSigmas(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VIMFPaperSigmas",
+            display_name="Paper's Schedule (VIMF)",
+            category=CATEGORY,
+            description="The noise levels of the paper's authors. Use Euler and CFG 3.",
+            inputs=[
+                io.Int.Input("steps", default=30, min=1, max=1000, tooltip="They recommend 30."),
+                io.Float.Input(
+                    "shift", default=5, min=0.1, max=100, tooltip="Their model was trained at 5."
+                ),
+            ],
+            outputs=[io.Sigmas.Output(tooltip="For SamplerCustom.")],
+        )
+
+    @classmethod
+    def execute(cls, steps: int, shift: float) -> io.NodeOutput:
+        return io.NodeOutput(paper_sigmas(steps, shift))

@@ -9,9 +9,11 @@ import sys
 import time
 import urllib.error
 import urllib.request
+import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from comfyui_source import comfyui_dir
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -57,6 +59,15 @@ class ComfyUI:
             if kind == "execution_error":
                 raise NodeFailed(f"{details['node_type']}: {details['exception_message']}")
         return result["outputs"]
+
+    def values(self, graph, **links):
+        """Runs the graph, and gives what these links carry, as arrays or dicts of them."""
+        run = uuid.uuid4().hex
+        self.run(
+            graph | {f"save {k}": node("SaveValue", value=v, run=run + k) for k, v in links.items()}
+        )
+        found = (dict(np.load(self.base / "output" / f"{run}{key}.npz")) for key in links)
+        return [each.get("value", each) for each in found]
 
     def saved(self, output):
         file = output["images"][0]
@@ -112,6 +123,25 @@ def node(class_type, **inputs):
 def find(graph, class_type):
     """The id of the first node of a type."""
     return next(key for key, value in graph.items() if value["class_type"] == class_type)
+
+
+def up_to(graph, class_type):
+    """The first node of a type, and all that it needs."""
+    kept, waiting = {}, [find(graph, class_type)]
+    for key in waiting:
+        kept[key] = graph[key]
+        waiting += [link[0] for link in graph[key]["inputs"].values() if isinstance(link, list)]
+    return kept
+
+
+def without(graph, class_type):
+    """The graph without the nodes of a type, and without the links from them."""
+    gone = {key for key, value in graph.items() if value["class_type"] == class_type}
+    for value in graph.values():
+        value["inputs"] = {
+            k: v for k, v in value["inputs"].items() if not (isinstance(v, list) and v[0] in gone)
+        }
+    return {key: value for key, value in graph.items() if key not in gone}
 
 
 def inputs(graph, class_type):

@@ -109,7 +109,7 @@ def test_shots_as_windows_saves_them(encoding, tmp_path):
         (example(image="missing.png"), "no file"),
         (example(image="shot.json"), "Cannot read"),
         (example(masks="photo.jpg"), "looks like a photo"),
-        (example(depth="photo.jpg"), "16-bit"),
+        (example(depth="photo.jpg"), "grey picture"),
         (example(pushes=[{"object": 9, "toward": 1}]), "no object 9"),
         (example(pushes=[{"object": 1}]), "pushes[0]: a push needs"),
         (example(objects={"1": {"material": "ruber"}}), "did you mean 'rubber'"),

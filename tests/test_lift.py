@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+import lifting
 import numpy as np
 import pytest
-import lifting
 import trimesh
 from helpers import body, scene
 from scipy.spatial.transform import Rotation

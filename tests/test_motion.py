@@ -1,15 +1,19 @@
 from dataclasses import replace
 
+import drawing
 import numpy as np
 import pytest
 from helpers import body, push, scene, shared
 
-from vimf_core.example.studio import photograph
+from vimf_core.common import InputError, unit
+from vimf_core.example.studio import LAMP, photograph
 from vimf_core.motion.draft import draft_frames, first_frame
 from vimf_core.motion.markers import marker_frames
-from vimf_core.motion.tracks import emergent_tracks, visible_tracks
+from vimf_core.motion.passes import Passes
+from vimf_core.motion.raster import raster
+from vimf_core.motion.traces import Retouch, Traces
+from vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visible_tracks
 from vimf_core.motion.visibility import Tracks
-from vimf_core.scene.authors import read_authors_folder
 from vimf_core.scene.clip import make_clip
 from vimf_core.scene.rays import nearest_bodies
 from vimf_core.scene.rollout import Rollout, turned
@@ -72,8 +76,8 @@ def test_visible_points_start_on_the_grid_and_the_background_stays(passing):
 def test_emergent_points_cover_what_turns_into_view(passing):
     tracks = emergent_tracks(passing)
     assert not tracks.shown[0].any() and tracks.shown.any(axis=0).all()
-    assert set(tracks.objects) == {1}
-    drawn = list(marker_frames(tracks, passing.size, emergent=True))[-1].any(axis=2)
+    assert set(tracks.objects) == {0, 1}
+    drawn = list(marker_frames(tracks, passing.size))[-1].any(axis=2)
     pose = (part[-1] for part in passing.poses)
     ball = nearest_bodies(passing.cameras[0], passing.scene.shapes, *pose)[0] == 0
     assert drawn[ball].mean() > 0.7
@@ -81,7 +85,7 @@ def test_emergent_points_cover_what_turns_into_view(passing):
 
 def test_a_still_scene_gives_a_black_emergent_video_and_the_photo_as_draft(passing):
     clip = glide(passing.scene, np.zeros((2, 3)), np.zeros((2, 3)))
-    frames = np.array(list(marker_frames(emergent_tracks(clip), clip.size, emergent=True)))
+    frames = np.array(list(marker_frames(emergent_tracks(clip), clip.size)))
     assert frames.shape == (21, 320, 480, 3) and not frames.any()
     assert all((frame == clip.photo).all() for frame in draft_frames(clip))
 
@@ -89,8 +93,8 @@ def test_a_still_scene_gives_a_black_emergent_video_and_the_photo_as_draft(passi
 def test_markers_have_the_authors_colour_size_and_order():
     xy = np.array([[[10.5, 10], [12, 10], [30, 20], [0, 31], [39.7, 5]]], np.float32)
     depth = np.array([[1, 2, 4, 4, 1]], np.float32)
-    tracks = Tracks(xy, depth, np.ones((1, 5), bool), np.zeros(5, int))
-    (frame,) = marker_frames(tracks, (40, 32), emergent=False)
+    tracks = Tracks(xy, depth, np.ones((1, 5), bool), np.zeros(5, int), np.zeros(5, int))
+    (frame,) = marker_frames(tracks, (40, 32))
     assert (frame[8:13, 8:13] == (67, 49, 255)).all()
     assert (frame[8:13, 13:15] == (77, 49, 85)).all()
     assert (frame[29:, :3] == (0, 255, 0)).all()
@@ -98,14 +102,101 @@ def test_markers_have_the_authors_colour_size_and_order():
 
 
 def test_the_visible_video_matches_the_authors_own():
-    rollout = read_authors_folder(shared("authors-scene"))
-    clip = make_clip(rollout, VideoSpec(time_scale=rollout.duration / 5))
+    clip = drawing.authors_clip(shared("authors-scene"))
     expected = np.load(shared("authors-scene-expected/visible.npz"))["arr_0"]
-    frames = marker_frames(visible_tracks(clip), clip.size, emergent=False)
-    for ours, theirs in list(zip(frames, expected, strict=True))[::10]:
-        mine, other = ours.any(axis=2), theirs.any(axis=2)
-        assert (mine & other).sum() / (mine | other).sum() > 0.93
-        assert (np.abs(ours.astype(int) - theirs)[mine & other] <= 3).mean() > 0.99
+    background, on_objects = drawing.agreement(clip, visible_tracks(clip), expected)
+    assert background > 0.985 and on_objects > 0.95
+
+
+def test_visibility_matches_brute_force_on_coarse_meshes():
+    clip = drawing.coarse_clip()
+    for choose in (visible_tracks, emergent_tracks):
+        assert drawing.wrongly_shown(clip, choose(clip)) < 0.005
+
+
+def test_what_enters_the_frame_or_is_uncovered_emerges():
+    world = with_photo(scene(body("box", 0.1, (-0.29, 0.05, -0.8))))
+    clip = glide(world, [(0.3, 0, 0)], [(0, 0, 0)])
+    both = [
+        list(marker_frames(f(clip), clip.size))[-1].any(axis=2)
+        for f in (visible_tracks, emergent_tracks)
+    ]
+    labels, _, invented = Passes(clip).bodies(20)
+    assert 0.3 < invented[labels > 0].mean() < 0.7
+    assert both[1][invented].mean() > 0.6 and both[1][clip.labels > 0].mean() > 0.6
+    hold = list(Passes(clip).holds())[-1]
+    assert (hold[invented] == -1).all() and (hold[(labels > 0) & ~invented] == 1).all()
+    assert (hold[clip.labels > 0] == 1).all() and not hold[:40].any()
+
+
+def test_the_papers_rule_keeps_one_point_for_each_cell(passing):
+    tracks = paper_emergent_tracks(passing)
+    cells = tracks.xy[tracks.births, np.arange(len(tracks.births))] // 4
+    assert len(np.unique(cells, axis=0)) > 0.99 * len(cells) > 50
+    assert set(tracks.objects) == {1} and tracks.births.min() > 0
+
+
+def test_the_lamp_is_found_and_the_shadow_goes_with_its_object():
+    can = body("cylinder", (0.05, 0.16, 0.05), (-0.15, 0.08, -0.7))
+    world = scene(can, pitch=35, height=0.5, size=(480, 320))
+    photo, labels, _ = photograph(world, 12)
+    clip = glide(replace(world, photo=photo, labels=labels), [(0.3, 0, 0)], [(0, 0, 0)])
+    assert unit(np.array(Traces(clip).lamp.slant)) @ unit(-LAMP[::2]) > 0.9
+    moved = replace(world, bodies=(world.bodies[0].moved(np.array([0.3, 0, 0])),))
+    truth, now, _ = photograph(moved, 12)
+    empty = photograph(replace(world, bodies=(world.bodies[0].moved(np.array([9.0, 0, 0])),)), 2)[
+        0
+    ].astype(int)
+    last = list(draft_frames(clip))[-1].astype(int)
+    old, new = ((empty - each).mean(axis=2) > 15 for each in (photo, truth))
+    assert np.abs(last - empty)[old & (labels == 0)].mean() < 6
+    assert (empty - last)[new & (now == 0)].mean() > 10
+
+
+def test_a_reflection_goes_with_its_object():
+    world = with_photo(scene(body("box", (0.08, 0.12, 0.08), (-0.15, 0.06, -0.8))))
+    matt = glide(world, [(0.3, 0, 0)], [(0, 0, 0)])
+    below = replace(world.bodies[0], position=world.positions[0] * (1, -1, 1))
+    mirrored = (
+        nearest_bodies(world.camera, world.shapes, below.position[None], world.rotations)[0] == 0
+    )
+    mirrored &= world.labels == 0
+    photo = world.photo.copy()
+    photo[mirrored] = 0.7 * photo[mirrored] + 0.3 * np.median(photo[world.labels == 1], axis=0)
+    clip = glide(replace(world, photo=photo), [(0.3, 0, 0)], [(0, 0, 0)])
+    assert Traces(matt).gloss == 0 and 0.2 < Traces(clip).gloss < 0.7
+    glossy, plain = (list(draft_frames(each))[-1].astype(int) for each in (clip, matt))
+    assert (
+        np.abs(glossy - plain)[mirrored].mean()
+        < 0.3 * np.abs(photo.astype(int) - world.photo)[mirrored].mean()
+    )
+    assert (plain - glossy)[:, 240:, 1].max() > 15
+
+
+def test_a_shadow_mask_and_a_clean_plate_override_the_estimates(passing):
+    stain = np.zeros(passing.labels.shape, np.uint8)
+    stain[260:300, 20:60] = 255
+    stained = replace(passing.scene, photo=np.where(stain[..., None], 0, passing.photo))
+    clip = glide(stained, [(0.3, 0, 0), (0, 0, 0)], np.zeros((2, 3)))
+    assert list(draft_frames(clip))[-1][stain > 0].max() == 0
+    assert list(draft_frames(clip, Retouch(shadows=stain)))[-1][stain > 0].min() > 60
+    plate = np.where((passing.labels == 1)[..., None], np.uint8((0, 0, 255)), clip.photo)
+    assert (list(draft_frames(clip, Retouch(plate)))[-1][passing.labels == 1] == (0, 0, 255)).all()
+    with pytest.raises(InputError, match="framed like neither"):
+        draft_frames(clip, Retouch(plate[:100]))
+
+
+def test_filling_in_between_rays_gives_the_pixels_that_every_ray_does():
+    world = scene(
+        body("box", 0.2, (0, 0.1, -0.7), turn=(20, 30, 10)), body("sphere", 0.2, (0.25, 0.1, -0.7))
+    )
+    for each in world.bodies:
+        patch = raster(world.camera, each.shape, each.position, each.rotation)
+        index, depth = nearest_bodies(
+            world.camera, [each.shape], each.position[None], each.rotation[None]
+        )
+        assert np.array_equal(np.sort(patch.pixels), np.flatnonzero(index == 0))
+        assert patch.depth == pytest.approx(depth.flat[patch.pixels], rel=5e-3)
 
 
 def test_the_draft_moves_the_object_and_leaves_no_trace(passing):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import body, push, scene
 
+from vimf_core.direct.direct import direct
 from vimf_core.example.studio import photograph
 from vimf_core.lift.depth import Geometry
 from vimf_core.lift.lift import Extras, lift
@@ -13,7 +14,6 @@ from vimf_core.motion.draft import draft_frames
 from vimf_core.motion.tracks import visible_tracks
 from vimf_core.scene.clip import make_clip
 from vimf_core.scene.spec import LiftSpec, TakeSpec, VideoSpec
-from vimf_core.direct.direct import direct
 from vimf_core.simulate.simulators import load_simulator
 
 TABLE = body("box", (0.5, 0.3, 0.3), (0, 0.15, -0.8))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from comfyui_server import NodeFailed, node
+from comfyui_server import NodeFailed, node, up_to
 
 RED, BLUE, BLACK = 0xFF0000, 0x0000FF, 0
 
@@ -90,10 +90,71 @@ def test_widening_leaves_the_forward_pass_unchanged(comfyui):
     stock["other"] = node("UNETLoader", unet_name="wan48.safetensors", weight_dtype="default")
     for graph in (widened, stock):
         graph["watch"]["inputs"]["model"] = ["other", 0]
+        for slot, name in enumerate(["positive", "negative"]):
+            graph[f"bare {name}"] = node("WithoutHooks", conditioning=["condition", slot])
+            graph["sample"]["inputs"][name] = [f"bare {name}", 0]
     widened, stock = passes(comfyui, widened), passes(comfyui, stock)
     assert (widened["given"].shape[1], stock["given"].shape[1]) == (144, 48)
     assert np.abs(widened["given"][:, 48:]).mean() > 0.1 and stock["result"].std() > 0.1
     assert widened["result"] == pytest.approx(stock["result"], abs=1e-4)
+
+
+def test_the_authors_sharded_folder_loads_as_it_is(comfyui, usual):
+    offered = comfyui.call("/object_info/VIMFWanLoader")["VIMFWanLoader"]["input"]["required"][
+        "model_name"
+    ][1]["options"]
+    (name,) = (name for name in offered if name.startswith("checkpoint-10500"))
+    found = passes(comfyui, sampling("sharded", name.removesuffix(".safetensors")))
+    assert np.array_equal(found["result"], usual["result"])
+
+
+def adapted(name="adapter", dtype="default"):
+    stock = node("UNETLoader", unet_name="wan48.safetensors", weight_dtype=dtype)
+    return {
+        "stock": stock,
+        "wan": node("VIMFWanAdapter", model=["stock", 0], adapter_name=f"{name}.safetensors"),
+    }
+
+
+def test_an_adapter_equals_its_merged_checkpoint_and_leaves_the_stock_model_alone(comfyui, usual):
+    merged = passes(comfyui, sampling("merged", "merged"))["result"]
+    assert np.abs(merged - usual["result"]).mean() > 0.01
+    assert passes(comfyui, sampling("adapted") | adapted())["result"] == pytest.approx(
+        merged, abs=1e-4
+    )
+    assert (
+        np.abs(
+            passes(comfyui, sampling("fp8") | adapted(dtype="fp8_e4m3fn"))["result"] - merged
+        ).mean()
+        < 0.1
+    )
+    graph = sampling("stock again") | adapted()
+    graph["watch"]["inputs"]["model"] = ["stock", 0]
+    graph["sample"]["inputs"].update(positive=["yes", 0], negative=["no", 0])
+    assert passes(comfyui, graph)["given"].shape[1] == 48
+
+
+def test_the_papers_schedule(comfyui):
+    (sigmas,) = comfyui.values(
+        {"sigmas": node("VIMFPaperSigmas", steps=30, shift=5)}, sigmas=["sigmas", 0]
+    )
+    assert sigmas[[0, 1, 28, 29, 30]] == pytest.approx([1, 0.99294, 0.16977, 0.02441, 0], abs=1e-5)
+
+
+@pytest.mark.parametrize("prompt", ["positive", "negative"])
+@pytest.mark.parametrize("model", [{}, adapted()], ids=["checkpoint", "adapter"])
+def test_a_trained_model_without_the_streams_stops(comfyui, model, prompt):
+    graph = sampling("no streams") | model
+    graph["sample"]["inputs"][prompt] = ["yes", 0]
+    with pytest.raises(NodeFailed, match="KSampler: .*through VIMF Conditioning"):
+        comfyui.run(graph)
+
+
+def test_the_streams_stop_a_stock_model_in_the_sampler(comfyui):
+    graph = sampling("other model") | {"stock": adapted()["stock"]}
+    graph["watch"]["inputs"]["model"] = ["stock", 0]
+    with pytest.raises(NodeFailed, match="KSampler: .*has 48 input channels"):
+        comfyui.run(graph)
 
 
 def loader(kind, name):
@@ -108,6 +169,9 @@ def loader(kind, name):
         (loader("UNETLoader", "wan48"), "has 48 input channels"),
         (loader("VIMFWanLoader", "wan_visible_only"), "disconnect 'emergent'"),
         (loader("VIMFWanLoader", "other"), "not a Wan2.2-TI2V-5B"),
+        (adapted("style"), "no first layer with 144 channels"),
+        (adapted("deeper"), "LoRA does not fit"),
+        ({"vae": node("VAELoader", vae_name="wan_2.1_vae.safetensors")}, "load wan2.2_vae"),
         ({"visible": video(RED, frames=6)}, "4n.1 frames"),
         ({"emergent": video(RED, frames=9)}, "differ in size or length"),
         ({"start": video(RED, frames=1, width=128)}, "first_frame"),
@@ -115,4 +179,4 @@ def loader(kind, name):
 )
 def test_what_would_ignore_or_misplace_the_motion_stops_before_sampling(comfyui, change, message):
     with pytest.raises(NodeFailed, match=message):
-        comfyui.run(sampling("refused") | change)
+        comfyui.run(up_to(sampling("refused") | change, "SaveCalls"))

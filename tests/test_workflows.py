@@ -5,20 +5,21 @@ import shutil
 import threading
 import time
 import urllib.request
+from io import BytesIO
 
 import numpy as np
 import pytest
 import torch
-from comfyui_server import PACK, ROOT, NodeFailed, find, inputs, node, workflow
+from comfyui_server import PACK, ROOT, NodeFailed, find, inputs, node, up_to, without, workflow
+from frontend import CHROMIUM, WORKFLOWS, api_form, frontend
 from helpers import read_video, shared
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
-from vimf_core.example.studio import example_scene, photograph
+from vimf_core.example.scenarios import SCENARIOS
+from vimf_core.example.studio import photograph
 from vimf_core.simulate.paper.network import PaperNetwork
 from vimf_core.simulate.weights_file import SHIPPED_WEIGHTS
 
-WORKFLOWS = ["motion_preview", "paper_pipeline"]
 HIT = json.dumps({"pushes": [{"object": 1, "toward": 2, "speed": 0.4}]})
 
 
@@ -33,15 +34,15 @@ def report(graph, outputs):
 
 
 def small_preview():
-    graph = workflow("motion_preview")
+    graph = without(workflow("motion_preview"), "Preview3D")
     inputs(graph, "VIMFClip").update(width=256, frames=9, fps=2)
     inputs(graph, "VIMFPush").update(speed=0.4)
     return graph
 
 
-def paper_with_stand_ins(name):
+def paper_with_stand_ins(name, which="paper_pipeline"):
     """The paper's workflow on the files `name`* in the input folder, small and in two steps."""
-    graph = workflow("paper_pipeline")
+    graph = workflow(which)
     stand_ins = {
         "CheckpointLoaderSimple": node("NoSegmenter"),
         "SAM3_Detect": node("MasksFromLabels", name=f"{name}_masks.png"),
@@ -51,11 +52,23 @@ def paper_with_stand_ins(name):
     }
     for real, stand_in in stand_ins.items():
         graph[find(graph, real)] = stand_in
-    inputs(graph, "LoadImage").update(image=f"{name}.png")
+    if which == "paper_pipeline":
+        inputs(graph, "LoadImage").update(image=f"{name}.png")
     inputs(graph, "VIMFWanLoader").update(model_name="wan144.safetensors")
     inputs(graph, "VIMFClip").update(width=224, frames=9, fps=2)
-    inputs(graph, "KSampler").update(steps=2)
+    inputs(graph, "VIMFPaperSigmas").update(steps=2)
     return graph
+
+
+def write_inputs(comfyui, name, truth):
+    """A scene's photo, labels, and depth as MoGe gives it."""
+    photo, labels, depth = photograph(truth, 1)
+    Image.fromarray(photo).save(comfyui.base / "input" / f"{name}.png")
+    Image.fromarray(labels).save(comfyui.base / "input" / f"{name}_masks.png")
+    depth[:12] = np.inf
+    fx, fy = truth.camera.focal / (1280, 704)
+    lens = [[[fx, 0, 0.5], [0, fy, 0.5], [0, 0, 1]]]
+    np.savez(comfyui.base / "input" / f"{name}.npz", depth=depth[None], intrinsics=lens)
 
 
 def test_every_node_explains_itself(comfyui):
@@ -88,14 +101,8 @@ def test_the_preview_runs_as_shipped(comfyui):
 
 
 def test_the_papers_pipeline_runs_with_geometry(comfyui, vlm):
-    truth = example_scene()
-    photo, labels, depth = photograph(truth, 1)
-    Image.fromarray(photo).save(comfyui.base / "input" / "studio.png")
-    Image.fromarray(labels).save(comfyui.base / "input" / "studio_masks.png")
-    depth[:100] = np.inf
-    fx, fy = truth.camera.focal / (1280, 704)
-    lens = [[[fx, 0, 0.5], [0, fy, 0.5], [0, 0, 1]]]
-    np.savez(comfyui.base / "input" / "studio.npz", depth=depth[None], intrinsics=lens)
+    truth = SCENARIOS["collision + domino"].scene()
+    write_inputs(comfyui, "studio", truth)
     vlm.replies.append(HIT)
     graph = paper_with_stand_ins("studio")
     outputs = comfyui.run(graph)
@@ -108,6 +115,46 @@ def test_the_papers_pipeline_runs_with_geometry(comfyui, vlm):
     video = saved_videos(comfyui, graph, outputs)["video"]
     assert video.shape == (9, 128, 224, 3) and video.std() > 1
     assert "key-for-tests" not in json.dumps(comfyui.call("/history"))
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_each_of_the_papers_scenarios_happens(comfyui, vlm, name):
+    example = SCENARIOS[name]
+    write_inputs(comfyui, f"seven{example.folder}", example.scene())
+    vlm.replies.append(json.dumps({"pushes": json.loads(example.shot.read_text())["pushes"]}))
+    graph = paper_with_stand_ins(f"seven{example.folder}", "paper_scenarios")
+    inputs(graph, "VIMFExample").update(scenario=name)
+    outputs = comfyui.run(graph)
+    found = report(graph, outputs)
+    hits = {(hit["object"], hit["other"]) for hit in found["contacts"]}
+    assert found["pushes"][0]["met"] and example.prompt in json.dumps(vlm.requests[0]["body"])
+    assert ((1, 2) in hits) == ("collision" in name or "domino" in name)
+    assert ((4, 5) in hits) == ("domino" in name)
+    assert saved_videos(comfyui, graph, outputs)["video"].shape == (9, 128, 224, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "shape"),
+    [
+        ("guided_5b", "wan48", (9, 128, 224)),
+        ("wan_move", "wan_i2v", (9, 64, 112)),
+        ("vace", "wan_vace", (9, 64, 112)),
+    ],
+)
+def test_the_workflows_for_public_models_run(comfyui, name, model, shape):
+    graph = without(without(workflow(name), "CLIPVisionEncode"), "CLIPVisionLoader")
+    graph[find(graph, "CLIPLoader")] = node("TinyTextEncoder")
+    if name == "guided_5b":
+        graph[find(graph, "VAELoader")] = node("TinyVAE")
+    else:
+        inputs(graph, "VIMFWanMove" if name == "wan_move" else "VIMFControlVideo").update(
+            width=112, length=9
+        )
+    inputs(graph, "UNETLoader").update(unet_name=f"{model}.safetensors")
+    inputs(graph, "VIMFClip").update(width=224, frames=9, fps=2)
+    inputs(graph, "KSampler").update(steps=4)
+    video = saved_videos(comfyui, graph, comfyui.run(graph))["video"]
+    assert video.shape == (*shape, 3) and video.std() > 1
 
 
 def test_the_pool_photo_becomes_a_video(comfyui, vlm):
@@ -136,6 +183,7 @@ def test_pushes_chain_and_objects_take_settings(comfyui):
 def test_an_unpainted_photo_gets_a_message(comfyui):
     Image.new("RGB", (96, 64), "grey").save(comfyui.base / "input" / "plain.png")
     graph = small_preview()
+    del inputs(graph, "Lift3D")["adjustments"]
     graph[find(graph, "VIMFExample")] = node("LoadImage", image="plain.png")
     with pytest.raises(NodeFailed, match="paint the objects"):
         comfyui.run(graph)
@@ -154,7 +202,7 @@ def cancelled_in(comfyui, graph, started):
 
 
 def test_cancel_stops_a_long_rollout(comfyui):
-    graph = {key: value for key, value in small_preview().items() if int(key) < 5 or key == "15"}
+    graph = up_to(small_preview(), "PreviewAny")
     endless = {
         str(n): {"restitution": 1, "friction": 0, "rolling_friction": 0} for n in range(1, 6)
     }
@@ -170,33 +218,75 @@ def test_cancel_stops_a_long_rollout(comfyui):
 
 def test_cancel_stops_waiting_for_the_vlm(comfyui, vlm):
     graph = small_preview()
-    graph[find(graph, "VIMFPush")] = node("VelocityFromVLM", scene=["2", 0], prompt="wait")
+    graph[find(graph, "VIMFPush")] = node(
+        "VelocityFromVLM", scene=[find(graph, "Lift3D"), 0], prompt="wait"
+    )
     vlm.replies.append(release := threading.Event())
     assert cancelled_in(comfyui, graph, lambda: vlm.requests) == "VelocityFromVLM"
     release.set()
 
 
-@pytest.mark.parametrize("name", WORKFLOWS)
-def test_the_frontend_turns_each_workflow_into_its_api_twin(comfyui, name):
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if not chromium:
+@pytest.fixture(scope="module")
+def page(comfyui):
+    if not CHROMIUM:
         pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
-        page.route(lambda url: not url.startswith(comfyui.url), lambda route: route.abort())
-        errors = []
-        page.on("pageerror", errors.append)
-        page.goto(comfyui.url)
-        page.wait_for_function(
-            "!!window.app?.graph && !!window.app.extensionManager?.workflow.activeWorkflow"
-        )
-        prompt = page.evaluate(
-            "async graph => { await app.loadGraphData(graph); return app.graphToPrompt() }",
-            json.loads((ROOT / "workflows" / f"{name}.json").read_text()),
-        )
-    assert prompt["output"] == workflow(name)
-    assert not errors
+    with frontend(comfyui) as opened:
+        yield opened
+
+
+@pytest.mark.parametrize("name", WORKFLOWS)
+def test_the_frontend_turns_each_workflow_into_its_api_twin(page, name):
+    path = ROOT / "workflows" / f"{name}.json"
+    assert api_form(page, path) == workflow(name)
+    assert page.evaluate(
+        "app.graph.nodes.every(node => node.type in LiteGraph.registered_node_types)"
+    )
+    assert len(json.loads(path.read_text())["groups"]) >= 4 and not page.errors
+
+
+def test_a_workflow_of_release_0_1_still_runs(comfyui, page):
+    stored = ROOT / "tests" / "stored"
+    as_saved = json.loads((stored / "motion_preview_0.1_api.json").read_text())
+    for graph in (as_saved, api_form(page, stored / "motion_preview_0.1.json")):
+        inputs(graph, "VIMFClip").update(width=256, frames=9, fps=2)
+        assert report(graph, comfyui.run(graph))["pushes"][0]["met"]
+
+
+def test_the_3d_preview_plays_and_orbits(comfyui, page):
+    graph = workflow("motion_preview")
+    inputs(graph, "VIMFClip").update(width=256, frames=21, fps=4)
+    page.evaluate("graph => app.loadApiJson(graph, 'preview')", up_to(graph, "Preview3D"))
+    page.evaluate(
+        """() => {
+            const view = app.graph.nodes.find(node => node.type == 'Preview3D');
+            view.setSize([600, 700]);
+            app.canvas.ds.scale = 1;
+            app.canvas.centerOnNode(view);
+            return app.queuePrompt(0);
+        }"""
+    )
+    play = page.get_by_label("Play/Pause")
+    play.wait_for(timeout=120_000)
+    box = page.locator("canvas.outline-none").bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def picture():
+        page.wait_for_timeout(1500)
+        shot = page.screenshot(clip={"x": x - 150, "y": y - 120, "width": 300, "height": 240})
+        return np.asarray(Image.open(BytesIO(shot)).convert("RGB")).astype(int)
+
+    page.mouse.move(x, y)
+    still = picture()
+    assert (still[..., 0] > still[..., 2] + 60).sum() > 100
+    page.mouse.down()
+    page.mouse.move(x + 120, y, steps=4)
+    page.mouse.up()
+    page.wait_for_timeout(3000)
+    orbited = picture()
+    assert (np.abs(orbited - still).max(axis=2) > 30).sum() > 500
+    play.click()
+    page.mouse.move(x, y)
+    assert max((np.abs(picture() - orbited).max(axis=2) > 30).sum() for _ in range(2)) > 200
 
 
 @pytest.mark.parametrize("simulator", ["teacher", "best_model.pth", "mine.safetensors"])

@@ -13,16 +13,18 @@ from PIL import Image
 from .common import InputError
 from .direct.direct import Take, direct
 from .direct.report import clip_report, take_report
-from .lift.shot import scene_of, shot_files
+from .lift.masks import read_mask
+from .lift.shot import scene_of, shot_files, shot_path
 from .motion.draft import draft_frames
 from .motion.gltf import glb_bytes, quaternions
 from .motion.markers import marker_frames
 from .motion.mp4 import write_mp4
+from .motion.passes import Passes
+from .motion.traces import Retouch
 from .motion.tracks import emergent_tracks, visible_tracks
 from .scene.authors import read_authors_folder
 from .scene.clip import Clip, make_clip, snapped_frames
-from .scene.files import read_shot, replacing
-from .scene.rays import nearest_bodies
+from .scene.files import read_photo, read_shot, replacing
 from .scene.saved import write_scene
 from .scene.spec import Shot, VideoSpec
 from .simulate.simulators import SHIPPED, Simulator
@@ -53,9 +55,15 @@ def run_shot(
     timed = _Stopwatch()
     names = SIMULATION_FILES + (VIDEO_FILES if videos else ())
     if source.is_dir():
-        take, clip = _replay(source, timed)
+        (take, clip), retouch = _replay(source, timed), Retouch()
     else:
-        take, clip = _simulate(source, simulator, videos, timed, [folder / name for name in names])
+        shot = read_shot(source)
+        _check_no_overwrite(source, shot, [folder / name for name in names])
+        retouch = Retouch(
+            read_photo(shot_path(source.parent, shot.plate)) if shot.plate else None,
+            read_mask(shot_path(source.parent, shot.shadows)) if shot.shadows else None,
+        )
+        take, clip = _simulate(shot, source.parent, simulator, videos, timed)
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         paths = {name: stack.enter_context(replacing(folder / name)) for name in names}
@@ -63,7 +71,7 @@ def run_shot(
             _write_rollout(clip, paths["rollout.npz"])
             paths["scene.glb"].write_bytes(glb_bytes(clip))
         if videos:
-            _write_videos(clip, paths, timed)
+            _write_videos(clip, retouch, paths, timed)
         report = take_report(take)
         report.update(video=clip_report(clip), seconds=timed.seconds)
         report["notes"] += clip.notes
@@ -89,13 +97,11 @@ def _check_no_overwrite(source: Path, shot: Shot, outputs: list[Path]) -> None:
 
 
 def _simulate(
-    source: Path, simulator: Simulator, videos: bool, timed: _Stopwatch, outputs: list[Path]
+    shot: Shot, folder: Path, simulator: Simulator, videos: bool, timed: _Stopwatch
 ) -> tuple[Take, Clip]:
-    shot = read_shot(source)
-    _check_no_overwrite(source, shot, outputs)
     frames = snapped_frames(shot.video.frames) if videos else shot.video.frames
     with timed("lift"):
-        scene = scene_of(shot, source.parent)
+        scene = scene_of(shot, folder)
     seconds = shot.video.model_copy(update={"frames": frames}).simulated_seconds
     with timed("simulate"):
         take = direct(scene, shot, seconds, simulator=simulator)
@@ -126,18 +132,16 @@ def _write_rollout(clip: Clip, path: Path) -> None:
     )
 
 
-def _write_videos(clip: Clip, paths: dict[str, Path], timed: _Stopwatch) -> None:
+def _write_videos(clip: Clip, retouch: Retouch, paths: dict[str, Path], timed: _Stopwatch) -> None:
     arrays: dict[str, Any] = {}
     for stream, choose in (("visible", visible_tracks), ("emergent", emergent_tracks)):
         with timed(stream):
             tracks = choose(clip)
-            frames = marker_frames(tracks, clip.size, emergent=stream == "emergent")
+            frames = marker_frames(tracks, clip.size)
             write_mp4(paths[f"{stream}.mp4"], frames, clip.size, clip.fps)
         for key, values in (("xy", tracks.xy), ("shown", tracks.shown), ("object", tracks.objects)):
             arrays[f"{stream}_{key}"] = values
     np.savez(paths["tracks.npz"], **arrays)
     with timed("draft"):
-        write_mp4(paths["draft.mp4"], draft_frames(clip), clip.size, clip.fps)
-    scene = clip.scene
-    index = nearest_bodies(clip.cameras[0], scene.shapes, scene.positions, scene.rotations)[0]
-    Image.fromarray(scene.numbers_then_zero.astype(np.uint8)[index]).save(paths["labels.png"])
+        write_mp4(paths["draft.mp4"], draft_frames(clip, retouch), clip.size, clip.fps)
+    Image.fromarray(Passes(clip).bodies(0)[0]).save(paths["labels.png"])

@@ -10,7 +10,10 @@ import comfy.sd
 import folder_paths
 import numpy as np
 import torch
-from comfy.ldm.wan.model import WanModel
+import trimesh
+from comfy.ldm.wan.model import VaceWanModel, WanModel
+from comfy.ldm.wan.vae import WanVAE
+from comfy_api.latest import Types
 from PIL import Image
 from safetensors.torch import save_file
 
@@ -65,7 +68,61 @@ def WriteTinyWans():
     for name, first in variants.items():
         save_file(state | {"patch_embedding.weight": first}, folder / f"{name}.safetensors")
     save_file({"other.weight": torch.zeros(4)}, folder / "other.safetensors")
+    write_shards(state, folder / "checkpoint-10500" / "transformer")
+    write_adapter(state, folder)
+    write_other_wans(sizes, folder)
     return ()
+
+
+def write_shards(state, folder):
+    folder.mkdir(parents=True)
+    for part in (1, 2):
+        name = f"diffusion_pytorch_model-{part:05}-of-00002.safetensors"
+        save_file(dict(list(state.items())[part - 1 :: 2]), folder / name)
+
+
+def write_adapter(state, folder):
+    """A LoRA, an adapter with that LoRA, and the checkpoint that the adapter should equal."""
+    random, layer = torch.Generator().manual_seed(1), "blocks.0.ffn.0"
+    down, up = (0.2 * torch.randn(shape, generator=random) for shape in ((4, 128), (256, 4)))
+    lora = {
+        f"diffusion_model.{layer}.lora_A.weight": down,
+        f"diffusion_model.{layer}.lora_B.weight": up,
+    }
+    first = {key: value for key, value in state.items() if key.startswith("patch_embedding")}
+    loras = folder.with_name("loras")
+    loras.mkdir(exist_ok=True)
+    save_file(lora, loras / "style.safetensors")
+    save_file(lora | first, loras / "adapter.safetensors")
+    save_file(
+        {key.replace("s.0", "s.7"): value for key, value in lora.items()} | first,
+        loras / "deeper.safetensors",
+    )
+    merged = {f"{layer}.weight": state[f"{layer}.weight"] + up @ down}
+    save_file(state | merged, folder / "merged.safetensors")
+
+
+def write_other_wans(sizes, folder):
+    """Image-to-video and VACE on Wan2.1's latents, with their VAE, and Fun Control 5B."""
+    sizes = sizes | {"operations": comfy.ops.disable_weight_init}
+    models = {
+        "wan_i2v": WanModel(**sizes | {"in_dim": 36, "out_dim": 16}),
+        "wan_vace": VaceWanModel(
+            **sizes | {"in_dim": 16, "out_dim": 16}, vace_layers=1, vace_in_dim=96
+        ),
+        "wan_fun": WanModel(**sizes, in_dim=148, in_dim_ref_conv=48),
+    }
+    for name, model in models.items():
+        save_file(randomised(model), folder / f"{name}.safetensors")
+    folder.with_name("vae").mkdir(exist_ok=True)
+    vae = WanVAE(
+        dim=8,
+        z_dim=16,
+        dim_mult=[1, 2, 4, 4],
+        num_res_blocks=2,
+        temperal_downsample=[False, True, True],
+    )
+    save_file(randomised(vae), folder.with_name("vae") / "wan_2.1_vae.safetensors")
 
 
 @node(("VAE",))
@@ -124,7 +181,8 @@ def Watch(model, run):
 
     def noting(executor, x, timestep, context, *arguments, **options):
         result = executor(x, timestep, context, *arguments, **options)
-        calls.append((x.clone(), context[:, 0, 0].clone(), result.clone()))
+        level = timestep.reshape(len(x), -1)[:, -1] / 1000
+        calls.append((x.clone(), context[:, 0, 0].clone(), result.clone(), level))
         return result
 
     watched = model.clone()
@@ -134,9 +192,13 @@ def Watch(model, run):
 
 @node((), calls="CALLS", latent="LATENT", run="STRING")
 def SaveCalls(calls, latent, run):
-    given, text, result = (torch.cat(part).float().numpy() for part in zip(*calls, strict=True))
+    given, text, result, level = (
+        torch.cat(part).float().numpy() for part in zip(*calls, strict=True)
+    )
     path = Path(folder_paths.get_output_directory()) / f"{run}.npz"
-    np.savez(path, given=given, text=text, result=result, sampled=latent["samples"].numpy())
+    np.savez(
+        path, given=given, text=text, result=result, level=level, sampled=latent["samples"].numpy()
+    )
     return ()
 
 
@@ -146,3 +208,45 @@ def SaveEncoded(vae, image, run):
     latent = comfy.latent_formats.Wan22().process_in(vae.encode(image))
     np.save(Path(folder_paths.get_output_directory()) / f"{run}.npy", latent.float().numpy())
     return ()
+
+
+@node((), value="*", run="STRING")
+def SaveValue(value, run):
+    """A tensor, or the tensors of a dict."""
+    tensors = value if isinstance(value, dict) else {"value": value}
+    np.savez(
+        Path(folder_paths.get_output_directory()) / f"{run}.npz",
+        **{k: np.asarray(v) for k, v in tensors.items()},
+    )
+    return ()
+
+
+@node(("CONDITIONING",), conditioning="CONDITIONING")
+def WithoutHooks(conditioning):
+    return (
+        [[text, {k: v for k, v in rest.items() if k != "hooks"}] for text, rest in conditioning],
+    )
+
+
+@node(("DA3_GEOMETRY", "IMAGE"), name="STRING")
+def DA3FromFile(name):
+    """Depth in no unit with a sky, as core's mono mode gives it, and as a picture."""
+    depth = torch.from_numpy(np.load(input_file(name))["depth"]).float()
+    sky = depth.isinf()
+    depth = torch.where(sky, 0.1, 3.7 * depth)
+    return {"depth": depth, "sky": sky.float(), "mode": "mono"}, (~sky / depth)[..., None].repeat(
+        1, 1, 1, 3
+    )
+
+
+@node(("MESH",))
+def PaddedBlockMesh():
+    box = trimesh.creation.box((1.8, 5, 11))
+    vertices, faces = (
+        torch.from_numpy(np.pad(part, ((0, 3), (0, 0))))[None] for part in (box.vertices, box.faces)
+    )
+    return (
+        Types.MESH(
+            vertices.float(), faces, vertex_counts=torch.tensor([8]), face_counts=torch.tensor([12])
+        ),
+    )

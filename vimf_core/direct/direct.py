@@ -1,6 +1,7 @@
 """Turns pushes into launches, searching for any missing speed, and rolls the scene out."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -118,14 +119,24 @@ def _search(
         return float(speeds[0])
     trials = [[*earlier, Launch(intent.index, start, *intent.motion(speed))] for speed in speeds]
     horizon = start + SEARCH_TIME * np.sqrt(intent.body.shape.size.max() / GRAVITY)
-    rollouts = roll_out(scene, trials, min(horizon, max(seconds, start + 1)), progress)
-    for test in (intent.convincing, intent.met):
-        works = np.array([test(rollout) for rollout in rollouts])
-        twice = np.flatnonzero(works[:-1] & works[1:])
-        if len(twice):
-            return float(speeds[twice[0] + 1])
-        if works.any():
-            return float(speeds[works.argmax()])
+    horizon = min(horizon, max(seconds, start + 1))
+    rollouts, tests = (
+        roll_out(scene, trials, horizon, progress),
+        (intent.tidy, intent.convincing, intent.met),
+    )
+    tidy, convincing, met = (np.array([test(rollout) for rollout in rollouts]) for test in tests)
+    for works in (convincing & tidy, convincing, met & tidy, met):
+        ranked = [*np.flatnonzero(works[:-1] & works[1:]) + 1, *np.flatnonzero(works)]
+        if ranked and not tidy.all():
+            # Then it hangs in the balance, and rounding in a batch may have tipped it.
+            alone = (
+                i
+                for i in dict.fromkeys(ranked)
+                if intent.tidy(roll_out(scene, [trials[i]], horizon, progress)[0])
+            )
+            ranked = list(islice(alone, 1)) if tidy[works].all() else ranked
+        if ranked:
+            return float(speeds[ranked[0]])
     return float(speeds[len(speeds) // 3])
 
 

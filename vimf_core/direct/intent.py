@@ -114,6 +114,15 @@ class Intent:
             return self.push.action == "topple" or bool(distance > 1.5)
         return body.spec.fixed or bool(distance > 0.7 or (tilt > TIPPED / 2 and distance > 0.15))
 
+    def tidy(self, rollout: Rollout) -> bool:
+        """Whether what is toppled onto a target falls on nothing else."""
+        if self.push.action != "topple" or self.target is None:
+            return True
+        number = self.body.number
+        pairs = ({contact.object, contact.other} for contact in rollout.contacts)
+        touched = set().union(*(pair for pair in pairs if number in pair))
+        return touched <= {0, number, self.scene.bodies[self.target].number}
+
     def _change(self, rollout: Rollout, index: int) -> tuple[Array, float]:
         """A body's displacements [S,3] since the push, and its largest tilt in radians."""
         after = rollout.times >= self.push.at_s

@@ -1,4 +1,4 @@
-"""Our own example picture and its shot. `python -m vimf_core.example.studio` renders it."""
+"""Our own example pictures and their shots. `python -m vimf_core.example.studio` renders them."""
 
 from pathlib import Path
 

@@ -1,33 +1,21 @@
 """A small path tracer for pictures whose true scene is known: the example, and tests."""
 
-from dataclasses import replace
+import sys
 
 import numpy as np
 from PIL import Image
-from scipy.spatial.transform import Rotation
 
 from ..common import UP, Array, dot, length, unit
 from ..scene.camera import Camera, pixel_centres
 from ..scene.rays import cast, ground_distance, nearest_bodies
-from ..scene.scene import Body, Scene
-from ..scene.shape import primitive
-from . import EXAMPLE_SHOT
+from ..scene.scene import Scene
+from .scenarios import SCENARIOS
 
 LAMP = unit(np.array([-0.35, 1.0, 0.45]))
 WALL_Z = -1.25
 PAINTS = np.array(
     [(0.8, 0.07, 0.05), (0.9, 0.55, 0.04), (0.06, 0.45, 0.2), (0.05, 0.25, 0.7), (0.4, 0.1, 0.5)]
 )
-
-
-def example_scene() -> Scene:
-    """A ball and four blocks on a table."""
-    camera = replace(Camera.from_lens(1280, 704, 36).pitched(14), position=np.array([0, 0.25, 0]))
-    tilt = Rotation.from_euler("xz", (25, 35), degrees=True).as_matrix()
-    ball = Body(1, primitive("sphere", np.full(3, 0.09)), np.array([-0.19, 0.045, -0.8]), tilt)
-    block = primitive("box", np.array([0.018, 0.11, 0.05]))
-    blocks = [Body(2 + i, block, np.array([-0.03 + 0.062 * i, 0.055, -0.8])) for i in range(4)]
-    return Scene(camera, (ball, *blocks))
 
 
 def photograph(scene: Scene, samples: int = 2) -> tuple[Array, Array, Array]:
@@ -83,6 +71,7 @@ def _trace(scene: Scene, rays: Array, random: np.random.Generator) -> Array:
 
 
 if __name__ == "__main__":
-    photo, masks, _ = photograph(example_scene(), samples=96)
-    Image.fromarray(photo).save(EXAMPLE_SHOT.with_name("photo.jpg"), quality=92)
-    Image.fromarray(masks).save(EXAMPLE_SHOT.with_name("masks.png"))
+    for name in sys.argv[1:] or SCENARIOS:
+        photo, masks, _ = photograph(SCENARIOS[name].scene(), samples=64)
+        Image.fromarray(photo).save(SCENARIOS[name].shot.with_name("photo.jpg"), quality=92)
+        Image.fromarray(masks).save(SCENARIOS[name].shot.with_name("masks.png"))

@@ -8,7 +8,7 @@ from ..common import Array
 from ..scene.camera import pixel_centres
 from ..scene.rays import Hits, cast
 from ..scene.scene import Body
-from .fit import Evidence
+from .evidence import Evidence
 
 
 def outline_miss(evidence: Evidence, body: Body, rays_across: int = 72) -> float:

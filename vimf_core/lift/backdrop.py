@@ -17,7 +17,7 @@ LONG_SIDE = 768
 def backdrop(
     camera: Camera, depth: DepthMap, around: Surroundings, bodies: tuple[Body, ...]
 ) -> Array:
-    """[h,w] float32 for `Surroundings.depth`. It errs on the far side, so that noise hides nothing."""
+    """[h,w] float32 for `Surroundings.depth`. It errs far, so that noise hides nothing."""
     depth = depth.reduced(LONG_SIDE)
     grid = depth.camera(camera)
     rays = window_rays(grid, np.s_[0 : grid.height, 0 : grid.width]).astype(np.float32)

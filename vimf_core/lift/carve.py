@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from ..common import UP, Array, dot, unit
 from ..scene.camera import resampled
-from .fit import Evidence, Solid
+from .evidence import Evidence, Solid
 from .net import surface_net
 
 CELLS = 44

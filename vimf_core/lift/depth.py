@@ -86,7 +86,7 @@ class DepthMap:
         return _some(np.flatnonzero(where & np.isfinite(self.depth)), most)
 
     def on_objects(self, most: int) -> dict[int, Array]:
-        """The same for each object, away from its edge, where depth is mixed with what is behind."""
+        """The same for each object, away from its edge, where depths are mixed."""
         found = {}
         for number, window in enumerate(ndimage.find_objects(self.labels), 1):
             if window:

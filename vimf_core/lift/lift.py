@@ -12,7 +12,8 @@ from ..scene.scene import Body, Scene, Surroundings
 from ..scene.spec import LiftSpec, ObjectSpec, SurfaceSpec
 from .backdrop import backdrop
 from .depth import DepthMap, Geometry
-from .fit import POINTS, Evidence, Solid, best_solids, polished
+from .evidence import Evidence, Solid
+from .fit import best_solids, polished
 from .forms import FORMS
 from .ground import around_feet
 from .masks import check_aspect, chosen, inside, label_masks
@@ -22,6 +23,7 @@ from .placement import Placement, Support, measured_supports
 from .register import registered
 from .relative import calibrated, picture_roll_deg
 from .shapes import forms_for, whole_body
+from .solver import POINTS
 from .surroundings import clear_of, surroundings
 from .viewpoint import Viewpoint, possible_lenses
 
@@ -110,7 +112,7 @@ class _Lift:
         if geometry is not None:
             ignored = [number for number, spec in specs.items() if spec.ignore_depth]
             self.depth = DepthMap.of(geometry, labels).without(ignored)
-            # Nothing marks a 16-bit picture as relative, but depth is never higher on what is nearer.
+            # Nothing marks a 16-bit picture as relative, but depth never rises toward the eye.
             self.unit = "relative" if self.depth.near_is_high else geometry.unit
         elif extras.ground_mask is not None:
             raise InputError("A ground mask needs depth; add some, or give the camera's pitch.")
@@ -144,7 +146,7 @@ class _Lift:
         return separated(scene, {each.number for each in placement.supports.values() if each})
 
     def _camera(self) -> tuple[Camera, DepthMap | None, Mapping[int, float]]:
-        """The camera, the depth if it agrees with that, and the objects' depths in metres, if known."""
+        """The camera, the depth if it is to be used, and the objects' known depths in metres."""
         spec, depth, distances = self.settings.camera, self.depth, {}
         if depth is not None and self.unit != "relative":
             on_objects = depth.on_objects(POINTS).items()
@@ -218,7 +220,7 @@ class _Lift:
                     evidence[place] = replace(each, floor=support.height if support else None)
         evidence = _as_thick_as_their_kin(evidence, solids, kin)
         solids = polished(evidence, best_solids(evidence, forms, kin))
-        bodies = {}
+        bodies: dict[int, Body] = {}
         for each, solid, spec in zip(evidence, solids, specs, strict=True):
             self.progress(len(bodies) / len(specs))
             number = each.outline.number

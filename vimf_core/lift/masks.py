@@ -42,9 +42,11 @@ def read_mask(path: Path) -> Array:
     if tint <= 8:
         return green
     size = fitted_size(*picture.size, LONG_SIDE)
-    packed = sum(
-        resampled(c, *size).astype(np.int32) << 8 * i for i, c in enumerate((blue, green, red))
-    )
+    packed = np.dstack([resampled(part, *size) for part in (red, green, blue)]) @ [
+        1 << 16,
+        1 << 8,
+        1,
+    ]
     colours = _flat_levels(packed)
     if len(colours) > MAX_OBJECTS or np.isin(packed, [0, *colours]).mean() < 0.9:
         raise InputError(f"{path} looks like a photo; a mask shows flat colours on black.")

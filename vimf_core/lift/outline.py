@@ -123,8 +123,8 @@ def _alone(labels: Array, number: int, tall: slice, wide: slice) -> Outline:
     reach = (edge @ DIRECTIONS.T).max(axis=0) + np.where(
         np.abs(DIRECTIONS).max(1) > 0.999, 0.4, 0.2
     )
-    nowhere = (np.zeros(shape, bool) for shape in (mask.shape, len(edge), len(reach)))
-    return Outline(number, window, mask, edge, reach, *nowhere, {})
+    hidden, blocked, cut = (np.zeros(shape, bool) for shape in (mask.shape, len(edge), len(reach)))
+    return Outline(number, window, mask, edge, reach, hidden, blocked, cut, {})
 
 
 def _among(

@@ -20,7 +20,7 @@ def _at_rest(scene: Scene) -> tuple[System, State]:
 
 
 def _overlaps(system: System, state: State) -> tuple[Array, Array, Array]:
-    """For each of P pairs: its rows [P,2], how deep they are [P] in m, and the first's way out [P,3]."""
+    """For P pairs: their rows [P,2], depth [P] in metres, and the first's way out [P,3]."""
     near = find_neighbours(system, state)
     deep = np.flatnonzero(near.gap < -system.slop[near.rows[:, 0], near.rows[:, 1]] / 2)
     deep = deep[np.argsort(near.gap[deep])]

@@ -14,7 +14,8 @@ from ..scene.rays import cast, ground_distance
 from ..scene.scene import Body, Surroundings
 from ..scene.shape import polygon_sides
 from .agreement import about_eye
-from .fit import Evidence, Solid
+from .evidence import Evidence, Solid
+from .forms import FORMS
 from .outline import DOWN, UPWARD
 
 OUTLINE_ERROR = 0.008
@@ -42,7 +43,7 @@ class Support:
 def measured_supports(
     evidence: Sequence[Evidence], solids: Sequence[Solid], around: Surroundings
 ) -> list[Support | None]:
-    """For each: the highest thing just under its points, or None if it has none or is in the air."""
+    """For each: the highest thing just under its points, or None without points or in the air."""
     return [
         _measured_support(e, solid, evidence, solids, around)
         for e, solid in zip(evidence, solids, strict=True)
@@ -82,9 +83,9 @@ def _measured_support(
                 choices.append(Support(below.top, other.outline.number))
     choices = [choice for choice in choices if choice.height < low + 0.2 * own.scale]
     best = max(choices, key=lambda choice: choice.height, default=Support(around.floor))
-    # From above, or behind something, a body shows too little of its foot to say that it is in the air.
+    # From above, or behind something, too little of a foot shows to say that it is in the air.
     unseen = own.outline.cut[DOWN] or (
-        own.camera.pitch_deg > 50 and not solid.form.ties == (0, 0, 0, 0)
+        own.camera.pitch_deg > 50 and solid.form is not FORMS["sphere"]
     )
     return (
         best
@@ -226,21 +227,20 @@ class Placement:
         standing = self.eye[1] / drop if drop > 0.005 * length(way) else np.inf
         if body.resting and np.isfinite(standing):
             return Support(0.0), float(standing)
-        return None, min(
-            self._usual_depth() / float(way @ self.evidence[number].camera.forward), 0.9 * standing
-        )
+        return None, min(self._among_the_others(way), 0.9 * standing)
 
-    def _usual_depth(self) -> float:
-        """Of the bodies so far, or else of the ground near the photo's lower edge."""
+    def _among_the_others(self, way: Array) -> float:
+        """The zoom for something in the air along `way` [3] from the eye.
+
+        From the side it is over the row that the others stand in; from above, just over them.
+        """
         camera = next(iter(self.evidence.values())).camera
-        if self.placed:
-            return float(
-                np.median(camera.project(np.array([b.position for b in self.placed.values()]))[1])
-            )
-        near = ground_distance(
-            camera, camera.rays(np.array([camera.width / 2, 0.9 * camera.height]))
-        )
-        return min(float(near), 10 * self.eye[1])
+        low = camera.rays(np.array([camera.width / 2, 0.9 * camera.height]))
+        others = [body.position - self.eye for body in self.placed.values()]
+        others = others or [low * min(float(ground_distance(camera, low)), 10 * self.eye[1])]
+        side_on = camera.pitch_deg < 50 and way[2] < 0
+        along = np.array([0, 0, -1.0]) if side_on else camera.forward
+        return float(np.median(np.array(others) @ along) / (way @ along) * (1 if side_on else 0.85))
 
     def _line_up(self, numbers: list[int]) -> None:
         """Slides objects that are nearly in a row into one.

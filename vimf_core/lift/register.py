@@ -12,7 +12,8 @@ from ..scene.scene import Body
 from ..scene.shape import Shape, from_mesh
 from ..scene.spec import ObjectSpec
 from .agreement import at_measured_depth, depth_miss, outline_miss, point_hits
-from .fit import Evidence, Solid, all_fits
+from .evidence import Evidence, Solid
+from .fit import all_fits
 from .forms import Form, stretched
 from .remesh import solid_mesh
 

@@ -43,7 +43,7 @@ def calibrated(
     if len(true) < 50:
         return None
     fits = []
-    for power in (-1, 1):
+    for power in (-1.0, 1.0):
         terms = np.column_stack([values, np.ones(len(values))]) / true[:, None] ** power
         line, misses = _robust_fit(terms, np.ones(len(true)))
         fits.append((float(np.median(misses)), power, *line))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common import UP, Array, circle, cross, dot, length, unit
 from ..scene.shape import Shape, from_mesh, lathe
-from .fit import Evidence, Solid
+from .evidence import Evidence, Solid
 from .outline import DIRECTIONS, LEFT, RIGHT
 
 LEVELS = 96
@@ -38,7 +38,7 @@ def traced_profile(evidence: Evidence, cone: Solid) -> tuple[Array, Array] | Non
     levels = np.flatnonzero(radii > 0.01 * evidence.scale)
     if len(levels) < 4:
         return None
-    # Beyond a flat end, ever smaller circles still fit. It ends where they add to the outline no more.
+    # Past a flat end, smaller circles still fit. It ends where they no longer add to the outline.
     pixels = camera.project(centres[levels, None] + radii[levels, None, None] * _CIRCLE)[0]
     reach = (np.nan_to_num(pixels) @ DIRECTIONS.T).max(axis=1)
     enough = reach > np.minimum(reach.max(axis=0), outline.reach) - 0.006 * outline.size - 0.4
@@ -74,7 +74,7 @@ def _simplified(line: Array, tolerance: float) -> Array:
 
 
 def flares(profile: Array) -> bool:
-    """Whether it is widest at the top and clearly narrower below, as only open things tend to be."""
+    """Whether it is widest at the top and clearly narrower below, as open things are."""
     top = profile[-1, 0]
     return bool(top > 0.93 * profile[:, 0].max() and profile[0, 0] < 0.88 * top)
 

@@ -11,7 +11,8 @@ from ..scene.shape import from_mesh, primitive, rounded_box
 from ..scene.spec import ObjectSpec
 from .agreement import depth_gaps, depth_miss, outline_miss, point_hits
 from .carve import carved, inflated
-from .fit import Evidence, Solid, fit
+from .evidence import Evidence, Solid
+from .fit import fit
 from .forms import FORMS, Form
 from .revolve import flares, revolved, straight_profile, traced_profile
 

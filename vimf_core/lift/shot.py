@@ -48,8 +48,17 @@ def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scen
 def shot_files(shot: Shot, folder: Path) -> list[Path]:
     """Every file that the shot may read."""
     masks = [shot.masks] if isinstance(shot.masks, str) else shot.masks or ()
-    shapes = [each.shape for each in (*shot.bodies, *shot.objects.values())]
-    names = [shot.image, shot.depth, shot.scene, shot.ground.mask, *masks, *shapes]
+    shapes = [*(b.shape for b in shot.bodies), *(o.mesh_file for o in shot.objects.values())]
+    names = [
+        shot.image,
+        shot.depth,
+        shot.scene,
+        shot.plate,
+        shot.shadows,
+        shot.ground.mask,
+        *masks,
+        *shapes,
+    ]
     return [shot_path(folder, name) for name in names if name]
 
 

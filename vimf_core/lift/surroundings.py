@@ -76,7 +76,7 @@ def _around_objects(level: Array, labels: Array) -> Array:
 
 
 def _false_bumps(raised: Array, heights: Array, far: Array, labels: Array, size: float) -> Array:
-    """[h,w] bool: pieces of `raised` that are only noise, or an object's depth smeared past its mask."""
+    """[h,w] bool: pieces of `raised` that are noise, or depth smeared past a mask."""
     pieces, count = ndimage.label(raised)
     numbers = np.arange(count + 1)
     tall = ndimage.sum_labels(heights > np.minimum(3 * FLAT * far, 0.4 * size), pieces, numbers)
@@ -84,7 +84,7 @@ def _false_bumps(raised: Array, heights: Array, far: Array, labels: Array, size:
     away = ndimage.sum_labels(
         apart > 0.5 * np.sqrt(np.bincount(labels.ravel())[1:].max(initial=0)), pieces, numbers
     )
-    return ((tall < 4) | (away < 0.2 * np.bincount(pieces.ravel())))[pieces]
+    return raised & ((tall < 4) | (away < 0.2 * np.bincount(pieces.ravel())))[pieces]
 
 
 def _table(top: Array, void: Array, reach: float) -> Array | None:
@@ -99,7 +99,8 @@ def _table(top: Array, void: Array, reach: float) -> Array | None:
     beyond = void @ normals.T - offsets
     # The void right at the table's edge matters most.
     weights = (beyond.max(axis=1) > 0) / (np.abs(beyond.max(axis=1)) + 0.05 * offsets.min()) ** 2
-    least, chosen = 0.004 * weights.sum(), []
+    least = 0.004 * weights.sum()
+    chosen: list[int] = []
     if np.count_nonzero(weights) < 20 or offsets.min() <= 0:
         return None
     while len(chosen) < MOST_SIDES - 4 and (gains := weights @ (beyond > 0)).max() > least:

@@ -9,7 +9,8 @@ from ..common import UP, Array, Progress, unit
 from ..scene.camera import DEFAULT_FOV_DEG, Camera
 from ..scene.spec import CameraSpec, ObjectSpec
 from .depth import DepthMap
-from .fit import Evidence, Solid, best_solids, polished
+from .evidence import Evidence, Solid
+from .fit import best_solids, polished
 from .forms import FORMS
 from .ground import stand_on_ground
 from .outline import Outline
@@ -52,7 +53,7 @@ class Viewpoint:
         return self._likeliest(stood)
 
     def from_outlines(self, spec: CameraSpec, roll_deg: float) -> Camera:
-        """One unit above the ground. What `spec` leaves open is what makes the outlines likeliest."""
+        """One unit above the ground. What `spec` leaves open is read from the outlines."""
 
         def turned(lens: Camera, pitch: float, handicap: float = 0) -> tuple[Camera, float]:
             camera = replace(lens.pitched(pitch, roll_deg), position=UP.copy())

@@ -1,183 +1,187 @@
 """The draft video: the photo's own pixels, moving on the bodies."""
 
-import os
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from PIL import Image, ImageChops
 
-from ..common import Array, length, one_blas_thread
-from ..scene.camera import Camera, pixel_centres
+from ..common import Array
+from ..scene.camera import Camera
 from ..scene.clip import Clip
-from ..scene.rays import Window, view
-from .background import background_points
-from .plate import clean_plate, plain_floor
-from .shadow import ground_shade
+from .background import at_pixels, hiding_depth, open_ground, seen_in_first
+from .frames import each_frame
+from .plate import plain_floor
+from .raster import Patch, raster
+from .shadow import Ground, hull_points
 from .skin import skin_of
-from .visibility import unchanged
+from .traces import Retouch, Traces, reflection
 
-DARKEST_SHADOW = 0.7
-SHADOW_FADE = 0.3
-"""Radii that a body travels while its photographed shadow gives way to a drawn one."""
-OLD_SHADOW = 0.04
-"""Ground that a body shades by more than this in the photo is repainted when the body leaves."""
+DARKEST_CONTACT = 0.7
 
 
-@dataclass(frozen=True, eq=False)
-class _Layer:
-    """One body in a window: colours [h,w,3], opacity [h,w] and depth [h,w] in metres."""
+class _Stage(NamedTuple):
+    """All that does not move in a frame.
 
-    window: Window
-    colours: Array
-    opacity: Array
+    Attributes:
+        picture: [H,W,3] uint8.
+        depth: [H,W] float32 metres, beyond which a moving body is hidden.
+        ground: [H,W] uint8, 255 where shadows can fall.
+    """
+
+    picture: Array
     depth: Array
+    ground: Array
 
 
-def draft_frames(clip: Clip) -> Iterator[Array]:
+def draft_frames(clip: Clip, retouch: Retouch | None = None) -> Iterator[Array]:
     """[H,W,3] uint8 frames. What has not moved keeps the photo's exact pixels."""
-    painter, threads = _Painter(clip), min(os.cpu_count() or 1, 4)
-    coming: deque[Future[Array]] = deque()
-    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-        for frame in range(clip.frames):
-            repeat = frame and unchanged(clip, frame)
-            coming.append(coming[-1] if repeat else pool.submit(painter.paint, frame))
-            if len(coming) > threads:
-                yield coming.popleft().result()
-        yield from (picture.result() for picture in coming)
+    return each_frame(clip, _Painter(clip, retouch).paint)
 
 
 def first_frame(clip: Clip) -> Array:
     """[H,W,3] uint8: the photo, with any object that starts elsewhere moved there."""
     if clip.photo is not None and not any(body.offset.any() for body in clip.scene.bodies):
         return clip.photo
-    return _Painter(clip).paint(0)
+    return _Painter(clip, None).paint(0)
 
 
 class _Painter:
-    def __init__(self, clip: Clip) -> None:
-        self.clip = clip
-        self.skins = [skin_of(clip, body) for body in clip.scene.bodies]
-        self.departure = _departure(clip)
-        self.resting_layers: dict[int, _Layer] = {}
+    def __init__(self, clip: Clip, retouch: Retouch | None) -> None:
+        self.clip, self.bodies = clip, clip.scene.bodies
+        self._stage, self._ground, self._resting = (
+            lru_cache(2)(self._make_stage),
+            lru_cache(2)(Ground),
+            cache(self._make_resting),
+        )
         if clip.photo is None or clip.labels is None:
             tile = 2 * float(np.median([shape.radius for shape in clip.scene.shapes]))
             self.photo = self.plate = plain_floor(clip.cameras[0], tile)
             self.labels = np.zeros(self.photo.shape[:2], np.uint8)
-            self.vacated: list[tuple[Window, Array, Array]] = []
+            self.skins = [skin_of(clip, body) for body in self.bodies]
+            self.hulls = [hull_points(body.shape) for body in self.bodies]
+            self.lamp, self.gloss, self.traces = None, 0.0, []
             return
-        self.photo, self.labels = clip.photo, clip.labels
-        self.vacated = [self._vacated(k) for k in range(len(self.skins))]
-        objects, nearby = np.zeros((2, *self.labels.shape), bool)
-        for window, itself, shadow in self.vacated:
-            objects[window] |= itself > 0
-            nearby[window] |= shadow > 0
-        self.plate = clean_plate(self.photo, objects, nearby)
+        found = Traces(clip, retouch)
+        self.photo, self.labels, self.plate = clip.photo, clip.labels, found.plate
+        self.skins, self.hulls = found.skins, found.hulls
+        self.lamp, self.gloss, self.traces = found.lamp, found.gloss, found.each
 
     def paint(self, frame: int) -> Array:
-        clip, departure = self.clip, self.departure[frame]
-        camera, moved = clip.cameras[frame], departure > 0
-        picture = self._background(camera, departure)
-        if not moved.any():
-            return picture
-        for k in np.flatnonzero(moved):
-            pose = (part[frame, k] for part in clip.poses)
-            window, shade = ground_shade(camera, clip.scene.shapes[k], *pose)
-            light = 1 - np.float32(DARKEST_SHADOW * departure[k]) * shade[..., None]
-            picture[window] = picture[window] * light
+        clip, camera = self.clip, self.clip.cameras[frame]
+        departure, positions, rotations = (
+            clip.departure[frame],
+            *(part[frame] for part in clip.poses),
+        )
+        stage = self._stage(camera, tuple(departure))
+        moved = np.flatnonzero(departure)
+        if not len(moved):
+            return stage.picture
+        picture, nearest = stage.picture.copy(), stage.depth.copy()
+        if camera.position[1] > 0:
+            self._add_shadows(picture, stage.ground, frame, moved)
+        moved = moved[np.argsort(-camera.project(positions[moved])[1])]
+        for k in moved if self.gloss else ():
+            patch, colours = reflection(camera, self.skins[k], positions[k], rotations[k])
+            share = stage.ground.flat[patch.pixels] * np.float32(self.gloss * departure[k] / 255)
+            _blend(picture, patch.pixels, colours, patch.opacity * share)
+        for k in moved.tolist():
+            _draw(picture, nearest, *self._body(k, frame))
+        return picture
 
-        nearest = np.full(picture.shape[:2], np.inf, np.float32)
+    def _body(self, k: int, frame: int) -> tuple[Patch, Array]:
+        """Its pixels, and their colours [N,3]."""
+        camera, skin = self.clip.cameras[frame], self.skins[k]
+        pose = self.clip.poses[0][frame, k], self.clip.poses[1][frame, k]
+        patch = raster(
+            camera, skin.body.shape, *pose, lambda hits: skin.describe(hits, *pose, camera.position)
+        )
+        return patch, skin.colours_at(patch.values)
+
+    def _add_shadows(self, picture: Array, open_to_shade: Array, frame: int, moved: Array) -> None:
+        clip, ground = self.clip, self._ground(self.clip.cameras[frame])
+        departure, positions, rotations = (
+            clip.departure[frame],
+            *(part[frame] for part in clip.poses),
+        )
+        light = np.ones(ground.points.shape[:2], np.float32)
+        # What the lamp does not give comes from the sky.
+        darkest = DARKEST_CONTACT * (1 - self.lamp.strength / 2 if self.lamp else 1)
+        for k in moved:
+            window, shade = ground.contact_shade(self.bodies[k].shape, positions[k], rotations[k])
+            light[window] *= 1 - darkest * departure[k] * shade
+        if self.lamp:
+            hulls = [self.hulls[k] @ rotations[k].T + positions[k] for k in moved]
+            light *= 1 - self.lamp.strength * ground.cast_shade(hulls, departure[moved], self.lamp)
+        shade_picture = Image.fromarray((255.5 - 255 * light).astype(np.uint8))
+        if box := shade_picture.getbbox():
+            zoom = np.divide(clip.size, shade_picture.size)[[0, 1, 0, 1]]
+            left, top, right, bottom = (
+                (np.clip(np.add(box, (-1, -1, 1, 1)) * zoom, 0, clip.size * 2)).astype(int).tolist()
+            )
+            source = np.minimum(np.array([left, top, right, bottom]) / zoom, shade_picture.size * 2)
+            large = shade_picture.resize(
+                (right - left, bottom - top), Image.Resampling.BILINEAR, tuple(source)
+            )
+            area = np.s_[top:bottom, left:right]
+            kept = Image.fromarray(255 - (np.asarray(large) & open_to_shade[area])).convert("RGB")
+            picture[area] = np.asarray(ImageChops.multiply(Image.fromarray(picture[area]), kept))
+
+    def _make_stage(self, camera: Camera, departure: tuple[float, ...]) -> _Stage:
+        clip = self.clip
+        depth, ground = hiding_depth(clip, camera).copy(), open_ground(clip, camera) * np.uint8(255)
+        if camera is not clip.cameras[0]:
+            return _Stage(at_pixels(self.plate, seen_in_first(clip, camera)), depth, ground)
+        picture = self.photo.copy()
+        for trace, gone in zip(self.traces, departure, strict=False):
+            if gone:
+                share, window = (
+                    np.maximum(trace.itself, trace.cast * np.float32(gone))[..., None],
+                    trace.window,
+                )
+                picture[window] = picture[window] * (1 - share) + self.plate[window] * share + 0.5
         # A resting body needs painting where the photo shows it, or showed one that has left.
         has_left = np.zeros(256, bool)
-        has_left[clip.scene.numbers] = moved
-        for k in np.argsort(-camera.project(clip.poses[0][frame])[1]):
-            layer = self._moving_layer(k, frame) if moved[k] else self._resting_layer(k)
-            window, opacity = layer.window, layer.opacity
-            if not moved[k]:
-                labels = self.labels[window]
-                opacity = opacity * ((labels == clip.scene.numbers[k]) | has_left[labels])
-            opacity = opacity * (layer.depth < nearest[window])
-            behind = picture[window].astype(np.float32)
-            picture[window] = behind + (layer.colours - behind) * opacity[..., None] + 0.5
-            np.copyto(nearest[window], layer.depth, where=opacity > 0)
-        return picture
+        has_left[clip.scene.numbers] = departure
+        for k in np.flatnonzero(np.equal(departure, 0)) if any(departure) else ():
+            patch, colours = self._resting(k)
+            labels = self.labels.flat[patch.pixels]
+            own = labels == self.bodies[k].number
+            # Its own pixels are in front of the background whatever the depth says.
+            depth.flat[patch.pixels[own]] = np.inf
+            shown = own | has_left[labels]
+            _draw(picture, depth, patch.select(shown), colours[shown])
+            ground.flat[patch.pixels[shown]] = 0
+        return _Stage(picture, depth, ground)
 
-    def _vacated(self, k: int) -> tuple[Window, Array, Array]:
-        """A window, and how far [h,w] the plate replaces the body itself and its shadow."""
-        body, camera = self.clip.scene.bodies[k], self.clip.cameras[0]
-        marks = (self.labels == body.number).astype(np.uint8) * 2
-        window, shade = ground_shade(camera, body.shape, body.position - body.offset, body.rotation)
-        marks[window] |= shade > OLD_SHADOW
-        rim = 2 + round(2 * self.clip.size[0] / (self.clip.crop[2] - self.clip.crop[0]))
-        bounds = (ndimage.find_objects(np.minimum(marks, 1)) or [np.s_[0:1, 0:1]])[0]
-        rows, columns = (slice(max(b.start - 2 * rim, 0), b.stop + 2 * rim) for b in bounds)
-        marks = marks[rows, columns]
-
-        def feathered(inside: Array) -> Array:
-            distance = ndimage.distance_transform_edt(~inside) if inside.any() else 1e9 + inside
-            return np.clip((rim + 2 - distance) / 3, 0, 1).astype(np.float32)
-
-        return (rows, columns), feathered(marks > 1), feathered(marks > 0)
-
-    def _background(self, camera: Camera, departure: Array) -> Array:
-        first = self.clip.cameras[0]
-        if camera is not first:
-            pixels = pixel_centres(*np.indices(self.labels.shape))
-            source = first.project(background_points(self.clip, camera, pixels))[0]
-            x, y = np.moveaxis(
-                np.clip(np.nan_to_num(source), 0, np.subtract(self.clip.size, 1)), 2, 0
-            )
-            return self.plate[y.astype(int), x.astype(int)]
-        picture = self.photo.copy()
-        for (window, itself, shadow), gone in zip(self.vacated, departure, strict=False):
-            if gone:
-                share = np.maximum(itself, shadow * np.float32(gone))[..., None]
-                picture[window] = picture[window] * (1 - share) + self.plate[window] * share + 0.5
-        return picture
-
-    def _moving_layer(self, k: int, frame: int) -> _Layer:
-        shape, (positions, rotations) = self.clip.scene.shapes[k], self.clip.poses
-        camera, position, rotation = (
-            self.clip.cameras[frame],
-            positions[frame, k],
-            rotations[frame, k],
-        )
-        window, hits = view(camera, shape, position, rotation)
-        size = self.labels[window].shape
-        colours, depth = np.zeros((*size, 3), np.float32), np.full(size, np.inf, np.float32)
-        shaded = self.skins[k].shade(hits, rotation, (camera.position - position) @ rotation)
-        colours.reshape(-1, 3)[hits.rays] = np.minimum(shaded, 255)
-        depth.flat[hits.rays] = hits.distance
-        inside = np.isfinite(depth).astype(np.float32)
-        return _Layer(window, colours, inside * ndimage.uniform_filter(inside, 3) ** 2, depth)
-
-    def _resting_layer(self, k: int) -> _Layer:
+    def _make_resting(self, k: int) -> tuple[Patch, Array]:
         """The photo's pixels, completed from the skin where another object hid the body."""
-        if k not in self.resting_layers:
-            body, drawn = self.clip.scene.bodies[k], self._moving_layer(k, 0)
-            own = self.labels[drawn.window] == body.number
-            middle = self.clip.cameras[0].project(body.position)[1]
-            self.resting_layers[k] = _Layer(
-                drawn.window,
-                np.where(own[..., None], self.photo[drawn.window], drawn.colours),
-                np.maximum(own, drawn.opacity),
-                np.where(own & np.isinf(drawn.depth), np.float32(middle), drawn.depth),
-            )
-        return self.resting_layers[k]
+        body, (drawn, colours) = self.bodies[k], self._body(k, 0)
+        own = np.flatnonzero(self.labels == body.number)
+        depth = np.full(
+            self.labels.size, self.clip.cameras[0].project(body.position)[1], np.float32
+        )
+        depth[drawn.pixels] = drawn.depth
+        rest = self.labels.flat[drawn.pixels] != body.number
+        pixels = np.concatenate([own, drawn.pixels[rest]])
+        opacity = np.concatenate([np.ones(len(own), np.float32), drawn.opacity[rest]])
+        colours = np.concatenate([self.photo.reshape(-1, 3)[own], colours[rest]])
+        return Patch(pixels, depth[pixels], opacity, colours[:, :0]), colours
 
 
-def _departure(clip: Clip) -> Array:
-    """[T,K]: 0 while a body is still as photographed, rising to 1 as it leaves its shadow."""
-    scene, (positions, rotations) = clip.scene, clip.poses
-    if clip.photo is None:
-        return np.ones(positions.shape[:2])
-    radii = np.array([shape.radius for shape in scene.shapes])
-    photographed = scene.positions - [body.offset for body in scene.bodies]
-    turn = np.abs(rotations - scene.rotations).max(axis=(2, 3))
-    travel = length(positions - photographed) + radii * turn
-    pixels = travel * clip.cameras[0].focal[0] / length(photographed - clip.cameras[0].position)
-    departure = np.where(pixels > 0.5, np.minimum(travel / (SHADOW_FADE * radii), 1), 0)
-    departure[[camera is not clip.cameras[0] for camera in clip.cameras]] = 1
-    return np.maximum.accumulate(departure)
+def _draw(picture: Array, nearest: Array, patch: Patch, colours: Array) -> None:
+    """Paints what is nearer than `nearest` [H,W], and updates that."""
+    ahead = patch.depth < nearest.ravel()[patch.pixels]
+    if not ahead.all():
+        patch, colours = patch.select(ahead), colours[ahead]
+    nearest.ravel()[patch.pixels] = patch.depth
+    _blend(picture, patch.pixels, colours, patch.opacity)
+
+
+def _blend(picture: Array, pixels: Array, colours: Array, opacity: Array) -> None:
+    """`colours` [N,3] are float32, and are changed."""
+    flat, partly = picture.reshape(-1, 3), np.flatnonzero(opacity < 0.999)
+    behind = flat.take(pixels[partly], 0)
+    colours[partly] = behind + (colours[partly] - behind) * opacity[partly, None] + 0.5
+    flat.view("V3")[pixels] = colours.astype(np.uint8).view("V3")

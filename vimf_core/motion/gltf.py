@@ -1,5 +1,6 @@
 """The clip as a glTF file: textured bodies, the camera and their animation."""
 
+from base64 import b64encode
 from typing import Any
 
 import numpy as np
@@ -28,11 +29,21 @@ def glb_bytes(clip: Clip, with_set: bool = False) -> bytes:
         model.add_geometry(_set(clip), "set", "set")
     for body in clip.scene.bodies:
         model.add_geometry(_textured(skin_of(clip, body)), body.label, body.label)
-    return bytes(
-        trimesh.exchange.gltf.export_glb(
-            model, buffer_postprocessor=lambda items, tree: _animate(clip, items, tree)
-        )
-    )
+
+    def finish(items: dict[Any, bytes], tree: dict[str, Any]) -> None:
+        _inline_images(items, tree)
+        _animate(clip, items, tree)
+
+    return bytes(trimesh.exchange.gltf.export_glb(model, buffer_postprocessor=finish))
+
+
+def _inline_images(items: dict[Any, bytes], tree: dict[str, Any]) -> None:
+    """Under --disable-api-nodes, ComfyUI's page may load a texture only from a data URI."""
+    keys = list(items)
+    for image in tree.get("images", ()):
+        key = keys[image.pop("bufferView")]
+        image["uri"] = f"data:{image['mimeType']};base64,{b64encode(items[key]).decode()}"
+        items[key] = bytes(4)
 
 
 def _set(clip: Clip) -> trimesh.Trimesh:
@@ -61,7 +72,7 @@ def _set(clip: Clip) -> trimesh.Trimesh:
                 trimesh.convex.convex_hull(HalfspaceIntersection(planes, ball[:3]).intersections)
             )
     mesh = trimesh.util.concatenate(parts)
-    grey = PBRMaterial(baseColorFactor=(110, 110, 115, 255), metallicFactor=0, roughnessFactor=1)
+    grey = PBRMaterial(baseColorFactor=(40, 40, 44, 255), metallicFactor=0, roughnessFactor=1)
     mesh.visual = trimesh.visual.TextureVisuals(material=grey)
     return mesh
 

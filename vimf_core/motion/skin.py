@@ -1,8 +1,10 @@
 """Colours a body with the photo's own pixels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 
 from ..common import Array, dot, unit
@@ -12,6 +14,7 @@ from ..scene.clip import Clip
 from ..scene.rays import Hits, view
 from ..scene.scene import Body
 
+FINER = 3
 USUAL_LIGHT = np.outer([-0.08, 0.3, 0.1, 0, 0, 0], np.ones(3))
 """Light from above, in the terms of `Skin.light`. It fills in what the photo cannot tell."""
 
@@ -29,6 +32,7 @@ class Skin:
         light: [6,3] log brightness of each channel, in terms of the world normal: x, y, z, x²,
             y², and how far it faces down, where the ground tints it.
         plain: [3] its commonest colour, for faces that the photo shows only edge-on.
+        brightest: the most light that it gets. What is brighter still is its own colour.
     """
 
     body: Body
@@ -37,6 +41,7 @@ class Skin:
     corner: Array
     light: Array
     plain: Array
+    brightest: float = np.inf
 
     def texels(self, points: Array) -> Array:
         """Points [N,3] in the body's axes -> x and y [N,2] in `colours`."""
@@ -44,25 +49,45 @@ class Skin:
         pixels = self.camera.project(points @ body.rotation.T + (body.position - body.offset))[0]
         return np.nan_to_num(pixels) - self.corner
 
-    def shade(self, hits: Hits, rotation: Array, eye: Array) -> Array:
-        """[H,3] colours, for a body turned by `rotation` and a camera at `eye` [3] in its axes."""
+    def describe(self, hits: Hits, position: Array, rotation: Array, eye: Array) -> Array:
+        """[H,6] for `colours_at`: the texel, the share of `plain`, and the light's colour."""
         body, normals = self.body, hits.normals(self.body.shape)
-        first_eye = (self.camera.position - body.position + body.offset) @ body.rotation
-        now, first = (np.abs(dot(normals, unit(at - hits.points))) for at in (eye, first_eye))
-        smeared = np.clip(now / (first + 0.02) - 1.5, 0, 1.5).astype(np.float32)[:, None] / 1.5
-        colours = self._sample(hits.points)
-        colours += (self.plain - colours) * smeared
-        return colours * _brightness(normals @ rotation.T, self.light)
+        eyes = (
+            (eye - position) @ rotation,
+            (self.camera.position - body.position + body.offset) @ body.rotation,
+        )
+        now, first = (np.abs(dot(normals, unit(at - hits.points))) for at in eyes)
+        smeared = np.clip(now / (first + 0.02) - 1.5, 0, 1.5) / 1.5
+        return np.column_stack(
+            [
+                self.texels(hits.points),
+                smeared,
+                np.minimum(_brightness(normals @ rotation.T, self.light), self.brightest),
+            ]
+        )
 
-    def _sample(self, points: Array) -> Array:
-        height, width = self.colours.shape[:2]
-        place = np.clip(self.texels(points) - 0.5, 0, (width - 1.001, height - 1.001))
-        cell = place.astype(int)
-        right, down = (place - cell).astype(np.float32).T[..., None]
-        at, flat = cell[:, 1] * width + cell[:, 0], self.colours.reshape(-1, 3)
-        upper = flat.take(at, 0) * (1 - right) + flat.take(at + 1, 0) * right
-        lower = flat.take(at + width, 0) * (1 - right) + flat.take(at + width + 1, 0) * right
-        return upper + (lower - upper) * down
+    def colours_at(self, values: Array) -> Array:
+        """[N,3] float32 from 0 to 255, for what `describe` gave."""
+        height, width = self._fine.shape[:2]
+        x, y = (
+            np.clip(values[:, axis] * FINER, 0, side - 1).astype(np.int32)
+            for axis, side in enumerate((width, height))
+        )
+        colours = self._fine.reshape(-1, 3).take(y * width + x, 0)
+        smeared = np.flatnonzero(values[:, 2])
+        colours[smeared] += (self.plain - colours[smeared]) * values[smeared, 2:3]
+        colours *= values[:, 3:6]
+        return np.minimum(colours, 255, out=colours)
+
+    @cached_property
+    def _fine(self) -> Array:
+        """`colours`, enlarged smoothly, so that the nearest texel is good enough."""
+        size = FINER * self.colours.shape[1], FINER * len(self.colours)
+        channels = (
+            Image.fromarray(channel).resize(size, Image.Resampling.BILINEAR)
+            for channel in np.moveaxis(self.colours, 2, 0)
+        )
+        return np.stack(list(map(np.asarray, channels)), axis=2)
 
 
 def skin_of(clip: Clip, body: Body) -> Skin:
@@ -81,17 +106,20 @@ def skin_of(clip: Clip, body: Body) -> Skin:
     blur = 1.5 * max(clip.size[0] / (clip.crop[2] - clip.crop[0]), 1)
     trusted = inset > min(blur, 0.3 * inset.max())
     colours = photo[window].astype(np.float32)
-    light = _fit_light(normals[trusted], colours[trusted])
-    colours /= _brightness(normals, light)
+    some = 1 + trusted.sum() // 5000
+    light = _fit_light(normals[trusted][::some], colours[trusted][::some])
+    brightness = _brightness(normals, light)
+    brightest = 1.25 * float(np.median(brightness[trusted]))
+    colours /= np.minimum(brightness, brightest)
     nearest = ndimage.distance_transform_edt(~trusted, return_distances=False, return_indices=True)
     plain = np.median(colours[trusted], axis=0)
     corner = np.array([window[1].start, window[0].start])
-    return Skin(body, camera, colours[tuple(np.asarray(nearest))], corner, light, plain)
+    return Skin(body, camera, colours[tuple(np.asarray(nearest))], corner, light, plain, brightest)
 
 
 def _terms(normals: Array) -> Array:
     x, y, z = np.moveaxis(normals, -1, 0)
-    return np.stack([x, y, z, x * x, y * y, np.square(y * y * (y < 0))], axis=-1)
+    return np.stack([x, y, z, x * x, y * y, np.square(np.minimum(y, 0))], axis=-1)
 
 
 def _brightness(normals: Array, light: Array) -> Array:
@@ -106,10 +134,18 @@ def _fit_light(normals: Array, colours: Array) -> Array:
     grey = unexplained.mean(axis=1, keepdims=True)
 
     def fit(inputs: Array, outputs: Array) -> Array:
-        ridge = 0.003 * len(inputs) * np.eye(inputs.shape[1])
-        return np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ outputs)
+        """Stripes and print are not light, so what lies far off counts less."""
+        weights = np.ones((len(inputs), 1))
+        for _ in range(3):
+            weighted = (inputs * weights).T
+            ridge = 0.004 * weights.sum() * np.eye(inputs.shape[1])
+            middle = np.average(outputs, 0, weights[:, 0])
+            factors = np.linalg.solve(weighted @ inputs + ridge, weighted @ (outputs - middle))
+            misses = np.square(outputs - middle - inputs @ factors).mean(axis=1, keepdims=True)
+            weights = 1 / (1 + misses / 0.3**2)
+        return factors
 
     # Only the underside gets a tint of its own; elsewhere a change of hue is the object's pattern.
     light = USUAL_LIGHT + fit(terms, grey)
-    light[-1] += np.clip(fit(terms[:, -1:], unexplained - grey)[0], -0.6, 0.6)
+    light[-1] += np.clip(fit(terms[:, -1:], unexplained - grey)[0], -0.5, 0.5)
     return light

@@ -7,6 +7,7 @@ import numpy as np
 from ..common import Array, Progress, apply, length, one_blas_thread
 from ..scene.clip import Clip
 from ..scene.rays import cast
+from .background import behind_background
 
 SURFACE_TOLERANCE = 0.002
 """A point is hidden by what lies this share of that body's radius in front of it, or more."""
@@ -21,17 +22,18 @@ class Tracks:
         depth: [T,N] float32 metres.
         shown: [T,N] bool, in view and not hidden.
         objects: [N] object numbers, 0 for the background.
+        births: [N] the frame that gives each its colour.
     """
 
     xy: Array
     depth: Array
     shown: Array
     objects: Array
+    births: Array
 
     def select(self, points: Array) -> "Tracks":
-        return Tracks(
-            self.xy[:, points], self.depth[:, points], self.shown[:, points], self.objects[points]
-        )
+        xy, depth, shown = (part[:, points] for part in (self.xy, self.depth, self.shown))
+        return Tracks(xy, depth, shown, self.objects[points], self.births[points])
 
 
 @one_blas_thread()
@@ -42,10 +44,11 @@ def follow(clip: Clip, bodies: Array, points: Array, progress: Progress) -> Trac
     depth = np.empty(xy.shape[:2], np.float32)
     shown = np.empty(xy.shape[:2], bool)
     attached = np.flatnonzero(bodies >= 0)
+    guessed = (bodies < 0) & (clip.backdrop is None)
     owners, world = bodies[attached], points.copy()
     for frame, camera in enumerate(clip.cameras):
         progress(frame / clip.frames)
-        if frame and unchanged(clip, frame):
+        if clip.repeats(frame):
             xy[frame], depth[frame], shown[frame] = (
                 xy[frame - 1],
                 depth[frame - 1],
@@ -58,23 +61,22 @@ def follow(clip: Clip, bodies: Array, points: Array, progress: Progress) -> Trac
         xy[frame], depth[frame] = camera.project(world)
         in_view = np.flatnonzero(camera.contains(xy[frame]))
         shown[frame] = False
-        shown[frame, in_view] = ~_hidden(clip, frame, world[in_view])
-    return Tracks(xy, depth, shown, clip.scene.numbers_then_zero[bodies])
+        covered = behind_background(clip, camera, xy[frame, in_view], depth[frame, in_view])
+        in_view = in_view[~covered | (bodies[in_view] < 0)]
+        shown[frame, in_view] = ~_hidden(clip, frame, world[in_view], guessed[in_view])
+    return Tracks(xy, depth, shown, clip.scene.numbers_then_zero[bodies], shown.argmax(axis=0))
 
 
-def unchanged(clip: Clip, frame: int) -> bool:
-    """Whether a frame shows just what the one before it does."""
-    same_poses = all(np.array_equal(pose[frame], pose[frame - 1]) for pose in clip.poses)
-    return same_poses and clip.cameras[frame] is clip.cameras[frame - 1]
+def _hidden(clip: Clip, frame: int, points: Array, guessed: Array) -> Array:
+    """[N] bool: a body, maybe its own, lies between the camera and the world point [N,3].
 
-
-def _hidden(clip: Clip, frame: int, points: Array) -> Array:
-    """[N] bool: a body, maybe its own, lies between the camera and the world point [N,3]."""
+    Background whose depth is only `guessed` [N] is behind every body, as it is in the draft.
+    """
     eye = clip.cameras[frame].position
     rays = points - eye
     hidden = np.zeros(len(points), bool)
     for k, shape in enumerate(clip.scene.shapes):
         hits = cast(shape, clip.poses[0][frame, k], clip.poses[1][frame, k], eye, rays)
         ahead = (1 - hits.distance) * length(rays[hits.rays])
-        hidden[hits.rays[ahead > SURFACE_TOLERANCE * shape.radius]] = True
+        hidden[hits.rays[(ahead > SURFACE_TOLERANCE * shape.radius) | guessed[hits.rays]]] = True
     return hidden

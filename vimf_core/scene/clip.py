@@ -11,13 +11,16 @@ from ..common import Array, InputError, length
 from .camera import Camera
 from .rollout import Rollout
 from .scene import Scene
-from .spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec
+from .spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked
 
 DEFAULT_AREA = 1280 * 704
 SIDE_STEP = 32
 ACTION_SHARE = 0.85
 """How much of the clip `time_scale: auto` fills with the action."""
 SLOWEST = 0.02
+SHADOW_FADE = 0.3
+"""Radii that a body travels while its photographed shadow gives way to a drawn one."""
+FADE_STEPS = 8
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom in the photo's pixels."""
@@ -39,6 +42,7 @@ class Clip:
     time_scale: float
     cameras: tuple[Camera, ...]
     notes: tuple[str, ...] = ()
+    move: MoveSpec = MoveSpec()
 
     @property
     def scene(self) -> Scene:
@@ -63,36 +67,57 @@ class Clip:
         """Positions [T,K,3] in metres and rotations [T,K,3,3]."""
         return self.rollout.sample(self.times)
 
+    def repeats(self, frame: int) -> bool:
+        """Whether a frame shows just what the one before it does."""
+        if not frame or self.cameras[frame] is not self.cameras[frame - 1]:
+            return False
+        return all(np.array_equal(pose[frame], pose[frame - 1]) for pose in self.poses)
+
+    def every(self, step: int) -> "Clip":
+        """Only every `step`th frame."""
+        return replace(self, fps=self.fps / step, cameras=self.cameras[::step])
+
+    @cached_property
+    def departure(self) -> Array:
+        """[T,K]: 0 while a body is as photographed, rising to 1 as it leaves its shadow."""
+        scene, first, (positions, rotations) = self.scene, self.cameras[0], self.poses
+        if scene.photo is None:
+            return np.ones(positions.shape[:2])
+        radii = np.array([shape.radius for shape in scene.shapes])
+        photographed = scene.positions - [body.offset for body in scene.bodies]
+        turn = np.abs(rotations - scene.rotations).max(axis=(2, 3))
+        travel = length(positions - photographed) + radii * turn
+        pixels = travel * first.focal[0] / length(photographed - first.position)
+        steps = np.ceil(FADE_STEPS * np.minimum(travel / (SHADOW_FADE * radii), 1))
+        departure = np.where(pixels > 0.5, steps / FADE_STEPS, 0)
+        departure[[camera is not first for camera in self.cameras]] = 1
+        return np.maximum.accumulate(departure)
+
     @cached_property
     def photo(self) -> Array | None:
         """[H,W,3] uint8, cropped and resized."""
-        return self._framed(self.scene.photo, Image.Resampling.BICUBIC)
+        return None if self.scene.photo is None else self.framed(self.scene.photo)
 
     @cached_property
     def labels(self) -> Array | None:
         """[H,W] uint8, the photo's object numbers."""
-        return self._framed(self.scene.labels, Image.Resampling.NEAREST)
+        return None if self.scene.labels is None else self.framed(self.scene.labels, smooth=False)
 
     @cached_property
     def backdrop(self) -> Array | None:
         """[H,W] float32 metres in frame 0, beyond which the background hides things, if known."""
-        depth, camera = self.scene.surroundings.depth, self.scene.camera
-        if depth is None:
-            return None
-        box = np.multiply(
-            self.crop, (depth.shape[1] / camera.width, len(depth) / camera.height) * 2
-        )
-        left, top, right, bottom = np.minimum(box, depth.shape[::-1] * 2).tolist()
-        return np.asarray(
-            Image.fromarray(depth).resize(
-                self.size, Image.Resampling.NEAREST, (left, top, right, bottom)
-            )
-        )
+        depth = self.scene.surroundings.depth
+        return None if depth is None else self.framed(depth, smooth=False)
 
-    def _framed(self, picture: Array | None, resampling: Image.Resampling) -> Array | None:
-        if picture is None:
-            return None
-        return np.asarray(Image.fromarray(picture).resize(self.size, resampling, self.crop))
+    def framed(self, picture: Array, smooth: bool = True) -> Array:
+        """A picture of the whole photo, at any size, cropped and resized like the clip."""
+        source, camera = Image.fromarray(picture), self.scene.camera
+        box = np.multiply(
+            self.crop, np.tile(np.divide(source.size, (camera.width, camera.height)), 2)
+        )
+        left, top, right, bottom = np.minimum(box, source.size * 2).tolist()
+        resampling = Image.Resampling.BICUBIC if smooth else Image.Resampling.NEAREST
+        return np.asarray(source.resize(self.size, resampling, (left, top, right, bottom)))
 
 
 def make_clip(
@@ -124,8 +149,24 @@ def make_clip(
             f"The clip shows {needed:.2f} simulated seconds, but things still move when the "
             f"rollout ends at {rollout.duration:.2f}; roll out for longer, or lower time_scale."
         )
-    cameras = _cameras(scene, camera, move or MoveSpec(), frames)
-    return Clip(rollout, crop, video.fps, scale, cameras, tuple(notes))
+    move = move or MoveSpec()
+    return Clip(
+        rollout, crop, video.fps, scale, _cameras(scene, camera, move, frames), tuple(notes), move
+    )
+
+
+def refitted(
+    clip: Clip, size: tuple[int, int], frames: int, fps: float, area: int, side_step: int
+) -> Clip:
+    """The same span of motion in other frames. A side of 0 follows the clip's aspect, at `area`."""
+    video = checked(VideoSpec, {"width": size[0] or None, "height": size[1] or None}, "The size")
+    width, height = _size(clip.cameras[0], video, area, side_step)
+    frames, crop = snapped_frames(max(frames, 1)), _crop(clip.scene, width / height)
+    cameras = _cameras(
+        clip.scene, clip.scene.camera.cropped(crop, width, height), clip.move, frames
+    )
+    scale = clip.times[-1] * fps / max(frames - 1, 1)
+    return replace(clip, crop=crop, fps=fps, time_scale=scale, cameras=cameras)
 
 
 def snapped_frames(frames: int) -> int:
@@ -134,14 +175,14 @@ def snapped_frames(frames: int) -> int:
     return (frames + 1) // 4 * 4 + 1
 
 
-def _size(camera: Camera, video: VideoSpec) -> tuple[int, int]:
+def _size(
+    camera: Camera, video: VideoSpec, area: int = DEFAULT_AREA, step: int = SIDE_STEP
+) -> tuple[int, int]:
     aspect = camera.width / camera.height
-    width = video.width or (
-        video.height * aspect if video.height else np.sqrt(DEFAULT_AREA * aspect)
-    )
+    width = video.width or (video.height * aspect if video.height else np.sqrt(area * aspect))
     sides = np.array([width, video.height or width / aspect])
-    snapped = np.ceil(sides / SIDE_STEP - 0.5).astype(int) * SIDE_STEP
-    width, height = np.clip(snapped, SIDE_STEP, MAX_SIDE).tolist()
+    snapped = np.ceil(sides / step - 0.5).astype(int) * step
+    width, height = np.clip(snapped, step, MAX_SIDE).tolist()
     return width, height
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import trimesh
 from pydantic import Field
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import load_file, save
 
 from ..common import Array, InputError
 from .camera import Camera
@@ -109,7 +109,7 @@ def read_scene(path: Path) -> Scene:
             if int(metadata["vimf_scene"]) > VERSION:
                 raise InputError(f"{path} was saved by a newer release; update this pack.")
             header = checked(_Scene, parse_json(metadata["scene"], str(path)), str(path))
-            return _scene(header, {key: file.get_tensor(key) for key in file.keys()})
+        return _scene(header, load_file(path))
     except InputError:
         raise
     except (SafetensorError, KeyError, ValueError, TypeError, IndexError) as error:
@@ -126,9 +126,11 @@ def _scene(header: _Scene, arrays: dict[str, Array]) -> Scene:
         Body(
             b.number,
             _shape(b, arrays, place),
-            *map(np.array, (b.position, b.rotation)),
+            np.array(b.position),
+            np.array(b.rotation),
             b.spec,
-            *map(np.array, (b.velocity, b.spin)),
+            np.array(b.velocity),
+            np.array(b.spin),
             b.resting,
             np.array(b.offset),
         )

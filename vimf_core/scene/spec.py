@@ -231,6 +231,8 @@ class Shot(LiftSpec, TakeSpec):
     masks: str | tuple[str, ...] | None = None
     depth: str | None = None
     scene: str | None = None
+    plate: str | None = None
+    shadows: str | None = None
     bodies: tuple[BodySpec, ...] = Field(default=(), max_length=MAX_OBJECTS)
     video: VideoSpec = VideoSpec()
 
@@ -244,7 +246,7 @@ class Shot(LiftSpec, TakeSpec):
             if self.camera != CameraSpec(move=self.camera.move):
                 raise ValueError("the saved scene settles the camera; keep only 'camera.move'")
         elif self.bodies:
-            for key in lifting:
+            for key in (*lifting, "plate", "shadows"):
                 if getattr(self, key):
                     raise ValueError(f"'{key}' belongs to a photo; remove it, or remove 'bodies'")
         elif not (self.image and self.masks):

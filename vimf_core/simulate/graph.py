@@ -96,6 +96,8 @@ def plan_step(system: System, state: State, near: Neighbours) -> Step:
     # Too slow to be a hit: what gravity adds within a step, and a rolling body's next particle.
     slow = GRAVITY * system.longest_step * (0.02 + 0.15 * np.abs(near.normal[:, 1]))
     slow += 0.1 * near.rim_speed[near.rows].sum(axis=1)
+    # A hit's step pushes nothing out, so what has sunk in must not chatter.
+    slow *= np.clip(-near.gap / (SUNK * slop), 1, 3) ** 2
 
     hitting = (gap < slop) & (near.closing > slow)
     coming = (gap >= slop) & (arrival > slow) & (near.closing + arrival > 0)
@@ -104,7 +106,8 @@ def plan_step(system: System, state: State, near: Neighbours) -> Step:
     care = np.maximum(SUNK * slop[sunk] / -near.gap[sunk], 0.5) ** 2
     np.minimum.at(seconds, world[sunk], care * system.longest_step)
     np.minimum.at(seconds, world[coming], 2 * gap[coming] / (near.closing + arrival)[coming])
-    np.minimum.at(seconds, world[hitting], 0.5 * slop[hitting] / near.closing[hitting])
+    instant = np.minimum(0.5 * slop[hitting] / near.closing[hitting], 0.05 * system.longest_step)
+    np.minimum.at(seconds, world[hitting], instant)
     return Step(seconds, np.bincount(world[hitting], minlength=worlds) > 0, hitting)
 
 

@@ -27,6 +27,27 @@ def widened(state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     return state | {key: wide}
 
 
+def split_adapter(
+    state: dict[str, torch.Tensor], width: int
+) -> tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]:
+    """An adapter's first layer, `weight` [D,144,1,2,2] and `bias` [D] for D = `width`; its LoRA."""
+    state = {key.removeprefix("diffusion_model."): value for key, value in state.items()}
+    layer = {
+        name: state.pop(key)
+        for name in ("weight", "bias")
+        if (key := f"patch_embedding.{name}") in state
+    }
+    if {key: value.shape for key, value in layer.items()} != {
+        "weight": (width, INPUT_CHANNELS, 1, 2, 2),
+        "bias": (width,),
+    }:
+        raise InputError(
+            "This file has no first layer with 144 channels that fits the model; choose a motion "
+            "adapter for it. An ordinary LoRA goes through Load LoRA."
+        )
+    return layer, {f"diffusion_model.{key}": value for key, value in state.items()}
+
+
 def check_follows_motion(weight: torch.Tensor, emergent: bool) -> None:
     """Refuses a patch embedding [D,C,1,2,2] that would ignore a stream which it is given."""
     if weight.shape[1] != INPUT_CHANNELS:

@@ -11,13 +11,19 @@ Encode = Callable[[torch.Tensor], torch.Tensor]
 """Frames [T,H,W,3] from 0 to 1 -> the VAE's raw latent [1,48,(T+3)/4,H/16,W/16]."""
 
 
-def check_videos(start: torch.Tensor, visible: torch.Tensor, emergent: torch.Tensor | None) -> None:
-    """All are [T,H,W,C]."""
+def check_videos(
+    start: torch.Tensor,
+    visible: torch.Tensor,
+    emergent: torch.Tensor | None,
+    ratios: tuple[int, int],
+) -> None:
+    """All are [T,H,W,C]. `ratios` are the frames and pixels in one latent cell."""
     frames, height, width = visible.shape[:3]
-    if frames % 4 != 1 or height % 32 or width % 32:
+    step, side = ratios[0], 2 * ratios[1]
+    if frames % step != 1 or height % side or width % side:
         raise InputError(
             f"The visible video is {width}x{height} with {frames} frames, and Wan2.2 needs sides "
-            "that are multiples of 32 and 4n+1 frames; set its size and length in the Clip node."
+            f"that are multiples of {side} and {step}n+1 frames; set both in the Clip node."
         )
     if emergent is not None and emergent.shape[:3] != visible.shape[:3]:
         raise InputError("The two motion videos differ in size or length; draw both from one clip.")
@@ -37,12 +43,18 @@ def stream_latents(
     return torch.cat([encode(video[..., :3]) for video in (visible, emergent)], dim=1)
 
 
-def with_first_frame(
-    encode: Encode, start: torch.Tensor, empty: torch.Tensor
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """The latent `empty` [1,48,t,h,w] with the picture in frame 0, and its mask [1,1,t,h,w]."""
-    size = (16 * empty.shape[3], 16 * empty.shape[4])
-    picture = interpolate(start[..., :3].movedim(-1, 1), size, mode="bicubic", antialias=True)
+def resized(picture: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    """[1,h,w,C] -> [1,H,W,3], at the size of the video `like` [T,H,W,C]."""
+    channels = picture[..., :3].movedim(-1, 1)
+    return (
+        interpolate(channels, like.shape[1:3], mode="bicubic", antialias=True)
+        .movedim(1, -1)
+        .clamp(0, 1)
+    )
+
+
+def pinned(first: torch.Tensor, empty: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """`empty` [1,C,t,h,w] with `first` [1,C,1,h,w] in frame 0, and its mask [1,1,t,h,w]."""
     latent, noise_mask = empty.clone(), torch.ones_like(empty[:, :1])
-    latent[:, :, :1], noise_mask[:, :, :1] = encode(picture.movedim(1, -1).clamp(0, 1)), 0
+    latent[:, :, :1], noise_mask[:, :, :1] = first, 0
     return latent, noise_mask

@@ -1,0 +1,125 @@
+"""The motion for core's other motion nodes, at each model's own size, length and rate."""
+
+import numpy as np
+import torch
+from comfy_api.latest import io
+
+from ..vimf_core.motion.controls import WAN_5B, WAN_14B, ati_json, wan_move_tracks
+from ..vimf_core.motion.draft import first_frame
+from ..vimf_core.scene.clip import Clip
+from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE
+from .motion import depth_video
+from .sockets import CATEGORY, ClipType, check_batch, progress_bar, to_image
+
+_CONTROL_MODELS = {"VACE": WAN_14B, "Fun Control 5B": WAN_5B, "Fun Control 14B": WAN_14B}
+
+
+def _schema(
+    node_id: str, name: str, description: str, inputs: list[io.Input], outputs: list[io.Output]
+) -> io.Schema:
+    sizes = [
+        io.Int.Input(
+            side,
+            default=0,
+            min=0,
+            max=most,
+            step=step,
+            advanced=True,
+            tooltip="0 is what the model was trained on.",
+        )
+        for side, most, step in (
+            ("width", MAX_SIDE, 16),
+            ("height", MAX_SIDE, 16),
+            ("length", MAX_FRAMES, 1),
+        )
+    ]
+    return io.Schema(
+        node_id=node_id,
+        display_name=name,
+        category=CATEGORY,
+        description=description,
+        inputs=[ClipType.Input("clip", tooltip="From the Clip node."), *inputs, *sizes],
+        outputs=[
+            *outputs,
+            io.Image.Output("start_image", tooltip="The first frame at this size."),
+            *(
+                io.Int.Output(display_name=side, tooltip="For core's node.")
+                for side in ("width", "height", "length")
+            ),
+            io.Float.Output("fps", tooltip="For Create Video."),
+        ],
+    )
+
+
+def _with_sizes(clip: Clip, *values: object) -> io.NodeOutput:
+    return io.NodeOutput(
+        *values, to_image(first_frame(clip)), *clip.size, clip.frames, float(clip.fps)
+    )
+
+
+class VIMFWanMove(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        spin = io.Boolean.Input(
+            "ball_spin",
+            default=False,
+            tooltip="On, a ball's tracks turn with it, and lose it once they have turned away.",
+        )
+        tracks = io.Tracks.Output("tracks", tooltip="For WanMoveTrackToVideo.")
+        description = "Dense tracks with visibility. All of them show in the first frame."
+        return _schema("VIMFWanMove", "Tracks for Wan-Move (VIMF)", description, [spin], [tracks])
+
+    @classmethod
+    def execute(
+        cls, clip: Clip, ball_spin: bool, width: int, height: int, length: int
+    ) -> io.NodeOutput:
+        clip = WAN_14B.fit(clip, width, height, length)
+        tracks = wan_move_tracks(clip, ball_spin, progress_bar())
+        path, shown = np.nan_to_num(tracks.xy, nan=-1), tracks.shown
+        return _with_sizes(
+            clip,
+            {"track_path": torch.from_numpy(path), "track_visibility": torch.from_numpy(shown)},
+        )
+
+
+class VIMFATI(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        tracks = io.String.Output("tracks", tooltip="JSON, for WanTrackToVideo.")
+        description = "A few tracks on each object, of 121 points each, as ATI takes them."
+        return _schema("VIMFATI", "Tracks for ATI (VIMF)", description, [], [tracks])
+
+    @classmethod
+    def execute(cls, clip: Clip, width: int, height: int, length: int) -> io.NodeOutput:
+        clip = WAN_14B.fit(clip, width, height, length)
+        return _with_sizes(clip, ati_json(clip, progress_bar()))
+
+
+class VIMFControlVideo(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        model = io.Combo.Input(
+            "model", options=list(_CONTROL_MODELS), tooltip="It sets the size and the rate."
+        )
+        outputs = [
+            io.Image.Output(
+                "control_video", tooltip="Depth, near is bright. For VACE, frame 0 is the photo."
+            ),
+            io.Mask.Output(
+                "control_masks", tooltip="For VACE: keep frame 0, and generate the rest."
+            ),
+        ]
+        description = "The motion as a depth video, for VACE and Fun Control."
+        return _schema(
+            "VIMFControlVideo", "Depth for VACE or Fun (VIMF)", description, [model], outputs
+        )
+
+    @classmethod
+    def execute(cls, clip: Clip, model: str, width: int, height: int, length: int) -> io.NodeOutput:
+        clip = _CONTROL_MODELS[model].fit(clip, width, height, length)
+        check_batch(clip.frames, clip.size)
+        video = depth_video(clip)
+        masks = torch.ones(video.shape[:3])
+        if model == "VACE":
+            video[:1], masks[0] = to_image(first_frame(clip)), 0
+        return _with_sizes(clip, video, masks)

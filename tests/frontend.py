@@ -1,0 +1,56 @@
+"""ComfyUI's real frontend in Chromium. As a script, it makes each workflow's API twin."""
+
+import json
+import shutil
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from comfyui_server import ROOT, running_comfyui
+from playwright.sync_api import sync_playwright
+
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+WORKFLOWS = sorted(path.stem for path in (ROOT / "workflows").glob("*.json"))
+
+
+@contextmanager
+def frontend(comfyui):
+    """A page that can reach only this ComfyUI. Its uncaught errors gather in `errors`."""
+    with sync_playwright() as playwright:
+        flags = [
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--enable-unsafe-swiftshader",
+        ]
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+        page = browser.new_page(viewport={"width": 1920, "height": 1100})
+        page.route(
+            lambda url: not url.removeprefix("blob:").startswith(comfyui.url),
+            lambda route: route.abort(),
+        )
+        page.errors = []
+        page.on("pageerror", page.errors.append)
+        page.goto(comfyui.url)
+        page.wait_for_function(
+            "!!window.app?.graph && !!window.app.extensionManager?.workflow.activeWorkflow"
+        )
+        yield page
+
+
+def api_form(page, path):
+    """Opens a workflow file, and gives what the frontend would queue."""
+    script = "async graph => { await app.loadGraphData(graph); return app.graphToPrompt() }"
+    return page.evaluate(script, json.loads(path.read_text("utf-8")))["output"]
+
+
+if __name__ == "__main__":
+    with (
+        tempfile.TemporaryDirectory() as base,
+        running_comfyui(Path(base)) as server,
+        frontend(server) as opened,
+    ):
+        for name in WORKFLOWS:
+            twin = api_form(opened, ROOT / "workflows" / f"{name}.json")
+            (ROOT / "workflows" / "api" / f"{name}.json").write_text(
+                json.dumps(twin, indent=2) + "\n"
+            )

@@ -1,0 +1,105 @@
+"""One small scene for each of the paper's seven scenarios. Each has a folder with its shot."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..scene.camera import Camera
+from ..scene.scene import Body, Scene
+from ..scene.shape import primitive
+
+LARGEST = 0.11
+"""Metres. Every scene's largest object is this long."""
+
+Thing = tuple[str, tuple[float, float, float], float, float]
+"""A shape, its size, and its x and y, in metres."""
+
+
+class Scenario(NamedTuple):
+    """`nouns` find its objects with SAM3."""
+
+    folder: str
+    prompt: str
+    nouns: str
+    objects: tuple[Thing, ...]
+
+    @property
+    def shot(self) -> Path:
+        return Path(__file__).parent / self.folder / "shot.json"
+
+    def scene(self) -> Scene:
+        camera = replace(
+            Camera.from_lens(1280, 704, 36).pitched(14), position=np.array([0, 0.25, 0])
+        )
+        tilt = Rotation.from_euler("xz", (25, 35), degrees=True).as_matrix()
+        bodies = (
+            Body(
+                number,
+                primitive(kind, np.array(size)),
+                np.array([x, y, -0.8]),
+                tilt if kind == "sphere" else np.eye(3),
+            )
+            for number, (kind, size, x, y) in enumerate(self.objects, 1)
+        )
+        return Scene(camera, tuple(bodies))
+
+
+def _ball(size: float, x: float, y: float = 0) -> Thing:
+    return "sphere", (size, size, size), x, y or size / 2
+
+
+def _can(x: float) -> Thing:
+    return "cylinder", (0.07, LARGEST, 0.07), x, LARGEST / 2
+
+
+def _blocks(count: int, x: float) -> list[Thing]:
+    return [("box", (0.018, LARGEST, 0.05), x + 0.062 * i, LARGEST / 2) for i in range(count)]
+
+
+SCENARIOS = {
+    "collision + domino": Scenario(
+        "",
+        "A red ball rolls across a wooden table and knocks over a row of four blocks.",
+        "ball:1, block:4",
+        (_ball(0.09, -0.19), *_blocks(4, -0.03)),
+    ),
+    "domino": Scenario(
+        "domino",
+        "The red block tips to the right, and the row of blocks falls one after another.",
+        "block:6",
+        tuple(_blocks(6, -0.2)),
+    ),
+    "collision": Scenario(
+        "collision",
+        "A red ball rolls to the right and hits a yellow ball, which rolls away.",
+        "ball:2",
+        (_ball(LARGEST, -0.17), _ball(0.09, 0.02)),
+    ),
+    "free fall": Scenario(
+        "free_fall",
+        "A red ball falls onto the table beside a yellow can, and bounces.",
+        "ball:1, can:1",
+        (_ball(0.05, -0.05, 0.155), _can(0.12)),
+    ),
+    "translation": Scenario(
+        "translation",
+        "A red box slides to the right across the table and comes to rest.",
+        "box:1",
+        (("box", (LARGEST, 0.06, 0.07), -0.16, 0.03),),
+    ),
+    "free fall + collision": Scenario(
+        "free_fall_collision",
+        "A red ball falls onto a yellow ball, which rolls away toward a green can.",
+        "ball:2, can:1",
+        (_ball(0.07, -0.07, 0.155), _ball(0.06, -0.052), _can(0.17)),
+    ),
+    "free fall + domino": Scenario(
+        "free_fall_domino",
+        "A red ball falls onto the edge of the first block, and the row of blocks topples.",
+        "ball:1, block:4",
+        (_ball(0.06, -0.133, 0.16), *_blocks(4, -0.1)),
+    ),
+}

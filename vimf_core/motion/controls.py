@@ -1,0 +1,129 @@
+"""The motion in the forms that other video models take."""
+
+import json
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..common import Array, InputError, Progress
+from ..scene.clip import Clip, refitted
+from .tracks import pixel_grid, under_pixels
+from .visibility import Tracks, follow
+
+
+class VideoModel(NamedTuple):
+    """What a model was trained on: pixels in a frame, the multiple of its sides, and its rate."""
+
+    area: int
+    side_step: int
+    fps: float
+    most_frames: int
+
+    def fit(self, clip: Clip, width: int = 0, height: int = 0, frames: int = 0) -> Clip:
+        """The same motion at this model's size and rate, where 0 leaves the choice to the model."""
+        natural = min(round((clip.frames - 1) / clip.fps * self.fps) + 1, self.most_frames)
+        return refitted(
+            clip, (width, height), frames or natural, self.fps, self.area, self.side_step
+        )
+
+
+WAN_14B = VideoModel(832 * 480, 16, 16, 81)
+WAN_5B = VideoModel(1280 * 704, 32, 24, 121)
+
+LATENT_CELL = 8
+"""Pixels. Wan-Move copies features from cell to cell of this size."""
+MOST_ON_BODIES = 768
+BACKGROUND_SPACING = 48.0
+ATI_POINTS = 121
+ATI_PER_BODY = 4
+
+
+def wan_move_tracks(clip: Clip, ball_spin: bool, progress: Progress) -> Tracks:
+    """Dense on the bodies, and sparse on the background nothing passes. All show in frame 0."""
+    clip = clip if ball_spin else _without_ball_spin(clip)
+    tracks = _seen_in_first_frame(clip, pixel_grid(clip.size, LATENT_CELL), progress)
+    share = max(MOST_ON_BODIES // len(clip.scene.bodies), 8)
+    on_bodies = [
+        _spread(tracks, np.flatnonzero(tracks.objects == n), share) for n in clip.scene.numbers
+    ]
+    return tracks.select(
+        np.concatenate([*on_bodies, _clear_background(tracks, BACKGROUND_SPACING)])
+    )
+
+
+def ati_json(clip: Clip, progress: Progress) -> str:
+    """ATI has no way to hide a point, so each body gets the few that stay in view longest."""
+    clip = _without_ball_spin(clip)
+    span = clip.times[-1]
+    even = np.rint(np.linspace(0, clip.frames - 1, ATI_POINTS)).astype(int)
+    clip = replace(
+        clip, cameras=tuple(clip.cameras[i] for i in even), fps=ATI_POINTS - 1, time_scale=span
+    )
+    tracks = _seen_in_first_frame(clip, pixel_grid(clip.size, LATENT_CELL), progress)
+    seen, chosen = tracks.shown.sum(axis=0), [_clear_background(tracks, max(clip.size) / 4)]
+    for number in clip.scene.numbers:
+        own = np.flatnonzero(tracks.objects == number)
+        chosen.append(
+            _spread(
+                tracks, own[seen[own] >= np.median(seen[own])] if len(own) else own, ATI_PER_BODY
+            )
+        )
+    points = np.nan_to_num(tracks.xy[:, np.concatenate(chosen)].astype(float), nan=-1e3).round(2)
+    return json.dumps(
+        [[{"x": x, "y": y} for x, y in track] for track in points.swapaxes(0, 1).tolist()]
+    )
+
+
+def _seen_in_first_frame(clip: Clip, pixels: Array, progress: Progress) -> Tracks:
+    """For these pixels [N,2], and the middle of each body, in case it is very small."""
+    camera, scene = clip.cameras[0], clip.scene
+    middles = camera.project(scene.positions)[0]
+    tracks = follow(
+        clip, *under_pixels(clip, np.vstack([pixels, middles[camera.contains(middles)]])), progress
+    )
+    tracks = tracks.select(np.flatnonzero(tracks.shown[0]))
+    for body, path in zip(scene.bodies, clip.poses[0].swapaxes(0, 1), strict=True):
+        enters = any(c.contains(c.project(at)[0]) for c, at in zip(clip.cameras, path, strict=True))
+        if enters and np.ptp(path, axis=0).any() and body.number not in tracks.objects:
+            raise InputError(
+                f"The first frame does not show {body.label}, and tracks can only carry what it "
+                "shows; use Guide with Draft, or a depth control video."
+            )
+    return tracks
+
+
+def _without_ball_spin(clip: Clip) -> Clip:
+    """A rolling ball's first points soon turn out of view, and then nothing says where it is."""
+    rollout, balls = clip.rollout, np.array([shape.kind == "sphere" for shape in clip.scene.shapes])
+    rotations = np.where(balls[:, None, None], rollout.rotations[0], rollout.rotations)
+    return replace(
+        clip, rollout=replace(rollout, rotations=rotations, spins=rollout.spins * ~balls[:, None])
+    )
+
+
+def _spread(tracks: Tracks, among: Array, count: int) -> Array:
+    """At most `count` of the points `among` [M]: the most central, and then each the farthest."""
+    if len(among) <= count:
+        return among
+    places = tracks.xy[0, among]
+    chosen = [int(np.square(places - places.mean(axis=0)).sum(axis=1).argmin())]
+    nearest = np.full(len(among), np.inf)
+    while len(chosen) < count:
+        nearest = np.minimum(nearest, np.square(places - places[chosen[-1]]).sum(axis=1))
+        chosen.append(int(nearest.argmax()))
+    return among[chosen]
+
+
+def _clear_background(tracks: Tracks, spacing: float) -> Array:
+    """Background points about `spacing` pixels apart, which no body ever comes near."""
+    behind = np.flatnonzero(tracks.objects == 0)
+    cells, within = np.divmod(tracks.xy[0, behind], spacing)
+    order = np.argsort(np.square(within - spacing / 2).sum(axis=1), kind="stable")
+    behind = behind[order[np.unique(cells[order] @ (1, 1e5), return_index=True)[1]]]
+    clear = tracks.shown[:, behind].all(axis=0) | np.ptp(tracks.xy[:, behind], axis=0).any(axis=1)
+    for xy in tracks.xy[::2]:
+        on_bodies = np.nan_to_num(xy[tracks.objects > 0], nan=-1e6)
+        clear &= KDTree(on_bodies).query(np.nan_to_num(xy[behind]))[0] > 3 * LATENT_CELL
+    return behind[clear]

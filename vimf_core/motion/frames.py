@@ -1,0 +1,38 @@
+"""Makes a clip's frames on a few threads, and only those that differ from the one before."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from ..common import Array, Progress, one_blas_thread
+from ..scene.clip import Clip
+
+T = TypeVar("T")
+
+
+def each_frame(clip: Clip, make: Callable[[int], T], every: bool = False) -> Iterator[T]:
+    """`make` of each frame, in order. With `every`, it is also called for frames that repeat."""
+    threads = min(os.cpu_count() or 1, 4)
+    coming: deque[Future[T]] = deque()
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+        for frame in range(clip.frames):
+            repeat = not every and clip.repeats(frame)
+            coming.append(coming[-1] if repeat else pool.submit(make, frame))
+            if len(coming) > threads:
+                yield coming.popleft().result()
+        yield from (picture.result() for picture in coming)
+
+
+def as_floats(
+    frames: Iterable[Array], shape: tuple[int, ...], white: float, progress: Progress
+) -> Array:
+    """Frames whose values go up to `white` -> float32 of `shape` [T,...], from 0 to 1."""
+    batch = np.empty(shape, np.float32)
+    for index, frame in enumerate(frames):
+        np.divide(frame, np.float32(white), out=batch[index])
+        progress((index + 1) / len(batch))
+    return batch

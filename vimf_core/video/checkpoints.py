@@ -1,0 +1,28 @@
+"""Checkpoints as the paper's authors publish them: a folder of shards with an index."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path, PurePath
+
+from ..common import InputError
+
+_SHARD = re.compile(r"(.+)-(\d{5})-of-(\d{5})(\.safetensors)")
+
+
+def without_later_shards(names: Iterable[str]) -> list[str]:
+    """The first shard stands for its checkpoint."""
+    matches = ((name, _SHARD.fullmatch(PurePath(name).name)) for name in names)
+    return [name for name, shard in matches if not shard or int(shard[2]) == 1]
+
+
+def checkpoint_files(path: Path) -> list[Path]:
+    """The file itself, or all the shards that it is one of."""
+    shard = _SHARD.fullmatch(path.name)
+    if not shard:
+        return [path]
+    stem, _, count, suffix = shard.groups()
+    paths = [path.with_name(f"{stem}-{n:05}-of-{count}{suffix}") for n in range(1, int(count) + 1)]
+    for each in paths:
+        if not each.is_file():
+            raise InputError(f"The shard {each.name} is missing; download it into the same folder.")
+    return paths

@@ -1,0 +1,100 @@
+"""Guidance from the draft without training, in the manner of Time-to-Move.
+
+A sampler's step moves toward the model's guess of the clean video. Where that guess is replaced by
+the draft, the step lands on the noised draft, whatever the noise was.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from itertools import pairwise
+
+import torch
+from torch.nn.functional import avg_pool2d, max_pool2d
+
+from ..common import Array, InputError
+
+CHANGED = 0.06
+"""A pixel that differs by this much from frame 0 belongs to the motion, as a shadow does."""
+
+
+class Phase(Enum):
+    START = "start"
+    """The whole video is the draft."""
+    HOLD = "hold"
+    """What moves is the draft, and the rest is a little of it."""
+    FREE = "free"
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Noise levels from 1 (all noise) to 0, down to which each phase lasts."""
+
+    start: float
+    hold: float
+
+    def __post_init__(self) -> None:
+        if not 0 < self.hold <= self.start <= 1:
+            raise InputError(
+                "The hold level must be above 0, and no higher than the start level; lower it."
+            )
+
+    def phases(self, sigmas: Sequence[float], before: Phase | None) -> list[Phase]:
+        """One for each step. Each phase ends at the nearest level, but gets at least one step.
+
+        Args:
+            before: that of the last step of an earlier sampler, if this one goes on from it.
+        """
+        phases = []
+        for high, low in pairwise(sigmas):
+            middle = (high + low) / 2
+            if before is None or (before is Phase.START and middle >= self.start):
+                before = Phase.START
+            elif before is Phase.START or (before is Phase.HOLD and middle >= self.hold):
+                before = Phase.HOLD
+            else:
+                before = Phase.FREE
+            phases.append(before)
+        if sigmas[-1] == 0 and phases[-1] is not Phase.FREE:
+            raise InputError(
+                "Guidance would last to the final step, and the video would be the draft itself; "
+                "sample in at least 3 steps, or raise the levels."
+            )
+        return phases
+
+
+def summary(sigmas: Sequence[float], phases: Sequence[Phase]) -> str:
+    started, held = phases.count(Phase.START), phases.count(Phase.HOLD)
+    text = (
+        f"Of {len(phases)} steps, {started} start from the draft and {held} hold the motion, "
+        f"down to noise level {sigmas[started + held]:.3f}."
+    )
+    return text + " The next sampler needs the guided model too." * (phases[-1] is not Phase.FREE)
+
+
+def hold_weights(
+    holds: Iterable[Array], draft: torch.Tensor | None, ratios: tuple[int, int], background: float
+) -> torch.Tensor:
+    """[1,1,t,h,w]: how much of each latent cell is the draft while the motion is held.
+
+    Args:
+        holds: [H,W] for each frame, as `Passes.holds` gives them.
+        draft: [T,H,W,3], if its camera is locked, so that every change in it is motion.
+        ratios: frames and pixels in one latent cell.
+    """
+    frames, pixels = ratios
+    cells: list[torch.Tensor] = []
+    for frame, hold in enumerate(holds):
+        marks = torch.from_numpy(hold[None, ::2, ::2].copy())
+        moving = marks > 0
+        if draft is not None:
+            moving |= (draft[frame, ::2, ::2] - draft[0, ::2, ::2]).abs().amax(-1).cpu() > CHANGED
+        invented = avg_pool2d((marks < 0).float(), pixels // 2) > 0.5
+        found = torch.cat([max_pool2d(moving.float(), pixels // 2) > 0, invented])
+        # The first frame has a latent frame to itself.
+        if frame and (frame - 1) % frames:
+            cells[-1] |= found
+        else:
+            cells.append(found)
+    moving, invented = torch.stack(cells, dim=1)
+    return (torch.where(moving, 1.0, background) * ~invented)[None, None]
