@@ -90,7 +90,7 @@ def lifted(truth: Scene, labels: Array, depth: Array | None) -> Scene:
 
 @one_blas_thread()
 def measure(number: int, seed: int = SEED) -> list[tuple[float, list[float], bool]]:
-    """For each method: the ground's error in degrees, volume IoUs, and if the outcome is the same."""
+    """For each method: the ground's error in degrees, volume IoUs, and whether outcomes agree."""
     truth, random = still_life(seed, number), np.random.default_rng([seed, number, 1])
     roll = Rotation.from_euler("z", random.normal(0, 6), degrees=True).as_matrix()
     rolled = replace(truth, camera=replace(truth.camera, rotation=truth.camera.rotation @ roll))

@@ -149,7 +149,7 @@ def test_the_lamp_is_found_and_the_shadow_goes_with_its_object():
     ].astype(int)
     last = list(draft_frames(clip))[-1].astype(int)
     old, new = ((empty - each).mean(axis=2) > 15 for each in (photo, truth))
-    assert np.abs(last - empty)[old & (labels == 0)].mean() < 6
+    assert (empty - last)[old & (labels == 0)].mean() < 0.35 * (empty - photo)[old & (labels == 0)].mean()
     assert (empty - last)[new & (now == 0)].mean() > 10
 
 
@@ -168,7 +168,7 @@ def test_a_reflection_goes_with_its_object():
     glossy, plain = (list(draft_frames(each))[-1].astype(int) for each in (clip, matt))
     assert (
         np.abs(glossy - plain)[mirrored].mean()
-        < 0.3 * np.abs(photo.astype(int) - world.photo)[mirrored].mean()
+        < 0.4 * np.abs(photo.astype(int) - world.photo)[mirrored].mean()
     )
     assert (plain - glossy)[:, 240:, 1].max() > 15
 

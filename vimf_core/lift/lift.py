@@ -70,6 +70,8 @@ def lift(
         labels=resampled(labels, width, height),
         notes=(*notes, *work.notes),
     )
+    for body in moved:
+        body.check_inertia()
     if any(body.offset.any() for body in moved):
         check_apart(scene)
     return scene
@@ -137,13 +139,12 @@ class _Lift:
         if depth is not None and not self.settings.ground.endless:
             around = clear_of(around, bodies)
             around = replace(around, depth=backdrop(camera, depth, around, bodies))
+        bearing = {each.number for each in placement.supports.values() if each}
+        bodies = separated(Scene(camera, bodies, surroundings=around), bearing).bodies
         in_metres = self.unit == "metres" and depth is not None and not self.settings.size_m
         zoom = 1.0 if in_metres else self._zoom(camera, bodies, metres)
         camera = replace(camera, position=camera.position * zoom)
-        scene = Scene(
-            camera, tuple(b.scaled(zoom) for b in bodies), surroundings=around.scaled(zoom)
-        )
-        return separated(scene, {each.number for each in placement.supports.values() if each})
+        return Scene(camera, tuple(b.scaled(zoom) for b in bodies), surroundings=around.scaled(zoom))
 
     def _camera(self) -> tuple[Camera, DepthMap | None, Mapping[int, float]]:
         """The camera, the depth if it is to be used, and the objects' known depths in metres."""

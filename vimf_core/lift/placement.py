@@ -182,10 +182,11 @@ class Placement:
         drop = body.clearance - self.eye[1]
         by_outline = (OUTLINE_ERROR * body.shape.size.max() * usual) ** -2
         by_distance = (length(body.position - self.eye) / spread) ** 2
-        return float(
+        zoom = float(
             (by_outline * drop * (height - self.eye[1]) + by_distance * usual)
             / (by_outline * drop**2 + by_distance)
         )
+        return float(np.clip(zoom, usual / 3, usual * 3))
 
     def _by_outline(self, number: int) -> tuple[Support | None, float]:
         """Without depth, it stands on the objects along its lower edge, or else on the ground."""
@@ -212,13 +213,13 @@ class Placement:
             # Over the middle of the bearers, as nearly as the line of sight allows.
             target = middle * (1, 0, 1) + UP * support.height - self.eye
             foot = way - UP * body.reach(-UP)
-            on_middle = float(target @ foot / (foot @ foot))
+            on_middle = float(length(target) / length(foot))
             zoom = self._zoom_onto(body, support.height, on_middle, 0.3 * reach)
             over = length((self.eye + way * zoom - middle)[::2]) < 1.1 * reach
             level = (
                 abs(self._bottom(body, zoom) - support.height) < 0.2 * zoom * body.shape.size.max()
             )
-            if zoom > 0 and over and level:
+            if over and level:
                 return support, zoom
             # With most of its lower edge on the bearer, only its unseen depth can be wrong.
             if below[main] > 0.6 and self._bottom(body, on_middle) > 0.5 * support.height:
@@ -238,9 +239,10 @@ class Placement:
         low = camera.rays(np.array([camera.width / 2, 0.9 * camera.height]))
         others = [body.position - self.eye for body in self.placed.values()]
         others = others or [low * min(float(ground_distance(camera, low)), 10 * self.eye[1])]
-        side_on = camera.pitch_deg < 50 and way[2] < 0
-        along = np.array([0, 0, -1.0]) if side_on else camera.forward
-        return float(np.median(np.array(others) @ along) / (way @ along) * (1 if side_on else 0.85))
+        ahead = -np.median(others, axis=0)[2]
+        if camera.pitch_deg < 50 and min(ahead / length(np.array(others)).max(), -unit(way)[2]) > 0.1:
+            return float(ahead / -way[2])
+        return float(0.85 * np.median(length(np.array(others))) / length(way))
 
     def _line_up(self, numbers: list[int]) -> None:
         """Slides objects that are nearly in a row into one.
@@ -292,5 +294,5 @@ def _rows(places: Array, play: Array, level: Array) -> Array:
         row = members[counts.argmax()] & free
         terms = places[row] * (not is_across[counts.argmax()], 1)
         line = np.linalg.lstsq(terms / play[row, None], 1 / play[row], rcond=None)[0]
-        zooms[row], free[row] = 1 / (terms @ line), False
+        zooms[row], free[row] = 1 / np.clip(terms @ line, 0.5, 2), False
     return zooms

@@ -80,7 +80,9 @@ def _body(number: int, spec: BodySpec, folder: Path) -> Body:
     position, velocity, spin = (
         np.array(values, float) for values in (spec.position, spec.velocity, spec.spin)
     )
-    return Body(number, shape, position, rotation, spec, velocity, spin)
+    body = Body(number, shape, position, rotation, spec, velocity, spin)
+    body.check_inertia()
+    return body
 
 
 def _camera(shot: Shot, bodies: tuple[Body, ...]) -> Camera:

@@ -82,7 +82,7 @@ class _Painter:
         if camera.position[1] > 0:
             self._add_shadows(picture, stage.ground, frame, moved)
         moved = moved[np.argsort(-camera.project(positions[moved])[1])]
-        for k in moved if self.gloss else ():
+        for k in moved.tolist() if self.gloss else ():
             patch, colours = reflection(camera, self.skins[k], positions[k], rotations[k])
             share = stage.ground.flat[patch.pixels] * np.float32(self.gloss * departure[k] / 255)
             _blend(picture, patch.pixels, colours, patch.opacity * share)

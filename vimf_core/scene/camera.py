@@ -70,7 +70,9 @@ class Camera:
 
     @property
     def roll_deg(self) -> float:
-        return float(np.degrees(np.arctan2(-self.rotation[1, 0], self.rotation[1, 1])))
+        """0 from straight above, where it has no meaning."""
+        x, y, z = self.rotation[1]
+        return float(np.degrees(np.arctan2(-x, y))) if abs(z) < 0.9998 else 0.0
 
     def project(self, points: Array) -> tuple[Array, Array]:
         """World points [...,3] -> pixels [...,2], NaN behind the camera, and depth [...] in m."""

@@ -145,6 +145,8 @@ def _scene(header: _Scene, arrays: dict[str, Array]) -> Scene:
         s.number or not s.spec.fixed for s in slabs
     ):
         raise ValueError("its objects are not numbered properly")
+    for body in objects:
+        body.check_inertia()
     photo, labels, depth = (arrays.get(key) for key in ("photo", "labels", "depth"))
     for picture, form in (
         (photo, (lens.height, lens.width, 3)),
@@ -164,7 +166,7 @@ def _shape(body: _Body, arrays: dict[str, Array], place: int) -> Shape:
         if not 3 <= len(polygon) <= 64 or not np.isfinite(polygon).all():
             raise ValueError("a slab has no polygon")
         return slab(polygon, body.size[1])
-    if not 1e-6 <= min(body.size) <= max(body.size) <= 1e4:
+    if not 1e-12 <= min(body.size) <= max(body.size) <= 1e6:
         raise ValueError("a body has an impossible size")
     if body.kind != "mesh":
         return primitive(body.kind, np.array(body.size))

@@ -48,6 +48,7 @@ class Body:
     offset: Array = field(default_factory=_zero)
 
     def check_inertia(self) -> None:
+        """Refuses one that the user gave in the wrong unit."""
         solid = self.mass * self.shape.inertia.diagonal()
         if np.abs(np.log10(self.inertia.diagonal() / solid)).max() > 2:
             raise InputError(
@@ -143,11 +144,6 @@ class Scene:
     labels: Array | None = None
     notes: tuple[str, ...] = ()
     surroundings: Surroundings = Surroundings()
-
-    def __post_init__(self) -> None:
-        for body in self.bodies:
-            if body.spec.inertia:
-                body.check_inertia()
 
     @property
     def numbers(self) -> Array:

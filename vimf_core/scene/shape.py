@@ -179,8 +179,10 @@ def polygon_sides(polygon: Array) -> Array:
 
 def lathe(profile: Array, sides: int) -> trimesh.Trimesh:
     """A profile [n,2] of radius and height, turned about Y."""
-    mesh = trimesh.creation.revolve(profile, sections=sides)
-    return mesh.apply_transform(trimesh.transformations.rotation_matrix(-np.pi / 2, (1, 0, 0)))
+    # trimesh drops triangles under a fixed area, so it gets the profile at a fixed size.
+    size = np.ptp(profile, axis=0).max()
+    mesh = trimesh.creation.revolve(profile / size, sections=sides)
+    return trimesh.Trimesh(mesh.vertices[:, [0, 2, 1]] * (size, size, -size), mesh.faces, process=False)
 
 
 def from_mesh(mesh: trimesh.Trimesh) -> tuple[Shape, Array]:

@@ -3,9 +3,9 @@
 It is written once for NumPy, which runs it, and torch, which trains it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
-from itertools import count, islice, pairwise
+from itertools import count, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,6 +23,8 @@ SETTLED = 1e-5
 """Rounds stop once every pair's impulses are wrong by less than this share of its usual energy."""
 ROUGH = 3e-3
 """That share doubles with every round, up to this. Beyond it, bodies visibly sink in."""
+WORTH_LEAVING = 80
+"""Once this many edges have settled in groups of their own, the rounds go on without them."""
 JAM_FRICTION = 0.3
 FIRMEST = 5.3
 """Its sinh, squared, makes an edge 10,000 times as stiff as its own mass would."""
@@ -107,22 +109,28 @@ class ContactNetwork:
                 # What is still unsettled is jammed by friction, and would be squeezed into things.
                 graph = replace(graph, material=graph.material * (1, JAM_FRICTION, 1))
             rounds = self.rounds(graph, impulses[edges], repeat > 0)
-            least = np.inf
-            for number, (impulse, unsettled) in enumerate(islice(rounds, ROUNDS), ROUNDS * repeat):
+            least, kept = np.inf, None
+            for number in range(ROUNDS * repeat, ROUNDS * (repeat + 1)):
+                impulse, unsettled = rounds.send(kept)
                 # If even the last pass does not settle, its best round stands.
                 if repeat < PASSES - 1 or unsettled.max() <= max(least, ROUGH):
                     impulses[edges], least = impulse, unsettled.max()
-                wrong = unsettled[:, 0] > min(SETTLED * 2**number, ROUGH)
+                wrong, kept = unsettled[:, 0] > min(SETTLED * 2**number, ROUGH), None
                 if not wrong.any():
                     return impulses
-            again = graph.connected_to(wrong)
-            graph, edges = graph.select(again), edges[again]
+                if (number + 1) % ROUNDS == 0 or len(edges) > WORTH_LEAVING:
+                    again = graph.connected_to(wrong)
+                    if (number + 1) % ROUNDS == 0 or (~again).sum() > WORTH_LEAVING:
+                        graph, edges, kept = graph.select(again), edges[again], again
         return impulses
 
     def rounds(
         self, graph: Graph, impulse: Tensor, repeated: bool = False
-    ) -> Iterator[tuple[Tensor, Tensor]]:
-        """After each round: the impulses [E,6], and the share [E,1] by which each pair is wrong."""
+    ) -> Generator[tuple[Tensor, Tensor], Array | None, None]:
+        """After each round: the impulses [E,6], and the share [E,1] by which each pair is wrong.
+
+        Sent [E] bool, it goes on with only those edges.
+        """
         backend, xp, constant = self.backend, self.backend.xp, self.backend.constant
         coupling, pair, usual = Coupling(graph), constant(graph.pair), constant(graph.usual_energy)
         # A pair's edges share its mass between them.
@@ -136,8 +144,11 @@ class ContactNetwork:
         for number in count():
             now = self._read(impulse, motion, softness, cone, pair)
             unsettled = now.pooled[:, :3].sum(1)[:, None] / usual
-            if number:
-                yield impulse, unsettled
+            if number and (kept := (yield impulse, unsettled)) is not None:
+                coupling, now = Coupling(coupling.graph.select(kept)), _Reading(*(x[kept] for x in now))
+                pair, usual, softness, context, cone, free, impulse, memory, unsettled = (
+                    x[kept] for x in (pair, usual, softness, context, cone, free, impulse, memory, unsettled)
+                )
             features = self._features(now, unsettled, usual, softness, context[:, :1], memory)
             clock = xp.full_like(usual, 1 / (1 + number / 2) - repeated)
             outputs = self._perceptron(xp.concatenate([*features, context, clock], axis=1))

@@ -15,7 +15,7 @@ SLOP = 0.002
 """Surfaces touch when they are nearer than this share of the smaller body."""
 STEP = 0.14
 """The longest step, in units of sqrt(size / g) of the smallest free body."""
-CORNER_ROUNDING = 0.02
+CORNER_ROUNDING = 0.04
 """Of a box against the ground, as a share of its shortest side. Real corners are never sharp."""
 HULL_NORMALS = spread_directions(48)
 """Planes with these normals bound a mesh more tightly than its box does."""
