@@ -2,6 +2,7 @@
 
 import logging
 from bisect import bisect_left
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,11 +20,15 @@ from ..vimf_core.video.guidance import Levels, Phase, hold_weights, summary
 from ..vimf_core.video.latents import pinned
 from .sockets import CATEGORY, ClipType, counted, latent_ratios, progress_bar
 
-_HANDED_ON: dict[tuple[tuple[int, ...], float], Phase] = {}
-"""The phase in which a guided sampler stopped early, by its latent's shape and noise level.
+_HANDED_ON: deque[tuple[torch.Tensor, Phase]] = deque(maxlen=4096)
+"""A few values of each latent that a guided sampler left unfinished, and its last phase.
 
-It outlives a run, since ComfyUI may take the first of two samplers from its cache.
+They outlive a run, since ComfyUI may take the first of two samplers from its cache.
 """
+
+
+def _some_values(latent: torch.Tensor) -> torch.Tensor:
+    return latent[0, :8, -1, 0, 0].float().cpu().clone()
 
 
 def _level(name: str, default: float, tooltip: str) -> io.Input:
@@ -158,14 +163,16 @@ class _Guide:
             return sample(guider, sigmas, extra, callback, noise, latent, mask, *rest)
         before = None
         if levels[0] < 0.9999 and not noise.any():
-            before = _HANDED_ON.get((shape, round(levels[0], 4)))
+            own = _some_values(latent)
+            before = next(
+                (p for v, p in reversed(_HANDED_ON) if torch.allclose(v, own, 1e-3, 1e-2)), None
+            )
             if before is None:
                 raise InputError(
                     "This sampler goes on from one that was not guided, and guidance is needed in "
                     "the first steps; give the guided model to the first sampler too."
                 )
         phases = self.levels.phases(levels, before)
-        _HANDED_ON[shape, round(levels[-1], 4)] = phases[-1]
         if phases[0] is not Phase.FREE:
             logging.info("VIMF: %s", text := summary(levels, phases))
             PromptServer.instance.send_progress_text(text, self.node)
@@ -186,4 +193,7 @@ class _Guide:
         options = extra["model_options"]
         after_cfg = [*options.get("sampler_post_cfg_function", ()), toward_draft]
         extra = extra | {"model_options": options | {"sampler_post_cfg_function": after_cfg}}
-        return sample(guider, sigmas, extra, callback, noise, latent, mask, *rest)
+        result = sample(guider, sigmas, extra, callback, noise, latent, mask, *rest)
+        if levels[-1] > 0:
+            _HANDED_ON.append((_some_values(result), phases[-1]))
+        return result

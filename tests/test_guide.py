@@ -163,8 +163,8 @@ def test_the_two_experts_of_14b_are_guided(comfyui):
         ({"sample": sampling(2)}, "at least 3 steps"),
         (
             {
-                "first": sampling(7, last=3, model=("watch", 0)),
-                "sample": sampling(7, first=3, latent=("first", 0)),
+                "first": sampling(8, last=4, model=("watch", 0)),
+                "sample": sampling(8, first=4, latent=("first", 0)),
             },
             "first sampler too",
         ),

@@ -149,7 +149,9 @@ def test_the_lamp_is_found_and_the_shadow_goes_with_its_object():
     ].astype(int)
     last = list(draft_frames(clip))[-1].astype(int)
     old, new = ((empty - each).mean(axis=2) > 15 for each in (photo, truth))
-    assert (empty - last)[old & (labels == 0)].mean() < 0.35 * (empty - photo)[old & (labels == 0)].mean()
+    assert (empty - last)[old & (labels == 0)].mean() < 0.35 * (empty - photo)[
+        old & (labels == 0)
+    ].mean()
     assert (empty - last)[new & (now == 0)].mean() > 10
 
 

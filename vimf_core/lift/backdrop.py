@@ -9,7 +9,7 @@ from ..scene.rays import ground_distance, window_rays
 from ..scene.scene import Body, Surroundings
 from ..scene.shape import polygon_sides
 from .depth import DepthMap
-from .surroundings import FLAT
+from .slabs import FLAT
 
 LONG_SIDE = 768
 

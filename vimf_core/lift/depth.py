@@ -108,7 +108,11 @@ class DepthMap:
         )
         edge = edge[:-step] & (self.labels[3 * step :] == self.labels[2 * step : -step])
         rise = (self.depth[3 * step :] - self.depth[: -3 * step])[edge]
-        return bool((rise > 0).sum() > 4 * (rise < 0).sum() + 10)
+        # A hand or a shelf just over an object can do that too, but not to the whole picture.
+        overall = self.depth[::-1][: len(self.depth) // 2] - self.depth[: len(self.depth) // 2]
+        return bool(
+            (rise > 0).sum() > 4 * (rise < 0).sum() + 10 and np.nansum(np.sign(overall)) >= 0
+        )
 
 
 def _some(pixels: Array, most: int) -> Array:

@@ -50,7 +50,10 @@ def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool)
         if attempt == 3 and not marked:
             # Depth is bent a little, and more of the plane evens that out.
             more = depth.points(camera, depth.sample(depth.labels == 0, 4000))
-            floor, on_plane = np.vstack([floor, more]), np.append(on_plane, np.zeros(len(more), bool))
+            floor, on_plane = (
+                np.vstack([floor, more]),
+                np.append(on_plane, np.zeros(len(more), bool)),
+            )
         middle = floor[on_plane].mean(axis=0)
         up = np.linalg.svd(floor[on_plane] - middle, full_matrices=False)[2][2]
         off = np.abs((floor - middle) @ up)

@@ -6,25 +6,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import trimesh
 
-from ..common import UP, Array, InputError, Progress, no_progress, one_blas_thread
+from ..common import Array, InputError, Progress, no_progress, one_blas_thread
 from ..scene.camera import Camera, resampled
-from ..scene.scene import Body, Scene, Surroundings
+from ..scene.scene import Body, Scene
 from ..scene.spec import LiftSpec, ObjectSpec, SurfaceSpec
 from .backdrop import backdrop
+from .bodies import placed_bodies
 from .depth import DepthMap, Geometry
-from .evidence import Evidence, Solid
-from .fit import best_solids, polished
-from .forms import FORMS
 from .ground import around_feet
 from .masks import check_aspect, chosen, inside, label_masks
-from .outline import look_alike, outlines
+from .outline import outlines
 from .overlap import check_apart, separated
-from .placement import Placement, Support, measured_supports
-from .register import registered
 from .relative import calibrated, picture_roll_deg
-from .shapes import forms_for, whole_body
 from .solver import POINTS
-from .surroundings import clear_of, surroundings
+from .surroundings import clear_of
 from .viewpoint import Viewpoint, possible_lenses
 
 DEFAULT_SIZE_M = 0.1
@@ -115,7 +110,8 @@ class _Lift:
             ignored = [number for number, spec in specs.items() if spec.ignore_depth]
             self.depth = DepthMap.of(geometry, labels).without(ignored)
             # Nothing marks a 16-bit picture as relative, but depth never rises toward the eye.
-            self.unit = "relative" if self.depth.near_is_high else geometry.unit
+            unmarked = geometry.intrinsics is None and self.depth.near_is_high
+            self.unit = "relative" if unmarked else geometry.unit
         elif extras.ground_mask is not None:
             raise InputError("A ground mask needs depth; add some, or give the camera's pitch.")
         self.outlines = outlines(labels, None if self.unit == "relative" else self.depth)
@@ -128,7 +124,10 @@ class _Lift:
         camera, depth, metres = self._camera()
         if len(self.lenses) > 1:
             self.notes.append(f"Assumed a field of view of {camera.fov_deg:.0f} degrees.")
-        placement, around = self._bodies(camera, depth, self.extras.meshes)
+        endless = self.settings.ground.endless
+        placement, around = placed_bodies(
+            camera, self.outlines, self.specs, self.progress, depth, self.extras.meshes, endless
+        )
         bodies = tuple(placement.placed[outline.number] for outline in self.outlines)
         self.notes += [
             f"Nothing was found under object {body.number}. It stays put until it is touched; "
@@ -136,7 +135,7 @@ class _Lift:
             for body in bodies
             if body.resting and placement.supports[body.number] is None
         ]
-        if depth is not None and not self.settings.ground.endless:
+        if depth is not None and not endless:
             around = clear_of(around, bodies)
             around = replace(around, depth=backdrop(camera, depth, around, bodies))
         bearing = {each.number for each in placement.supports.values() if each}
@@ -144,7 +143,9 @@ class _Lift:
         in_metres = self.unit == "metres" and depth is not None and not self.settings.size_m
         zoom = 1.0 if in_metres else self._zoom(camera, bodies, metres)
         camera = replace(camera, position=camera.position * zoom)
-        return Scene(camera, tuple(b.scaled(zoom) for b in bodies), surroundings=around.scaled(zoom))
+        return Scene(
+            camera, tuple(b.scaled(zoom) for b in bodies), surroundings=around.scaled(zoom)
+        )
 
     def _camera(self) -> tuple[Camera, DepthMap | None, Mapping[int, float]]:
         """The camera, the depth if it is to be used, and the objects' known depths in metres."""
@@ -171,7 +172,8 @@ class _Lift:
             )
         if depth is None or self.unit != "relative" or self.settings.ground.ignore_depth:
             return camera, None, metres
-        rough = [b for b in self._bodies(camera, None, {})[0].placed.values() if b.resting]
+        placement = placed_bodies(camera, self.outlines, self.specs, self.progress)[0]
+        rough = [body for body in placement.placed.values() if body.resting]
         depth = calibrated(depth, ground, camera, rough) if rough else None
         if depth is None:
             self.notes.append(
@@ -188,52 +190,6 @@ class _Lift:
             raise InputError("The ground mask is empty; mark what the objects stand on in white.")
         return inside(mask, depth.labels.shape[::-1]) & (depth.labels == 0)
 
-    def _bodies(
-        self, camera: Camera, depth: DepthMap | None, meshes: Mapping[int, trimesh.Trimesh]
-    ) -> tuple[Placement, Surroundings]:
-        specs = [self.specs[outline.number] for outline in self.outlines]
-        evidence = [
-            Evidence(camera, o, thickness=s.thickness)
-            for o, s in zip(self.outlines, specs, strict=True)
-        ]
-        around = Surroundings()
-        supports: dict[int, Support | None] = {}
-        if depth is not None:
-            pixels = depth.on_objects(POINTS)
-            evidence = [
-                replace(e, points=depth.points(camera, pixels[e.outline.number]))
-                if e.outline.number in pixels
-                else e
-                for e in evidence
-            ]
-        forms = [forms_for(spec, each) for spec, each in zip(specs, evidence, strict=True)]
-        kin = look_alike(self.outlines)
-        solids = best_solids(evidence, forms, kin)
-        if depth is not None:
-            if not self.settings.ground.endless:
-                around = surroundings(camera, depth, *_extent(evidence, solids))
-            found = measured_supports(evidence, solids, around)
-            for place, (each, spec) in enumerate(zip(evidence, specs, strict=True)):
-                if len(each.points):
-                    support = supports[each.outline.number] = (
-                        None if spec.airborne else found[place]
-                    )
-                    evidence[place] = replace(each, floor=support.height if support else None)
-        evidence = _as_thick_as_their_kin(evidence, solids, kin)
-        solids = polished(evidence, best_solids(evidence, forms, kin))
-        bodies: dict[int, Body] = {}
-        for each, solid, spec in zip(evidence, solids, specs, strict=True):
-            self.progress(len(bodies) / len(specs))
-            number = each.outline.number
-            bodies[number] = (
-                registered(each, meshes[number], spec)
-                if number in meshes
-                else whole_body(each, solid, spec)
-            )
-        placement = Placement({each.outline.number: each for each in evidence}, bodies)
-        placement.place(supports)
-        return placement, around
-
     def _zoom(self, camera: Camera, bodies: tuple[Body, ...], metres: Mapping[int, float]) -> float:
         """Metres in a unit of the work."""
         longest = max(body.shape.size.max() for body in bodies)
@@ -246,36 +202,3 @@ class _Lift:
             b.number: camera.project(b.position)[1] - 0.7 * b.reach(-camera.forward) for b in bodies
         }
         return float(np.median([metres[number] / fronts[number] for number in metres]))
-
-
-def _as_thick_as_their_kin(
-    evidence: list[Evidence], solids: list[Solid], kin: Array
-) -> list[Evidence]:
-    """One outline says little of a box's depth, but three or more that look alike are a set."""
-    boxes = np.array(
-        [
-            s.form in (FORMS["box"], FORMS["tub"]) and not len(e.points)
-            for e, s in zip(evidence, solids, strict=True)
-        ]
-    )
-    ratios = np.array([solid.half[2] / solid.half[0] for solid in solids])
-    sides = np.log([s.half[:3] / e.depth for e, s in zip(evidence, solids, strict=True)])
-    kin = kin | (np.abs(sides[:, None] - sides) < (0.25, 0.25, 0.5)).all(axis=2)
-    return [
-        replace(each, thickness=each.thickness or float(np.median(ratios[alike])))
-        if box and alike.sum() > 2
-        else each
-        for each, box, alike in zip(evidence, boxes, kin & boxes, strict=True)
-    ]
-
-
-def _extent(evidence: list[Evidence], solids: list[Solid]) -> tuple[Array, float]:
-    """About where the objects' feet are [K,3], and the size of the largest."""
-    feet, sizes = [], []
-    for each, solid in zip(evidence, solids, strict=True):
-        eye = each.camera.position
-        # What has no depth was fitted one unit away, and stands on the ground.
-        zoom = 1 if len(each.points) else eye[1] / max(eye[1] - solid.bottom, 0.02)
-        feet.append(eye + (solid.centre * (1, 0, 1) + UP * solid.bottom - eye) * zoom)
-        sizes.append(each.scale * zoom)
-    return np.array(feet), max(sizes)

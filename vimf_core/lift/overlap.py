@@ -49,7 +49,10 @@ def separated(scene: Scene, bearing: set[int]) -> Scene:
         bearing: the numbers of the bodies that others stand on, which must keep their height.
     """
     # Bodies that the user fixed are still lifted ones, and may be in each other.
-    loose = tuple(replace(b, spec=b.spec.model_copy(update={"fixed": False, "inertia": None})) for b in scene.bodies)
+    loose = tuple(
+        replace(b, spec=b.spec.model_copy(update={"fixed": False, "inertia": None}))
+        for b in scene.bodies
+    )
     system, state = _at_rest(replace(scene, bodies=loose))
     rows, depth, normal = _overlaps(system, state)
     if not len(rows):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..common import UP, Array, apply, length, unit
+from ..common import UP, Array, length, unit
 from ..scene.rays import cast, ground_distance
 from ..scene.scene import Body, Surroundings
 from ..scene.shape import polygon_sides
@@ -17,6 +17,7 @@ from .agreement import about_eye
 from .evidence import Evidence, Solid
 from .forms import FORMS
 from .outline import DOWN, UPWARD
+from .rows import row_zooms
 
 OUTLINE_ERROR = 0.008
 """How far a fitted bottom is usually off, as a share of the object's size."""
@@ -26,10 +27,6 @@ STEEPEST_STACK_DEG = 72.0
 """Seen from higher up, an object that touches another from above in the photo is beside it."""
 STEEPEST_PILE_DEG = 25.0
 """The same on balls."""
-LEVEL_ROW = 0.04
-"""The share of its size by which an object may rise or sink to join a row across the photo."""
-SLANTED_ROW = 0.012
-"""The same for a row of three or more in any direction."""
 
 
 @dataclass(frozen=True)
@@ -240,7 +237,10 @@ class Placement:
         others = [body.position - self.eye for body in self.placed.values()]
         others = others or [low * min(float(ground_distance(camera, low)), 10 * self.eye[1])]
         ahead = -np.median(others, axis=0)[2]
-        if camera.pitch_deg < 50 and min(ahead / length(np.array(others)).max(), -unit(way)[2]) > 0.1:
+        if (
+            camera.pitch_deg < 50
+            and min(ahead / length(np.array(others)).max(), -unit(way)[2]) > 0.1
+        ):
             return float(ahead / -way[2])
         return float(0.85 * np.median(length(np.array(others))) / length(way))
 
@@ -258,7 +258,7 @@ class Placement:
         play = np.minimum(
             sizes / abs(self.eye[1]), np.where(measured, 3 * sizes / length(places), np.inf)
         )
-        zooms = _rows(places, play, level=~measured)
+        zooms = row_zooms(places, play, level=~measured)
         for number, body, zoom in zip(numbers, bodies, zooms, strict=True):
             if zoom != 1:
                 self.placed[number] = self._put(body, zoom, Support(0.0))
@@ -268,31 +268,3 @@ def _has_flat_top(body: Body) -> bool:
     points = body.placed(body.shape.mesh.vertices)
     top = points[points[:, 1] > points[:, 1].max() - 0.004 * body.shape.size.max()]
     return bool(np.ptp(top, axis=0).max() > 0.2 * body.shape.size.min())
-
-
-def _rows(places: Array, play: Array, level: Array) -> Array:
-    """Zooms [K] that put places [K,2] (x and z from the eye) on lines, the fullest line first.
-
-    Args:
-        play: [K] the zoom, less 1, that moves each object in the photo by its own size.
-        level: [K] bool, those that may also join a row across the photo, which takes only two.
-    """
-    zooms, free = np.ones(len(places)), np.ones(len(places), bool)
-    # A line is where the product of a place with these two numbers is 1.
-    pairs = places[np.array(np.triu_indices(len(places), 1)).T]
-    pairs = pairs[np.abs(np.linalg.det(unit(pairs))) > 1e-3][:2000]
-    slanted = apply(np.linalg.inv(pairs), np.ones(2))
-    depths = places[level & (places[:, 1] < -0.2 * length(places)), 1]
-    across = np.outer(1 / depths, (0, 1))
-    near = np.abs(np.vstack([across, slanted]) @ places.T - 1) / play
-    is_across = np.arange(len(near)) < len(across)
-    members = np.where(is_across[:, None], (near < LEVEL_ROW) & level, near < SLANTED_ROW)
-    while len(members):
-        counts = (members & free).sum(axis=1) + 1.5 * is_across
-        if counts.max() < 3:
-            break
-        row = members[counts.argmax()] & free
-        terms = places[row] * (not is_across[counts.argmax()], 1)
-        line = np.linalg.lstsq(terms / play[row, None], 1 / play[row], rcond=None)[0]
-        zooms[row], free[row] = 1 / np.clip(terms @ line, 0.5, 2), False
-    return zooms

@@ -182,7 +182,9 @@ def lathe(profile: Array, sides: int) -> trimesh.Trimesh:
     # trimesh drops triangles under a fixed area, so it gets the profile at a fixed size.
     size = np.ptp(profile, axis=0).max()
     mesh = trimesh.creation.revolve(profile / size, sections=sides)
-    return trimesh.Trimesh(mesh.vertices[:, [0, 2, 1]] * (size, size, -size), mesh.faces, process=False)
+    return trimesh.Trimesh(
+        mesh.vertices[:, [0, 2, 1]] * (size, size, -size), mesh.faces, process=False
+    )
 
 
 def from_mesh(mesh: trimesh.Trimesh) -> tuple[Shape, Array]:

@@ -145,9 +145,23 @@ class ContactNetwork:
             now = self._read(impulse, motion, softness, cone, pair)
             unsettled = now.pooled[:, :3].sum(1)[:, None] / usual
             if number and (kept := (yield impulse, unsettled)) is not None:
-                coupling, now = Coupling(coupling.graph.select(kept)), _Reading(*(x[kept] for x in now))
+                coupling, now = (
+                    Coupling(coupling.graph.select(kept)),
+                    _Reading(*(x[kept] for x in now)),
+                )
                 pair, usual, softness, context, cone, free, impulse, memory, unsettled = (
-                    x[kept] for x in (pair, usual, softness, context, cone, free, impulse, memory, unsettled)
+                    x[kept]
+                    for x in (
+                        pair,
+                        usual,
+                        softness,
+                        context,
+                        cone,
+                        free,
+                        impulse,
+                        memory,
+                        unsettled,
+                    )
                 )
             features = self._features(now, unsettled, usual, softness, context[:, :1], memory)
             clock = xp.full_like(usual, 1 / (1 + number / 2) - repeated)

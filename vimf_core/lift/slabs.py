@@ -1,0 +1,118 @@
+"""Covers measured points with flat, convex, fixed slabs."""
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import ConvexHull, QhullError
+from scipy.spatial.transform import Rotation
+
+from ..common import UP, Array, cross, dot, unit
+from ..scene.camera import Camera
+from ..scene.scene import Body
+from ..scene.shape import polygon_sides, slab
+from ..scene.spec import PhysicalSpec
+
+FLAT = 0.012
+"""How far a point may lie off its plane, as a share of its depth."""
+MOST_SLABS = 24
+MOST_SIDES = 20
+
+
+def obstacles(camera: Camera, points: Array, far: Array, free: Array, size: float) -> list[Body]:
+    """Slabs behind the flat patches among the `free` [h,w] of points [h,w,3], the largest first."""
+    normals = unit(cross(np.gradient(points, axis=0), np.gradient(points, axis=1)))
+    normals = unit(ndimage.gaussian_filter(np.nan_to_num(normals), (1.5, 1.5, 0)))
+    free, random = free.copy(), np.random.default_rng(0)
+    slabs: list[Body] = []
+    for _ in range(MOST_SLABS + 8):
+        cells = np.flatnonzero(free)
+        if len(cells) < 12 or len(slabs) >= MOST_SLABS:
+            break
+        own, normal, slack = (
+            points.reshape(-1, 3)[cells],
+            normals.reshape(-1, 3)[cells],
+            FLAT * far.flat[cells],
+        )
+        seeds, some = (
+            random.integers(len(cells), size=32),
+            slice(None, None, 1 + len(cells) // 1500),
+        )
+        votes = (
+            np.abs(own[some] @ normal[seeds].T - dot(own[seeds], normal[seeds])) < slack[some, None]
+        )
+        seed = seeds[(votes & (normal[some] @ normal[seeds].T > 0.8)).sum(axis=0).argmax()]
+        middle, facing = own[seed], normal[seed]
+        for _ in range(3):
+            patch = np.zeros(free.shape, bool)
+            patch.flat[cells] = (np.abs((own - middle) @ facing) < 1.5 * slack) & (
+                normal @ facing > 0.5
+            )
+            pieces = ndimage.label(patch)[0]
+            patch = pieces == np.bincount(pieces[patch], minlength=2).argmax()
+            if patch.all() or patch.sum() < 8:
+                break
+            middle = points[patch].mean(axis=0)
+            facing = np.linalg.svd(points[patch] - middle, full_matrices=False)[2][2]
+            facing = facing * np.sign(facing @ (camera.position - middle))
+        else:
+            # Nearly level is level, so that things can rest on it.
+            facing = UP if facing[1] > 0.99 else facing
+            slabs += _patch_slabs(patch, points, far, (middle, facing), size, splits=3)
+            free &= ~patch
+        free.flat[cells[seed]] = False
+    return slabs[:MOST_SLABS]
+
+
+def _patch_slabs(
+    patch: Array, points: Array, far: Array, plane: tuple[Array, Array], size: float, splits: int
+) -> list[Body]:
+    """A slab over a patch [h,w] on a plane (a point and a normal), or several if it has gaps."""
+    (middle, facing), cells = plane, np.argwhere(patch)
+    turn = Rotation.align_vectors([facing], [UP])[0].as_matrix()
+    try:
+        sides, polygon = (
+            polygon_sides(convex_polygon(cells)),
+            convex_polygon(((points[patch] - middle) @ turn)[:, ::2]),
+        )
+    except (QhullError, ValueError):
+        return []
+    open_cells = np.argwhere((points - middle) @ facing < -4 * FLAT * far)
+    open_cells = open_cells[
+        ((open_cells > cells.min(axis=0)) & (open_cells < cells.max(axis=0))).all(axis=1)
+    ]
+    seen_through = ((open_cells[::2] @ sides[:, :2].T - sides[:, 2]).max(axis=1) < -1).sum() * 2
+    if seen_through > 0.15 * len(cells):
+        axis = np.ptp(cells, axis=0).argmax()
+        first = np.indices(patch.shape)[axis] < cells[:, axis].mean()
+        halves = [patch & first, patch & ~first] * bool(splits)
+        return [
+            s for half in halves for s in _patch_slabs(half, points, far, plane, size, splits - 1)
+        ]
+    width = np.ptp(polygon @ polygon_sides(polygon)[:, :2].T, axis=0).min()
+    # Growing closes the cracks that the grid and the band around the ground leave.
+    polygon = polygon + unit(polygon - polygon.mean(axis=0)) * FLAT * np.median(far[patch]) * (
+        facing is not UP
+    )
+    return (
+        [fixed_slab(convex_polygon(polygon), middle, turn, min(size / 2, width))]
+        if width > 0.02 * size
+        else []
+    )
+
+
+def convex_polygon(points: Array) -> Array:
+    """The convex polygon around points [N,2], anticlockwise, without its least corners."""
+    polygon = points[ConvexHull(points).vertices].astype(float)
+    while len(polygon) > MOST_SIDES:
+        before, after = (
+            np.roll(polygon, 1, axis=0) - polygon,
+            np.roll(polygon, -1, axis=0) - polygon,
+        )
+        polygon = np.delete(polygon, np.abs(dot(before, after[:, ::-1] * (1, -1))).argmin(), axis=0)
+    return polygon
+
+
+def fixed_slab(polygon: Array, origin: Array, turn: Array, thickness: float) -> Body:
+    """Its face is the polygon, in the plane through `origin` whose axes are `turn` [3,3]."""
+    x, z = middle = polygon.mean(axis=0)
+    position = origin + turn @ np.array([x, -thickness / 2, z])
+    return Body(0, slab(polygon - middle, thickness), position, turn, PhysicalSpec(fixed=True))
