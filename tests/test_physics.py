@@ -21,11 +21,8 @@ def test_closed_forms_and_hard_cases(name, size):
 
 
 def test_random_scenes_stay_sound():
-    """About one scene in fifty passes the limits a little, and rounding decides which."""
     overlap, rise, broken = np.array([stability.measure(n) for n in range(5000, 5032)]).T
-    assert not broken.any()
-    assert np.mean((overlap < 0.02) & (rise < 0.01)) > 0.9
-    assert overlap.max() < 0.06 and rise.max() < 0.04
+    assert not broken.any() and overlap.max() < 0.02 and rise.max() < 0.01
 
 
 def test_real_tosses_are_closer_than_mujocos():
