@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from ..common import Array
+from ..common import UP, Array
 from ..scene.camera import Camera
 from ..scene.rays import ground_distance, window_rays
 from ..scene.scene import Body, Surroundings
@@ -12,6 +12,8 @@ from .depth import DepthMap
 from .slabs import FLAT
 
 LONG_SIDE = 768
+SMEAR = 0.5
+"""How far a sensor may smear an object's depth, over the root of its area."""
 
 
 def backdrop(
@@ -29,26 +31,36 @@ def backdrop(
             ground[crossings[..., 0] * x + crossings[..., 1] * z > offset] = np.inf
         ground = np.minimum(ground, ground_distance(grid, rays, around.floor))
 
-    fronts, backs = np.zeros((2, 256))
+    fronts, backs, tops = np.zeros((3, 256))
     for body in bodies:
         middle = camera.project(body.position)[1]
         fronts[body.number] = middle - body.reach(-camera.forward)
         backs[body.number] = middle + body.reach(camera.forward)
-    # A mask can be a little tight, so depth beside it counts only if it is nearer than the object.
-    beside = ndimage.maximum_filter(depth.labels, 9)
-    known = np.isfinite(depth.depth) & (depth.labels == 0)
-    known &= (
-        (beside == 0) | (depth.depth < 0.98 * fronts[beside]) | (depth.depth > 1.1 * backs[beside])
+        tops[body.number] = body.position[1] + body.reach(UP)
+    apart, nearest = ndimage.distance_transform_edt(depth.labels == 0, return_indices=True)
+    owner, far = depth.labels[tuple(nearest)], depth.depth
+    heights = camera.position[1] + rays[..., 1] * far
+    # An object's depth is smeared past its mask, down to the ground behind it.
+    near = apart < 3 + SMEAR * np.sqrt(np.bincount(depth.labels.ravel(), minlength=256))[owner]
+    smeared = (
+        near
+        & (far > 0.98 * fronts[owner])
+        & (heights > 0)
+        & (heights < tops[owner])
+        & (far < 2 * backs[owner] - fronts[owner])
     )
+    known = np.isfinite(far) & (depth.labels == 0) & ~smeared
     if not known.any():
         return ground.astype(np.float32)
-    heights = camera.position[1] + rays[..., 1] * depth.depth
-    flat = np.minimum(np.abs(heights), np.abs(heights - around.floor)) < 1.5 * FLAT * depth.depth
-    things = np.where(flat, np.inf, depth.depth * (1 + 1.5 * FLAT))
+    off_ground = np.abs(rays[..., 1] * (np.minimum(ground, 1e9) - far))
+    things = np.where(off_ground < 2 * FLAT * far, np.inf, far * (1 + 1.5 * FLAT))
+    # A scrap that never leaves an object's side is such a smear too.
+    pieces = ndimage.label(known & np.isfinite(things) & (heights > 0))[0]
+    areas, elsewhere = (np.bincount(pieces.ravel(), w) for w in (None, ~near.ravel()))
+    things[((elsewhere < 0.3 * areas) & (areas < 0.002 * pieces.size))[pieces]] = np.inf
     nearest = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
     things = things[tuple(np.asarray(nearest))]
-    things[
-        (things < backs[depth.labels])
-        | (~known & (things < backs[beside]) & (things > fronts[beside]))
-    ] = np.inf
+    things[~known & near & (things < backs[owner]) & ((things > fronts[owner]) | (apart == 0))] = (
+        np.inf
+    )
     return ndimage.maximum_filter(np.minimum(things, ground * 1.002).astype(np.float32), 3)

@@ -92,8 +92,8 @@ def _table(top: Array, void: Array, reach: float) -> Array | None:
     void = void[:: 1 + len(void) // 3000] - middle
     beyond = void @ normals.T - offsets
     # The void right at the table's edge matters most.
-    weights = (beyond.max(axis=1) > 0) / (np.abs(beyond.max(axis=1)) + 0.05 * offsets.min()) ** 2
-    least = 0.004 * weights.sum()
+    weights = (beyond.max(axis=1) > 0) / (np.abs(beyond.max(axis=1)) + 0.05 * offsets.min())
+    least = 0.001 * weights.sum()
     chosen: list[int] = []
     if np.count_nonzero(weights) < 20 or offsets.min() <= 0:
         return None

@@ -79,10 +79,9 @@ def filled(photo: Array, hole: Array, ground: Array) -> Array:
     rim = ndimage.maximum_filter1d(unknown, 9, axis=1) & ~ndimage.maximum_filter1d(
         unknown, 3, axis=0
     )
-    change = (np.gradient(small, axis=0) * rim[..., None]).sum(axis=1) / (
-        rim.sum(axis=1)[:, None] + 1
-    )
-    upright = 1 / (1 + (length(change) / 2) ** 2)
+    changes = np.sort(np.where(rim, length(np.gradient(small, axis=0)), np.inf), axis=1)
+    change = np.nan_to_num(changes[np.arange(len(rim)), rim.sum(axis=1) // 4], posinf=0)
+    upright = 1 / (1 + (change / 8) ** 4)
     rows, columns = np.nonzero(unknown)
     number = np.full(unknown.shape, -1)
     number[rows, columns] = own = np.arange(len(rows))

@@ -114,11 +114,13 @@ class Traces:
         ground, clip = Ground(self.camera), self.clip
         rim = 2 + round(2 * clip.size[0] / (clip.crop[2] - clip.crop[0]))
         given = self._given_zones()
+        # A table's edge is darker than its top, and is no shadow.
+        inland = self.ground & ndimage.minimum_filter(self.level, 1 + max(clip.size) // 30)
         traces = []
         for k, body in enumerate(self.bodies):
             zone = np.zeros(self.labels.shape, bool) if given is None else given == body.number
             if self.given_shadows is None:
-                zone |= self._shadow_zone(ground, k) & self.ground
+                zone |= self._shadow_zone(ground, k) & inland
                 zone.flat[self._mirrored[k][0].pixels] |= self.gloss > 0
             own = self.labels == body.number
             window = _bounds(own | zone, 2 * rim)
