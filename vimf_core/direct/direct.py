@@ -1,7 +1,6 @@
 """Turns pushes into launches, searching for any missing speed, and rolls the scene out."""
 
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -120,23 +119,16 @@ def _search(
     trials = [[*earlier, Launch(intent.index, start, *intent.motion(speed))] for speed in speeds]
     horizon = start + SEARCH_TIME * np.sqrt(intent.body.shape.size.max() / GRAVITY)
     horizon = min(horizon, max(seconds, start + 1))
-    rollouts, tests = (
-        roll_out(scene, trials, horizon, progress),
-        (intent.tidy, intent.convincing, intent.met),
-    )
+    rollouts = roll_out(scene, trials, horizon, progress)
+    tests = intent.tidy, intent.convincing, intent.met
     tidy, convincing, met = (np.array([test(rollout) for rollout in rollouts]) for test in tests)
     for works in (convincing & tidy, convincing, met & tidy, met):
         ranked = [*np.flatnonzero(works[:-1] & works[1:]) + 1, *np.flatnonzero(works)]
-        if ranked and not tidy.all():
-            # Then it hangs in the balance, and rounding in a batch may have tipped it.
-            alone = (
-                i
-                for i in dict.fromkeys(ranked)
-                if intent.tidy(roll_out(scene, [trials[i]], horizon, progress)[0])
-            )
-            ranked = list(islice(alone, 1)) if tidy[works].all() else ranked
-        if ranked:
-            return float(speeds[ranked[0]])
+        # Where only some trials are tidy, rounding in the batch may have tipped one: run it alone.
+        doubtful = tidy[works].all() and not tidy.all()
+        for i in dict.fromkeys(ranked):
+            if not doubtful or intent.tidy(roll_out(scene, [trials[i]], horizon, progress)[0]):
+                return float(speeds[i])
     return float(speeds[len(speeds) // 3])
 
 

@@ -115,10 +115,8 @@ class _Lift:
         elif extras.ground_mask is not None:
             raise InputError("A ground mask needs depth; add some, or give the camera's pitch.")
         self.outlines = outlines(labels, None if self.unit == "relative" else self.depth)
-        measured = geometry and geometry.intrinsics
-        self.lenses = possible_lenses(
-            settings.camera, measured or None, photo_size, labels.shape[::-1]
-        )
+        measured = geometry.intrinsics if geometry else None
+        self.lenses = possible_lenses(settings.camera, measured, photo_size, labels.shape[::-1])
 
     def scene(self) -> Scene:
         camera, depth, metres = self._camera()

@@ -147,14 +147,14 @@ def _from_list(masks: list[Array], size: tuple[int, int]) -> Array:
     return labels
 
 
-def without_specks(mask: Array, picture_area: int) -> Array:
+def without_specks(mask: Array) -> Array:
     """[H,W] bool -> [H,W] numbers for its pieces, with specks left at 0. A long line is none."""
     pieces = ndimage.label(mask, np.ones((3, 3)))[0]
     areas = np.bincount(pieces.ravel())
-    kept = areas >= min(SPECK * areas[1:].max(initial=0), SPECK_AREA * picture_area)
+    kept = areas >= min(SPECK * areas[1:].max(initial=0), SPECK_AREA * mask.size)
     for piece, (rows, columns) in enumerate(ndimage.find_objects(pieces), 1):
         kept[piece] |= (
-            max(rows.stop - rows.start, columns.stop - columns.start) ** 2 > 1e-3 * picture_area
+            max(rows.stop - rows.start, columns.stop - columns.start) ** 2 > 1e-3 * mask.size
         )
     return pieces * kept[pieces]
 
@@ -171,7 +171,7 @@ def _from_picture(mask: Array, size: tuple[int, int]) -> Array:
             return _resized(_ranked(small, flat).astype(np.uint8), size)
     whole = inside(mask, size)
     _check_not_background(whole)
-    pieces = _left_to_right(without_specks(whole, whole.size))
+    pieces = _left_to_right(without_specks(whole))
     return _left_to_right(split_touching(pieces))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..common import UP, Array, length, unit
 from ..scene.rays import cast, ground_distance
 from ..scene.scene import Body, Surroundings
-from ..scene.shape import polygon_sides
+from ..scene.shape import past_sides
 from .agreement import about_eye
 from .evidence import Evidence, Solid
 from .forms import FORMS
@@ -60,11 +60,10 @@ def _measured_support(
     under = np.vstack([own.points[::4], np.tile(solid.centre, (8, 1))])
     choices = [Support(around.floor)]
     for slab in around.slabs:
-        sides = polygon_sides(slab.shape.polygon)
         local = (solid.centre - slab.position) @ slab.rotation
         if (
             slab.rotation[1, 1] > 0.999
-            and (sides[:, :2] @ local[::2] - sides[:, 2]).max() < 0.3 * own.scale
+            and past_sides(slab.shape.polygon, local[::2]) < 0.3 * own.scale
         ):
             choices.append(Support(float(slab.position[1] + slab.shape.size[1] / 2)))
     for other, below in zip(evidence, solids, strict=True):

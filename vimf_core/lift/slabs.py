@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from ..common import UP, Array, cross, dot, unit
 from ..scene.camera import Camera
 from ..scene.scene import Body
-from ..scene.shape import polygon_sides, slab
+from ..scene.shape import past_sides, polygon_sides, slab
 from ..scene.spec import PhysicalSpec
 
 FLAT = 0.012
@@ -69,17 +69,15 @@ def _patch_slabs(
     (middle, facing), cells = plane, np.argwhere(patch)
     turn = Rotation.align_vectors([facing], [UP])[0].as_matrix()
     try:
-        sides, polygon = (
-            polygon_sides(convex_polygon(cells)),
-            convex_polygon(((points[patch] - middle) @ turn)[:, ::2]),
-        )
+        border = convex_polygon(cells)
+        polygon = convex_polygon(((points[patch] - middle) @ turn)[:, ::2])
     except (QhullError, ValueError):
         return []
     open_cells = np.argwhere((points - middle) @ facing < -4 * FLAT * far)
     open_cells = open_cells[
         ((open_cells > cells.min(axis=0)) & (open_cells < cells.max(axis=0))).all(axis=1)
     ]
-    seen_through = ((open_cells[::2] @ sides[:, :2].T - sides[:, 2]).max(axis=1) < -1).sum() * 2
+    seen_through = (past_sides(border, open_cells[::2]) < -1).sum() * 2
     if seen_through > 0.15 * len(cells):
         axis = np.ptp(cells, axis=0).argmax()
         first = np.indices(patch.shape)[axis] < cells[:, axis].mean()

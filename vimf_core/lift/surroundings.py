@@ -10,7 +10,7 @@ from ..common import Array, circle, length
 from ..scene.camera import Camera
 from ..scene.rays import ground_distance, window_rays
 from ..scene.scene import Body, Surroundings
-from ..scene.shape import polygon_sides
+from ..scene.shape import past_sides
 from .depth import DepthMap
 from .slabs import FLAT, MOST_SIDES, convex_polygon, fixed_slab, obstacles
 
@@ -51,8 +51,7 @@ def surroundings(camera: Camera, depth: DepthMap, feet: Array, size: float) -> S
         floor = _floor(points[void, 1], far[void])
         thickness = min(size / 3, -floor / 2)
         slabs.append(fixed_slab(polygon, np.zeros(3), np.eye(3), thickness))
-        sides = polygon_sides(polygon)
-        under = (points[..., ::2] @ sides[:, :2].T - sides[:, 2]).max(axis=2) < 3 * FLAT * far
+        under = past_sides(polygon, points[..., ::2]) < 3 * FLAT * far
         other &= (points[..., 1] > floor + 2 * FLAT * far) & ~(under & (height < 0))
     other &= (
         length(points - feet.mean(axis=0)) < REACH * size + length(feet - feet.mean(axis=0)).max()
@@ -122,9 +121,9 @@ def clear_of(around: Surroundings, bodies: tuple[Body, ...]) -> Surroundings:
     size = np.median([body.shape.size.max() for body in bodies])
     kept = []
     for each in around.slabs:
-        local, sides = (points - each.position) @ each.rotation, polygon_sides(each.shape.polygon)
+        local = (points - each.position) @ each.rotation
         half = each.shape.size[1] / 2
-        within = (local[:, ::2] @ sides[:, :2].T < sides[:, 2]).all(axis=1) & (local[:, 1] > -half)
+        within = (past_sides(each.shape.polygon, local[:, ::2]) < 0) & (local[:, 1] > -half)
         deepest = (half - local[within, 1]).max(initial=0)
         if abs(each.position[1] + half) < 1e-9 * size and each.rotation[1, 1] == 1:
             kept.append(each)

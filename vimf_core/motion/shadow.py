@@ -6,8 +6,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
 
-from ..common import Array, circle, dot, spread_directions, unit
+from ..common import Array, circle, dot, unit
 from ..scene.camera import Camera, fitted_size
+from ..scene.particles import outermost
 from ..scene.rays import Window, ground_distance, window_around, window_rays
 from ..scene.shape import Shape
 from .background import at_pixels
@@ -84,13 +85,7 @@ class Ground:
 def hull_points(shape: Shape) -> Array:
     """[N,3] enough of a shape's outermost points to cast its shadow."""
     vertices = np.asarray(shape.mesh.vertices)
-    return vertices[
-        np.unique(
-            (spread_directions(150).astype(np.float32) @ vertices.T.astype(np.float32)).argmax(
-                axis=1
-            )
-        )
-    ]
+    return vertices[outermost(vertices, 150)]
 
 
 def _footprint(hull: Array, slant: Array, directions: Array) -> Array:

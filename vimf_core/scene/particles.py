@@ -113,10 +113,10 @@ def on_slab(polygon: Array, thickness: float, size: float, near: Array) -> Parti
     return Particles.bare(points, points + inward * min(size / 5, thickness / 2))
 
 
-def outermost(vertices: Array) -> Array:
-    """Indices of the vertices [V,3] that a plane can touch, about 6 degrees apart at most."""
+def outermost(vertices: Array, directions: int = OUTER_DIRECTIONS) -> Array:
+    """Indices of the vertices [V,3] that a plane can touch; by default within about 6 degrees."""
     points = vertices.astype(np.float32).T
-    batches = np.array_split(spread_directions(OUTER_DIRECTIONS).astype(np.float32), 50)
+    batches = np.array_split(spread_directions(directions).astype(np.float32), 50)
     return np.unique(np.concatenate([(batch @ points).argmax(axis=1) for batch in batches]))
 
 

@@ -177,6 +177,12 @@ def polygon_sides(polygon: Array) -> Array:
     return np.column_stack([normals, dot(normals, polygon)])
 
 
+def past_sides(polygon: Array, points: Array) -> Array:
+    """[...] how far points [...,2] lie past a convex polygon's sides [n,2]; negative within."""
+    sides = polygon_sides(polygon)
+    return (points @ sides[:, :2].T - sides[:, 2]).max(axis=-1)
+
+
 def lathe(profile: Array, sides: int) -> trimesh.Trimesh:
     """A profile [n,2] of radius and height, turned about Y."""
     # trimesh drops triangles under a fixed area, so it gets the profile at a fixed size.
