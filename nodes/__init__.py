@@ -2,57 +2,44 @@
 
 from comfy_api.latest import ComfyExtension, io
 
-from .controls import VIMFATI, VIMFControlVideo, VIMFWanMove
-from .direct import VelocityFromVLM, VIMFPush, VIMFPushList
-from .example import VIMFExample
-from .files import VIMFExport3D, VIMFLoadAuthorsScene, VIMFLoadScene, VIMFSaveScene
-from .guide import VIMFGuide
-from .lift import Lift3D
-from .loaders import VIMFWanAdapter, VIMFWanLoader
-from .motion import (
-    EmergentTracks,
-    VIMFClip,
-    VIMFDepth,
-    VIMFDraft,
-    VIMFMasks,
-    VIMFTrackPreview,
-    VisibleTracks,
+from . import (
+    controls,
+    direct,
+    editor,
+    example,
+    extract,
+    files,
+    guide,
+    lift,
+    loaders,
+    motion,
+    objects,
+    simulate,
+    video,
+    vlm,
 )
-from .objects import VIMFObject
-from .simulate import PGDSRollout
-from .video import VIMFConditioning, VIMFPaperSigmas
+
+STAGES = (
+    example,
+    objects,
+    lift,
+    files,
+    direct,
+    editor,
+    vlm,
+    simulate,
+    motion,
+    extract,
+    guide,
+    controls,
+    loaders,
+    video,
+)
 
 
 class VIMFExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return [
-            VIMFExample,
-            VIMFObject,
-            Lift3D,
-            VIMFSaveScene,
-            VIMFLoadScene,
-            VIMFLoadAuthorsScene,
-            VIMFPush,
-            VIMFPushList,
-            VelocityFromVLM,
-            PGDSRollout,
-            VIMFClip,
-            VisibleTracks,
-            EmergentTracks,
-            VIMFDraft,
-            VIMFMasks,
-            VIMFDepth,
-            VIMFTrackPreview,
-            VIMFExport3D,
-            VIMFGuide,
-            VIMFWanMove,
-            VIMFATI,
-            VIMFControlVideo,
-            VIMFWanLoader,
-            VIMFWanAdapter,
-            VIMFConditioning,
-            VIMFPaperSigmas,
-        ]
+        return [node for stage in STAGES for node in stage.NODES]
 
 
 async def comfy_entrypoint() -> VIMFExtension:

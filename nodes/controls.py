@@ -123,3 +123,6 @@ class VIMFControlVideo(io.ComfyNode):
         if model == "VACE":
             video[:1], masks[0] = to_image(first_frame(clip)), 0
         return _with_sizes(clip, video, masks)
+
+
+NODES: list[type[io.ComfyNode]] = [VIMFWanMove, VIMFATI, VIMFControlVideo]

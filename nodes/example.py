@@ -51,3 +51,6 @@ class VIMFExample(io.ComfyNode):
             shot.pushes,
             tuple(Adjustment(int(number), spec, None) for number, spec in shot.objects.items()),
         )
+
+
+NODES: list[type[io.ComfyNode]] = [VIMFExample]

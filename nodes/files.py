@@ -150,3 +150,6 @@ class VIMFExport3D(io.ComfyNode):
     @classmethod
     def execute(cls, clip: Clip, with_set: bool) -> io.NodeOutput:
         return io.NodeOutput(Types.File3D(BytesIO(glb_bytes(clip, with_set)), "glb"))
+
+
+NODES: list[type[io.ComfyNode]] = [VIMFSaveScene, VIMFLoadScene, VIMFLoadAuthorsScene, VIMFExport3D]

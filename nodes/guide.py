@@ -197,3 +197,6 @@ class _Guide:
         if levels[-1] > 0:
             _HANDED_ON.append((_some_values(result), phases[-1]))
         return result
+
+
+NODES: list[type[io.ComfyNode]] = [VIMFGuide]

@@ -209,3 +209,6 @@ def _geometry(given: dict[str, Any] | torch.Tensor) -> Geometry:
         return Geometry(depth)
     (fx, _, cx), (_, fy, cy), _ = given["intrinsics"][0].tolist()
     return Geometry(depth, (fx, fy, cx, cy))
+
+
+NODES: list[type[io.ComfyNode]] = [Lift3D]

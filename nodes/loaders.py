@@ -160,3 +160,6 @@ def _demanding_streams(model: Any) -> Any:
 
     model.add_wrapper_with_key(WrappersMP.OUTER_SAMPLE, "vimf", checked)
     return model
+
+
+NODES: list[type[io.ComfyNode]] = [VIMFWanLoader, VIMFWanAdapter]

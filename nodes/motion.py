@@ -286,3 +286,14 @@ class VIMFMasks(io.ComfyNode):
             if k in chosen:
                 vacated[0][trace.window] = np.maximum(vacated[0][trace.window], trace.cast > 0)
         return io.NodeOutput(masks, torch.from_numpy(vacated))
+
+
+NODES: list[type[io.ComfyNode]] = [
+    VIMFClip,
+    VisibleTracks,
+    EmergentTracks,
+    VIMFTrackPreview,
+    VIMFDraft,
+    VIMFDepth,
+    VIMFMasks,
+]

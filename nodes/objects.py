@@ -137,3 +137,6 @@ def _triangles(mesh: Types.MESH | Types.File3D, name: str) -> trimesh.Trimesh:
     if mesh.face_counts is not None:
         vertices, faces = vertices[: int(mesh.vertex_counts[0])], faces[: int(mesh.face_counts[0])]
     return checked_mesh(vertices, faces, name)
+
+
+NODES: list[type[io.ComfyNode]] = [VIMFObject]

@@ -9,6 +9,7 @@ from comfy_api.latest import io
 
 from ..vimf_core.common import InputError
 from ..vimf_core.direct.direct import direct
+from ..vimf_core.direct.paths import photo_paths
 from ..vimf_core.direct.report import take_report
 from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import MAX_SECONDS, Push, TakeSpec, checked
@@ -99,4 +100,9 @@ class PGDSRollout(io.ComfyNode):
         chosen = load_simulator(simulator, str(comfy.model_management.get_torch_device()))
         spec = checked(TakeSpec, settings, "PGDS Rollout")
         take = direct(scene, spec, seconds, progress_bar(), chosen)
-        return io.NodeOutput(take.rollout, json.dumps(take_report(take), indent=2))
+        report = json.dumps(take_report(take), indent=2)
+        shown = {"report": [report], "paths": photo_paths(take.rollout)}
+        return io.NodeOutput(take.rollout, report, ui=shown)
+
+
+NODES: list[type[io.ComfyNode]] = [PGDSRollout]

@@ -110,3 +110,6 @@ class VIMFPaperSigmas(io.ComfyNode):
     @classmethod
     def execute(cls, steps: int, shift: float) -> io.NodeOutput:
         return io.NodeOutput(paper_sigmas(steps, shift))
+
+
+NODES: list[type[io.ComfyNode]] = [VIMFConditioning, VIMFPaperSigmas]

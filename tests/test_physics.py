@@ -28,7 +28,7 @@ def test_random_scenes_stay_sound():
 def test_real_tosses_are_closer_than_mujocos():
     """MuJoCo's figures come from benchmarks/tosses.py."""
     tosses = read_tosses(shared("cube-tosses/tosses.npz"))[300:]
-    assert (score(tosses, with_vimf) < (13.4, 17.4)).all()
+    assert (score(tosses, with_vimf) < (13.4, 17.3)).all()
 
 
 def test_a_hit_runs_through_a_row_of_balls():

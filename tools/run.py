@@ -33,7 +33,7 @@ def main(task: str = "", *arguments: str) -> None:
         python("-m", "vimf_core", "example", "-o", Path(*arguments[:1] or ["out"]).resolve())
     elif task == "test":
         print("Installing into .venv; with ComfyUI and torch this takes minutes", flush=True)
-        install("--editable", ".[test,train]")
+        install("--editable", ".[test,train,video]")
         python(ROOT / "tests" / "comfyui_source.py")
         python("-m", "pytest", *arguments)
     else:

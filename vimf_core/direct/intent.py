@@ -35,6 +35,12 @@ class Intent:
         body = scene.bodies[index]
         if body.spec.fixed:
             raise InputError(f"A push names {body.label}, which is fixed; remove one of the two.")
+        if push.to is not None:
+            camera = scene.camera
+            ray = camera.rays(np.multiply(push.to, (camera.width, camera.height)))
+            far = (body.position[1] - camera.position[1]) / min(ray[1], -1e-3)
+            way = (camera.position + far * ray - body.position) * (1, 0, 1)
+            return cls(push, scene, index, None, unit(way))
         if push.toward is None:
             heading = np.array(HEADINGS[push.direction] if push.direction else (0, 0, 0), float)
             return cls(push, scene, index, None, heading)

@@ -39,6 +39,8 @@ Size = Annotated[float, Field(ge=1e-4, le=1e3)]
 Positive = Annotated[float, Field(gt=0)]
 Speed = Annotated[float, Field(ge=-MAX_SPEED, le=MAX_SPEED)]
 Spin = Annotated[float, Field(ge=-2000, le=2000)]
+Share = Annotated[float, Field(ge=-2, le=3)]
+"""Of the photo's width or height, from its left or top. Outside 0 to 1 is off screen."""
 Point = tuple[Metres, Metres, Metres]
 Action = Literal["push", "topple", "drop", "throw", "spin"]
 Direction = Literal["left", "right", "forward", "back"]
@@ -136,6 +138,8 @@ class Push(Spec):
     action: Annotated[Action, Word] = "push"
     toward: int | str | None = None
     direction: Annotated[Direction, Word] | None = None
+    to: tuple[Share, Share] | None = None
+    distance: Size | None = None
     speed: float | None = Field(default=None, ge=0, le=MAX_SPEED)
     velocity: tuple[Speed, Speed, Speed] | None = None
     spin: tuple[Spin, Spin, Spin] | None = None
@@ -147,16 +151,21 @@ class Push(Spec):
 
     @property
     def aimed(self) -> bool:
-        return self.toward is not None or self.direction is not None
+        return any(aim is not None for aim in (self.toward, self.direction, self.to))
 
     @model_validator(mode="after")
     def _one_meaning(self) -> "Push":
-        if self.toward is not None and self.direction is not None:
-            raise ValueError("give 'toward' or 'direction', not both")
+        aims = [
+            f"'{key}'" for key in ("toward", "direction", "to") if getattr(self, key) is not None
+        ]
+        if len(aims) > 1:
+            raise ValueError(f"give {aims[0]} or {aims[1]}, not both")
+        if self.distance and (not self.direction or self.action == "topple"):
+            raise ValueError("'distance' needs a 'direction', and a topple has none to cover")
         if self.velocity is not None and (self.aimed or self.speed is not None):
-            raise ValueError("'velocity' says it all; remove 'toward', 'direction' and 'speed'")
+            raise ValueError("'velocity' says it all; remove the aim and 'speed'")
         if self.action in ("push", "topple", "throw") and not (self.aimed or self.outright):
-            raise ValueError(f"a {self.action} needs 'toward' (an object) or 'direction'")
+            raise ValueError(f"a {self.action} needs 'toward' (an object), 'direction' or 'to'")
         return self
 
 

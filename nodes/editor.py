@@ -1,0 +1,5 @@
+"""Directing with arrows."""
+
+from comfy_api.latest import io
+
+NODES: list[type[io.ComfyNode]] = []

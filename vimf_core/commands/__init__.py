@@ -1,0 +1,8 @@
+"""The subcommands of `vimf`. Each imports what it needs when it runs, so that help is quick."""
+
+import argparse
+from collections.abc import Callable
+from typing import TypeAlias
+
+NewCommand: TypeAlias = Callable[[str, str], argparse.ArgumentParser]
+"""A name and a summary -> that subcommand's parser."""

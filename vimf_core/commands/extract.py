@@ -1,0 +1,7 @@
+"""The command that reads motion from real clips."""
+
+from . import NewCommand
+
+
+def add(new: NewCommand) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""The command that trains the video model."""
+
+from . import NewCommand
+
+
+def add(new: NewCommand) -> None:
+    pass

@@ -1,0 +1,25 @@
+"""Where the objects go, as lines on the photo."""
+
+from typing import Any
+
+import numpy as np
+
+from ..common import length
+from ..scene.rollout import Rollout
+
+POINTS = 60
+
+
+def photo_paths(rollout: Rollout) -> list[dict[str, Any]]:
+    """For each object that moves, its centre's way in shares of the photo's width and height."""
+    camera, paths = rollout.scene.camera, []
+    for body, way in zip(rollout.scene.bodies, rollout.positions.swapaxes(0, 1), strict=True):
+        shares = camera.project(way)[0] / (camera.width, camera.height)
+        near = (np.abs(shares - 0.5) < 1.5).all(axis=1)
+        shares = shares[np.logical_and.accumulate(near | ~np.logical_or.accumulate(near)) & near]
+        covered = np.cumsum(length(np.diff(shares, axis=0, prepend=shares[:1])))
+        if len(covered) and covered[-1] > 1e-3:
+            even = np.linspace(0, covered[-1], POINTS)
+            points = np.stack([np.interp(even, covered, axis) for axis in shares.T], axis=1)
+            paths.append({"object": body.number, "points": points.round(4).tolist()})
+    return paths
