@@ -1,7 +1,25 @@
 """The command that trains the video model."""
 
+import argparse
+from pathlib import Path
+
+from ..common import InputError
+from ..training.video.settings import VideoSettings, add_options, from_options
 from . import NewCommand
 
 
 def add(new: NewCommand) -> None:
-    pass
+    command = new("train-video", "teach Wan2.2 to follow motion videos (needs the 'video' extra)")
+    command.add_argument("metadata", type=Path, help="the JSON list from extract or pairs")
+    command.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    add_options(command, VideoSettings)
+    command.set_defaults(action=_train)
+
+
+def _train(options: argparse.Namespace) -> None:
+    settings = from_options(options, VideoSettings)
+    try:
+        from ..training.video.trainer import train
+    except ModuleNotFoundError as error:
+        raise InputError(f'Training needs {error.name}; run: pip install ".[video]"') from None
+    train(options.metadata, options.output, settings, lambda line: print(line, flush=True))

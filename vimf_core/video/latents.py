@@ -20,7 +20,7 @@ def check_videos(
     """All are [T,H,W,C]. `ratios` are the frames and pixels in one latent cell."""
     frames, height, width = visible.shape[:3]
     step, side = ratios[0], 2 * ratios[1]
-    if frames % step != 1 or height % side or width % side:
+    if (frames - 1) % step or height % side or width % side:
         raise InputError(
             f"The visible video is {width}x{height} with {frames} frames, and Wan2.2 needs sides "
             f"that are multiples of {side} and {step}n+1 frames; set both in the Clip node."

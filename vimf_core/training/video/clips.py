@@ -1,0 +1,80 @@
+"""The clips that the authors' metadata file lists, read at the size of the training."""
+
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image, ImageOps
+from pydantic import BaseModel, ValidationError
+
+from ...common import Array, InputError
+from ...scene.spec import parse_json
+from .settings import VideoSettings
+
+
+class Entry(BaseModel):
+    """The authors' keys. Paths are relative to the data's root."""
+
+    file_path: str
+    text: str = ""
+    control_file_path: str | None = None
+    control_file_path_2: str | None = None
+
+    def files(self, root: Path) -> list[Path | None]:
+        """The clip, its visible stream and its emergent one."""
+        names = self.file_path, self.control_file_path, self.control_file_path_2
+        return [root / name.replace("\\", "/") if name else None for name in names]
+
+
+def read_entries(path: Path, root: Path, streams: int) -> list[Entry]:
+    """Checks that all which the training will read is there."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}; vimf extract and vimf pairs write one.")
+    listed = parse_json(path.read_bytes(), str(path))
+    if not isinstance(listed, list) or not listed:
+        raise InputError(f"{path} must be a list of clips, as vimf extract and vimf pairs write.")
+    entries = []
+    for number, each in enumerate(listed, 1):
+        try:
+            entries.append(Entry.model_validate(each))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(
+                f"{path}, clip {number}: {' '.join([*map(str, first['loc']), first['msg']])}; "
+                "give file_path, text, control_file_path and control_file_path_2 as text."
+            ) from None
+        files = entries[-1].files(root)[: 1 + streams]
+        if None in files[:2]:
+            raise InputError(
+                f"{path}, clip {number}: it needs file_path and control_file_path; vimf extract "
+                "makes a clip's motion videos."
+            )
+        for file in files:
+            if file and not file.is_file():
+                raise InputError(
+                    f"{path}, clip {number}: there is no file {file}; remove the clip, or give "
+                    "the folder that the paths start from with --root."
+                )
+    return entries
+
+
+def read_frames(path: Path, settings: VideoSettings) -> tuple[Array, float]:
+    """Its first 4n+1 frames [T,H,W,3] uint8, scaled and cropped about the middle; its aspect.
+
+    An upright clip gets the longer side as its height.
+    """
+    sides = sorted((settings.width, settings.height))
+    frames = []
+    try:
+        with av.open(str(path)) as container:
+            for frame in islice(container.decode(video=0), settings.frames):
+                picture = frame.to_image().rotate(frame.rotation, expand=True)
+                aspect = picture.width / picture.height
+                width, height = sides if aspect < 1 else sides[::-1]
+                frames.append(ImageOps.fit(picture, (width, height), Image.Resampling.BILINEAR))
+    except (av.FFmpegError, IndexError) as error:
+        raise InputError(f"Cannot read {path} ({error}); remove it from the list.") from None
+    if len(frames) < 5:
+        raise InputError(f"{path} has fewer than 5 frames; remove it from the list.")
+    return np.stack(frames[: (len(frames) - 1) // 4 * 4 + 1]), aspect

@@ -1,0 +1,91 @@
+"""Writes simulated clips with their exact motion videos, for `vimf train-video`."""
+
+import json
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...common import InputError
+from ...motion.markers import marker_frames
+from ...motion.mp4 import write_mp4
+from ...motion.tracks import emergent_tracks, visible_tracks
+from ...scene.files import replacing
+from ...scene.spec import parse_json
+from .filming import Films
+from .settings import PairSettings, check_same_run
+
+METADATA = "metadata.json"
+_SETTINGS = "pairs.json"
+_CAPTION = "caption.txt"
+"""Written last, so it marks a clip as whole."""
+_films = cache(Films)
+
+
+def write_pairs(settings: PairSettings, folder: Path, report: Callable[[str], None]) -> Path:
+    """Returns the metadata file. Clips that an earlier run finished are kept."""
+    _claim(folder, settings)
+    entries = []
+    try:
+        for entry in _entries(settings, folder):
+            entries.append(entry)
+            if len(entries) % max(settings.count // 100, 1) == 0:
+                report(f"{len(entries)} of {settings.count} clips")
+    finally:
+        if entries:
+            _write_json(folder / METADATA, entries)
+    return folder / METADATA
+
+
+def _claim(folder: Path, settings: PairSettings) -> None:
+    own = settings.model_dump(mode="json", exclude={"count", "workers"})
+    path = folder / _SETTINGS
+    if path.exists():
+        check_same_run(parse_json(path.read_bytes(), str(path)), own, folder)
+    elif folder.exists() and any(not each.name.startswith(".") for each in folder.iterdir()):
+        raise InputError(f"{folder} holds other files; choose a new or empty folder with -o.")
+    folder.mkdir(parents=True, exist_ok=True)
+    _write_json(path, own)
+
+
+def _write_json(path: Path, value: Any) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(json.dumps(value, indent=1) + "\n", "utf-8")
+
+
+def _entries(settings: PairSettings, folder: Path) -> Iterator[dict[str, str]]:
+    write, numbers = partial(_write_pair, settings, folder), range(settings.count)
+    if settings.workers == 1:
+        yield from map(write, numbers)
+        return
+    with ProcessPoolExecutor(settings.workers, get_context("spawn")) as pool:
+        yield from pool.map(write, numbers, chunksize=settings.views)
+
+
+def _write_pair(settings: PairSettings, root: Path, number: int) -> dict[str, str]:
+    folder = root / f"{number:06}"
+    if not (folder / _CAPTION).exists():
+        folder.mkdir(exist_ok=True)
+        film = _films(settings)[number]
+        clip = film.clip
+        write_mp4(folder / "video.mp4", film.frames(settings.samples), clip.size, clip.fps)
+        arrays: dict[str, Any] = {}
+        for stream, choose in (("visible", visible_tracks), ("emergent", emergent_tracks)):
+            tracks = choose(clip)
+            write_mp4(folder / f"{stream}.mp4", marker_frames(tracks, clip.size), clip.size, 24)
+            parts = {"xy": tracks.xy, "shown": tracks.shown, "object": tracks.objects}
+            arrays |= {f"{stream}_{key}": value for key, value in parts.items()}
+        np.savez(folder / "tracks.npz", **arrays)
+        with replacing(folder / _CAPTION) as temporary:
+            temporary.write_text(film.caption, "utf-8")
+    return {
+        "file_path": f"{folder.name}/video.mp4",
+        "text": (folder / _CAPTION).read_text("utf-8"),
+        "type": "video",
+        "control_file_path": f"{folder.name}/visible.mp4",
+        "control_file_path_2": f"{folder.name}/emergent.mp4",
+    }
