@@ -7,7 +7,7 @@ import torch
 from miniature_codec import PixelEncoders
 from safetensors.torch import save_file
 
-from vimf_core.training.video.model import sized_wan, wan_name
+from vimf_core.training.video.model import sized_wan, wan_state
 from vimf_core.training.video.pairs import write_pairs
 from vimf_core.training.video.settings import PairSettings, VideoSettings
 from vimf_core.training.video.trainer import train
@@ -30,7 +30,7 @@ def train_all(folder: Path, first: int, then: int, clips: int = CLIPS.count) -> 
     metadata = write_pairs(CLIPS.model_copy(update={"count": clips}), folder / "pairs", _say)
     torch.manual_seed(0)
     random = folder / "random.safetensors"
-    save_file({wan_name(k): v for k, v in sized_wan(256, 512, 3).state_dict().items()}, random)
+    save_file(wan_state(sized_wan(256, 512, 3)), random)
     shared = VideoSettings(
         **CLIPS.model_dump(include={"width", "height", "frames"}),
         full=True,

@@ -1,4 +1,4 @@
-"""What each step trains on. It follows from the seed and the step alone, so a run resumes exactly."""
+"""What a step trains on. It follows from the seed and the step alone, so a run resumes exactly."""
 
 from functools import lru_cache
 from typing import NamedTuple

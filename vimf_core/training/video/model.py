@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from accelerate import init_empty_weights
 from diffusers import WanTransformer3DModel
+from diffusers.training_utils import cast_training_params
 from peft import LoraConfig
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -43,19 +44,29 @@ def wan_name(name: str) -> str:
     return reduce(lambda text, rule: re.sub(rule[0], rule[1], text), _RENAMED.items(), name)
 
 
+def wan_state(model: torch.nn.Module) -> State:
+    return {wan_name(name): value for name, value in model.state_dict().items()}
+
+
+def _matrix_dtype(settings: VideoSettings) -> torch.dtype:
+    """What is trained stays float32, or small updates would be lost."""
+    return torch.bfloat16 if settings.precision == "bf16" and not settings.full else torch.float32
+
+
 def trainable_model(settings: VideoSettings) -> WanTransformer3DModel:
-    """Widened for the streams. What is trained stays float32, or small updates would be lost."""
-    frozen = torch.bfloat16 if settings.precision == "bf16" and not settings.full else torch.float32
+    """Widened for the streams. The weights for a stream that it does not get are zero."""
     if settings.start:
         state = _read_checkpoint(settings.start)
     else:
-        base = pretrained(WanTransformer3DModel, settings.base, "transformer", torch_dtype=frozen)
-        state = {wan_name(name): value for name, value in base.state_dict().items()}
+        options = {"torch_dtype": _matrix_dtype(settings)}
+        state = wan_state(
+            pretrained(WanTransformer3DModel, settings.base, "transformer", **options)
+        )
     state = widened(state)
     first, used = state[PATCH_WEIGHT].clone(), LATENT_CHANNELS * (1 + settings.stream_count)
     first[:, used:] = 0
     state[PATCH_WEIGHT] = first if settings.stream_count else first[:, :used].contiguous()
-    return prepared(from_state(state, frozen), settings)
+    return prepared(from_state(state, settings), settings)
 
 
 def prepared(model: WanTransformer3DModel, settings: VideoSettings) -> WanTransformer3DModel:
@@ -67,9 +78,7 @@ def prepared(model: WanTransformer3DModel, settings: VideoSettings) -> WanTransf
             LoraConfig(r=settings.rank, lora_alpha=settings.rank, target_modules=_LORA_LAYERS)
         )
         model.patch_embedding.requires_grad_(True)
-        for module in model.modules():
-            if any(weight.requires_grad for weight in module.parameters(recurse=False)):
-                module.float()
+        cast_training_params(model)
     if not settings.keep_activations:
         model.enable_gradient_checkpointing()
     return model.train()
@@ -89,15 +98,16 @@ def sized_wan(
     )
 
 
-def from_state(state: State, dtype: torch.dtype = torch.float32) -> WanTransformer3DModel:
-    """From weights under Wan's names, which it takes over. The blocks' matrices become `dtype`."""
+def from_state(state: State, settings: VideoSettings) -> WanTransformer3DModel:
+    """From weights under Wan's names, which it takes over."""
     ffns = [value for name, value in state.items() if name.endswith(".ffn.0.weight")]
     width, channels = state[PATCH_WEIGHT].shape[:2]
     with init_empty_weights():
         model = sized_wan(max(width, HEAD_SIZE), len(ffns[0]) if ffns else 1, len(ffns), channels)
-    shapes = {wan_name(name): value.shape for name, value in model.state_dict().items()}
+    shapes = {name: value.shape for name, value in wan_state(model).items()}
     if shapes != {name: value.shape for name, value in state.items()}:
         raise InputError("The weights are not those of a whole Wan2.2-TI2V; choose the stock one.")
+    dtype = _matrix_dtype(settings)
     weights = {
         name: state.pop(wan_name(name)).to(dtype if re.match(_LORA_LAYERS, name) else torch.float32)
         for name in model.state_dict()
