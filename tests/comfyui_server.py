@@ -82,7 +82,8 @@ def running_comfyui(base, environment=None):
         shutil.copytree(ROOT / name, pack / name, ignore=unneeded)
     for name in ("__init__.py", "pyproject.toml"):
         shutil.copy(ROOT / name, pack)
-    shutil.copytree(ROOT / "tests" / "stand_ins", pack.with_name("stand_ins"), ignore=unneeded)
+    for folder in (ROOT / "tests").glob("*stand_ins"):
+        shutil.copytree(folder, pack.with_name(folder.name), ignore=unneeded)
     for name in ("input", "output", "models/diffusion_models"):
         (base / name).mkdir(parents=True)
     with socket.socket() as free:

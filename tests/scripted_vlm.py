@@ -2,7 +2,7 @@
 
 import json
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -17,9 +17,12 @@ class Handler(BaseHTTPRequestHandler):
         if isinstance(reply, str):
             reply = 200, json.dumps({"choices": [{"message": {"content": reply}}]})
         self.send_response(reply[0])
-        self.send_header("Location", "/elsewhere")
+        for name, value in {"Location": "/elsewhere", **dict(reply[2:])}.items():
+            self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(reply[1].encode())
+        with suppress(ConnectionError):
+            for part in [reply[1]] if isinstance(reply[1], str) else reply[1]:
+                self.wfile.write(part.encode())
 
     def do_GET(self):
         self.server.requests.append({"path": self.path})
@@ -31,7 +34,10 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def scripted_vlm():
-    """`replies` takes an answer's text, a (status, body), or an Event to hang on."""
+    """`replies` takes an answer's text, an Event to hang on, or a (status, body, *headers).
+
+    A body may come in parts, from an iterator.
+    """
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.replies, server.requests = [], []
     server.environment = {

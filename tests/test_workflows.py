@@ -5,6 +5,7 @@ import shutil
 import threading
 import time
 import urllib.request
+import uuid
 from io import BytesIO
 
 import numpy as np
@@ -38,6 +39,10 @@ def small_preview():
     inputs(graph, "VIMFClip").update(width=256, frames=9, fps=2)
     inputs(graph, "VIMFPush").update(speed=0.4)
     return graph
+
+
+def scripted_qwen(*replies, runs=False):
+    return node("ScriptedQwen", replies=json.dumps(replies), log=uuid.uuid4().hex, runs=runs)
 
 
 def paper_with_stand_ins(name, which="paper_pipeline"):
@@ -81,7 +86,10 @@ def test_every_node_explains_itself(comfyui):
         assert all(options["tooltip"] for _, options in sockets.values())
         with urllib.request.urlopen(f"{comfyui.url}/extensions/{PACK}/docs/{name}.md") as page:
             assert page.read().startswith(b"# ")
-    assert set(ours["VelocityFromVLM"]["input"]["required"]) == {"scene", "prompt"}
+    # No input can hold a key or an address, and saved workflows link outputs by their place.
+    asking = ours["VelocityFromVLM"]
+    assert asking["input_order"] == {"required": ["scene", "prompt"], "optional": ["clip"]}
+    assert asking["output_name"] == ["pushes", "json", "arrows", "scene"]
     assert sorted(comfyui.call("/workflow_templates")[PACK]) == WORKFLOWS
     assert all((ROOT / "workflows" / f"{name}.jpg").exists() for name in WORKFLOWS)
 
@@ -189,13 +197,13 @@ def test_an_unpainted_photo_gets_a_message(comfyui):
         comfyui.run(graph)
 
 
-def cancelled_in(comfyui, graph, started):
+def cancelled_in(comfyui, graph, started, after=3):
     job = comfyui.queue(graph)
     deadline = time.monotonic() + 60
     while not started():
         assert time.monotonic() < deadline
         time.sleep(0.05)
-    time.sleep(3)
+    time.sleep(after)
     comfyui.call("/interrupt", {})
     messages = dict(comfyui.wait(job, seconds=20)["status"]["messages"])
     return messages["execution_interrupted"]["node_type"]

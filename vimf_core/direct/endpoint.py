@@ -4,22 +4,40 @@ Its address and key come from the environment alone. Workflows are shared and em
 files, so they must not be able to hold a key or to send one elsewhere.
 """
 
+import io
 import json
 import os
+import threading
 import time
 import urllib.error
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor, wait
+from base64 import b64encode
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from http.client import HTTPException
-from typing import Any
+from typing import Any, NamedTuple
+
+from PIL import Image
 
 from ..common import InputError, Progress
+from .asking import Question
 
 TIMEOUT_SECONDS = 180
 PAUSES = (1.0, 4.0)
-"""Seconds before each further try, when the server is busy."""
+"""Seconds before each further try, when the server is busy and names no longer time."""
+LONGEST_PAUSE = 60
 MOST_BYTES = 1 << 20
+TICK_SECONDS = 0.1
+
+
+class _Reply(NamedTuple):
+    status: int
+    text: str
+    retry_after: float
+
+    @property
+    def busy(self) -> bool:
+        return self.status in (408, 429) or self.status >= 500
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -31,74 +49,132 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 @dataclass(frozen=True)
 class Endpoint:
-    url: str
+    """`seconds` is the time for one request, from connecting to the reply's last byte."""
+
+    url: str = field(repr=False)
     model: str
     key: str = field(default="", repr=False)
+    seconds: float = TIMEOUT_SECONDS
 
     @classmethod
     def from_environment(cls) -> "Endpoint":
-        url, model, key = (os.getenv(f"VIMF_VLM_{x}", "").strip() for x in ("URL", "MODEL", "KEY"))
+        names = ("URL", "MODEL", "KEY", "TIMEOUT")
+        url, model, key, seconds = (os.getenv(f"VIMF_VLM_{name}", "").strip() for name in names)
         if not url.startswith(("http://", "https://")) or not model:
             raise InputError(
-                "No VLM is set up. Start ComfyUI with VIMF_VLM_URL (such as "
-                "https://api.openai.com/v1), VIMF_VLM_MODEL and, if the server needs one, "
-                "VIMF_VLM_KEY in its environment; or use the Push node, which needs no model."
+                "No VLM is set up. Connect Qwen3-VL or Gemma from Load CLIP to 'clip', or start "
+                "ComfyUI with VIMF_VLM_URL (such as https://api.openai.com/v1), VIMF_VLM_MODEL "
+                "and, if the server needs one, VIMF_VLM_KEY in its environment."
             )
         if not (key.isascii() and key.isprintable()):
             raise InputError("VIMF_VLM_KEY holds a character that no key has; copy the key again.")
-        return cls(url.rstrip("/").removesuffix("/chat/completions"), model, key)
+        if seconds and not (seconds.isdecimal() and 1 <= float(seconds) <= 86_400):
+            raise InputError("VIMF_VLM_TIMEOUT is no time; give whole seconds, from 1 to 86400.")
+        url = url.rstrip("/").removesuffix("/chat/completions")
+        return cls(url, model, key, float(seconds or TIMEOUT_SECONDS))
 
-    def ask(self, messages: list[dict[str, Any]], schema: dict[str, Any], tick: Progress) -> str:
-        """The text of the answer. `tick` is called while waiting, and may cancel."""
-        answer_format = {"name": "answer", "strict": True, "schema": schema}
-        body = {
+    def ask(self, question: Question, tick: Progress) -> str:
+        # Reasoning models refuse a temperature, and would spend a token limit on thinking.
+        answer_format = {"name": "answer", "strict": True, "schema": question.schema}
+        request = {
             "model": self.model,
-            "messages": messages,
+            "messages": _messages(question),
             "response_format": {"type": "json_schema", "json_schema": answer_format},
         }
-        pool = ThreadPoolExecutor(1)
-        try:
-            for pause in (0.0, *PAUSES):
-                for _ in range(round(pause * 10)):
-                    tick(0)
-                    time.sleep(0.1)
-                request = pool.submit(self._post, json.dumps(body).encode())
-                while wait([request], 0.1).not_done:
-                    tick(0)
-                status, text = request.result()
-                if status != 429 and status < 500:
-                    break
-        finally:
-            pool.shutdown(wait=False)
-        return self._content(status, text.replace(self.key, "[key]") if self.key else text)
+        body = json.dumps(request).encode()
+        reply = self._awaited(body, tick)
+        for pause in PAUSES:
+            if not reply.busy or reply.retry_after > LONGEST_PAUSE:
+                break
+            for _ in range(round(max(pause, reply.retry_after) / TICK_SECONDS)):
+                tick(0)
+                time.sleep(TICK_SECONDS)
+            reply = self._awaited(body, tick)
+        return self._content(reply)
 
-    def _post(self, body: bytes) -> tuple[int, str]:
+    def _awaited(self, body: bytes, tick: Progress) -> _Reply:
+        """A daemon thread does the waiting, so a cancelled request holds up no shutdown."""
+        result: Future[_Reply] = Future()
+        deadline = time.monotonic() + self.seconds
+
+        def post() -> None:
+            try:
+                result.set_result(self._post(body))
+            except Exception as error:
+                result.set_exception(error)
+
+        threading.Thread(target=post, daemon=True).start()
+        while wait([result], TICK_SECONDS).not_done:
+            tick(0)
+            if time.monotonic() > deadline:
+                raise InputError(
+                    f"The VLM did not answer within {self.seconds:g} s; choose a smaller model, or "
+                    "raise VIMF_VLM_TIMEOUT."
+                )
+        return result.result()
+
+    def _post(self, body: bytes) -> _Reply:
         headers = {"Content-Type": "application/json"}
         if self.key:
             headers["Authorization"] = f"Bearer {self.key}"
+        opener = urllib.request.build_opener(_NoRedirects)
         try:
             request = urllib.request.Request(f"{self.url}/chat/completions", body, headers)
-            reply = urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS)
+            try:
+                reply = opener.open(request, timeout=self.seconds + 1)
+            except urllib.error.HTTPError as error:
+                reply = error
             with reply:
-                return reply.status, reply.read(MOST_BYTES).decode(errors="replace")
-        except urllib.error.HTTPError as error:
-            with error:
-                return error.code, error.read(MOST_BYTES).decode(errors="replace")
+                data = reply.read(MOST_BYTES + 1)
         except (OSError, HTTPException, ValueError) as error:
             # The error's own text may quote the address, which can hold a password.
             cause = type(getattr(error, "reason", error)).__name__
             raise InputError(
                 f"The VLM did not answer ({cause}); check VIMF_VLM_URL and that the server runs."
             ) from None
-
-    @staticmethod
-    def _content(status: int, text: str) -> str:
-        if status in (401, 403):
-            raise InputError(f"The VLM server refused the key (HTTP {status}); check VIMF_VLM_KEY.")
-        try:
-            return str(json.loads(text)["choices"][0]["message"]["content"])
-        except (ValueError, LookupError, TypeError):
+        if len(data) > MOST_BYTES:
             raise InputError(
-                f"The VLM server gave no chat answer (HTTP {status}: {' '.join(text.split())[:300]}"
-                "); check VIMF_VLM_URL and VIMF_VLM_MODEL."
-            ) from None
+                f"The VLM server's reply is over the limit of {MOST_BYTES >> 20} MB; check that "
+                "VIMF_VLM_URL names a chat server."
+            )
+        pause = reply.headers.get("Retry-After", "").strip()
+        return _Reply(
+            reply.status, data.decode(errors="replace"), float(pause) if pause.isdecimal() else 0
+        )
+
+    def _content(self, reply: _Reply) -> str:
+        status = f"HTTP {reply.status}"
+        if reply.status in (401, 403):
+            raise InputError(f"The VLM server refused the key ({status}); check VIMF_VLM_KEY.")
+        try:
+            return str(json.loads(reply.text)["choices"][0]["message"]["content"] or "")
+        except (ValueError, LookupError, TypeError, RecursionError):
+            pass
+        text = reply.text.replace(self.key, "[key]") if self.key else reply.text
+        said = f"{status}: {' '.join(text.split())[:300]}"
+        if reply.busy:
+            raise InputError(
+                f"The VLM server is busy or failing ({said}); try later, or check its log or quota."
+            )
+        raise InputError(
+            f"The VLM server gave no chat answer ({said}); check VIMF_VLM_URL, and that "
+            "VIMF_VLM_MODEL takes pictures and JSON schemas."
+        )
+
+
+def _messages(question: Question) -> list[dict[str, Any]]:
+    """What stays the same comes first, so that a server's cache spares it the picture."""
+    picture = io.BytesIO()
+    Image.fromarray(question.picture).save(picture, "JPEG", quality=90)
+    address = f"data:image/jpeg;base64,{b64encode(picture.getvalue()).decode()}"
+    parts = [
+        {"type": "image_url", "image_url": {"url": address}},
+        {"type": "text", "text": question.text},
+    ]
+    messages: list[dict[str, Any]] = [
+        {"role": "system", "content": question.instructions},
+        {"role": "user", "content": parts},
+    ]
+    for answer, fault in question.refused:
+        messages += [{"role": "assistant", "content": answer}, {"role": "user", "content": fault}]
+    return messages

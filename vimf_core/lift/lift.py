@@ -23,6 +23,8 @@ from .surroundings import clear_of
 from .viewpoint import Viewpoint, possible_lenses
 
 DEFAULT_SIZE_M = 0.1
+ASSUMED_SIZE = f"Assumed that the largest object is {DEFAULT_SIZE_M} m long."
+"""The note by which a scene, saved or not, is known to have no scale of its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +196,7 @@ class _Lift:
         if self.settings.size_m:
             return float(self.settings.size_m / longest)
         if not metres:
-            self.notes.append(f"Assumed that the largest object is {DEFAULT_SIZE_M} m long.")
+            self.notes.append(ASSUMED_SIZE)
             return float(DEFAULT_SIZE_M / longest)
         fronts = {
             b.number: camera.project(b.position)[1] - 0.7 * b.reach(-camera.forward) for b in bodies

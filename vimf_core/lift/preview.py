@@ -18,8 +18,12 @@ def object_colour(number: int) -> Array:
     return 255 * np.array(colorsys.hsv_to_rgb(0.382 * (number - 1) % 1, 0.7, 1))
 
 
-def numbered_preview(scene: Scene) -> Array:
-    """[h,w,3] uint8: the photo, with the outline of each lifted body and its number."""
+def numbered_preview(scene: Scene, white: bool = False) -> Array:
+    """[h,w,3] uint8: the photo, with the outline of each lifted body and its number.
+
+    Args:
+        white: marks without colour, which a model could take for the object's own.
+    """
     assert scene.photo is not None
     source = scene.camera
     zoom = LONG_SIDE / max(source.width, source.height)
@@ -32,6 +36,8 @@ def numbered_preview(scene: Scene) -> Array:
     )
     edge = (index >= 0) & (ndimage.minimum_filter(index, 5) != ndimage.maximum_filter(index, 5))
     colours = np.array([object_colour(number) for number in scene.numbers]).astype(np.uint8)
+    if white:
+        colours[:] = 255
     pixels[edge] = colours[index[edge]]
 
     picture = Image.fromarray(pixels)

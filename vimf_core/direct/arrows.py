@@ -1,0 +1,108 @@
+"""Pushes as arrows on the numbered photo: what is asked for, before anything is simulated."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from ..common import UP, Array, circle, length, unit
+from ..lift.preview import numbered_preview, object_colour
+from ..scene.camera import Camera
+from ..scene.scene import Body, Scene
+from ..scene.spec import Push
+from .intent import Intent
+
+CLEAR = 22
+HEAD = 22
+SHORTEST = 90
+MARGIN = 8
+"""Pixels: the room around a number, an arrow's head, the shortest way drawn, the picture's rim."""
+
+
+def arrows_picture(scene: Scene, pushes: Sequence[Push]) -> Array:
+    """[h,w,3] uint8, as large as the numbered preview."""
+    picture = Image.fromarray(numbered_preview(scene))
+    camera, draw = scene.camera.resized(*picture.size), ImageDraw.Draw(picture)
+    intents = [Intent.of(push, scene) for push in pushes]
+    lines = [_line(intent, camera) for intent in intents]
+    for intent, line in zip(intents, lines, strict=True):
+        _draw_arrow(draw, line, tuple(object_colour(intent.body.number).astype(int).tolist()))
+    font = ImageFont.load_default(22)
+    taken = [(_seen(body, camera), np.full(2, 18.0)) for body in scene.bodies]
+    for push, line in zip(pushes, lines, strict=True):
+        caption = _caption(push)
+        half = np.array([draw.textlength(caption, font) / 2 + 4, 13])
+        place = _free_place(line, half, taken, picture.size)
+        taken.append((place, half))
+        draw.text(tuple(place), caption, "white", font, "mm", stroke_width=3, stroke_fill="black")
+    return np.asarray(picture)
+
+
+def _caption(push: Push) -> str:
+    amounts = ((push.distance, "{:.3g} m"), (push.speed, "{:.3g} m/s"), (push.at_s, "at {:.3g} s"))
+    return ", ".join([push.action, *(form.format(value) for value, form in amounts if value)])
+
+
+def _free_place(
+    line: Array, half: Array, taken: list[tuple[Array, Array]], size: tuple[int, int]
+) -> Array:
+    """[2] beside the line's middle, for a box that covers none of `taken` (centre, half sides)."""
+    middle = len(line) // 2
+    across, down = np.abs(line[middle] - line[middle - 1])
+    beside = (half[0] + 12, 0) if down > across else (0, -24)
+    steps = np.outer([0, -1, 2, -2, 3, -3, 4, -4], (0, 26))
+    places = np.clip(line[middle] + beside + steps, half, size - half)
+    covered = sum((np.abs(places - centre) < half + room).all(axis=1) for centre, room in taken)
+    return places[np.argmin(covered)]
+
+
+def _seen(body: Body, camera: Camera, step: Array | float = 0) -> Array:
+    """[2] the pixel of its photographed centre, moved by `step` [3]; NaN behind the camera."""
+    return camera.project(body.position - body.offset + step)[0]
+
+
+def _line(intent: Intent, camera: Camera) -> Array:
+    """[N,2] pixels, from the arrow's tail to its tip."""
+    push, body = intent.push, intent.body
+    start, limits = _seen(body, camera), np.array([camera.width, camera.height]) - MARGIN
+    if push.action == "spin" and not push.aimed:
+        reach = length(_seen(body, camera, camera.rotation[:, 0] * body.shape.radius) - start)
+        return start + max(reach, 60) * np.roll(circle(48), 8, axis=0)[:40] * (1, -0.5)
+    way = _end(intent, camera) - start
+    room = np.abs(np.where(way > 0, limits, MARGIN) - start)
+    way = way * min((room / np.maximum(np.abs(way), 1e-9)).min(), 1)
+    share = np.linspace(0, 1, 60)[:, None]
+    # What is dropped on something beside it is first lifted.
+    flies = push.action == "throw" or (push.action == "drop" and abs(way[0]) > way[1])
+    line = start + share * way - flies * share * (1 - share) * np.array([0, length(way)])
+    line[:, 1] = line[:, 1].clip(MARGIN)
+    clear = length(line - start) > CLEAR
+    if intent.target is not None:
+        clear &= length(line - line[-1]) > CLEAR
+    return line[clear] if clear.sum() > 1 else line
+
+
+def _end(intent: Intent, camera: Camera) -> Array:
+    """[2] the pixel that a push aims at, which may be off the picture."""
+    push, body = intent.push, intent.body
+    if push.to is not None:
+        return np.multiply(push.to, (camera.width, camera.height))
+    if intent.target is not None:
+        return _seen(intent.scene.bodies[intent.target], camera)
+    start, span = _seen(body, camera), 2 * body.shape.radius
+    way = intent.heading * (push.distance or span) - UP * span * (push.action == "drop")
+    # A short step gives the heading on screen even where the whole way passes the camera.
+    step = _seen(body, camera, 1e-3 * span * unit(way)) - start
+    far = np.nan_to_num(length(_seen(body, camera, way) - start), nan=camera.height)
+    return start + max(far, SHORTEST) * (unit(step) if length(step) > 1e-6 else np.array([0, 1]))
+
+
+def _draw_arrow(draw: ImageDraw.ImageDraw, line: Array, colour: tuple[int, ...]) -> None:
+    tip = line[-1]
+    last = np.flatnonzero(length(line - tip) > 0.7 * HEAD).max(initial=0)
+    along = unit(tip - line[last])
+    base, across = tip - HEAD * along, 0.55 * HEAD * along[::-1] * (1, -1)
+    shaft = line[: max(last + 1, 2)].ravel().tolist()
+    draw.line(shaft, "black", 11, "curve")
+    draw.line(shaft, colour, 7, "curve")
+    draw.polygon(np.ravel([tip, base + across, base - across]).tolist(), colour, "black", 2)

@@ -1,0 +1,126 @@
+"""Asking a vision-language model for JSON about a picture, whichever back end runs it."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, Protocol, TypeVar
+
+from ..common import Array, InputError, Progress
+from ..scene.spec import parse_json
+
+T = TypeVar("T")
+
+TRIES = 3
+MOST_PROMPT = 4000
+MOST_ANSWER = 50_000
+MOST_NAME = 40
+"""Characters, all three."""
+MOST_BRACES = 1000
+"""Places in an answer at which its JSON is looked for."""
+NAME_SCHEMA = {"type": "string", "maxLength": MOST_NAME}
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """All that a back end sends.
+
+    Attributes:
+        picture: [h,w,3] uint8.
+        schema: of the answer, in the subset that OpenAI's strict mode takes.
+        most_tokens: room for a full answer, for a back end that no schema binds.
+        refused: earlier answers, each with the message that rejected it.
+    """
+
+    instructions: str
+    picture: Array
+    text: str
+    schema: dict[str, Any]
+    most_tokens: int
+    refused: tuple[tuple[str, str], ...] = ()
+
+
+class Model(Protocol):
+    def ask(self, question: Question, tick: Progress) -> str:
+        """The text of the answer. `tick` is called while waiting, and may cancel."""
+
+
+def answered(
+    model: Model, question: Question, read: Callable[[str], T], cure: str, progress: Progress
+) -> T:
+    """What `read` makes of the answer. One that it rejects goes back with what is wrong."""
+    question = replace(question, text=inert(question.text))
+    for _ in range(TRIES):
+        answer = model.ask(question, progress)
+        if len(answer) > MOST_ANSWER:
+            raise InputError(
+                f"The VLM's answer is over the limit of {MOST_ANSWER} characters; {cure}"
+            )
+        answer = answer.rpartition("</think>")[2]
+        try:
+            return read(answer)
+        except InputError as error:
+            fault = " ".join(str(error).split())[:400]
+        turn = answer[: 4 * question.most_tokens], f"That cannot be used. {fault} Answer again."
+        question = replace(question, refused=(*question.refused, (inert(turn[0]), inert(turn[1]))))
+    raise InputError(f"The VLM gave no usable answer in {TRIES} tries ({inert(fault)}); {cure}")
+
+
+def json_with(key: str, answer: str) -> Any:
+    """The last JSON object that has `key`. Models wrap theirs in fences, prose and first drafts."""
+    found, end = "", 0
+    for brace in islice(re.finditer(r'\{\s*"', answer), MOST_BRACES):
+        if brace.start() >= end:
+            try:
+                data, end = json.JSONDecoder().raw_decode(answer, brace.start())
+            except (ValueError, RecursionError):
+                continue
+            found = answer[brace.start() : end] if key in data else found
+    if not found:
+        raise InputError(f'The answer holds no complete JSON object with "{key}".')
+    return parse_json(found, "The answer")
+
+
+def quoted(prompt: str) -> str:
+    """A user's words as one quotation, which they cannot end."""
+    if len(prompt) > MOST_PROMPT:
+        raise InputError(
+            f"The prompt has {len(prompt)} characters, and the limit is {MOST_PROMPT}; keep only "
+            "what happens."
+        )
+    return json.dumps(" ".join(prompt.split()), ensure_ascii=False)
+
+
+def inert(text: str) -> str:
+    """The same to a reader, but with nothing that a tokenizer takes for a command.
+
+    Chat templates mark turns and pictures as <|im_end|>, <start_of_turn> or [INST], and ComfyUI
+    reads a file for `embedding:name`.
+    """
+    text = text.encode(errors="replace").decode().translate(str.maketrans("<>\0", "‹› "))
+    return re.sub(r"\[(/?[A-Z_]+)\]", r"(\1)", text).replace("embedding:", "embedding :")
+
+
+def plain_name(name: str) -> str:
+    """A model's name for a thing, without what is syntax in SAM3's prompt or a video model's."""
+    printable = "".join(each if each.isprintable() else " " for each in name[:MOST_NAME])
+    return " ".join(re.sub(r'[,:;.()\[\]{}<>|\\"_#*`]', " ", printable).split())
+
+
+def record(**properties: Any) -> dict[str, Any]:
+    """The schema of an object with exactly these keys, in this order."""
+    closed = {"required": list(properties), "additionalProperties": False}
+    return {"type": "object", "properties": properties, **closed}
+
+
+def optional(*schemas: dict[str, Any]) -> dict[str, Any]:
+    return {"anyOf": [*schemas, {"type": "null"}]}
+
+
+def integers(least: int, most: int) -> dict[str, Any]:
+    return {"type": "integer", "minimum": least, "maximum": most}
+
+
+def some(items: dict[str, Any], most: int) -> dict[str, Any]:
+    return {"type": "array", "items": items, "minItems": 1, "maxItems": most}

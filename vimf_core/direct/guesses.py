@@ -1,0 +1,79 @@
+"""A model's guesses at names, materials and size, put wherever the scene has nothing better."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..common import InputError
+from ..lift.lift import ASSUMED_SIZE
+from ..lift.overlap import check_apart
+from ..scene.scene import Body, Scene
+from ..scene.spec import PhysicalSpec
+
+
+def largest(scene: Scene) -> Body:
+    """The body that the scene's size is stated by."""
+    return max(scene.bodies, key=lambda body: body.shape.size.max())
+
+
+def with_guesses(scene: Scene, objects: Mapping[int, PhysicalSpec], size_m: float | None) -> Scene:
+    """The scene's notes tell each guess, and whether it was used."""
+    bodies, notes = [], list(scene.notes)
+    for body in scene.bodies:
+        guess = objects.get(body.number, PhysicalSpec())
+        guessed = guess.model_dump(include={"name", "material"}, exclude_none=True)
+        used = {key: value for key, value in guessed.items() if _open(scene, body, key, value)}
+        bodies.append(replace(body, spec=body.spec.model_copy(update=used)))
+        told = [
+            f"the {key} '{value}'"
+            + ("" if key in used else " (not used: your settings outrank it)")
+            for key, value in guessed.items()
+        ]
+        if told:
+            notes.append(f"For object {body.number}, the VLM guessed {' and '.join(told)}.")
+    scene = replace(scene, bodies=tuple(bodies), notes=tuple(notes))
+    return scene if size_m is None else _sized(scene, size_m)
+
+
+def _open(scene: Scene, body: Body, key: str, value: str) -> bool:
+    """Whether a guess leaves all that the user set as it was meant."""
+    if getattr(body.spec, key):
+        return False
+    if key == "material":
+        # It would change the mass that a given inertia belongs to.
+        return not body.spec.inertia or bool(body.spec.mass)
+    try:
+        scene.index(value)
+    except InputError:
+        return True
+    return False
+
+
+def _sized(scene: Scene, size_m: float) -> Scene:
+    body = largest(scene)
+    before = float(body.shape.size.max())
+    guess = f"The VLM guessed that object {body.number} is {size_m:.3g} m long"
+    if ASSUMED_SIZE not in scene.notes:
+        note = f"{guess} (not used: {before:.3g} m was set or measured)."
+        return replace(scene, notes=(*scene.notes, note))
+    try:
+        scaled = _scaled(scene, size_m / before)
+    except InputError:
+        note = f"{guess} (not used: your offsets or inertia do not fit that size)."
+        return replace(scene, notes=(*scene.notes, note))
+    return replace(scaled, notes=(*(n for n in scene.notes if n != ASSUMED_SIZE), f"{guess}."))
+
+
+def _scaled(scene: Scene, zoom: float) -> Scene:
+    """The same picture of a larger world. Offsets stay the metres that the user gave."""
+    bodies = tuple(
+        replace(body.scaled(zoom), position=(body.position - body.offset) * zoom + body.offset)
+        for body in scene.bodies
+    )
+    camera = replace(scene.camera, position=scene.camera.position * zoom)
+    around = scene.surroundings.scaled(zoom)
+    scene = replace(scene, camera=camera, bodies=bodies, surroundings=around)
+    for body in bodies:
+        body.check_inertia()
+    if any(body.offset.any() for body in bodies):
+        check_apart(scene)
+    return scene
