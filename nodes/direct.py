@@ -62,6 +62,15 @@ class VIMFPush(io.ComfyNode):
                     tooltip="When it happens, in simulated seconds.",
                 ),
                 _EARLIER,
+                io.Float.Input(
+                    "distance",
+                    default=0,
+                    min=0,
+                    max=1000,
+                    step=0.01,
+                    optional=True,
+                    tooltip="With a direction: the metres that it slides or flies. 0 leaves it open.",
+                ),
             ],
             outputs=[_PUSHES],
         )
@@ -75,10 +84,12 @@ class VIMFPush(io.ComfyNode):
         speed: float,
         at_s: float,
         pushes: tuple[Push, ...] = (),
+        distance: float = 0,
     ) -> io.NodeOutput:
         aim = "direction" if toward.strip().lower() in get_args(Direction) else "toward"
         push = {"object": object, "action": action, "speed": speed or None, "at_s": at_s}
-        return io.NodeOutput((*pushes, checked(Push, push | {aim: toward.strip() or None}, "Push")))
+        push |= {aim: toward.strip() or None, "distance": distance or None}
+        return io.NodeOutput((*pushes, checked(Push, push, "Push")))
 
 
 class VIMFPushList(io.ComfyNode):

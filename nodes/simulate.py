@@ -77,6 +77,10 @@ class PGDSRollout(io.ComfyNode):
                     "report",
                     tooltip="JSON: what was assumed, the pushes as resolved, the contacts.",
                 ),
+                io.String.Output(
+                    "what_happens",
+                    tooltip="The events in order, as a sentence for the video prompt.",
+                ),
             ],
         )
 
@@ -100,9 +104,10 @@ class PGDSRollout(io.ComfyNode):
         chosen = load_simulator(simulator, str(comfy.model_management.get_torch_device()))
         spec = checked(TakeSpec, settings, "PGDS Rollout")
         take = direct(scene, spec, seconds, progress_bar(), chosen)
-        report = json.dumps(take_report(take), indent=2)
+        found = take_report(take)
+        report = json.dumps(found, indent=2)
         shown = {"report": [report], "paths": photo_paths(take.rollout)}
-        return io.NodeOutput(take.rollout, report, ui=shown)
+        return io.NodeOutput(take.rollout, report, found["what_happens"], ui=shown)
 
 
 NODES: list[type[io.ComfyNode]] = [PGDSRollout]

@@ -60,6 +60,7 @@ def test_a_push_that_falls_short_is_reported():
     report = take_report(push(ball_and_box(), {"object": 2, "toward": 1, "speed": 0.1}))
     assert not report["pushes"][0]["met"]
     assert "does not do what was asked" in report["notes"][0]
+    assert "short of object 1 (ball); raise 'speed'" in report["pushes"][0]["why"]
 
 
 def test_takes_differ_by_seed_only_with_variation():
@@ -90,6 +91,17 @@ def test_auto_time_scale_fills_the_clip_with_the_action():
     last_height = clip.poses[0][:, -1, 1]
     assert clip.time_scale < 0.25
     assert 70 < np.argmax(last_height < 0.01) < 115
+
+
+def test_auto_time_scale_does_not_wait_for_what_creeps_or_has_left():
+    falling = {"object": 1, "action": "topple", "toward": 2}
+    alone = make_clip(push(dominoes(), falling).rollout, VideoSpec()).time_scale
+    ball = body("sphere", 0.03, (0.1, 0.015, -0.7), rolling_friction=0)
+    for speed in (0.008, 1.5):
+        world = scene(*dominoes().bodies, replace(ball, velocity=np.array([speed, 0, 0])))
+        rollout = push(world, falling, seconds=3).rollout
+        assert not rollout.settled
+        assert make_clip(rollout, VideoSpec()).time_scale == pytest.approx(alone, rel=0.3)
 
 
 def test_auto_time_scale_never_speeds_up():

@@ -1,25 +1,25 @@
-"""Turns pushes into launches, searching for any missing speed, and rolls the scene out."""
+"""Turns pushes into launches, aiming those that leave it open, and rolls the scene out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from ..common import GRAVITY, UP, Progress, no_progress
+from ..common import Progress, no_progress
 from ..scene.rollout import Rollout
 from ..scene.scene import Scene
 from ..scene.spec import Push, TakeSpec
-from ..simulate.launch import Launch, RollOut
+from ..simulate.launch import Decided, Launch
 from ..simulate.simulators import SHIPPED, Simulator
 from .intent import Intent
+from .moves import Aim, launch
+from .outcome import Outcome
+from .search import Search
+from .staging import above_its_goal, enters, entrance, waiting
 
-SEARCH_TIME = 16.0
-"""How long a trial push is followed, in units of sqrt(size / g)."""
-DROP_HEIGHT = 3.0
-"""In sizes of a resting object that is to be dropped."""
-SPEED_VARIATION = 0.3
-HEADING_VARIATION = np.radians(8)
+MOST_REPAIRS = 3
+"""Further whole rollouts, when one does not turn out as its trials did."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,105 +39,137 @@ def direct(
     simulator: Simulator = SHIPPED,
 ) -> Take:
     """Pushes resolve in the order of time, each in the scene that the earlier ones have made."""
-    pushes = spec.pushes
-    for push in pushes:
-        scene = _staged(scene, push)
-    jitters = spec.variation * np.random.default_rng(spec.seed).uniform(-1, 1, (len(pushes), 2))
-    intents: dict[int, Intent] = {}
-    launches: dict[int, Launch] = {}
+    return _Director(scene, spec, seconds, progress, simulator).take()
 
-    def stage(share: float) -> None:
-        progress((len(launches) + share) / (len(pushes) + 1))
 
-    # Pushes that give their speed come first, so that a search takes them into account.
-    for place in sorted(range(len(pushes)), key=lambda p: (pushes[p].at_s, not pushes[p].speed)):
-        push, earlier = pushes[place], list(launches.values())
-        intent = Intent.of(
-            push, _scene_at(simulator.roll_out, scene, earlier, min(push.at_s, seconds), stage)
+class _Director:
+    """Its dicts go by a push's place in the user's list."""
+
+    def __init__(
+        self, scene: Scene, spec: TakeSpec, seconds: float, progress: Progress, simulator: Simulator
+    ) -> None:
+        self.scene, self.spec, self.seconds, self.simulator = scene, spec, seconds, simulator
+        self.outcomes: dict[int, Outcome] = {}
+        self.aims: dict[int, list[Aim]] = {}
+        self.entrances: dict[int, Aim] = {}
+        self.progress: Progress = lambda share: progress(
+            (len(self.aims) + share) / (len(spec.pushes) + 1)
         )
-        turn = Rotation.from_euler("y", HEADING_VARIATION * jitters[place, 0])
-        intents[place] = intent = replace(intent, heading=turn.apply(intent.heading))
-        speed = (
-            _search(simulator.try_out, scene, intent, earlier, seconds, stage)
-            if push.speed is None
-            else push.speed
+
+    def take(self) -> Take:
+        pushes = self.spec.pushes
+        order = sorted(range(len(pushes)), key=lambda place: _priority(pushes[place]))
+        self._stage(order)
+        for place in order:
+            self._aim(place)
+        rollout = self._rolled_out()
+        faults = {place: self.outcomes[place].fault(rollout) for place in range(len(pushes))}
+        resolved = tuple(self._resolved(place, fault) for place, fault in faults.items())
+        misses = tuple(
+            f"The {pushes[place].action} of {self.outcomes[place].body.label} does not do what "
+            f"was asked: {fault}."
+            for place, fault in faults.items()
+            if fault
         )
-        if push.outright:
-            zoom = 1 + SPEED_VARIATION * jitters[place, 1]
-            motion = tuple(zoom * turn.apply(vector) for vector in intent.motion(0))
-        else:
-            motion = intent.motion(speed * (1 + SPEED_VARIATION * jitters[place, 1]))
-        launches[place] = Launch(intent.index, push.at_s, *motion)
-    rollout = simulator.roll_out(scene, [list(launches.values())], seconds, stage)[0]
-    return Take(
-        rollout,
-        simulator.name,
-        tuple(_resolved(intents[p], launches[p], rollout) for p in sorted(intents)),
-    )
+        return Take(replace(rollout, misses=misses), self.simulator.name, resolved)
+
+    def _stage(self, order: list[int]) -> None:
+        """Only a body's first push decides where it starts."""
+        pushes, staged = self.spec.pushes, set()
+        for place in order:
+            push, index = pushes[place], Intent.of(pushes[place], self.scene).index
+            if index in staged:
+                continue
+            staged.add(index)
+            if enters(self.scene, push):
+                if push.aimed:
+                    self.scene = above_its_goal(self.scene, push)
+                else:
+                    take = self.spec.variation, self._random(place)
+                    self.scene, self.entrances[place] = entrance(
+                        self.scene, push, self.simulator.roll_out, self.seconds, take, self.progress
+                    )
+            self.scene = waiting(self.scene, push)
+
+    def _aim(self, place: int) -> None:
+        push, others = self.spec.pushes[place], self._launches(without=place)
+        intent = Intent.of(push, self._scene_at(others, min(push.at_s, self.seconds)))
+        if place in self.entrances:
+            home = intent.body.position - intent.body.offset
+            alone = sum(self.scene.index(p.object) == intent.index for p in self.spec.pushes) == 1
+            intent = replace(intent, spot=home if alone else None, entrance=True)
+            self.outcomes[place], self.aims[place] = Outcome(intent), [self.entrances[place]]
+            return
+
+        def trials(launches: Sequence[Launch], seconds: float, decided: Decided) -> list[Rollout]:
+            variants = [[*others, each] for each in launches]
+            return self.simulator.try_out(
+                self.scene, variants, seconds, self.progress, decided=decided
+            )
+
+        search = Search(intent, trials, self.seconds)
+        aims = search.ranked()
+        if self.spec.variation:
+            aims = search.takes(aims[0], self.spec.variation, self._random(place))
+        self.outcomes[place], self.aims[place] = search.outcome, aims
+
+    def _rolled_out(self) -> Rollout:
+        """A push that misses is aimed again among all the others, or falls back on its next aim."""
+        tried, again = [], set()
+        for repair in range(MOST_REPAIRS + 1):
+            rollout = self.simulator.roll_out(
+                self.scene, [self._launches()], self.seconds, self.progress
+            )[0]
+            missed = [place for place, each in self.outcomes.items() if each.fault(rollout)]
+            tried.append((len(missed), rollout, dict(self.aims), dict(self.outcomes)))
+            before = {place: aims[0] for place, aims in self.aims.items()}
+            for place in missed if repair < MOST_REPAIRS else ():
+                if place not in again and place != list(self.aims)[-1]:
+                    again.add(place)
+                    self._aim(place)
+                elif len(self.aims[place]) > 1:
+                    self.aims[place] = self.aims[place][1:]
+            if all(aims[0] == before[place] for place, aims in self.aims.items()):
+                break
+        _, rollout, self.aims, self.outcomes = min(tried, key=lambda each: each[0])
+        return rollout
+
+    def _random(self, place: int) -> np.random.Generator:
+        return np.random.default_rng([self.spec.seed, place])
+
+    def _launches(self, without: int | None = None) -> list[Launch]:
+        places = (place for place in self.aims if place != without)
+        return [launch(self.outcomes[place].intent, self.aims[place][0]) for place in places]
+
+    def _scene_at(self, launches: list[Launch], time: float) -> Scene:
+        """With the velocities that the bodies have just after `time`."""
+        bodies = list(self.scene.bodies)
+        if time > 0:
+            rollout = self.simulator.roll_out(self.scene, [launches], time, self.progress)[0]
+            (before, now), (_, turns) = rollout.sample(np.array([time - 1e-4, time]))
+            for k, velocity in enumerate((now - before) / 1e-4):
+                bodies[k] = replace(
+                    bodies[k], position=now[k], rotation=turns[k], velocity=velocity
+                )
+        for each in launches:
+            if each.time == time:
+                bodies[each.body] = replace(bodies[each.body], velocity=each.velocity)
+        return replace(self.scene, bodies=tuple(bodies))
+
+    def _resolved(self, place: int, fault: str | None) -> dict[str, Any]:
+        intent = self.outcomes[place].intent
+        _, _, velocity, spin = launch(intent, self.aims[place][0])
+        return {
+            **intent.push.model_dump(exclude_none=True, mode="json"),
+            "object": intent.body.number,
+            "speed": round(float(np.linalg.norm(velocity)), 5),
+            "velocity": (velocity.round(5) + 0.0).tolist(),
+            "spin": (spin.round(5) + 0.0).tolist(),
+            "met": not fault,
+            **({"why": f"{fault[0].upper()}{fault[1:]}."} if fault else {}),
+        }
 
 
-def _staged(scene: Scene, push: Push) -> Scene:
-    """Lifts what rests and is to be dropped, and holds what is in the air until its push."""
-    index = Intent.of(push, scene).index
-    body = scene.bodies[index]
-    still = not (body.velocity.any() or body.spin.any())
-    in_air = not body.resting and body.clearance > 0.05 * body.shape.radius
-    if push.action == "drop" and not push.outright and body.clearance <= 0.05 * body.shape.radius:
-        start = body.position
-        if push.toward is not None:
-            target = scene.bodies[scene.index(push.toward)]
-            start = target.position + UP * (target.reach(UP) + body.reach(-UP))
-        body = body.moved(start - body.position + UP * DROP_HEIGHT * body.shape.size.max())
-        in_air = True
-    if in_air and still and push.at_s > 0 and push.action in ("drop", "throw"):
-        body = replace(body, resting=True)
-    return replace(scene, bodies=(*scene.bodies[:index], body, *scene.bodies[index + 1 :]))
-
-
-def _scene_at(
-    roll_out: RollOut, scene: Scene, launches: list[Launch], time: float, progress: Progress
-) -> Scene:
-    if time == 0:
-        return scene
-    positions, rotations = roll_out(scene, [launches], time, progress)[0].sample(np.array([time]))
-    poses = zip(scene.bodies, positions[0], rotations[0], strict=True)
-    return replace(scene, bodies=tuple(replace(b, position=p, rotation=r) for b, p, r in poses))
-
-
-def _search(
-    roll_out: RollOut,
-    scene: Scene,
-    intent: Intent,
-    earlier: list[Launch],
-    seconds: float,
-    progress: Progress,
-) -> float:
-    """A gentle speed that does it with room to spare, from one batch of trial rollouts."""
-    speeds, start = intent.speeds_to_try(), intent.push.at_s
-    if len(speeds) == 1 or start >= seconds:
-        return float(speeds[0])
-    trials = [[*earlier, Launch(intent.index, start, *intent.motion(speed))] for speed in speeds]
-    horizon = start + SEARCH_TIME * np.sqrt(intent.body.shape.size.max() / GRAVITY)
-    horizon = min(horizon, max(seconds, start + 1))
-    rollouts = roll_out(scene, trials, horizon, progress)
-    tests = intent.tidy, intent.convincing, intent.met
-    tidy, convincing, met = (np.array([test(rollout) for rollout in rollouts]) for test in tests)
-    for works in (convincing & tidy, convincing, met & tidy, met):
-        ranked = [*np.flatnonzero(works[:-1] & works[1:]) + 1, *np.flatnonzero(works)]
-        # Where only some trials are tidy, rounding in the batch may have tipped one: run it alone.
-        doubtful = tidy[works].all() and not tidy.all()
-        for i in dict.fromkeys(ranked):
-            if not doubtful or intent.tidy(roll_out(scene, [trials[i]], horizon, progress)[0]):
-                return float(speeds[i])
-    return float(speeds[len(speeds) // 3])
-
-
-def _resolved(intent: Intent, launch: Launch, rollout: Rollout) -> dict[str, Any]:
-    return {
-        **intent.push.model_dump(exclude_none=True, mode="json"),
-        "object": intent.body.number,
-        "speed": round(float(np.linalg.norm(launch.velocity)), 5),
-        "velocity": launch.velocity.round(5).tolist(),
-        "spin": launch.spin.round(5).tolist(),
-        "met": intent.met(rollout),
-    }
+def _priority(push: Push) -> tuple[float, bool, bool]:
+    """At one time, what needs no aiming comes first, and what has a target that may move, last."""
+    return push.at_s, push.speed is None and not push.outright, push.toward is not None

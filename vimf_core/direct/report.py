@@ -5,21 +5,24 @@ from typing import Any
 from ..scene.clip import Clip
 from ..scene.scene import Body
 from .direct import Take
+from .story import what_happens
 
 
 def take_report(take: Take) -> dict[str, Any]:
     rollout, scene = take.rollout, take.rollout.scene
     camera = scene.camera
-    notes = list(scene.notes)
+    notes = [*scene.notes, *rollout.misses]
+    pushed = {push["object"] for push in take.pushes}
     notes += [
-        f"The {push['action']} of object {push['object']} does not do what was asked."
-        for push in take.pushes
-        if not push["met"]
+        f"Nothing lets go of {body.label}, which is held; add a push."
+        for body in scene.bodies
+        if body.spec.held and body.number not in pushed
     ]
     if not take.pushes and (rollout.positions == rollout.positions[0]).all():
         notes.append("Nothing moves; add a push.")
     return {
         "notes": notes,
+        "what_happens": what_happens(take),
         "simulator": take.simulator,
         "camera": {
             "fov_deg": round(camera.fov_deg, 2),

@@ -28,6 +28,15 @@ def _overlaps(system: System, state: State) -> tuple[Array, Array, Array]:
     return near.rows[deep], -near.gap[deep], near.normal[deep]
 
 
+def supports(scene: Scene) -> list[tuple[int, int]]:
+    """The index of each free body that stands on something, and of that: -1 for surroundings."""
+    near = find_neighbours(*_at_rest(scene))
+    upright = np.abs(near.normal[:, 1]) > 0.5
+    pairs = np.where(near.normal[upright, 1:2] > 0, near.rows[upright], near.rows[upright, ::-1])
+    count = len(scene.bodies)
+    return sorted({(k, under if under < count else -1) for k, under in pairs.tolist() if k < count})
+
+
 def check_apart(scene: Scene) -> None:
     """Refuses bodies that start deep inside each other or the ground."""
     system, state = _at_rest(scene)

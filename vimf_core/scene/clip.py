@@ -9,15 +9,13 @@ from scipy.spatial.transform import Rotation
 
 from ..common import Array, InputError, length
 from .camera import Camera
+from .pace import auto_time_scale
 from .rollout import Rollout
 from .scene import Scene
 from .spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked
 
 DEFAULT_AREA = 1280 * 704
 SIDE_STEP = 32
-ACTION_SHARE = 0.85
-"""How much of the clip `time_scale: auto` fills with the action."""
-SLOWEST = 0.02
 SHADOW_FADE = 0.3
 """Radii that a body travels while its photographed shadow gives way to a drawn one."""
 FADE_STEPS = 8
@@ -137,10 +135,12 @@ def make_clip(
     lost &= scene.camera.contains(scene.camera.project(scene.positions)[0])
     notes += [f"The crop leaves out {scene.bodies[k].label}." for k in np.flatnonzero(lost)]
 
+    move = move or MoveSpec()
+    cameras = _cameras(scene, camera, move, frames)
     seconds = max(frames - 1, 1) / video.fps
     scale = video.time_scale
     if scale == "auto":
-        scale = _auto_time_scale(rollout, camera, seconds)
+        scale = auto_time_scale(rollout, (camera, cameras[frames // 2]), seconds)
         if frames > 1 and not rollout.settled:
             scale = min(scale, rollout.duration / seconds)
     needed = (frames - 1) / video.fps * scale
@@ -149,10 +149,7 @@ def make_clip(
             f"The clip shows {needed:.2f} simulated seconds, but things still move when the "
             f"rollout ends at {rollout.duration:.2f}; roll out for longer, or lower time_scale."
         )
-    move = move or MoveSpec()
-    return Clip(
-        rollout, crop, video.fps, scale, _cameras(scene, camera, move, frames), tuple(notes), move
-    )
+    return Clip(rollout, crop, video.fps, scale, cameras, tuple(notes), move)
 
 
 def refitted(
@@ -201,20 +198,6 @@ def _crop(scene: Scene, aspect: float) -> Box:
     start = np.clip(start, 0, whole - size)
     left, top, right, bottom = np.concatenate([start, np.minimum(start + size, whole)]).tolist()
     return left, top, right, bottom
-
-
-def _auto_time_scale(rollout: Rollout, camera: Camera, seconds: float) -> float:
-    """Slows the clip until the motion that is in frame fills most of it."""
-    times = rollout.times
-    pixels = camera.project(rollout.positions)[0]
-    radii = np.array([shape.radius for shape in rollout.scene.shapes])
-    travel = length(np.diff(rollout.positions, axis=0))
-    travel += 0.5 * length(rollout.spins[:-1]) * radii * np.diff(times)[:, None]
-    seen = np.cumsum((travel * camera.contains(pixels[:-1])).sum(axis=1))
-    if not len(seen) or seen[-1] < 0.05 * radii.min():
-        return 1.0
-    end = times[1 + np.searchsorted(seen, 0.98 * seen[-1])]
-    return float(np.clip(round(end / (ACTION_SHARE * seconds), 3), SLOWEST, 1))
 
 
 def _cameras(scene: Scene, camera: Camera, move: MoveSpec, frames: int) -> tuple[Camera, ...]:

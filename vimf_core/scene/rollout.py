@@ -30,6 +30,7 @@ class Rollout:
         spins: [S,K,3] rad/s until the next step, which may be over half a turn away.
         falling: [S,K] bool, in free flight until the next step.
         settled: nothing moves after the last step, so any later time can be sampled.
+        misses: a sentence for each push that did not do what was asked.
     """
 
     scene: Scene
@@ -40,6 +41,7 @@ class Rollout:
     falling: Array
     contacts: tuple[Contact, ...] = ()
     settled: bool = False
+    misses: tuple[str, ...] = ()
 
     @classmethod
     def from_poses(

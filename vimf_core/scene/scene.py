@@ -169,6 +169,12 @@ class Scene:
         """[K,3,3]."""
         return np.array([body.rotation for body in self.bodies])
 
+    def with_body(self, body: Body) -> "Scene":
+        """With `body` in place of the one that has its number."""
+        return replace(
+            self, bodies=tuple(body if b.number == body.number else b for b in self.bodies)
+        )
+
     def index(self, reference: int | str) -> int:
         """The place in `bodies` of the object with this number or name."""
         word = _comparable(str(reference))

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -33,14 +34,20 @@ def _word(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _share(value: float) -> float:
+    if not -2 <= value <= 3:
+        raise ValueError("give shares of the photo's width and height, such as [0.7, 0.5]")
+    return value
+
+
 Word = BeforeValidator(_word)
+Share = Annotated[float, AfterValidator(_share)]
+"""Of the photo's width or height, from its left or top. Outside 0 to 1 is off screen."""
 Metres = Annotated[float, Field(ge=-1e4, le=1e4)]
 Size = Annotated[float, Field(ge=1e-4, le=1e3)]
 Positive = Annotated[float, Field(gt=0)]
 Speed = Annotated[float, Field(ge=-MAX_SPEED, le=MAX_SPEED)]
 Spin = Annotated[float, Field(ge=-2000, le=2000)]
-Share = Annotated[float, Field(ge=-2, le=3)]
-"""Of the photo's width or height, from its left or top. Outside 0 to 1 is off screen."""
 Point = tuple[Metres, Metres, Metres]
 Action = Literal["push", "topple", "drop", "throw", "spin"]
 Direction = Literal["left", "right", "forward", "back"]
@@ -74,6 +81,7 @@ class PhysicalSpec(SurfaceSpec):
     name: str | None = Field(default=None, max_length=200)
     material: Annotated[str, Word] | None = None
     fixed: bool = False
+    held: bool = False
     mass: float | None = Field(default=None, ge=1e-9, le=1e9)
     inertia: tuple[Positive, Positive, Positive] | None = None
 

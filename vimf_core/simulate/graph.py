@@ -131,7 +131,7 @@ def build_graph(
     own_axes = apply(state.rotation[rows].swapaxes(2, 3), jacobian[:, :, 0, 3:])
     shown = own_axes * system.spin_that_shows[rows % system.count]
     jacobian[:, :, 0, 3:] = apply(state.rotation[rows], shown)
-    jacobian *= system.free[rows % system.count, None, None]
+    jacobian *= state.free[rows, None, None]
     inverse = mass_matrices(system.inverse_mass, system.inverse_inertia, state.rotation)
     response = inverse[rows] @ jacobian.swapaxes(2, 3)
     diagonal = np.einsum("ebij,ebji->ebi", jacobian, response)
@@ -173,9 +173,9 @@ def choose_edges(
     seconds = step.seconds[world]
     slop = system.slop[own, other]
     chosen = near.gap - (np.maximum(closing, 0) + sag) * seconds < slop
-    chosen &= (state.awake[near.rows] | ~system.free[near.rows % system.count]).all(axis=1)
+    chosen &= (state.awake[near.rows] | ~state.free[near.rows]).all(axis=1)
     # A hit runs through a row of touching bodies one body at a time, as in Newton's cradle.
-    beside = system.free[own] & system.free[other] & (np.abs(near.normal[:, 1]) < 0.5)
+    beside = state.free[near.rows].all(axis=1) & (np.abs(near.normal[:, 1]) < 0.5)
     return chosen & ~(step.impact[world] & beside & ~step.hitting & (near.gap > -2 * slop))
 
 

@@ -1,7 +1,7 @@
 """What every simulator is asked, and the form that they share."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -21,6 +21,23 @@ class Launch(NamedTuple):
 
 RollOut: TypeAlias = Callable[[Scene, Sequence[Sequence[Launch]], float, Progress], list[Rollout]]
 """A scene, a list of launches for each variant of it, and seconds -> a rollout for each."""
+
+Decided: TypeAlias = Callable[[Array, Array], Array]
+"""W variants' seconds [W] and rotations [W,K,3,3] -> [W] bool, those that need go no further."""
+
+
+class TryOut(Protocol):
+    """A `RollOut` for the trials of a search."""
+
+    def __call__(
+        self,
+        scene: Scene,
+        variants: Sequence[Sequence[Launch]],
+        seconds: float,
+        progress: Progress,
+        *,
+        decided: Decided | None,
+    ) -> list[Rollout]: ...
 
 
 def due_twists(waiting: list[Launch], now: float) -> dict[int, Array]:

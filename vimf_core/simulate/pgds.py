@@ -7,7 +7,7 @@ import numpy as np
 from ..common import GRAVITY, Array, Progress, no_progress, one_blas_thread
 from ..scene.rollout import Contact, Rollout
 from ..scene.scene import Scene
-from .launch import Launch, due_twists
+from .launch import Decided, Launch, due_twists
 from .network import ContactNetwork
 from .stepper import Stepped, Stepper
 from .system import State, System
@@ -23,6 +23,7 @@ def roll_out(
     network: ContactNetwork | None = None,
     sleep: bool = True,
     starts: tuple[Array, Array, Array] | None = None,
+    decided: Decided | None = None,
 ) -> list[Rollout]:
     """One rollout for each list of launches, until all is still or `seconds` have passed.
 
@@ -48,6 +49,9 @@ def roll_out(
         awake = state.awake.reshape(len(now), -1).any(axis=1)
         left = np.minimum(upcoming, seconds) - now
         left[(left < 1e-12) | ~(awake | np.isfinite(upcoming))] = 0
+        if decided:
+            turns = state.rotation.reshape(len(now), -1, 3, 3)[:, : len(scene.bodies)]
+            left[decided(now, turns)] = 0
         record.pose(now, state)
         if not left.any():
             return [record.rollout(w, settled=now[w] < seconds - 1e-9) for w in range(len(now))]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..common import Array, InputError
 from . import pgds
-from .launch import RollOut
+from .launch import RollOut, TryOut
 from .network import ContactNetwork, untrained_weights
 from .weights_file import read_weights
 
@@ -20,7 +20,7 @@ class Simulator:
 
     name: str
     roll_out: RollOut
-    try_out: RollOut = pgds.roll_out
+    try_out: TryOut = pgds.roll_out
 
 
 SHIPPED = Simulator(CONTACT, pgds.roll_out)

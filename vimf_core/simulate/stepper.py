@@ -47,7 +47,8 @@ class Stepper:
     def launch(self, row: int, twist: Array) -> None:
         """Gives one body a new velocity and spin [6]."""
         state = self.state
-        state.twist[row], state.lag[row], state.awake[row] = twist, 0, True
+        state.twist[row], state.lag[row] = twist, 0
+        state.free[row] = state.awake[row] = True
         self._calm[row] = 0
 
     def advance(self, at_most: Array) -> Stepped:
@@ -93,7 +94,7 @@ class Stepper:
             ahead = near.gap - np.maximum(near.closing, 0) * system.longest_step
             touched = (ahead < system.slop[bodies[:, 0], bodies[:, 1]])[:, None]
             self._touching = near.rows[touched[:, 0]]
-            woken = near.rows[touched & system.free[bodies] & ~state.awake[near.rows]]
+            woken = near.rows[touched & state.free[near.rows] & ~state.awake[near.rows]]
             if not len(woken):
                 state.twist[~state.awake] = 0
                 return near

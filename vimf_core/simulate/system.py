@@ -147,7 +147,8 @@ class State:
         rotation: [N,3,3].
         twist: [N,6] velocity (m/s) and spin (rad/s) over the last step.
         lag: [N] seconds by which `twist` is older than the pose: half the last step.
-        awake: [N] bool; never true for what is fixed.
+        free: [N] bool, neither fixed nor still held.
+        awake: [N] bool; only true for what is free.
         falling: [N] bool, nothing held it up in the last step.
     """
 
@@ -155,6 +156,7 @@ class State:
     rotation: Array
     twist: Array
     lag: Array
+    free: Array
     awake: Array
     falling: Array
 
@@ -167,13 +169,15 @@ class State:
             rows = np.broadcast_to(fixed, (len(values), len(fixed), *values.shape[2:]))
             return np.concatenate([values, rows], axis=1).reshape(-1, *values.shape[2:])
 
-        free = np.tile(system.free, len(position))
+        held = np.array([body.spec.held for body in system.bodies] + [False])
+        free = np.tile(system.free & ~held, len(position))
         return cls(
             with_fixed(position, [*(s.position for s in around.slabs), UP * around.floor]),
             with_fixed(rotation, [*(s.rotation for s in around.slabs), np.eye(3)]),
             with_fixed(twist, [np.zeros(6)] * (len(around.slabs) + 1)) * free[:, None],
             np.zeros(len(free)),
             free,
+            free.copy(),
             free.copy(),
         )
 

@@ -109,7 +109,7 @@ class _Engine:
             self._index.update(dict.fromkeys(body.colliders, k))
             body.gravity_scale = float(k not in self._weightless)
         for k, given in enumerate(system.scene.bodies):
-            if system.free[k] and not given.resting:
+            if system.free[k] and not (given.resting or given.spec.held):
                 self.launch(k, np.concatenate([given.velocity, given.spin]))
 
     def _surroundings(self) -> list[rapier.ColliderBuilder]:
@@ -122,6 +122,7 @@ class _Engine:
 
     def launch(self, k: int, twist: Array) -> None:
         body, twist = self.bodies[k], twist * self.twist_zoom
+        body.body_type = rapier.RigidBodyType.DYNAMIC
         body.linvel, body.angvel = tuple(twist[:3]), tuple(twist[3:])
         self._give_weight(k)
 
@@ -188,8 +189,9 @@ class _Engine:
             tuple(moments),
             rapier.Rotation3.from_scaled_axis(tuple(frame)),
         )
+        pinned = body.spec.fixed or body.spec.held
         builder = (
-            (rapier.RigidBody.fixed() if body.spec.fixed else rapier.RigidBody.dynamic())
+            (rapier.RigidBody.fixed() if pinned else rapier.RigidBody.dynamic())
             .translation(tuple((body.position - self.origin) * self.zoom))
             .rotation(tuple(Rotation.from_matrix(body.rotation).as_rotvec()))
             .can_sleep(False)

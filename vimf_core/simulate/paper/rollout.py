@@ -62,7 +62,7 @@ class _Run:
         points = [voxel_particles(shape, self.zoom) for shape in scene.shapes]
         self.points = np.concatenate(points)
         self.objects = np.repeat(np.arange(len(points)), [len(part) for part in points])
-        self.free = np.array([not body.spec.fixed for body in scene.bodies])
+        self.free = np.array([not (body.spec.fixed or body.spec.held) for body in scene.bodies])
         self.awake = self.free & [not body.resting for body in scene.bodies]
         own = [
             Launch(k, 0, b.velocity, b.spin) for k, b in enumerate(scene.bodies) if self.awake[k]
@@ -105,7 +105,7 @@ class _Run:
             earlier = self.points @ turned(self.rotation[body], angle).T
             earlier += self.position[body] + shift * self.zoom
             self.before = np.where((self.objects == body)[:, None], earlier, self.before)
-            self.awake[body] = True
+            self.free[body] = self.awake[body] = True
 
     def _advance(self, now: float) -> None:
         particles = self._particles(self.position, self.rotation)

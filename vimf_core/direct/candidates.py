@@ -1,0 +1,149 @@
+"""The aims that a search tries: first straight at the goal, then widely, then near one of them."""
+
+import numpy as np
+from numpy.random import Generator
+
+from ..common import GRAVITY, UP, Array, length, unit
+from ..scene.spec import MAX_SPEED
+from .intent import LEVEL, Intent
+from .moves import Aim, fall_seconds, rolling_axle, tipping_speed, way_to_goal
+
+RUNGS = 8
+SPEED_VARIATION = 0.3
+HEADING_VARIATION = np.radians(8)
+
+
+def given_aim(intent: Intent) -> Aim | None:
+    """The aim of a push that leaves nothing to choose."""
+    push = intent.push
+    if push.outright:
+        return Aim(1.0)
+    if push.speed is not None:
+        return Aim(push.speed)
+    plain_drop = push.action == "drop" and intent.target is None
+    return Aim(0.0) if plain_drop or not push.aimed else None
+
+
+def ladder(intent: Intent, chain: list[int]) -> list[Aim]:
+    """Straight at the goal, from the gentlest on. Neighbours in the list are alike."""
+    action, body = intent.push.action, intent.body
+    if action == "topple":
+        least, most = tipping_speed(intent)
+        return [Aim(v) for v in np.geomspace(1.1 * least, max(most, 2.2 * least), 6)]
+    if action == "drop":
+        return _drops(intent, chain)
+    if action == "throw" and intent.goal is not None:
+        # The gentlest arc halves the angle between the line of sight and the vertical.
+        sight = np.arctan2(*way_to_goal(intent)[::-1])
+        shares = (0.55, 0.5, 0.42, 0.33, 0.24, 0.16, 0.1, 0.06)
+        return [_arc(intent, sight + share * (np.pi / 2 - sight)) for share in shares]
+    natural = GRAVITY * intent.time_unit
+    if action == "throw":
+        return [Aim(v) for v in natural * np.geomspace(0.7, 4, RUNGS)]
+    if intent.spot is not None:
+        return [Aim(speed_to_cover(intent, way_to_goal(intent)[0]))]
+    if not (other := intent.other):
+        distances = 2 * body.shape.radius * np.geomspace(0.4, 5, RUNGS)
+        brisk = distances / (16 * intent.time_unit)
+        return [
+            Aim(max(speed_to_cover(intent, d), v)) for d, v in zip(distances, brisk, strict=True)
+        ]
+    gap = max(way_to_goal(intent)[0] - body.reach(intent.heading) - other.reach(-intent.heading), 0)
+    heft = 1 if other.spec.fixed else min((1 + other.mass / body.mass) / 2, 6)
+    least = max(0.3 * heft * natural, gap / (10 * intent.time_unit))
+    arrivals = np.geomspace(least, max(4 * heft * natural, 3 * least), RUNGS)
+    return [Aim(min(v, MAX_SPEED)) for v in np.hypot(arrivals, speed_to_cover(intent, gap))]
+
+
+def speed_to_cover(intent: Intent, metres: float) -> float:
+    """The m/s from which the ground's resistance stops the body after this far."""
+    body = intent.body
+    rolls = length(rolling_axle(intent, intent.heading)) > 0.9
+    key = "rolling_friction" if rolls else "friction"
+    own, ground = body.material_value(key), getattr(intent.scene.ground, key)
+    resistance = (own if ground is None else np.sqrt(own * ground)) * (0.7 if rolls else 1)
+    return float(np.sqrt(2 * GRAVITY * max(resistance, 1e-4) * metres))
+
+
+def wide(intent: Intent, rungs: list[Aim], count: int) -> list[Aim]:
+    """Other headings, spins and arcs, for when the straight way does not do it well."""
+    action, aims = intent.push.action, []
+    speeds = [rung.speed for rung in rungs]
+    # Steps of irrational length cover every knob, and every pair of knobs, evenly.
+    for force, a, b, c in (0.5 + np.arange(1, count + 1)[:, None] * 1.1673 ** -np.arange(1, 5)) % 1:
+        side = 2 * a - 1
+        if action == "drop":
+            seconds, reach = fall_seconds(intent, 0), _reach(intent)
+            drift = 1.1 * reach * np.sqrt(b) / seconds * np.sin(2 * np.pi * a + (0, np.pi / 2))
+            aims.append(Aim(max(4 * force - 2, 0) * GRAVITY * seconds, drift=tuple(drift)))
+        elif action == "throw" and intent.goal is not None:
+            sight = np.arctan2(*way_to_goal(intent)[::-1])
+            arc = _arc(intent, sight + (0.08 + 0.8 * force) * (np.pi / 2 - sight))
+            free = intent.spot is None
+            speed = arc.speed * (1 + free * (0.3 * b - 0.08))
+            aims.append(arc._replace(speed=speed, turn=free * side**3 * _spread(intent)))
+        else:
+            most = speeds[-1] * (1.2 if action == "topple" else 1.8)
+            speed = min(speeds[0] * (most / speeds[0]) ** force, MAX_SPEED)
+            bends = intent.body.shape.kind == "sphere" and intent.goal is not None and c > 0.5
+            turn = side * (0.7 if bends else _spread(intent))
+            aims.append(Aim(speed, turn, curve=bends * turn * (2 + 8 * b)))
+    return aims
+
+
+def varied(intent: Intent, aim: Aim, amount: float, random: Generator) -> Aim:
+    """The same push as another take of it, by an `amount` from 0 to 1."""
+    speed, turn, loft, twirl, *drift = amount * random.uniform(-1, 1, 6)
+    action, unit_time = intent.push.action, intent.time_unit
+    if intent.push.outright:
+        return Aim(aim.speed * (1 + SPEED_VARIATION * speed), aim.turn + HEADING_VARIATION * turn)
+    aim = aim._replace(twirl=aim.twirl + twirl * (0.3 if action == "topple" else 0.8) / unit_time)
+    if action == "drop":
+        sideways = 0.7 * _reach(intent) / fall_seconds(intent, aim.speed) * np.array(drift)
+        return aim._replace(drift=tuple(aim.drift + sideways))
+    if action == "throw" and aim.loft:
+        sight = np.arctan2(*way_to_goal(intent)[::-1])
+        arc = _arc(intent, aim.loft + 0.6 * loft * min(aim.loft - sight, np.pi / 2 - aim.loft))
+        own = aim.speed / _arc(intent, aim.loft).speed
+        aim, speed = aim._replace(speed=arc.speed * own, loft=arc.loft), speed / 8
+    room = 0.25 if intent.spot is not None else 1
+    return aim._replace(
+        speed=aim.speed * (1 + SPEED_VARIATION * speed * room),
+        turn=aim.turn + HEADING_VARIATION * turn * room,
+    )
+
+
+def _reach(intent: Intent) -> float:
+    """Metres to the side of its goal at which the body still touches it, about."""
+    bodies = (intent.body, intent.other) if intent.other else (intent.body,)
+    return sum((b.reach(np.eye(3)[0]) + b.reach(np.eye(3)[2])) / 2 for b in bodies)
+
+
+def _spread(intent: Intent) -> float:
+    """Radians to either side that are worth trying."""
+    if not intent.other or intent.push.action == "topple":
+        return 0.35
+    moving = length(intent.other.velocity) > 0.02 * GRAVITY * intent.time_unit
+    return 1.0 if moving else float(np.arctan2(1.1 * _reach(intent), way_to_goal(intent)[0]))
+
+
+def _arc(intent: Intent, loft: float) -> Aim:
+    """The throw at this angle that passes through the goal."""
+    far, high = way_to_goal(intent)
+    if far < 0.01 * intent.body.shape.radius:
+        return Aim(
+            float(np.sqrt(2.1 * GRAVITY * max(high, intent.body.shape.radius))), 0, np.pi / 2
+        )
+    speed = far / np.cos(loft) * np.sqrt(GRAVITY / 2 / (far * np.tan(loft) - high))
+    return Aim(min(float(speed), MAX_SPEED), loft=float(loft) or 1e-9)
+
+
+def _drops(intent: Intent, chain: list[int]) -> list[Aim]:
+    """On the target's middle; or, to start a row, ever further onto its edge that faces away."""
+    if len(chain) < 2:
+        return [Aim(0.0)]
+    first, second = (intent.scene.bodies[k] for k in chain[:2])
+    back: Array = unit((first.position - second.position) * LEVEL)
+    rim = min(intent.body.reach(back), intent.body.reach(-UP))
+    offsets = first.reach(back) + rim * np.linspace(0.25, 0.85, 5)
+    return [Aim(0.0, drift=tuple(back[::2] * far / fall_seconds(intent, 0))) for far in offsets]

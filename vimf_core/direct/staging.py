@@ -1,0 +1,111 @@
+"""Where pushed bodies start: what waits in the air is held, and what enters starts off screen."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from ..common import GRAVITY, UP, Array, Progress, length
+from ..lift.overlap import supports
+from ..scene.scene import Body, Scene
+from ..scene.spec import Push
+from ..simulate.launch import RollOut
+from .intent import LEVEL, Intent
+from .moves import Aim, launch
+from .outcome import TIPPED, Outcome, tilts
+
+DROP_HEIGHT = 3.0
+"""In sizes of a body that cannot start off screen, as under a camera that looks straight down."""
+
+
+def enters(scene: Scene, push: Push) -> bool:
+    """Whether the push drops a body that something supports, and so brings it in from above."""
+    index = scene.index(push.object)
+    body = scene.bodies[index]
+    if push.action != "drop" or push.outright or body.spec.held or body.offset[1] > 0:
+        return False
+    return body.clearance <= 0.05 * body.shape.radius or any(k == index for k, _ in supports(scene))
+
+
+def above_its_goal(scene: Scene, push: Push) -> Scene:
+    """An entering body starts off screen, over its target, its spot or its own place."""
+    intent = Intent.of(push, scene)
+    body, other = intent.body, intent.other
+    place = body.position if intent.goal is None else intent.goal
+    if other:
+        place = place + UP * (other.reach(UP) + body.reach(-UP))
+    return scene.with_body(_raised(scene, body.moved(place - body.position)))
+
+
+def waiting(scene: Scene, push: Push) -> Scene:
+    """What is still in the air is held there until its late drop or throw."""
+    body = scene.bodies[scene.index(push.object)]
+    still = not (body.resting or body.velocity.any() or body.spin.any())
+    in_air = body.clearance > 0.05 * body.shape.radius
+    if not (still and in_air and push.at_s > 0 and push.action in ("drop", "throw")):
+        return scene
+    if any(k == scene.index(push.object) for k, _ in supports(scene)):
+        return scene
+    return scene.with_body(_with(body, held=True))
+
+
+def entrance(
+    scene: Scene,
+    push: Push,
+    roll_out: RollOut,
+    seconds: float,
+    take: tuple[float, Generator],
+    progress: Progress,
+) -> tuple[Scene, Aim]:
+    """The scene and the aim with which a body falls into frame and ends where it is now.
+
+    Each try moves the start by the last one's miss. If it tumbles, it gets a softer landing.
+    """
+    (variation, random), index = take, scene.index(push.object)
+    body, now = scene.bodies[index], push.model_copy(update={"at_s": 0})
+    size = body.shape.size.max()
+    higher, *drift = variation * random.uniform((0, -1, -1), 1)
+    tries = [(body, share) for share in ((1, 0.3, 0) if variation else (0,))]
+    if body.spec.restitution is None:
+        tries.append((_with(body, restitution=0.0), 0))
+    results = []
+    for tried, share in tries:
+        sideways = share * 0.25 * np.sqrt(GRAVITY * size) * np.array(drift)
+        aim, shift = Aim(push.speed or 0.0, drift=tuple(sideways)), np.zeros(3)
+        for _ in range(3):
+            start = _raised(scene, tried.moved(shift)).moved(UP * (share * higher * size))
+            staged = scene.with_body(start)
+            intent = replace(Intent.of(now, staged), spot=body.position, entrance=True)
+            span = max(seconds - push.at_s, 1e-3)
+            rollout = roll_out(staged, [[launch(intent, aim)]], span, progress)[0]
+            outcome = Outcome(intent)
+            off = outcome.off_spot(rollout)
+            fell = body.shape.kind != "sphere" and tilts(rollout)[-1, index] > TIPPED / 4
+            results.append((fell, float(length(off)) / outcome.tolerance, staged, aim))
+            if fell or results[-1][1] < 0.5 or abs(off[1]) > outcome.tolerance:
+                break
+            shift = shift - off * LEVEL
+        if min(result[:2] for result in results) < (False, 1):
+            break
+    _, _, staged, aim = min(results, key=lambda result: (result[1] > 1, *result[:2]))
+    if staged.bodies[index].spec != body.spec:
+        note = f"Took the bounce out of {body.label}, so that it lands in its place."
+        staged = replace(staged, notes=(*staged.notes, note))
+    return staged, aim
+
+
+def _with(body: Body, **settings: object) -> Body:
+    return replace(body, spec=body.spec.model_copy(update=settings))
+
+
+def _raised(scene: Scene, body: Body) -> Body:
+    """Just out of the photo's frame."""
+    camera, size = scene.camera, float(body.shape.size.max())
+    distance = float(length(camera.position - body.position))
+    heights = np.linspace(0.5 * size, max(1.5 * distance, size), 300)
+    corners: Array = body.placed(body.shape.bounds) + heights[:, None, None] * UP
+    shares = camera.project(corners)[0] / (camera.width, camera.height)
+    gone = ((shares < -0.005).all(axis=1) | (shares > 1.005).all(axis=1)).any(axis=1)
+    return body.moved(
+        UP * (heights[gone][0] if gone.any() else min(DROP_HEIGHT * size, distance / 2))
+    )
