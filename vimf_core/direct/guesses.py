@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..common import InputError
-from ..lift.lift import ASSUMED_SIZE
-from ..lift.overlap import check_apart
+from ..lift.lift import ASSUMED_SIZE, check_settings, scaled
 from ..scene.scene import Body, Scene
 from ..scene.spec import PhysicalSpec
 
@@ -55,25 +54,10 @@ def _sized(scene: Scene, size_m: float) -> Scene:
     if ASSUMED_SIZE not in scene.notes:
         note = f"{guess} (not used: {before:.3g} m was set or measured)."
         return replace(scene, notes=(*scene.notes, note))
+    sized = scaled(scene, size_m / before)
     try:
-        scaled = _scaled(scene, size_m / before)
+        check_settings(sized)
     except InputError:
         note = f"{guess} (not used: your offsets or inertia do not fit that size)."
         return replace(scene, notes=(*scene.notes, note))
-    return replace(scaled, notes=(*(n for n in scene.notes if n != ASSUMED_SIZE), f"{guess}."))
-
-
-def _scaled(scene: Scene, zoom: float) -> Scene:
-    """The same picture of a larger world. Offsets stay the metres that the user gave."""
-    bodies = tuple(
-        replace(body.scaled(zoom), position=(body.position - body.offset) * zoom + body.offset)
-        for body in scene.bodies
-    )
-    camera = replace(scene.camera, position=scene.camera.position * zoom)
-    around = scene.surroundings.scaled(zoom)
-    scene = replace(scene, camera=camera, bodies=bodies, surroundings=around)
-    for body in bodies:
-        body.check_inertia()
-    if any(body.offset.any() for body in bodies):
-        check_apart(scene)
-    return scene
+    return replace(sized, notes=(*(n for n in scene.notes if n != ASSUMED_SIZE), f"{guess}."))

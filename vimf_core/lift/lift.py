@@ -67,11 +67,27 @@ def lift(
         labels=resampled(labels, width, height),
         notes=(*notes, *work.notes),
     )
-    for body in moved:
-        body.check_inertia()
-    if any(body.offset.any() for body in moved):
-        check_apart(scene)
+    check_settings(scene)
     return scene
+
+
+def check_settings(scene: Scene) -> None:
+    """Refuses an inertia or an offset of the user's that does not fit the scene's size."""
+    for body in scene.bodies:
+        body.check_inertia()
+    if any(body.offset.any() for body in scene.bodies):
+        check_apart(scene)
+
+
+def scaled(scene: Scene, zoom: float) -> Scene:
+    """The same picture of a larger world. Offsets stay the metres that the user gave."""
+    bodies = tuple(
+        replace(body.scaled(zoom), position=(body.position - body.offset) * zoom + body.offset)
+        for body in scene.bodies
+    )
+    camera = replace(scene.camera, position=scene.camera.position * zoom)
+    around = scene.surroundings.scaled(zoom)
+    return replace(scene, camera=camera, bodies=bodies, surroundings=around)
 
 
 def object_number(key: str) -> int | None:
@@ -142,10 +158,7 @@ class _Lift:
         bodies = separated(Scene(camera, bodies, surroundings=around), bearing).bodies
         in_metres = self.unit == "metres" and depth is not None and not self.settings.size_m
         zoom = 1.0 if in_metres else self._zoom(camera, bodies, metres)
-        camera = replace(camera, position=camera.position * zoom)
-        return Scene(
-            camera, tuple(b.scaled(zoom) for b in bodies), surroundings=around.scaled(zoom)
-        )
+        return scaled(Scene(camera, bodies, surroundings=around), zoom)
 
     def _camera(self) -> tuple[Camera, DepthMap | None, Mapping[int, float]]:
         """The camera, the depth if it is to be used, and the objects' known depths in metres."""
