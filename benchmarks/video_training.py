@@ -5,13 +5,16 @@ It needs a GPU. With --count it needs none: it adds up the tensors of a step wit
 
 import argparse
 import time
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 import torch
+from accelerate import init_empty_weights
 from common import print_table
 from torch._subclasses import FakeTensorMode
-from torch.distributed._tools.mem_tracker import MemTracker
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from vimf_core.training.video.data import Example
 from vimf_core.training.video.draws import Draw
@@ -36,22 +39,40 @@ def _draw(settings: VideoSettings, device: torch.device) -> Draw:
     return Draw(Example(video, streams, text), torch.randn_like(video[:, :, 1:]), levels)
 
 
+class _Tally(TorchDispatchMode):
+    """Follows the bytes of all living tensors. Torch's own MemTracker refuses frozen weights."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.living: dict[int, int] = {}
+        self.peak = 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **kwargs or {})
+        for storage in (t.untyped_storage() for t in tree_leaves(result) if torch.is_tensor(t)):
+            if id(storage) not in self.living:
+                self.living[id(storage)] = storage.nbytes()
+                weakref.finalize(storage, self.living.pop, id(storage))
+                self.peak = max(self.peak, sum(self.living.values()))
+        return result
+
+
 def counted_bytes(settings: VideoSettings, sizes: tuple[int, int, int]) -> int:
-    """The most that tensors hold in the second step. A GPU's own workspaces come on top."""
-    with FakeTensorMode():
-        model, draw = _model(settings, sizes), _draw(settings, torch.device("cpu"))
+    """The most that tensors hold in two steps. A GPU's own workspaces come on top."""
+    with init_empty_weights():
+        model = _model(settings, sizes)
+    with FakeTensorMode(allow_non_fake_inputs=True), _Tally() as tally:
+        hollow = {name: torch.empty(w.shape, dtype=w.dtype) for name, w in model.named_parameters()}
+        model.load_state_dict(hollow, assign=True)
+        draw = _draw(settings, torch.device("cpu"))
         optimiser = torch.optim.AdamW([w for w in model.parameters() if w.requires_grad])
-        tracker = MemTracker()
-        tracker.track_external(model, optimiser, *draw.batch, draw.noise)
-        with tracker:
-            for _ in range(2):
-                with torch.autocast("cpu", torch.bfloat16, settings.precision == "bf16"):
-                    loss = flow_loss(model, *draw)
-                loss.backward()
-                optimiser.step()
-                optimiser.zero_grad()
-                tracker.reset_mod_stats()
-    return int(tracker.get_tracker_snapshot("peak")[torch.device("cpu")]["Total"])
+        for _ in range(2):
+            with torch.autocast("cpu", torch.bfloat16, settings.precision == "bf16"):
+                loss = flow_loss(model, *draw)
+            loss.backward()
+            optimiser.step()
+            optimiser.zero_grad()
+    return int(tally.peak)
 
 
 def _measured(work: Callable[[], object], device: torch.device) -> list[str]:
@@ -72,10 +93,10 @@ def main(arguments: list[str] | None = None) -> None:
     add_options(parser, VideoSettings)
     options = parser.parse_args(arguments)
     settings = from_options(options, VideoSettings)
+    accelerator = accelerator_for(settings)
     if options.count:
         print(f"Tensors at the peak: {counted_bytes(settings, options.sizes) / 2**30:.2f} GiB")
         return
-    accelerator = accelerator_for(settings)
     learner = Learner(_model(settings, options.sizes), settings, accelerator)
     draw, sigmas = _draw(settings, accelerator.device), torch.tensor([1.0, 0.0])
     steps = {

@@ -19,7 +19,15 @@ def add(new: NewCommand) -> None:
 def _train(options: argparse.Namespace) -> None:
     settings = from_options(options, VideoSettings)
     try:
+        from torch import OutOfMemoryError
+
         from ..training.video.trainer import train
     except ModuleNotFoundError as error:
         raise InputError(f'Training needs {error.name}; run: pip install ".[video]"') from None
-    train(options.metadata, options.output, settings, lambda line: print(line, flush=True))
+    try:
+        train(options.metadata, options.output, settings, lambda line: print(line, flush=True))
+    except OutOfMemoryError:
+        raise InputError(
+            "The GPU ran out of memory; lower --frames, --batch or --rank, and leave out --full "
+            "and --keep-activations."
+        ) from None

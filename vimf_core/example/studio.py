@@ -111,7 +111,8 @@ def _trace(
     ambient = open_along(sky) * (0.75 + 0.25 * sky[:, 1] / length(sky))
     light = 0.1 + 0.45 * direct + 0.6 * ambient
     if blur:
-        light = _smoothed(*(a.reshape(scene.camera.height, -1) for a in (light, surface)), blur)
+        rows = scene.camera.height
+        light = _smoothed(light.reshape(rows, -1), surface.reshape(rows, -1), blur)
     return colour * light.reshape(-1, 1)
 
 

@@ -34,7 +34,7 @@ class Checkpoint:
         """`clips` is the data's fingerprint, and `total` the clips in one step."""
         self.folder, self.settings = folder, settings
         own = settings.model_dump(mode="json", exclude=_FREE_TO_CHANGE | {"batch", "accumulate"})
-        self.run = {"settings": own, "clips": clips, "total": total}
+        self.run: dict[str, Any] = {"settings": own, "clips": clips, "total": total}
         self.saved = self._read()
         self.step: int = self.saved.get("step", 0)
 

@@ -77,4 +77,4 @@ def read_frames(path: Path, settings: VideoSettings) -> tuple[Array, float]:
         raise InputError(f"Cannot read {path} ({error}); remove it from the list.") from None
     if len(frames) < 5:
         raise InputError(f"{path} has fewer than 5 frames; remove it from the list.")
-    return np.stack(frames[: (len(frames) - 1) // 4 * 4 + 1]), aspect
+    return np.array(frames[: (len(frames) - 1) // 4 * 4 + 1]), aspect
