@@ -1,5 +1,157 @@
 """Motion from a real clip."""
 
-from comfy_api.latest import io
+from pathlib import Path
+from typing import Any
 
-NODES: list[type[io.ComfyNode]] = []
+import numpy as np
+import torch
+from comfy_api.latest import Input, io
+
+from ..vimf_core.common import Array, InputError, Progress
+from ..vimf_core.motion.controls import WAN_5B, WAN_14B, thinned_for_wan_move
+from ..vimf_core.motion.extract.depth import depth_of_brightness, lined_up
+from ..vimf_core.motion.extract.footage import SMALLEST_SIDE, Framing, read_footage
+from ..vimf_core.motion.frames import as_floats
+from ..vimf_core.motion.markers import marker_frames
+from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE
+from .sockets import (
+    CATEGORY,
+    MoGeType,
+    check_batch,
+    counted,
+    from_image,
+    part_of,
+    progress_bar,
+    to_batch,
+)
+
+_MODELS = {"Wan-Move": WAN_14B, "Wan2.2 5B": WAN_5B}
+
+
+class VIMFReferenceClip(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        sizes = {"width": (MAX_SIDE, 16), "height": (MAX_SIDE, 16), "length": (MAX_FRAMES, 1)}
+        return io.Schema(
+            node_id="VIMFReferenceClip",
+            display_name="Reference Clip (VIMF)",
+            category=CATEGORY,
+            search_aliases=["motion transfer", "phone video"],
+            description="A video's frames, upright and at a model's own size, length and rate.",
+            inputs=[
+                io.Video.Input("video", tooltip="From Load Video, or from Trim Video."),
+                io.Combo.Input("model", options=list(_MODELS), tooltip="It sets size and rate."),
+                *(
+                    io.Int.Input(
+                        name,
+                        default=0,
+                        min=0,
+                        max=most,
+                        step=step,
+                        advanced=True,
+                        tooltip="0 follows the video, within what the model was trained on.",
+                    )
+                    for name, (most, step) in sizes.items()
+                ),
+            ],
+            outputs=[
+                io.Image.Output("frames", tooltip="For Extract Motion, and for a depth model."),
+                io.Image.Output("first_frame", tooltip="Edit it to make a start image that fits."),
+                *(io.Int.Output(display_name=name, tooltip="As used.") for name in sizes),
+                io.Float.Output("fps", tooltip="For Create Video."),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls, video: Input.Video, model: str, width: int, height: int, length: int
+    ) -> io.NodeOutput:
+        (start, seconds), source = video.get_active_trim_window(), video.get_stream_source()
+        footage = read_footage(
+            Path(source) if isinstance(source, str) else source,
+            Framing(width, height, length, _MODELS[model].fps, start, _MODELS[model], enlarge=True),
+            progress_bar(),
+            seconds or np.inf,
+        )
+        frames = to_batch(footage.frames, footage.frames.shape, 255)
+        return io.NodeOutput(frames, frames[:1], *footage.size, len(frames), float(footage.fps))
+
+
+class VIMFExtract(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VIMFExtract",
+            display_name="Extract Motion (VIMF)",
+            category=CATEGORY,
+            search_aliases=["motion transfer", "point tracking", "optical flow"],
+            description="Both motion videos of a real clip, and its tracks for Wan-Move.",
+            inputs=[
+                io.Image.Input("frames", tooltip="One shot, such as from Reference Clip."),
+                io.MultiType.Input(
+                    "geometry",
+                    [MoGeType, io.Image],
+                    optional=True,
+                    tooltip="MoGe's for the same frames, or a grey depth video where near is "
+                    "bright. Without it, whatever moves counts as nearer than the rest.",
+                ),
+            ],
+            outputs=[
+                io.Image.Output("visible", tooltip="For VIMF Conditioning."),
+                io.Image.Output("emergent", tooltip="For VIMF Conditioning."),
+                io.Tracks.Output("tracks", tooltip="For WanMoveTrackToVideo at the frames' size."),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls, frames: torch.Tensor, geometry: dict[str, Any] | torch.Tensor | None = None
+    ) -> io.NodeOutput:
+        # These need OpenCV, which the pack has to load without.
+        from ..vimf_core.motion.extract.flow import FlowTracker
+        from ..vimf_core.motion.extract.streams import find_streams
+
+        count, size, progress = len(frames), (frames.shape[2], frames.shape[1]), progress_bar()
+        if not 2 <= count <= MAX_FRAMES or min(size) < SMALLEST_SIDE:
+            raise InputError(
+                f"Extract Motion got {count} frames of {size[0]}x{size[1]}; give 2 to {MAX_FRAMES} "
+                f"with sides of at least {SMALLEST_SIDE}, as Reference Clip does."
+            )
+        check_batch(count, size)
+        depth = None if geometry is None else _depth(geometry, count, size, part_of(progress, 0, 0))
+        pictures = np.empty((count, *size[::-1], 3), np.uint8)
+        for frame in counted(range(count), count, part_of(progress, 0, 0.02)):
+            pictures[frame] = from_image(frames[frame, None], "Extract Motion")
+        streams = find_streams(pictures, depth, FlowTracker, part_of(progress, 0.02, 0.9))
+        videos = [
+            as_floats(marker_frames(tracks, size), pictures.shape, 255, part_of(progress, *shares))
+            for tracks, shares in zip(streams, ((0.9, 0.95), (0.95, 1)), strict=True)
+        ]
+        tracks = thinned_for_wan_move(streams.visible, [1])
+        arrays = {"track_path": tracks.xy, "track_visibility": tracks.shown}
+        return io.NodeOutput(
+            *map(torch.from_numpy, videos), {k: torch.from_numpy(v) for k, v in arrays.items()}
+        )
+
+
+def _depth(
+    given: dict[str, Any] | torch.Tensor, count: int, size: tuple[int, int], progress: Progress
+) -> Array:
+    """[T,h,w] from MoGe's dict or an IMAGE."""
+    maps = given[..., 0] if isinstance(given, torch.Tensor) else given.get("depth", ())
+    if len(maps) != count:
+        raise InputError(
+            f"The geometry has {len(maps)} depth maps for {count} frames; run the depth model on "
+            "these same frames."
+        )
+
+    def one(frame: int) -> Array:
+        depth = maps[frame].float().cpu().numpy()
+        if isinstance(given, torch.Tensor):
+            return depth_of_brightness(depth.clip(0, 1))
+        return np.where(given["mask"][frame].cpu().numpy(), depth, 0) if "mask" in given else depth
+
+    return lined_up(map(one, counted(range(count), count, progress)), size)
+
+
+NODES: list[type[io.ComfyNode]] = [VIMFReferenceClip, VIMFExtract]

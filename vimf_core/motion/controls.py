@@ -44,10 +44,13 @@ def wan_move_tracks(clip: Clip, ball_spin: bool, progress: Progress) -> Tracks:
     """Dense on the bodies, and sparse on the background nothing passes. All show in frame 0."""
     clip = clip if ball_spin else _without_ball_spin(clip)
     tracks = _seen_in_first_frame(clip, pixel_grid(clip.size, LATENT_CELL), progress)
-    share = max(MOST_ON_BODIES // len(clip.scene.bodies), 8)
-    on_bodies = [
-        _spread(tracks, np.flatnonzero(tracks.objects == n), share) for n in clip.scene.numbers
-    ]
+    return thinned_for_wan_move(tracks, clip.scene.numbers.tolist())
+
+
+def thinned_for_wan_move(tracks: Tracks, numbers: list[int]) -> Tracks:
+    """Of points that show in frame 0, where the objects with these numbers get equal shares."""
+    share = max(MOST_ON_BODIES // len(numbers), 8)
+    on_bodies = [_spread(tracks, np.flatnonzero(tracks.objects == n), share) for n in numbers]
     return tracks.select(
         np.concatenate([*on_bodies, _clear_background(tracks, BACKGROUND_SPACING)])
     )

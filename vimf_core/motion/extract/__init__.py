@@ -1,0 +1,1 @@
+"""Both motion streams from a real clip."""

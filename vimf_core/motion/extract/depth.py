@@ -1,0 +1,141 @@
+"""Reads a clip's depth from a file, and lines it up with the frames that were taken."""
+
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ...common import Array, InputError
+from ...scene.camera import fitted_size
+from ...scene.files import open_picture
+from .footage import SUFFIXES, Footage, decoded, opened, upright
+
+LONG_SIDE = 960
+MOST_BYTES = 8 * 2**30
+"""Of one array in an archive, which has to be read whole."""
+DARKEST = 0.25
+"""Inverse depth where a depth video is black; white adds 1."""
+WHOLE = (0.0, 0.0, 1.0, 1.0)
+
+
+def read_clip_depth(path: Path, footage: Footage) -> Array:
+    """[T,h,w] float32, from a file or folder that has one map for each frame of the source."""
+    if path.suffix.lower() in SUFFIXES and not path.is_dir():
+        return lined_up(_from_video(path, footage), footage.size, footage.crop, footage.source_size)
+    if path.is_dir():
+        files = sorted(path.glob("[!.]*.png"), key=lambda file: (len(file.name), file.name))
+        check_count(len(files), footage, path)
+        maps = (_from_picture(files[number]) for number in footage.sources)
+        return lined_up(maps, footage.size, footage.crop, footage.source_size)
+    stack = read_arrays(path, ("depth", "depths"))
+    depth = next(iter(stack.values()), np.zeros(0))
+    if depth.ndim != 3:
+        raise InputError(f"{path} has no depth; save an array [frames, height, width] named depth.")
+    check_count(len(depth), footage, path)
+    maps = (depth[number] for number in footage.sources)
+    return lined_up(maps, footage.size, footage.crop, footage.source_size)
+
+
+def lined_up(
+    maps: Iterable[Array],
+    size: tuple[int, int],
+    crop: tuple[float, ...] = WHOLE,
+    source_size: tuple[int, int] | None = None,
+) -> Array:
+    """Depth maps [h,w] of the source -> [T,h',w'] float32 of its `crop`, NaN where unknown."""
+    width, height = source_size or size
+    stack = []
+    for depth in maps:
+        if not depth.size or not same_aspect(depth.shape[::-1], (width, height)):
+            raise InputError(
+                f"The depth is {depth.shape[1]}x{len(depth)} and the clip is {width}x{height}, so "
+                "they cannot show the same view; make the depth from this clip."
+            )
+        picture = Image.fromarray(np.asarray(depth, np.float32))
+        box = tuple(np.clip(crop, 0, 1) * (2 * picture.size))
+        small = np.asarray(
+            picture.resize(fitted_size(*size, LONG_SIDE), Image.Resampling.NEAREST, box)
+        )
+        stack.append(np.where(np.isfinite(small) & (small > 0), small, np.nan))
+    if np.isnan(stack[0]).all():
+        raise InputError("The first frame's depth is empty; give distances above 0, or no depth.")
+    return np.array(stack)
+
+
+def same_aspect(first: tuple[float, ...], second: tuple[float, ...]) -> bool:
+    """Of two sizes. Depth models stretch a picture a little, to a multiple of their patch."""
+    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) < 0.06
+
+
+def check_count(count: int, footage: Footage, path: Path) -> None:
+    # A file's own count of its frames may be off by a few.
+    wanted = max(footage.source_frames, footage.sources[-1] + 1)
+    if count <= footage.sources[-1] or (footage.source_frames and count > wanted + 3):
+        raise InputError(
+            f"{path} has {count} frames and the clip has {wanted}; make it from every frame of "
+            "this clip."
+        )
+
+
+def read_arrays(path: Path, names: tuple[str, ...]) -> dict[str, Array]:
+    """Those of the named arrays that an .npz has, or an .npy's own. It never unpickles."""
+    with _reading(path):
+        stored = np.load(path, "r", allow_pickle=False)
+        if isinstance(stored, np.ndarray):
+            arrays = {names[0]: stored}
+        else:
+            with stored:
+                found = [name for name in names if name in stored]
+                if any(stored.zip.getinfo(f"{name}.npy").file_size > MOST_BYTES for name in found):
+                    raise ValueError(f"an array is over {MOST_BYTES >> 30} GB")
+                arrays = {name: stored[name] for name in found}
+        if any(array.dtype.kind not in "buif" for array in arrays.values()):
+            raise ValueError("it does not hold numbers")
+    return arrays
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (
+        OSError,
+        ValueError,
+        EOFError,
+        KeyError,
+        MemoryError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        # NumPy's own message goes on to advise unpickling.
+        cause = str(error).split(". ")[0]
+        raise InputError(f"Cannot read {path} ({cause}); give a NumPy file of numbers.") from None
+
+
+def _from_picture(path: Path) -> Array:
+    picture = open_picture(path)
+    if picture.mode.startswith("I"):
+        return np.asarray(picture)
+    return depth_of_brightness(np.asarray(picture.convert("L")) / np.float32(255))
+
+
+def depth_of_brightness(brightness: Array) -> Array:
+    """From 0 to 1, where near is bright -> depth in no unit."""
+    return 1 / (DARKEST + brightness)
+
+
+def _from_video(path: Path, footage: Footage) -> Iterator[Array]:
+    number = -1
+    with opened(path) as stream:
+        check_count(stream.frames or footage.sources[-1] + 1, footage, path)
+        for number, frame in zip(range(footage.sources[-1] + 1), decoded(stream), strict=False):
+            if repeats := int((footage.sources == number).sum()):
+                picture = upright(frame)
+                if np.ptp(picture[::8, ::8], axis=2).mean() > 8:
+                    raise InputError(f"{path} is in colour; give the depth as a grey video.")
+                yield from [depth_of_brightness(picture[..., 1] / np.float32(255))] * repeats
+    check_count(number + 1, footage, path)

@@ -1,0 +1,153 @@
+"""The default tracker: OpenCV's DIS optical flow, checked backward and by each point's look."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...common import Array, length
+from ..tracks import pixel_grid
+from .opencv import cv2, inside, sample
+from .patches import Patches, appearance
+
+ROUND_TRIP = 0.7
+"""Pixels by which the flow there and back may miss its start, and a tenth of its length more."""
+FOLLOWED, KNOWN_AGAIN, CERTAIN = 1.3, 0.8, 0.4
+"""The most mismatch for a point that passes that check, that was hidden, and that fails it."""
+STALE = 0.6
+"""The mismatch at which a followed point gets a new patch."""
+HUE_DRIFT = 10.0
+"""How far a point's hue may ever be from its first, which new patches would let slip."""
+SQUEEZED = 0.8
+"""A surface that has shrunk by e to this power is turning away, and its points would pile up."""
+GRACE = 2
+"""Frames for which a point that fails its checks still goes with the flow."""
+OWN_WAY = 3.0
+"""Pixels. A point that has gone this far against the camera is lost for good once it is hidden."""
+LOOKS_AHEAD = 8
+
+
+@dataclass
+class _Points:
+    """N of them.
+
+    Attributes:
+        xy: [N,2] where each last showed, since carried by the camera.
+        flown: [N,2] the same, since carried by the flow.
+        own_way: [N,2] pixels gone against the camera; small amounts fade.
+        hues: [N,2] as at the start.
+        squeezed: [N] the logarithm of how much the surface has shrunk.
+        missed: [N] frames since it showed.
+        pinned: [N] bool, never takes the flow.
+    """
+
+    xy: Array
+    flown: Array
+    own_way: Array
+    hues: Array
+    squeezed: Array
+    missed: Array
+    pinned: Array
+
+
+class FlowTracker:
+    """A point goes with the flow. Once hidden, it goes with the camera until it is known again."""
+
+    def __init__(self, frames: Array) -> None:
+        """`frames` are [T,H,W,3] uint8."""
+        self._frames, self._frame, self._size = frames, 0, (frames.shape[2], frames.shape[1])
+        self._flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+        self._flow.setFinestScale(0)
+        self._flow.setPatchStride(5)
+        self._flow.setPatchSize(8)
+        self._flow.setGradientDescentIterations(10)
+        self._flow.setVariationalRefinementIterations(5)
+        self._flow.setVariationalRefinementAlpha(80)
+        self._picture = appearance(frames[0])
+        later = np.linspace(0, len(frames) - 1, LOOKS_AHEAD + 1).round().astype(int)
+        self._later = {frame: appearance(frames[frame]) for frame in later[1:]}
+        self._points, self._patches = self._new(np.zeros((0, 2), np.float32))
+
+    def add(self, xy: Array) -> None:
+        points, patches = self._new(xy)
+        both = zip(vars(self._points).values(), vars(points).values(), strict=True)
+        self._points = _Points(*map(np.concatenate, both))
+        self._patches = Patches(*map(np.concatenate, zip(self._patches, patches, strict=True)))
+
+    def _new(self, xy: Array) -> tuple[_Points, Patches]:
+        patches, none = Patches.at(self._picture, xy), np.zeros(len(xy))
+        # Flow spills from moving things over a plain background. What looks the same in its place
+        # for most of the clip, and at the end, is safe from that.
+        same = [
+            patches.compare(picture, xy)[0] < FOLLOWED
+            for frame, picture in self._later.items()
+            if frame > self._frame
+        ]
+        pinned = same[-1] & (np.mean(same, axis=0) >= 0.5) if same else none > 0
+        hues = sample(self._picture, xy)[:, 1:]
+        return _Points(xy, xy, 0 * xy, hues, none, none, pinned), patches
+
+    def advance(self) -> tuple[Array, Array]:
+        self._frame += 1
+        points, pair = self._points, self._frames[self._frame - 1 : self._frame + 1]
+        before, after = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in pair)
+        forward = self._flow.calc(before, after, None)
+        self._picture = appearance(pair[1])
+        flowing = self._with_flow(forward, self._flow.calc(after, before, None))
+        carried = _with_camera(points.xy, forward, before, after)
+
+        flows, xy = np.isfinite(flowing), carried.copy()
+        rest = np.flatnonzero(~flows & inside(xy, self._size) & (length(points.own_way) < OWN_WAY))
+        settled, mismatch = self._patches.select(rest).settle(self._picture, xy[rest])
+        pinned, shown = points.pinned[rest], flows.copy()
+        shown[rest] = mismatch < np.where(pinned, FOLLOWED, KNOWN_AGAIN)
+        xy[rest] = np.where((shown[rest] & ~pinned)[:, None], settled, xy[rest])
+
+        xy[flows] = points.flown[flows]
+        points.own_way[flows] += (xy - carried)[flows]
+        points.own_way[length(points.own_way) < OWN_WAY] *= 0.8
+        stale = np.flatnonzero(flows & (flowing > STALE))
+        for part, new in zip(self._patches, Patches.at(self._picture, xy[stale]), strict=True):
+            part[stale] = new
+        shown &= inside(xy, self._size)
+        points.xy, points.flown[shown] = xy, xy[shown]
+        points.missed = np.where(shown, 0, points.missed + 1)
+        return xy, shown
+
+    def _with_flow(self, forward: Array, backward: Array) -> Array:
+        """Moves `flown` by flows [H,W,2], and gives the mismatch [N], inf where a check fails."""
+        points, mismatch = self._points, np.full(len(self._points.xy), np.inf)
+        free = np.flatnonzero(~points.pinned & (points.missed <= GRACE))
+        start = points.flown[free]
+        step = sample(forward, start)
+        returns = length(step + sample(backward, start + step)) < ROUND_TRIP + 0.1 * length(step)
+        end, found = self._patches.select(free).settle(self._picture, start + step)
+        squeezed = (points.squeezed[free] - sample(_spreading(forward), start)).clip(-0.3)
+        points.flown[free], points.squeezed[free] = end, squeezed
+        passes = (found < np.where(returns, FOLLOWED, CERTAIN)) & (squeezed < SQUEEZED)
+        passes &= length(sample(self._picture, end)[:, 1:] - points.hues[free]) < HUE_DRIFT
+        mismatch[free[passes]] = found[passes]
+        return mismatch
+
+
+def _spreading(flow: Array) -> Array:
+    """[H,W,2] -> [H,W]: the share by which an area grows."""
+    flow = cv2.blur(flow, (5, 5))
+    return (cv2.Sobel(flow[..., 0], -1, 1, 0) + cv2.Sobel(flow[..., 1], -1, 0, 1)) / 8
+
+
+def _with_camera(xy: Array, flow: Array, before: Array, after: Array) -> Array:
+    """Pixels [N,2] moved by the homography that fits most of the flow [H,W,2] of two frames."""
+    size = before.shape[::-1]
+    grid = pixel_grid(size, max(size) / 32).astype(np.float32)
+    turn = cv2.findHomography(grid, grid + sample(flow, grid), cv2.RANSAC, 0.5)[0]
+    if turn is None:
+        return xy.copy()
+    before, after = (
+        cv2.GaussianBlur(each.astype(np.float32), (0, 0), 1.5) for each in (before, after)
+    )
+    grid = pixel_grid(size, max(size) / 128).astype(np.float32)
+    still, moved = (
+        np.abs(sample(after, places) - sample(before, grid)).clip(0, 2).mean()
+        for places in (grid, cv2.perspectiveTransform(grid[None], turn)[0])
+    )
+    return cv2.perspectiveTransform(xy[None], turn)[0] if moved < 0.9 * still else xy.copy()

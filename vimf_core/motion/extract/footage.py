@@ -1,0 +1,206 @@
+"""Reads a video file upright, at an even rate, and in a size and length that Wan takes."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from io import BytesIO
+from math import ceil
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+from ...common import Array, InputError, Progress
+from ...scene.spec import MAX_FRAMES, MAX_SIDE
+from ..controls import WAN_5B, VideoModel
+
+SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".3gp", ".mpg", ".ogv", ".gif")
+_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,ogg,gif"
+"""None of these can name further files or addresses to open, as a playlist can."""
+LARGEST_SOURCE = 8192 * 4352
+MOST_PIXELS = 1_000_000_000
+FEWEST_FRAMES = 5
+SMALLEST_SIDE = 32
+FASTEST = 30.5
+"""Frames a second. A faster clip keeps every second frame, or third, and so on."""
+
+
+@dataclass(frozen=True)
+class Framing:
+    """What to take of a clip. A 0 follows the clip, within what `model` was trained on."""
+
+    width: int = 0
+    height: int = 0
+    frames: int = 0
+    fps: float = 0
+    start_s: float = 0
+    model: VideoModel = WAN_5B
+    enlarge: bool = False
+
+    def __post_init__(self) -> None:
+        for name, least, most in (
+            ("width", SMALLEST_SIDE, MAX_SIDE),
+            ("height", SMALLEST_SIDE, MAX_SIDE),
+            ("frames", FEWEST_FRAMES, MAX_FRAMES),
+            ("fps", 1, 240),
+            ("start_s", 0, 86_400),
+        ):
+            if (value := getattr(self, name)) and not least <= value <= most:
+                raise InputError(f"{name} is {value}; give {least} to {most}, or leave it at 0.")
+
+    def size(self, shown: Array) -> tuple[int, int]:
+        """Width and height for a clip that a player shows at `shown` [2] pixels."""
+        given, step = np.array([self.width, self.height]), self.model.side_step
+        zoom = (given / shown).max() or np.sqrt(self.model.area / shown.prod())
+        sides = np.where(
+            given, given, shown * (zoom if given.any() or self.enlarge else min(zoom, 1))
+        )
+        width, height = (
+            (np.floor(sides / step + 0.4) * step).clip(SMALLEST_SIDE, MAX_SIDE).astype(int).tolist()
+        )
+        return width, height
+
+
+@dataclass(frozen=True, eq=False)
+class Footage:
+    """The part of a clip that was taken.
+
+    Attributes:
+        frames: [T,H,W,3] uint8.
+        sources: [T] the number of each frame in the file, which has `source_frames` of them.
+        source_size: width and height, upright and in square pixels.
+        crop: left, top, right and bottom, as shares of that size.
+    """
+
+    frames: Array
+    fps: float
+    sources: Array
+    source_frames: int
+    source_size: tuple[int, int]
+    crop: tuple[float, float, float, float]
+    notes: tuple[str, ...]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.frames.shape[2], self.frames.shape[1]
+
+
+@contextmanager
+def opened(source: Path | BytesIO) -> Iterator[av.VideoStream]:
+    name = source if isinstance(source, Path) else "the video"
+    try:
+        with (
+            source.open("rb") if isinstance(source, Path) else BytesIO(source.getvalue()) as file,
+            av.open(
+                file, "r", options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore"
+            ) as container,
+        ):
+            stream = container.streams.best("video")
+            if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+                raise InputError(f"There are no pictures to read in {name}; give a video.")
+            if stream.width * stream.height > LARGEST_SOURCE:
+                raise InputError(
+                    f"{name} is {stream.width}x{stream.height}; reduce it to 8K or less."
+                )
+            yield stream
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(
+            f"Cannot read {name} ({error.strerror}); give a whole MP4, MOV, MKV, WebM or AVI."
+        ) from None
+
+
+def decoded(stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    assert isinstance(stream.container, av.container.InputContainer)
+    return stream.container.decode(stream)
+
+
+def upright(frame: av.VideoFrame) -> Array:
+    """[H,W,3] uint8, turned as a player would."""
+    return np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+
+
+def read_footage(
+    source: Path | BytesIO, framing: Framing, progress: Progress, seconds: float = np.inf
+) -> Footage:
+    """Reads no more of the file than it takes, and no more than `seconds` of it."""
+    most = framing.frames or framing.model.most_frames
+    pictures: list[Array] = []
+    sources, notes = [], []
+    with opened(source) as stream, closing(_timed(stream)) as timed:
+        fps = framing.fps or _even_rate(stream)
+        for number, frame, until in timed:
+            progress(len(pictures) / most)
+            if not number:
+                shown = np.array(
+                    [frame.width * float(stream.sample_aspect_ratio or 1), frame.height]
+                )
+                shown = shown[:: -1 if round(frame.rotation / 90) % 2 else 1]
+                size = framing.size(shown)
+                kept = size / shown / (size / shown).max()
+                crop = np.concatenate([1 - kept, 1 + kept]) / 2
+            due = min(ceil(min(until - framing.start_s, seconds) * fps - 1e-6), most) - len(
+                pictures
+            )
+            if due > 0:
+                _check_pixels(len(pictures) + due, size)
+                picture = Image.fromarray(upright(frame))
+                box = tuple(crop * (2 * picture.size))
+                pictures += [np.asarray(picture.resize(size, Image.Resampling.BICUBIC, box))] * due
+                sources += [number] * due
+            if len(pictures) == most or until - framing.start_s >= seconds:
+                break
+        whole = next(timed, None) is None
+        count = sources[-1] + 1 if whole and sources else stream.frames
+    if len(pictures) < FEWEST_FRAMES:
+        raise InputError(
+            f"The clip has {len(pictures)} frames from {framing.start_s:g} s on, at {fps:g} fps; "
+            f"give one with at least {FEWEST_FRAMES}."
+        )
+    frames = (len(pictures) - 1) // 4 * 4 + 1
+    if not whole or frames < len(pictures):
+        notes.append(f"Took {frames} frames (4n+1) at {fps:g} fps; the clip goes on after them.")
+    width, height = np.rint(shown).astype(int).tolist()
+    if size != (width, height):
+        notes.append(f"The {width}x{height} picture was fitted to {size[0]}x{size[1]}.")
+    return Footage(
+        np.array(pictures[:frames]),
+        fps,
+        np.array(sources[:frames]),
+        count,
+        (width, height),
+        tuple(crop.tolist()),
+        tuple(notes),
+    )
+
+
+def _check_pixels(frames: int, size: tuple[int, int]) -> None:
+    if frames * size[0] * size[1] > MOST_PIXELS:
+        raise InputError(
+            f"At {size[0]}x{size[1]} the limit is {MOST_PIXELS // (size[0] * size[1])} frames; "
+            "take fewer, or choose a smaller size."
+        )
+
+
+def _even_rate(stream: av.VideoStream) -> float:
+    """The clip's own rate if it has one, or nearly so."""
+    meant, found = float(stream.guessed_rate or 0), float(stream.average_rate or 0)
+    if meant < 1 or abs((found or meant) / meant - 1) > 0.1:
+        return WAN_5B.fps
+    return meant / ceil(meant / FASTEST)
+
+
+def _timed(stream: av.VideoStream) -> Generator[tuple[int, av.VideoFrame, float], None, None]:
+    """Each frame with its number, and until when it is the nearest, in seconds from the first."""
+    usual = 1 / float(stream.guessed_rate or WAN_5B.fps)
+    held, origin, time, step = None, 0.0, 0.0, usual
+    for number, frame in enumerate(decoded(stream)):
+        if held is None:
+            origin = frame.time or 0
+        else:
+            step = usual if frame.time is None else max(frame.time - origin - time, 0)
+            yield number - 1, held, time + step / 2
+            time += step
+        held = frame
+    if held is not None:
+        yield number, held, time + min(step, usual) / 2

@@ -1,0 +1,34 @@
+"""OpenCV, which only this package uses, and sampling of pictures with it."""
+
+import numpy as np
+
+from ...common import Array, InputError
+
+try:
+    import cv2
+except ImportError as error:
+    raise InputError(
+        f"Extracting motion needs OpenCV ({error}); run: pip install opencv-python-headless"
+    ) from None
+
+_MOST_ROWS = 32_000
+"""`remap` counts rows in 16 bits."""
+
+
+def sample(picture: Array, xy: Array) -> Array:
+    """A picture [H,W,C] at xy [N,...,2] -> [N,...,C], interpolated. Pixel i spans i to i + 1."""
+    shape = (*xy.shape[:-1], *picture.shape[2:])
+    if not len(xy):
+        return np.zeros(shape, picture.dtype)
+    places = np.subtract(xy, 0.5, dtype=np.float32).reshape(len(xy), -1, 2)
+    parts = (
+        cv2.remap(picture, part, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        for part in np.array_split(places, len(xy) // _MOST_ROWS + 1)
+    )
+    return np.concatenate(list(parts)).reshape(shape)
+
+
+def inside(xy: Array, size: tuple[int, int]) -> Array:
+    """Pixels [...,2] -> [...] bool, in a picture of this width and height; false for NaN."""
+    x, y = xy[..., 0], xy[..., 1]
+    return (x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1])

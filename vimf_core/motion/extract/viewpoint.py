@@ -1,0 +1,59 @@
+"""Where what a later frame shows would lie in frame 0, had it stood still."""
+
+import numpy as np
+
+from ...common import Array, length
+
+FEWEST = 30
+MOST = 1500
+ROUNDS = 6
+
+
+class Viewpoint:
+    """A projective map of a pixel and its inverse depth into frame 0.
+
+    That holds for any camera move and lens, and for depth whose scale changes from frame to frame.
+    Where inverse depth is the same everywhere, it is a homography.
+    """
+
+    def __init__(self, size: tuple[int, int]) -> None:
+        self._centre = np.array([size[0] / 2, size[1] / 2, 1])
+        self._unit = np.array([max(size) / 2, max(size) / 2, 1])
+        self._map = np.eye(4)
+
+    def to_first(self, places: Array) -> Array:
+        """x, y and inverse depth [N,3] -> the same in frame 0, or NaN behind its camera."""
+        mapped = self._lifted(places) @ self._map.T
+        ahead = np.where(mapped[:, 3:] > 1e-3, mapped[:, 3:], np.nan)
+        return mapped[:, :3] / ahead * self._unit + self._centre
+
+    def fit(self, places: Array, first: Array) -> None:
+        """To points at `places` [N,3] that were at `first` [N,3]. Most must have stood still."""
+        known = np.flatnonzero(np.isfinite(places + first).all(axis=1))
+        if len(known) < FEWEST:
+            return
+        known = np.random.default_rng(0).permutation(known)[:MOST]
+        source, target = self._lifted(places[known]), self._lifted(first[known])[:, :3]
+        for _ in range(ROUNDS):
+            mapped = source @ self._map.T
+            scale = mapped[:, 3:].clip(1e-3)
+            misses = mapped[:, :3] / scale - target
+            slopes = np.zeros((len(source), 3, 4, 4))
+            slopes[:, range(3), range(3)] = (source / scale)[:, None]
+            slopes[:, :, 3] = -(mapped[:, :3] / scale**2)[..., None] * source[:, None]
+            across, along = length(misses[:, :2]) * self._unit[0], np.abs(misses[:, 2])
+            trust = _trust(across, 0.2)
+            weights = np.column_stack([trust, trust, 0.01 * trust * _trust(along, 1e-3)])
+            system = (slopes * weights[..., None, None]).reshape(-1, 16)
+            # The added term leaves alone what the points leave open, as a flat scene does.
+            normal = system.T @ system + 1e-6 * np.eye(16)
+            change = np.linalg.solve(normal, system.T @ (misses * weights).ravel())
+            self._map -= change.reshape(4, 4)
+
+    def _lifted(self, places: Array) -> Array:
+        return np.column_stack([(places - self._centre) / self._unit, np.ones(len(places))])
+
+
+def _trust(misses: Array, least: float) -> Array:
+    """[N] weights, near 0 for misses well above the usual one, or above `least`."""
+    return 1 / (1 + np.square(misses / max(1.5 * np.percentile(misses, 40), least)))
