@@ -259,7 +259,7 @@ def test_an_arrow_leaves_its_object_the_way_of_the_push(balls, push, way):
 def test_an_arrow_along_the_line_of_sight_is_drawn(balls):
     camera = replace(balls.camera.pitched(90), position=balls.positions[0] + (0, 1, 0))
     above = replace(balls, camera=camera)
-    pushes = [Push(object=1, action="drop"), Push(object=1, to=(0.5, 0.5))]
+    pushes = [Push(object=1, action="drop"), Push(object=1, action="throw", to=(0.5, 0.5))]
     assert (arrows_picture(above, pushes) != numbered_preview(above)).any(axis=2).sum() > 500
 
 

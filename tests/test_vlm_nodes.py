@@ -1,6 +1,7 @@
 """Both back ends in a real ComfyUI: core's Qwen3-VL code, and llama.cpp with trained weights."""
 
 import json
+import re
 import uuid
 
 import numpy as np
@@ -8,11 +9,19 @@ import pytest
 from comfyui_server import NodeFailed, node, running_comfyui
 from smolvlm import LLAMA_SERVER, served
 from test_vlm import GUESSES, HIT, answer
-from test_workflows import cancelled_in, report, scripted_qwen
+from test_workflows import asked, cancelled_in, report, scripted_qwen
 
-from vimf_core.common import InputError
+from vimf_core.common import InputError, no_progress
+from vimf_core.direct.asking import Question, record
 from vimf_core.direct.endpoint import Endpoint
-from vimf_core.direct.nouns import movable_nouns
+
+COLOUR = Question(
+    "Answer in JSON.",
+    np.full((64, 64, 3), (0, 170, 0), np.uint8),
+    "What colour is this picture?",
+    record(colour={"type": "string", "enum": ["red", "blue", "green", "yellow", "white"]}),
+    20,
+)
 
 
 def directing(prompt="The red ball hits the other.", clip=None):
@@ -29,11 +38,6 @@ def directing(prompt="The red ball hits the other.", clip=None):
     if clip:
         graph["clip"], graph["vlm"]["inputs"]["clip"] = clip, ["clip", 0]
     return graph
-
-
-def asked(comfyui, clip):
-    log = comfyui.base / "output" / clip["inputs"]["log"]
-    return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
 
 def test_cores_qwen_is_asked_through_its_own_template(comfyui, vlm):
@@ -64,6 +68,7 @@ def test_the_json_gives_the_same_take_and_the_arrows_show(comfyui, vlm):
     graph["rollout"]["inputs"].update(pushes=["list", 0], scene=["lift", 0])
     assert report(graph, comfyui.run(graph)) == report(graph, outputs)
     arrows, plain = comfyui.values(graph, arrows=["vlm", 2], plain=["lift", 1])
+    assert "key-for-tests" not in json.dumps(comfyui.call("/history"))
     assert 0.002 < (arrows != plain).any(axis=3).mean() < 0.05
 
 
@@ -105,10 +110,11 @@ def test_a_real_server_with_trained_weights_directs_a_shot(tmp_path):
     with served() as environment, running_comfyui(tmp_path, environment) as comfyui:
         outputs = comfyui.run(graph)
         assert environment["VIMF_VLM_KEY"] not in json.dumps(comfyui.call("/history"))
-        stranger = Endpoint(environment["VIMF_VLM_URL"], "any", "wrong-key")
+        url, model, key = environment.values()
+        assert json.loads(Endpoint(url, model, key).ask(COLOUR, no_progress)) == {"colour": "green"}
         with pytest.raises(InputError, match="refused the key"):
-            movable_nouns(np.zeros((8, 8, 3), np.uint8), "", stranger)
+            Endpoint(url, model, "wrong-key").ask(COLOUR, no_progress)
     found = report(graph, outputs)
     assert any(push["speed"] or any(push["spin"]) for push in found["pushes"])
     assert all(each["name"] for each in found["objects"]) and "m long" in found["notes"][-1]
-    assert "ball" in outputs["nouns"]["text"][0]
+    assert re.fullmatch(r"([^,:]+(:\d+)?(, |$))+", outputs["nouns"]["text"][0])

@@ -21,7 +21,14 @@ from vimf_core.example.studio import photograph
 from vimf_core.simulate.paper.network import PaperNetwork
 from vimf_core.simulate.weights_file import SHIPPED_WEIGHTS
 
-HIT = json.dumps({"pushes": [{"object": 1, "toward": 2, "speed": 0.4}]})
+HIT = json.dumps(
+    {
+        "objects": {"1": {"name": "cue ball"}},
+        "size_mm": 900,
+        "pushes": [{"object": 1, "toward": 2, "speed": 0.4}],
+    }
+)
+BALL = json.dumps({"objects": [{"noun": "ball", "count": 2}]})
 
 
 def saved_videos(comfyui, graph, outputs):
@@ -45,12 +52,21 @@ def scripted_qwen(*replies, runs=False):
     return node("ScriptedQwen", replies=json.dumps(replies), log=uuid.uuid4().hex, runs=runs)
 
 
-def paper_with_stand_ins(name, which="paper_pipeline"):
+def asked(comfyui, clip):
+    """What a scripted Qwen has been asked so far."""
+    log = comfyui.base / "output" / clip["inputs"]["log"]
+    return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+
+
+def paper_with_stand_ins(name, answer=HIT, which="paper_pipeline"):
     """The paper's workflow on the files `name`* in the input folder, small and in two steps."""
     graph = workflow(which)
+    graph[inputs(graph, "VelocityFromVLM")["clip"][0]] = scripted_qwen(BALL, answer)
+    graph["masks"] = node("MasksFromLabels", name=f"{name}_masks.png")
+    nouns = inputs(graph, "SAM3_Detect")["conditioning"]
     stand_ins = {
         "CheckpointLoaderSimple": node("NoSegmenter"),
-        "SAM3_Detect": node("MasksFromLabels", name=f"{name}_masks.png"),
+        "SAM3_Detect": node("MasksAfterNouns", masks=["masks", 0], conditioning=nouns),
         "LoadMoGeModel": node("MoGeFromFile", name=f"{name}.npz"),
         "CLIPLoader": node("TinyTextEncoder"),
         "VAELoader": node("TinyVAE"),
@@ -111,8 +127,9 @@ def test_the_preview_runs_as_shipped(comfyui):
 def test_the_papers_pipeline_runs_with_geometry(comfyui, vlm):
     truth = SCENARIOS["collision + domino"].scene()
     write_inputs(comfyui, "studio", truth)
-    vlm.replies.append(HIT)
     graph = paper_with_stand_ins("studio")
+    video_prompt = graph[inputs(graph, "VIMFConditioning")["positive"][0]]["inputs"]["text"]
+    graph["words"] = node("PreviewAny", source=video_prompt)
     outputs = comfyui.run(graph)
     found = report(graph, outputs)
     assert (found["camera"]["fov_deg"], found["camera"]["pitch_deg"]) == pytest.approx(
@@ -122,20 +139,23 @@ def test_the_papers_pipeline_runs_with_geometry(comfyui, vlm):
     assert positions == pytest.approx(truth.positions, abs=0.008)
     video = saved_videos(comfyui, graph, outputs)["video"]
     assert video.shape == (9, 128, 224, 3) and video.std() > 1
-    assert "key-for-tests" not in json.dumps(comfyui.call("/history"))
+    assert outputs[find(graph, "VIMFNameObjects")]["text"] == ["ball:2"] and not vlm.requests
+    (words,) = outputs["words"]["text"]
+    assert words.startswith("The white ball rolls") and "cue ball" in words
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
-def test_each_of_the_papers_scenarios_happens(comfyui, vlm, name):
+def test_each_of_the_papers_scenarios_happens(comfyui, name):
     example = SCENARIOS[name]
     write_inputs(comfyui, f"seven{example.folder}", example.scene())
-    vlm.replies.append(json.dumps({"pushes": json.loads(example.shot.read_text())["pushes"]}))
-    graph = paper_with_stand_ins(f"seven{example.folder}", "paper_scenarios")
+    answer = json.dumps({"pushes": json.loads(example.shot.read_text())["pushes"]})
+    graph = paper_with_stand_ins(f"seven{example.folder}", answer, "paper_scenarios")
     inputs(graph, "VIMFExample").update(scenario=name)
     outputs = comfyui.run(graph)
     found = report(graph, outputs)
     hits = {(hit["object"], hit["other"]) for hit in found["contacts"]}
-    assert found["pushes"][0]["met"] and example.prompt in json.dumps(vlm.requests[0]["body"])
+    question = asked(comfyui, graph[find(graph, "ScriptedQwen")])[1]["text"]
+    assert found["pushes"][0]["met"] and example.prompt in question
     assert ((1, 2) in hits) == ("collision" in name or "domino" in name)
     assert ((4, 5) in hits) == ("domino" in name)
     assert saved_videos(comfyui, graph, outputs)["video"].shape == (9, 128, 224, 3)
@@ -165,10 +185,9 @@ def test_the_workflows_for_public_models_run(comfyui, name, model, shape):
     assert video.shape == (*shape, 3) and video.std() > 1
 
 
-def test_the_pool_photo_becomes_a_video(comfyui, vlm):
+def test_the_pool_photo_becomes_a_video(comfyui):
     shutil.copyfile(shared("photos/pool/photo.png"), comfyui.base / "input" / "pool.png")
     shutil.copyfile(shared("photos/pool/masks.png"), comfyui.base / "input" / "pool_masks.png")
-    vlm.replies.append(HIT)
     graph = paper_with_stand_ins("pool")
     del inputs(graph, "Lift3D")["geometry"]
     inputs(graph, "Lift3D").update(fov_deg=30, pitch_deg=6, size_m=0.057)

@@ -100,9 +100,22 @@ class ReadAsSAM3(io.ComfyNode):
         return io.NodeOutput(ui={"phrases": phrases})
 
 
+class MasksAfterNouns(io.ComfyNode):
+    """Takes SAM3's place: it waits for the encoded nouns, and then gives known masks."""
+
+    @classmethod
+    def define_schema(cls):
+        inputs = [io.Mask.Input("masks"), io.Conditioning.Input("conditioning")]
+        return io.Schema("MasksAfterNouns", inputs=inputs, outputs=[io.Mask.Output()])
+
+    @classmethod
+    def execute(cls, masks, conditioning):
+        return io.NodeOutput(masks)
+
+
 class StandIns(ComfyExtension):
     async def get_node_list(self):
-        return [ScriptedQwen, BlindQwen, ReadAsSAM3]
+        return [ScriptedQwen, BlindQwen, ReadAsSAM3, MasksAfterNouns]
 
 
 def comfy_entrypoint():
