@@ -25,7 +25,7 @@ MOVES = {"locked": MoveSpec(), "pan": MoveSpec(pan_deg=9), "dolly": MoveSpec(dol
 
 
 def random_clip(seed: int, size: tuple[int, int], frames: int, move: str) -> Clip:
-    """Three things that slide, roll or tumble toward the middle, at about 3 px a frame or more."""
+    """Three things that slide, roll or tumble toward the middle."""
     random, bodies = np.random.default_rng(seed), []
     for number, x in enumerate((-0.17, 0.0, 0.17), 1):
         kind = ("box", "sphere", "cylinder")[(number + seed) % 3]

@@ -17,9 +17,9 @@ STALE = 0.6
 """The mismatch at which a followed point gets a new patch."""
 HUE_DRIFT = 10.0
 """How far a point's hue may ever be from its first, which new patches would let slip."""
-SQUEEZED = 0.8
+SQUEEZED = 0.7
 """A surface that has shrunk by e to this power is turning away, and its points would pile up."""
-GRACE = 2
+GRACE = 1
 """Frames for which a point that fails its checks still goes with the flow."""
 OWN_WAY = 3.0
 """Pixels. A point that has gone this far against the camera is lost for good once it is hidden."""

@@ -185,7 +185,8 @@ def _check_pixels(frames: int, size: tuple[int, int]) -> None:
 def _even_rate(stream: av.VideoStream) -> float:
     """The clip's own rate if it has one, or nearly so."""
     meant, found = float(stream.guessed_rate or 0), float(stream.average_rate or 0)
-    if meant < 1 or abs((found or meant) / meant - 1) > 0.1:
+    usual = any(abs(rate - round(rate)) < 0.005 for rate in (meant, 1.001 * meant))
+    if meant < 1 or not usual or abs((found or meant) / meant - 1) > 0.1:
         return WAN_5B.fps
     return meant / ceil(meant / FASTEST)
 

@@ -17,7 +17,7 @@ SUPPORT = 14.0
 """A patch's pixels count for less once their colour is this far from its centre's."""
 SHADOW = 6.0
 """An even change of brightness counts this many times less than any other."""
-NOISE = 1.5
+NOISE = 1.3
 DEFORMATION = 0.4
 """A patch still matches when it differs by the noise and this share of its own contrast."""
 
