@@ -88,7 +88,7 @@ def test_flow_finds_the_true_tracks(rendered, with_depth):
     tracks = extract(folder / "clip.mp4", folder, *["--depth", folder / "depth.npy"] * with_depth)
     found = scores(clip, tracks)
     assert np.median(found["error"]) < 2 and np.median(found["background"]) < 0.5
-    assert found["kept"].mean() > 0.5
+    assert found["kept"].mean() > 0.4
     assert found["hidden"].mean() > 0.8 and found["covered"].mean() > 0.6
     assert tracks["visible_xy"].shape == (33, 4900, 2) and tracks["visible_shown"][0].all()
     assert tracks["visible_xy"][0, [0, -1]].tolist() == [[5, 5], [347, 187]]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ...common import Array, length
 from ..tracks import pixel_grid
@@ -22,8 +23,10 @@ SQUEEZED = 0.7
 GRACE = 1
 """Frames for which a point that fails its checks still goes with the flow."""
 OWN_WAY = 3.0
-"""Pixels. A point that has gone this far against the camera is lost for good once it is hidden."""
+"""Pixels. A point that has gone this far against the camera is on something that moves."""
 LOOKS_AHEAD = 8
+NEIGHBOURS, REACH, WAIT = 5, 30.0, 30
+"""A lost point goes with so many others, within so many pixels, for at most so many frames."""
 
 
 @dataclass
@@ -32,7 +35,7 @@ class _Points:
 
     Attributes:
         xy: [N,2] where each last showed, since carried by the camera.
-        flown: [N,2] the same, since carried by the flow.
+        flown: [N,2] the same, since carried by the flow or the neighbours.
         own_way: [N,2] pixels gone against the camera; small amounts fade.
         hues: [N,2] as at the start.
         squeezed: [N] the logarithm of how much the surface has shrunk.
@@ -50,7 +53,7 @@ class _Points:
 
 
 class FlowTracker:
-    """A point goes with the flow. Once hidden, it goes with the camera until it is known again."""
+    """A point goes with the flow. Hidden, it goes with the camera or its neighbours."""
 
     def __init__(self, frames: Array) -> None:
         """`frames` are [T,H,W,3] uint8."""
@@ -90,6 +93,7 @@ class FlowTracker:
         self._frame += 1
         points, pair = self._points, self._frames[self._frame - 1 : self._frame + 1]
         before, after = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in pair)
+        start = points.flown.copy()
         forward = self._flow.calc(before, after, None)
         self._picture = appearance(pair[1])
         flowing = self._with_flow(forward, self._flow.calc(after, before, None))
@@ -109,9 +113,36 @@ class FlowTracker:
         for part, new in zip(self._patches, Patches.at(self._picture, xy[stale]), strict=True):
             part[stale] = new
         shown &= inside(xy, self._size)
+        back = self._with_neighbours(xy, shown, start)
+        xy[back], shown[back] = points.flown[back], True
         points.xy, points.flown[shown] = xy, xy[shown]
         points.missed = np.where(shown, 0, points.missed + 1)
         return xy, shown
+
+    def _with_neighbours(self, xy: Array, shown: Array, start: Array) -> Array:
+        """Moves lost points as those of their hue close by, and gives the ones known again [M].
+
+        All were at `start` [N,2], and those now `shown` [N] are at `xy` [N,2].
+        """
+        points = self._points
+        moving = length(points.own_way) >= OWN_WAY
+        lost = np.flatnonzero(
+            moving & ~shown & (points.squeezed < SQUEEZED) & (points.missed < WAIT)
+        )
+        guides = np.flatnonzero(moving & shown & (points.missed == 0))
+        if len(guides) < NEIGHBOURS:
+            return lost[:0]
+        kinds = np.hstack([start, 1.5 * points.hues])
+        apart, nearest = KDTree(kinds[guides]).query(kinds[lost], NEIGHBOURS)
+        close = apart[:, -1] < REACH
+        points.missed[lost[~close]] = WAIT
+        lost, nearest = lost[close], guides[nearest[close]]
+        guess = start[lost] + np.median((xy - start)[nearest], axis=1)
+        settled, mismatch = self._patches.select(lost).settle(self._picture, guess)
+        known = (mismatch < FOLLOWED) & inside(settled, self._size)
+        known &= length(sample(self._picture, settled)[:, 1:] - points.hues[lost]) < HUE_DRIFT
+        points.flown[lost] = np.where(known[:, None], settled, guess)
+        return lost[known]
 
     def _with_flow(self, forward: Array, backward: Array) -> Array:
         """Moves `flown` by flows [H,W,2], and gives the mismatch [N], inf where a check fails."""

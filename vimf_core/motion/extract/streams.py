@@ -25,8 +25,8 @@ SHORTEST = 3
 """Frames in which an emergent point must show, unless the clip ends first."""
 MOVING = 0.012
 """A point strays when it is this share of the frame's long side from where it would have stayed."""
-CLEAR, WIDE_OPEN = 6.0, 0.025
-"""How far from frame 0's points a candidate keeps on average: in pixels, and as such a share."""
+CLEAR, WIDE_OPEN = 6.0, 16.0
+"""Pixels that a candidate keeps from frame 0's points, on average. The second grows past 640 px."""
 
 
 class Tracker(Protocol):
@@ -146,7 +146,7 @@ class _Search:
         neighbours = KDTree(self._history[0][0][:, :2]).query(np.nan_to_num(xy), 5)[1]
         unseen |= ~moves & (moves[neighbours].mean(axis=1) > 0.5) & (gaps > CLEAR)
         # A side that turns into view is behind nothing of frame 0, but none of its points go there.
-        unseen |= moves & (gaps > WIDE_OPEN * max(self._size))
+        unseen |= moves & (gaps > WIDE_OPEN * max(*self._size, 640) / 640)
         lasts = self._showings >= np.minimum(SHORTEST, self._frames - self._births)
         return np.flatnonzero(unseen & lasts & ~first)
 
