@@ -1,4 +1,4 @@
-"""`vimf extract` on rendered clips with known tracks, and its speed. The first seed is an argument."""
+"""`vimf extract` on rendered clips with known tracks, and its speed. It takes a seed."""
 
 import contextlib
 import io

@@ -116,9 +116,8 @@ class _Search:
         self._history.append((places, shown))
         still = shown & ~self._moves
         self._viewpoint.fit(places[still], self._in_first[still])
-        away = length(
-            (self._viewpoint.to_first(np.nan_to_num(places, nan=1)) - self._in_first)[:, :2]
-        )
+        away = length((self._viewpoint.to_first(places) - self._in_first)[:, :2])
+        away[np.isnan(self._in_first[:, 2])] = 0
         gaps = self._distances(xy[shown & first])
         self._showings += shown
         self._strays += shown & (away > MOVING * max(self._size))
