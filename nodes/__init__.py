@@ -3,6 +3,7 @@
 from comfy_api.latest import ComfyExtension, io
 
 from . import (
+    clip,
     controls,
     direct,
     editor,
@@ -14,6 +15,7 @@ from . import (
     loaders,
     motion,
     objects,
+    shot,
     simulate,
     video,
     vlm,
@@ -28,6 +30,8 @@ STAGES = (
     editor,
     vlm,
     simulate,
+    clip,
+    shot,
     motion,
     extract,
     guide,

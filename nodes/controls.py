@@ -52,6 +52,7 @@ def _schema(
 
 
 def _with_sizes(clip: Clip, *values: object) -> io.NodeOutput:
+    clip.check_met()
     return io.NodeOutput(
         *values, to_image(first_frame(clip)), *clip.size, clip.frames, float(clip.fps)
     )

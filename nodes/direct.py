@@ -69,7 +69,7 @@ class VIMFPush(io.ComfyNode):
                     max=1000,
                     step=0.01,
                     optional=True,
-                    tooltip="With a direction: the metres that it slides or flies. 0 leaves it open.",
+                    tooltip="With a direction: the metres that it slides or flies, if not 0.",
                 ),
             ],
             outputs=[_PUSHES],

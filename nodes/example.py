@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from comfy_api.latest import io
 
-from ..vimf_core.example.scenarios import SCENARIOS
+from ..vimf_core.example.scenarios import EXAMPLES
 from ..vimf_core.lift.masks import read_mask
 from ..vimf_core.scene.files import read_photo, read_shot
 from .objects import Adjustment
@@ -18,11 +18,11 @@ class VIMFExample(io.ComfyNode):
             node_id="VIMFExample",
             display_name="Example Photo (VIMF)",
             category=CATEGORY,
-            description="A rendered picture for each of the paper's seven scenarios.",
+            description="A rendered picture for each of the paper's seven scenarios, and two more.",
             inputs=[
                 io.Combo.Input(
                     "scenario",
-                    options=list(SCENARIOS),
+                    options=list(EXAMPLES),
                     optional=True,
                     tooltip="What happens in it.",
                 )
@@ -40,8 +40,8 @@ class VIMFExample(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, scenario: str = next(iter(SCENARIOS))) -> io.NodeOutput:
-        example = SCENARIOS[scenario]
+    def execute(cls, scenario: str = next(iter(EXAMPLES))) -> io.NodeOutput:
+        example = EXAMPLES[scenario]
         shot, labels = read_shot(example.shot), read_mask(example.shot.with_name("masks.png"))
         return io.NodeOutput(
             to_image(read_photo(example.shot.with_name("photo.jpg"))),

@@ -119,6 +119,12 @@ class Lift3D(io.ComfyNode):
                     optional=True,
                     tooltip="The surface that the objects stand on, if the geometry shows several.",
                 ),
+                io.Mask.Input(
+                    "front",
+                    optional=True,
+                    tooltip="What stays in front of the objects and never touches them, such as a "
+                    "hand that holds one.",
+                ),
             ],
             outputs=[
                 SceneType.Output("scene", tooltip="The camera and the bodies."),
@@ -144,6 +150,7 @@ class Lift3D(io.ComfyNode):
         roll_deg: float = 0,
         adjustments: tuple[Adjustment, ...] = (),
         ground_mask: torch.Tensor | None = None,
+        front: torch.Tensor | None = None,
     ) -> io.NodeOutput:
         photo = from_image(image, "Lift 3D")
         pitch = None if str(pitch_deg).strip().lower() in ("", "auto") else pitch_deg
@@ -161,7 +168,7 @@ class Lift3D(io.ComfyNode):
         }
         spec = _adjusted(checked(LiftSpec, settings, "Lift 3D"), adjustments)
         meshes = {each.number: each.mesh for each in adjustments if each.mesh is not None}
-        marked = None if ground_mask is None else from_mask(ground_mask)
+        marked = (None if mask is None else from_mask(mask) for mask in (ground_mask, front))
         levels = [to_bytes(mask) for mask in (masks[None] if masks.ndim == 2 else masks)]
         scene = lift(
             photo,
@@ -169,7 +176,7 @@ class Lift3D(io.ComfyNode):
             None if geometry is None else _geometry(geometry),
             spec,
             progress_bar(),
-            Extras(meshes, marked),
+            Extras(meshes, *marked),
         )
         preview = to_image(numbered_preview(scene))
         return io.NodeOutput(scene, preview, ui=ui.PreviewImage(preview, cls=cls))

@@ -1,34 +1,29 @@
-"""From a rollout to videos."""
+"""From a clip to videos."""
 
-import json
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
 from comfy_api.latest import io
 
 from ..vimf_core.common import Array, Progress
-from ..vimf_core.direct.report import clip_report
 from ..vimf_core.motion.draft import draft_frames, first_frame
 from ..vimf_core.motion.markers import marker_video
 from ..vimf_core.motion.passes import Passes
-from ..vimf_core.motion.traces import Retouch, Traces
+from ..vimf_core.motion.traces import Traces
 from ..vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visible_tracks
 from ..vimf_core.motion.visibility import Tracks
-from ..vimf_core.scene.clip import Clip, make_clip
-from ..vimf_core.scene.rollout import Rollout
-from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked, parse_numbers
+from ..vimf_core.scene.clip import Clip, Retouch
+from ..vimf_core.scene.spec import parse_numbers
 from .sockets import (
     CATEGORY,
     ClipType,
-    RolloutType,
-    check_batch,
     from_image,
     from_mask,
     part_of,
     progress_bar,
     to_batch,
-    to_image,
 )
 
 _EMERGENT = {"complete": emergent_tracks, "paper": paper_emergent_tracks}
@@ -37,99 +32,6 @@ _STREAMS = {
     "emergent": emergent_tracks,
     "emergent (paper)": paper_emergent_tracks,
 }
-
-
-class VIMFClip(io.ComfyNode):
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        sides = [
-            io.Int.Input(
-                side,
-                default=0,
-                min=0,
-                max=MAX_SIDE,
-                step=32,
-                tooltip="A multiple of 32. 0 follows the photo's aspect, at about 1280x704's area.",
-            )
-            for side in ("width", "height")
-        ]
-        return io.Schema(
-            node_id="VIMFClip",
-            display_name="Clip (VIMF)",
-            category=CATEGORY,
-            search_aliases=["slow motion", "video size", "camera move"],
-            description="Sets the size, length, pace and camera of every video that follows.",
-            inputs=[
-                RolloutType.Input("rollout", tooltip="From PGDS Rollout."),
-                *sides,
-                io.Int.Input(
-                    "frames", default=121, min=1, max=MAX_FRAMES, step=4, tooltip="Snaps to 4n+1."
-                ),
-                io.Float.Input("fps", default=24, min=1, max=240, tooltip="Frames per second."),
-                io.Float.Input(
-                    "time_scale",
-                    default=0,
-                    min=0,
-                    max=100,
-                    step=0.01,
-                    tooltip="Simulated seconds per video second; 1 is real time. 0 slows the "
-                    "action until it fills most of the clip.",
-                ),
-                io.Float.Input(
-                    "dolly",
-                    default=0,
-                    min=-5,
-                    max=0.95,
-                    step=0.05,
-                    optional=True,
-                    advanced=True,
-                    tooltip="The share of its distance to the objects that the camera covers.",
-                ),
-                io.Float.Input(
-                    "pan_deg",
-                    default=0,
-                    min=-60,
-                    max=60,
-                    optional=True,
-                    advanced=True,
-                    tooltip="Degrees by which the camera turns to the right over the clip.",
-                ),
-            ],
-            outputs=[
-                ClipType.Output("clip", tooltip="For the track and draft nodes."),
-                io.Image.Output("first_frame", tooltip="The photo, framed like the videos."),
-                io.Float.Output("fps", tooltip="For Create Video."),
-                io.String.Output(
-                    "report", tooltip="JSON: the size, length and pace that were used."
-                ),
-                *(
-                    io.Int.Output(display_name=name, tooltip="As used.")
-                    for name in ("width", "height", "frames")
-                ),
-            ],
-        )
-
-    @classmethod
-    def execute(
-        cls,
-        rollout: Rollout,
-        width: int,
-        height: int,
-        frames: int,
-        fps: float,
-        time_scale: float,
-        dolly: float = 0,
-        pan_deg: float = 0,
-    ) -> io.NodeOutput:
-        size = {"width": width or None, "height": height or None}
-        pace = {"frames": frames, "fps": fps, "time_scale": time_scale or "auto"}
-        move = checked(MoveSpec, {"dolly": dolly, "pan_deg": pan_deg}, "Clip")
-        clip = make_clip(rollout, checked(VideoSpec, size | pace, "Clip"), move)
-        check_batch(clip.frames, clip.size)
-        report = json.dumps({"notes": clip.notes, **clip_report(clip)}, indent=2)
-        return io.NodeOutput(
-            clip, to_image(first_frame(clip)), clip.fps, report, *clip.size, clip.frames
-        )
 
 
 def _video_schema(
@@ -228,11 +130,15 @@ class VIMFDraft(io.ComfyNode):
         shadows: torch.Tensor | None = None,
     ) -> io.NodeOutput:
         retouch = Retouch(
-            None if clean_plate is None else from_image(clean_plate, "Draft Video"),
-            None if shadows is None else from_mask(shadows),
+            clip.retouch.plate if clean_plate is None else from_image(clean_plate, "Draft Video"),
+            clip.retouch.shadows if shadows is None else from_mask(shadows),
         )
         return io.NodeOutput(
-            to_batch(draft_frames(clip, retouch), (clip.frames, *clip.size[::-1], 3), 255)
+            to_batch(
+                draft_frames(replace(clip, retouch=retouch)),
+                (clip.frames, *clip.size[::-1], 3),
+                255,
+            )
         )
 
 
@@ -289,7 +195,6 @@ class VIMFMasks(io.ComfyNode):
 
 
 NODES: list[type[io.ComfyNode]] = [
-    VIMFClip,
     VisibleTracks,
     EmergentTracks,
     VIMFTrackPreview,

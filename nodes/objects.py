@@ -93,6 +93,12 @@ class VIMFObject(io.ComfyNode):
                     advanced=True,
                     tooltip="Three principal moments in kg m², such as 0.002 0.001 0.002.",
                 ),
+                io.Boolean.Input(
+                    "held",
+                    default=False,
+                    optional=True,
+                    tooltip="It hangs in the air, as in a hand, until its push.",
+                ),
                 io.MultiType.Input(
                     "mesh",
                     [io.Mesh, io.File3DAny, io.File3DGLB, io.File3DOBJ, io.File3DSTL, io.File3DPLY],

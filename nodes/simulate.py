@@ -15,7 +15,7 @@ from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import MAX_SECONDS, Push, TakeSpec, checked
 from ..vimf_core.simulate.simulators import CONTACT, built_in_simulators, load_simulator
 from ..vimf_core.simulate.weights_file import WEIGHT_FILES
-from .sockets import CATEGORY, PushesType, RolloutType, SceneType, progress_bar
+from .sockets import CATEGORY, PushesType, RolloutType, SceneType, progress_bar, show_notes
 
 folder_paths.add_model_folder_path("pgds", str(Path(folder_paths.models_dir) / "pgds"))
 
@@ -82,6 +82,7 @@ class PGDSRollout(io.ComfyNode):
                     tooltip="The events in order, as a sentence for the video prompt.",
                 ),
             ],
+            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -104,6 +105,7 @@ class PGDSRollout(io.ComfyNode):
         chosen = load_simulator(simulator, str(comfy.model_management.get_torch_device()))
         spec = checked(TakeSpec, settings, "PGDS Rollout")
         take = direct(scene, spec, seconds, progress_bar(), chosen)
+        show_notes(take.rollout.misses, cls.hidden.unique_id)
         found = take_report(take)
         report = json.dumps(found, indent=2)
         shown = {"report": [report], "paths": photo_paths(take.rollout)}

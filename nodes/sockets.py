@@ -1,5 +1,6 @@
 """The pack's socket types, and the ways between ComfyUI's values and the library's."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ import comfy.utils
 import numpy as np
 import torch
 from comfy_api.latest import io
+from server import PromptServer
 
 from ..vimf_core.common import Array, InputError, Progress
 from ..vimf_core.motion.frames import as_floats
@@ -43,6 +45,14 @@ def progress_bar() -> Progress:
         bar.update_absolute(round(1000 * share))
 
     return update
+
+
+def show_notes(notes: Iterable[str], node: str) -> None:
+    """On the node and in the log. Without notes, it clears the node's."""
+    if text := "\n".join(notes):
+        logging.warning("VIMF: %s", text)
+    # The frontend turns addresses in this text into links, and names in notes are anyone's words.
+    PromptServer.instance.send_progress_text(text.replace("://", " "), node)
 
 
 def counted(items: Iterable[T], count: int, progress: Progress) -> Iterator[T]:

@@ -158,7 +158,7 @@ def test_the_sentence_tells_the_events_in_order():
     ]
     told = what_happens(push(resting(BALL, *row), {"object": 1, "toward": 2}))
     assert told == (
-        "The ball rolls to the right and hits the domino; "
+        "The ball rolls to the right and hits a domino; "
         "then five dominoes topple one after another."
     )
     assert what_happens(push(resting(BALL))) == "Nothing moves."

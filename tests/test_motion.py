@@ -11,10 +11,10 @@ from vimf_core.motion.draft import draft_frames, first_frame
 from vimf_core.motion.markers import marker_frames
 from vimf_core.motion.passes import Passes
 from vimf_core.motion.raster import raster
-from vimf_core.motion.traces import Retouch, Traces
+from vimf_core.motion.traces import Traces
 from vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visible_tracks
 from vimf_core.motion.visibility import Tracks
-from vimf_core.scene.clip import make_clip
+from vimf_core.scene.clip import Retouch, make_clip
 from vimf_core.scene.rays import nearest_bodies
 from vimf_core.scene.rollout import Rollout, turned
 from vimf_core.scene.spec import MoveSpec, VideoSpec
@@ -181,11 +181,16 @@ def test_a_shadow_mask_and_a_clean_plate_override_the_estimates(passing):
     stained = replace(passing.scene, photo=np.where(stain[..., None], 0, passing.photo))
     clip = glide(stained, [(0.3, 0, 0), (0, 0, 0)], np.zeros((2, 3)))
     assert list(draft_frames(clip))[-1][stain > 0].max() == 0
-    assert list(draft_frames(clip, Retouch(shadows=stain)))[-1][stain > 0].min() > 60
+    assert (
+        list(draft_frames(replace(clip, retouch=Retouch(shadows=stain))))[-1][stain > 0].min() > 60
+    )
     plate = np.where((passing.labels == 1)[..., None], np.uint8((0, 0, 255)), clip.photo)
-    assert (list(draft_frames(clip, Retouch(plate)))[-1][passing.labels == 1] == (0, 0, 255)).all()
+    assert (
+        list(draft_frames(replace(clip, retouch=Retouch(plate))))[-1][passing.labels == 1]
+        == (0, 0, 255)
+    ).all()
     with pytest.raises(InputError, match="framed like neither"):
-        draft_frames(clip, Retouch(plate[:100]))
+        draft_frames(replace(clip, retouch=Retouch(plate[:100])))
 
 
 def test_filling_in_between_rays_gives_the_pixels_that_every_ray_does():

@@ -11,20 +11,19 @@ import numpy as np
 from PIL import Image
 
 from .common import InputError
-from .direct.direct import Take, direct
-from .direct.report import clip_report, take_report
-from .lift.masks import read_mask
-from .lift.shot import scene_of, shot_files, shot_path
+from .direct.direct import Take
+from .direct.report import shot_report
+from .direct.shot import filmed
+from .lift.shot import scene_of, shot_files
 from .motion.draft import draft_frames
 from .motion.gltf import glb_bytes, quaternions
 from .motion.markers import marker_frames
 from .motion.mp4 import write_mp4
 from .motion.passes import Passes
-from .motion.traces import Retouch
 from .motion.tracks import emergent_tracks, visible_tracks
 from .scene.authors import read_authors_folder
 from .scene.clip import Clip, make_clip, snapped_frames
-from .scene.files import read_photo, read_shot, replacing
+from .scene.files import read_shot, replacing
 from .scene.saved import write_scene
 from .scene.spec import Shot, VideoSpec
 from .simulate.simulators import SHIPPED, Simulator
@@ -41,7 +40,7 @@ class _Stopwatch:
     def __call__(self, stage: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self.seconds[stage] = round(time.perf_counter() - start, 3)
+        self.seconds[stage] = time.perf_counter() - start
 
 
 def run_shot(
@@ -55,15 +54,16 @@ def run_shot(
     timed = _Stopwatch()
     names = SIMULATION_FILES + (VIDEO_FILES if videos else ())
     if source.is_dir():
-        (take, clip), retouch = _replay(source, timed), Retouch()
+        take, clip = _replay(source, timed)
     else:
         shot = read_shot(source)
         _check_no_overwrite(source, shot, [folder / name for name in names])
-        retouch = Retouch(
-            read_photo(shot_path(source.parent, shot.plate)) if shot.plate else None,
-            read_mask(shot_path(source.parent, shot.shadows)) if shot.shadows else None,
-        )
-        take, clip = _simulate(shot, source.parent, simulator, videos, timed)
+        if videos:
+            snapped_frames(shot.video.frames)  # Refuses too many before the lift.
+        with timed("lift"):
+            scene = scene_of(shot, source.parent)
+        with timed("simulate"):
+            take, clip = filmed(shot, scene, source.parent, simulator=simulator, snap_frames=videos)
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         paths = {name: stack.enter_context(replacing(folder / name)) for name in names}
@@ -71,10 +71,8 @@ def run_shot(
             _write_rollout(clip, paths["rollout.npz"])
             paths["scene.glb"].write_bytes(glb_bytes(clip))
         if videos:
-            _write_videos(clip, retouch, paths, timed)
-        report = take_report(take)
-        report.update(video=clip_report(clip), seconds=timed.seconds)
-        report["notes"] += clip.notes
+            _write_videos(clip, paths, timed)
+        report = shot_report(take, clip, timed.seconds)
         paths["report.json"].write_text(json.dumps(report, indent=2) + "\n", "utf-8")
     return list(report["notes"])
 
@@ -94,18 +92,6 @@ def _check_no_overwrite(source: Path, shot: Shot, outputs: list[Path]) -> None:
     for path in outputs:
         if path.resolve() in used:
             raise InputError(f"The output would overwrite the input {path}; choose another -o.")
-
-
-def _simulate(
-    shot: Shot, folder: Path, simulator: Simulator, videos: bool, timed: _Stopwatch
-) -> tuple[Take, Clip]:
-    frames = snapped_frames(shot.video.frames) if videos else shot.video.frames
-    with timed("lift"):
-        scene = scene_of(shot, folder)
-    seconds = shot.video.model_copy(update={"frames": frames}).simulated_seconds
-    with timed("simulate"):
-        take = direct(scene, shot, seconds, simulator=simulator)
-    return take, make_clip(take.rollout, shot.video, shot.camera.move, snap_frames=videos)
 
 
 def _replay(source: Path, timed: _Stopwatch) -> tuple[Take, Clip]:
@@ -132,7 +118,7 @@ def _write_rollout(clip: Clip, path: Path) -> None:
     )
 
 
-def _write_videos(clip: Clip, retouch: Retouch, paths: dict[str, Path], timed: _Stopwatch) -> None:
+def _write_videos(clip: Clip, paths: dict[str, Path], timed: _Stopwatch) -> None:
     arrays: dict[str, Any] = {}
     for stream, choose in (("visible", visible_tracks), ("emergent", emergent_tracks)):
         with timed(stream):
@@ -143,5 +129,5 @@ def _write_videos(clip: Clip, retouch: Retouch, paths: dict[str, Path], timed: _
             arrays[f"{stream}_{key}"] = values
     np.savez(paths["tracks.npz"], **arrays)
     with timed("draft"):
-        write_mp4(paths["draft.mp4"], draft_frames(clip, retouch), clip.size, clip.fps)
+        write_mp4(paths["draft.mp4"], draft_frames(clip), clip.size, clip.fps)
     Image.fromarray(Passes(clip).bodies(0)[0]).save(paths["labels.png"])

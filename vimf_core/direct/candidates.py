@@ -49,9 +49,17 @@ def ladder(intent: Intent, chain: list[int]) -> list[Aim]:
             Aim(max(speed_to_cover(intent, d), v)) for d, v in zip(distances, brisk, strict=True)
         ]
     gap = max(way_to_goal(intent)[0] - body.reach(intent.heading) - other.reach(-intent.heading), 0)
-    heft = 1 if other.spec.fixed else min((1 + other.mass / body.mass) / 2, 6)
-    least = max(0.3 * heft * natural, gap / (10 * intent.time_unit))
-    arrivals = np.geomspace(least, max(4 * heft * natural, 3 * least), RUNGS)
+    # What stands on the target holds it down, and only comes down if that is knocked well clear.
+    floor = body.clearance
+    load = [
+        b for k in chain if (b := intent.scene.bodies[k]).clearance > floor + 0.3 * b.shape.radius
+    ]
+    heft = (
+        1 if other.spec.fixed else min((1 + sum(b.mass for b in (other, *load)) / body.mass) / 2, 6)
+    )
+    least = max((1.0 if load else 0.3) * heft * natural, gap / (10 * intent.time_unit))
+    most = max((5 if load else 4) * heft * natural, 3 * least)
+    arrivals = np.geomspace(least, most, 5 if load else RUNGS)
     return [Aim(min(v, MAX_SPEED)) for v in np.hypot(arrivals, speed_to_cover(intent, gap))]
 
 

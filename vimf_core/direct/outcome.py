@@ -70,13 +70,18 @@ class Outcome:
         """A `Decided`: once the whole chain is down, the rest would not change the grade."""
         before = self.intent.scene.rotations[self.chain, 1]
         down = (rotations[:, self.chain, 1] * before).sum(axis=2) < self._past_saving
-        waits = self.intent.target is not None and self.intent.target not in self.chain
+        waits = self.push.action == "topple" and self.intent.target not in (None, *self.chain)
         return down.all(axis=1) & (seconds > self.push.at_s) & (bool(self.chain) and not waits)
 
     def hit(self, rollout: Rollout) -> Contact | None:
-        """The first contact with the target."""
-        other = self.intent.other
-        return next((c for c, n in self._touched(rollout) if other and n == other.number), None)
+        """The first contact with the target, or with what bears it if that brings it down."""
+        target = self.intent.target
+        if target is None:
+            return None
+        marks = {self.intent.scene.bodies[target].number}
+        if len(self._marks) > 1 and self._down(rollout, [target]).all():
+            marks = self._marks
+        return next((c for c, number in self._touched(rollout) if number in marks), None)
 
     def off_spot(self, rollout: Rollout) -> Array:
         """[3] metres from the spot to where it ends or, if it is to fly there, comes nearest."""
@@ -123,12 +128,27 @@ class Outcome:
             row = []  # What flies at a thing that stands alone need not knock it over.
         if self.push.action == "drop":
             return row
-        stack, pairs = [first], supports(intent.scene)
-        for lower in stack:
-            stack += [k for k, under in pairs if under == lower and k not in stack]
-        if len(stack) == 1 and any(k == first and under >= 0 for k, under in pairs):
-            row = row or stack
-        return [k for k in dict.fromkeys(row + stack[1:]) if k != intent.index or toppled]
+        stack, pairs = [first], self._standing
+        for member in stack:
+            linked = {k for pair in pairs if member in pair for k in pair}
+            stack += sorted(linked - {*stack, *([] if toppled else [intent.index])})
+        borne = [k for k in stack if any(k == upper and under in stack for upper, under in pairs)]
+        return list(dict.fromkeys(row + borne))
+
+    @cached_property
+    def _standing(self) -> list[tuple[int, int]]:
+        """Each free body that stands on another, and that one."""
+        bodies = self.intent.scene.bodies
+        pairs = supports(self.intent.scene) if len(bodies) > 2 else []
+        return [(k, under) for k, under in pairs if under >= 0 and not bodies[under].spec.fixed]
+
+    @cached_property
+    def _marks(self) -> set[int]:
+        """The numbers of the target and, for a push along the ground, of what bears it."""
+        marks = [] if self.intent.target is None else [self.intent.target]
+        for upper in marks if self.intent.slides else ():
+            marks += [under for k, under in self._standing if k == upper and under not in marks]
+        return {self.intent.scene.bodies[k].number for k in marks}
 
     @cached_property
     def _past_saving(self) -> Array:
@@ -161,9 +181,9 @@ class Outcome:
         return [(c, c.object + c.other - own) for c in since if own in (c.object, c.other)]
 
     def _blocked(self, rollout: Rollout) -> str | None:
-        scene, other = self.intent.scene, self.intent.other
+        scene = self.intent.scene
         for _, number in self._touched(rollout):
-            if number and not (other and number == other.number):
+            if number and number not in self._marks:
                 blocker = scene.bodies[scene.index(number)].label
                 return f"{blocker} is in the way; aim at that, or throw over it"
         way = self._way(rollout)
@@ -202,11 +222,12 @@ class Outcome:
 
     def _fallen(self, rollout: Rollout) -> float:
         """The share of the chain that has tipped over or come down."""
-        if not self.chain:
-            return 1.0
-        heights = np.array([self.intent.scene.bodies[k].reach(-UP) for k in self.chain])
-        sunk = self.intent.scene.positions[self.chain, 1] - rollout.positions[-1, self.chain, 1]
-        return float(np.mean((self._tilts(rollout)[-1, self.chain] > TIPPED) | (sunk > heights)))
+        return float(self._down(rollout, self.chain).mean()) if self.chain else 1.0
+
+    def _down(self, rollout: Rollout, which: list[int]) -> Array:
+        heights = np.array([self.intent.scene.bodies[k].reach(-UP) for k in which])
+        sunk = self.intent.scene.positions[which, 1] - rollout.positions[-1, which, 1]
+        return np.asarray((self._tilts(rollout)[-1, which] > TIPPED) | (sunk > heights))
 
     def _in_frame(self, rollout: Rollout) -> float:
         """Whether it stays in the photo, once it is in it, until it has done its part."""
@@ -216,7 +237,7 @@ class Outcome:
         elif not self.intent.slides:
             way = way[: int(way[:, 1].argmax()) + 1]
         shares = camera.project(way)[0] / (camera.width, camera.height)
-        inside = (np.abs(shares - 0.5) < 0.5 - MARGIN).all(axis=1)
+        inside: Array = np.abs(shares - 0.5).max(axis=1) < 0.5 - MARGIN
         return float(inside[inside.argmax() :].all() or not inside.any())
 
     def _clear(self, rollout: Rollout) -> float:
@@ -237,7 +258,7 @@ class Outcome:
         """Whether it leaves bystanders alone: until its hit, or throughout if it is toppled."""
         hit, scene = self.hit(rollout), self.intent.scene
         until = hit.time if hit and self.push.action != "topple" else np.inf
-        allowed = {0, *scene.numbers[self.chain], *([hit.object, hit.other] if hit else [])}
+        allowed = {0, *scene.numbers[self.chain], *self._marks}
         return float(all(n in allowed for c, n in self._touched(rollout) if c.time < until))
 
 

@@ -22,6 +22,7 @@ def take_report(take: Take) -> dict[str, Any]:
         notes.append("Nothing moves; add a push.")
     return {
         "notes": notes,
+        "met": not rollout.misses,
         "what_happens": what_happens(take),
         "simulator": take.simulator,
         "camera": {
@@ -46,6 +47,14 @@ def take_report(take: Take) -> dict[str, Any]:
             for c in rollout.contacts
         ],
     }
+
+
+def shot_report(take: Take, clip: Clip, seconds: dict[str, float]) -> dict[str, Any]:
+    """`seconds` are those that each stage took."""
+    report = take_report(take)
+    report["notes"] += clip.notes
+    timings = {stage: round(value, 3) for stage, value in seconds.items()}
+    return report | {"video": clip_report(clip), "seconds": timings}
 
 
 def clip_report(clip: Clip) -> dict[str, Any]:

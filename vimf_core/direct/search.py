@@ -19,11 +19,15 @@ Trials = Callable[[Sequence[Launch], float, Decided], list[Rollout]]
 WORK = 8000
 """What one push's search may spend, in steps times moving bodies. It is no time, so that every
 machine finds the same aim."""
+MESH_WORK = 2.5
+"""A step of a mesh, over that of a primitive."""
 WIDE = 32
 FINALISTS = 3
 NUDGES = 3
 NUDGE = 0.12
 """The variation that a reliable aim survives."""
+FAIR = 0.96
+"""A grade that will do once the work is spent."""
 GOOD = 0.98
 """A grade that is not worth a wider search."""
 TAKES = (1.0, 1.0, 1.0, 0.8, 0.6, 0.4, 0.2)
@@ -35,6 +39,7 @@ class Search:
         self.intent, self.trials, self.seconds = intent, trials, seconds
         self.outcome = Outcome(intent)
         self._spent = self._count = 0
+        self._graded: dict[Aim, float] = {}
 
     def ranked(self) -> list[Aim]:
         """The best aim, and then those to fall back on."""
@@ -48,20 +53,20 @@ class Search:
             return [self._onto_spot(rungs[0])]
         grades = np.zeros(0)
         while len(grades) < len(rungs):
-            batch = rungs[len(grades) : len(grades) + (max(min(self._affordable, 3), 1))]
+            batch = rungs[len(grades) :][: np.clip(self._affordable, 1, 3)]
             grades = np.append(grades, self._grades(batch))
             steady = _steadiness(grades) if len(rungs) > 1 else grades
             aims = [rungs[i] for i in np.argsort(-steady.round(3), kind="stable") if grades[i]]
-            if steady.max() >= GOOD or (grades.max() >= GOOD and not self._affordable):
+            if steady.max() >= GOOD or (grades.max() >= FAIR and not self._affordable):
                 return aims
         count = min(WIDE, 2 * self._affordable // 3 if aims else max(self._affordable, 8))
         others = wide(intent, rungs, count)
         everything, grades = rungs + others, np.append(grades, self._grades(others))
-        costs = [self._effort(aim) for aim in everything]
+        costs = np.array([self._effort(aim) for aim in everything])
         order = [everything[i] for i in np.lexsort((costs, -grades.round(2))) if grades[i]]
         if not order:
             return [rungs[len(rungs) // 2]]
-        graded = dict(zip(everything, grades.round(2), strict=True))
+        graded = {aim: round(grade, 2) for aim, grade in self._graded.items()}
         finalists = sorted(dict.fromkeys(aims[:1] + order[:FINALISTS]), key=lambda a: -graded[a])
         finalists = finalists[: max(self._affordable // NUDGES, 1)]
         if len(finalists) == 1:
@@ -79,10 +84,10 @@ class Search:
             return others[:1]
         if self.intent.spot is not None and self.intent.slides:
             return [self._onto_spot(others[0], close=0.7), aim]
-        own = None
-        for batch in (others[:2], others[2:]):
-            grades = self._grades(batch if own else [*batch, aim])
-            own = own or grades[-1]
+        first = int(np.clip(self._affordable, 1, 2))
+        for batch in (others[:first], others[first:]):
+            grades = self._grades(batch if aim in self._graded else [*batch, aim])
+            own = self._graded[aim]
             if good := [a for a, grade in zip(batch, grades, strict=False) if grade >= own - 0.04]:
                 return [*good, aim]
         return [aim]
@@ -90,16 +95,24 @@ class Search:
     @property
     def _affordable(self) -> int:
         """How many more trials like those so far."""
-        return max(WORK - self._spent, 0) * self._count // self._spent if self._spent else WIDE
+        meshes = sum(self.intent.scene.shapes[k].kind == "mesh" for k in self.outcome.chain)
+        if not self._spent:
+            return 1 if meshes > 1 else WIDE
+        return max(WORK - self._spent, 0) * self._count // self._spent
 
     def _grades(self, aims: list[Aim]) -> Array:
-        return np.array([self.outcome.grade(each) for each in (self._tried(aims) if aims else ())])
+        grades = [self.outcome.grade(each) for each in (self._tried(aims) if aims else ())]
+        self._graded.update(zip(aims, grades, strict=True))
+        return np.array(grades)
 
     def _tried(self, aims: list[Aim]) -> list[Rollout]:
         until = min(self.intent.push.at_s + self._span(aims), self.seconds)
         rollouts = self.trials([launch(self.intent, a) for a in aims], until, self.outcome.decided)
         self._count += len(aims)
-        self._spent += sum(int(np.diff(r.positions, axis=0).any(axis=2).sum()) for r in rollouts)
+        costs = [MESH_WORK if shape.kind == "mesh" else 1 for shape in self.intent.scene.shapes]
+        self._spent += sum(
+            int((np.diff(r.positions, axis=0).any(axis=2) @ costs).sum()) for r in rollouts
+        )
         return rollouts
 
     def _span(self, aims: list[Aim]) -> float:

@@ -68,10 +68,12 @@ def entrance(
     tries = [(body, share) for share in ((1, 0.3, 0) if variation else (0,))]
     if body.spec.restitution is None:
         tries.append((_with(body, restitution=0.0), 0))
+    # By default it has already fallen a little, or the clip would open on nothing for long.
+    speed = np.sqrt(0.5 * GRAVITY * size) if push.speed is None else push.speed
     results = []
     for tried, share in tries:
         sideways = share * 0.25 * np.sqrt(GRAVITY * size) * np.array(drift)
-        aim, shift = Aim(push.speed or 0.0, drift=tuple(sideways)), np.zeros(3)
+        aim, shift = Aim(speed, drift=tuple(sideways)), np.zeros(3)
         for _ in range(3):
             start = _raised(scene, tried.moved(shift)).moved(UP * (share * higher * size))
             staged = scene.with_body(start)
@@ -105,7 +107,7 @@ def _raised(scene: Scene, body: Body) -> Body:
     heights = np.linspace(0.5 * size, max(1.5 * distance, size), 300)
     corners: Array = body.placed(body.shape.bounds) + heights[:, None, None] * UP
     shares = camera.project(corners)[0] / (camera.width, camera.height)
-    gone = ((shares < -0.005).all(axis=1) | (shares > 1.005).all(axis=1)).any(axis=1)
+    gone = np.maximum(-shares.max(axis=1), shares.min(axis=1) - 1).max(axis=1) > 0.005
     return body.moved(
         UP * (heights[gone][0] if gone.any() else min(DROP_HEIGHT * size, distance / 2))
     )

@@ -41,6 +41,8 @@ class _Story:
         self.travel = length(self.rollout.positions - self.scene.positions) / self.radii
         camera = self.scene.camera
         self.seen = camera.contains(camera.project(self.rollout.positions)[0])
+        self.pushed = {self.scene.index(push["object"]) for push in take.pushes}
+        self.flying: set[int] = set()
         self.mentioned: dict[int, str] = {}
 
     def sentence(self) -> str:
@@ -72,15 +74,13 @@ class _Story:
         return f"{text[0].upper()}{text[1:]}."
 
     def _starts(self) -> Iterator[_Event]:
-        pushed = set()
         for push in self.take.pushes:
             k = self.scene.index(push["object"])
-            pushed.add(k)
             if push["at_s"] < self.rollout.duration:
                 yield _Event(push["at_s"] - 1e-9, k, self._start(k, push))
         for k, body in enumerate(self.scene.bodies):
             alone = body.velocity.any() or (self.rollout.falling[:2, k].all() and not body.resting)
-            if k not in pushed and alone and self.travel[:, k].max() > 0.3:
+            if k not in self.pushed and alone and self.travel[:, k].max() > 0.3:
                 yield _Event(-1e-9, k, self._start(k, {"at_s": 0, "velocity": body.velocity}))
 
     def _start(self, k: int, push: dict[str, Any]) -> str:
@@ -91,8 +91,10 @@ class _Story:
         if action == "spin" or (any(push.get("spin", ())) and not velocity.any()):
             return "spins"
         if action == "throw" or velocity[1] > 0.3 * length(velocity):
+            self.flying.add(k)
             return f"flies through the air{way}"
         if action == "drop" or self.rollout.falling[step : step + 2, k].all():
+            self.flying.add(k)
             return "falls" if self.seen[step, k] else "drops into the frame"
         return f"{self._gait(k)}{way}"
 
@@ -107,7 +109,7 @@ class _Story:
             if not contact.other:
                 flew = self.rollout.falling[max(step - 3, 0) : step, first].all()
                 upright = self.tilts[step, first] < TIPPED or self._gait(first) == "rolls"
-                if hard and flew and upright and first not in bounced:
+                if hard and flew and upright and first in self.flying - bounced:
                     rise = np.maximum.accumulate(-self.rollout.positions[step:, first, 1])
                     rise = (self.rollout.positions[step:, first, 1] + rise).max() / self.radii[
                         first
@@ -149,9 +151,13 @@ class _Story:
 
     def _grouped(self, events: list[_Event]) -> list[list[_Event]]:
         """Many that topple or scatter are told once, without their hits on each other."""
+        if any(e.verb == TOPPLES and self._stacked(e.body) for e in events):
+            events = [e._replace(verb=TOPPLES) if e.verb == MOVES else e for e in events]
         crowds = {verb: [e for e in events if e.verb == verb] for verb in (TOPPLES, MOVES)}
         crowds = {verb: crowd for verb, crowd in crowds.items() if len(crowd) > 1 + (verb == MOVES)}
         members = {event.body for crowd in crowds.values() for event in crowd}
+        among = (e for e in events if e.others and e.others[0] in members)
+        members |= {event.body for event in among if self.travel[:, event.body].max() < 0.5}
         return [
             crowds.get(event.verb, [event])
             for event in events
@@ -168,8 +174,11 @@ class _Story:
         subject = f"{count} {plural(kinds.pop() if len(kinds) == 1 else 'object')}"
         if group[0].verb == MOVES:
             return f"{subject} scatter"
-        stacked = np.ptp([self.scene.bodies[e.body].clearance for e in group]) > self.radii.min()
+        stacked = any(self._stacked(event.body) for event in group)
         return f"{subject} {'tumble down' if stacked else 'topple one after another'}"
+
+    def _stacked(self, k: int) -> bool:
+        return bool(self.scene.bodies[k].clearance > 0.3 * self.radii[k])
 
     def _verb(self, event: _Event) -> str:
         k = event.body
@@ -180,13 +189,15 @@ class _Story:
         return event.verb.format(*map(self._name, event.others))
 
     def _name(self, k: int) -> str:
-        """Things that go by the same words are "the", and then "a second" and "another"."""
+        """Things that go by the same words are "a", and then "a second" and "another"."""
         if k in self.mentioned:
             return self.mentioned[k]
         words = " ".join(filter(None, self.nouns[k]))
         before = sum(self.nouns[other] == self.nouns[k] for other in self.mentioned)
         self.mentioned[k] = f"the {('', 'second ', 'next ')[min(before, 2)]}{words}"
-        return f"{('the', 'a second', 'another')[min(before, 2)]} {words}"
+        first = "an" if words[0].lower() in "aeiou" else "a"
+        first = first if self.nouns.count(self.nouns[k]) > 1 else "the"
+        return f"{(first, 'a second', 'another')[min(before, 2)]} {words}"
 
     def _gait(self, k: int) -> str:
         body = self.scene.bodies[k]

@@ -1,4 +1,4 @@
-"""One small scene for each of the paper's seven scenarios. Each has a folder with its shot."""
+"""One small scene for each of the paper's seven scenarios, and for two jobs, each with a shot."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,24 +7,26 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ..common import UP, Array
 from ..scene.camera import Camera
 from ..scene.scene import Body, Scene
-from ..scene.shape import primitive
+from ..scene.shape import Shape, from_mesh, lathe, primitive
 
 LARGEST = 0.11
-"""Metres. Every scene's largest object is this long."""
+"""Metres. No object is longer."""
 
 Thing = tuple[str, tuple[float, float, float], float, float]
-"""A shape, its size, and its x and y, in metres."""
+"""A shape, its size, and the x and y of its middle, in metres."""
 
 
 class Scenario(NamedTuple):
-    """`nouns` find its objects with SAM3."""
+    """`nouns` find its objects with SAM3. The first is `nearer` metres before the others."""
 
     folder: str
     prompt: str
     nouns: str
     objects: tuple[Thing, ...]
+    nearer: float = 0
 
     @property
     def shot(self) -> Path:
@@ -38,13 +40,36 @@ class Scenario(NamedTuple):
         bodies = (
             Body(
                 number,
-                primitive(kind, np.array(size)),
-                np.array([x, y, -0.8]),
+                shape,
+                np.array(
+                    [x, y + shape.reach(-UP) - size[1] / 2, self.nearer * (number == 1) - 0.8]
+                ),
                 tilt if kind == "sphere" else np.eye(3),
             )
             for number, (kind, size, x, y) in enumerate(self.objects, 1)
+            for shape in [_shape(kind, np.array(size))]
         )
         return Scene(camera, tuple(bodies))
+
+
+_PROFILES = {
+    "upturned cup": [(0, 0.95), (0.66, 0.95), (0.95, 0), (1, 0), (0.7, 1), (0, 1)],
+    "bottle": [(0, 0), (1, 0), (1, 0.58), (0.85, 0.68), (0.38, 0.8), (0.38, 1), (0, 1)],
+}
+"""Radius and height, as shares."""
+
+
+def _shape(kind: str, size: Array) -> Shape:
+    if kind not in _PROFILES:
+        return primitive(kind, size)
+    return from_mesh(lathe(np.multiply(_PROFILES[kind], (size[0] / 2, size[1])), 64))[0]
+
+
+def _cups(x: float) -> list[Thing]:
+    """A pyramid of six, from left to right."""
+    places = ((0, 0), (0.5, 1), (1, 0), (1, 2), (1.5, 1), (2, 0))
+    size = (0.044, 0.05, 0.044)
+    return [("upturned cup", size, x + 0.047 * a, 0.05 * (b + 0.5)) for a, b in places]
 
 
 def _ball(size: float, x: float, y: float = 0) -> Thing:
@@ -103,3 +128,23 @@ SCENARIOS = {
         (_ball(0.06, -0.133, 0.16), *_blocks(4, -0.1)),
     ),
 }
+
+JOBS = {
+    "tower of cups": Scenario(
+        "cups",
+        "A red ball rolls across a wooden table and knocks over a tower of six cups.",
+        "ball:1, cup:6",
+        (_ball(0.06, -0.14), *_cups(-0.02)),
+        nearer=0.13,
+    ),
+    "bottle": Scenario(
+        "bottle",
+        "A yellow bottle drops into the frame and lands upright beside a red box.",
+        "box:1, bottle:1",
+        (
+            ("box", (0.07, 0.045, 0.05), -0.1, 0.0225),
+            ("bottle", (0.046, LARGEST, 0.046), 0.04, 0.055),
+        ),
+    ),
+}
+EXAMPLES = SCENARIOS | JOBS

@@ -56,10 +56,13 @@ class DepthMap:
     labels: Array
 
     @classmethod
-    def of(cls, geometry: Geometry, labels: Array) -> "DepthMap":
+    def of(cls, geometry: Geometry, labels: Array, front: Array | None = None) -> "DepthMap":
+        """It is unknown on and beside `front` [H,W], so that nothing collides with that."""
         check_aspect("depth", geometry.depth.shape, *labels.shape)
         size = fitted_size(labels.shape[1], len(labels), LONG_SIDE)
         depth = resampled(geometry.depth, *size).astype(np.float32)
+        if front is not None:
+            depth[ndimage.maximum_filter(resampled(front, *size), 1 + max(size) // 80)] = np.nan
         return cls(
             np.where(np.isfinite(depth) & (depth > 0), depth, np.nan), resampled(labels, *size)
         )

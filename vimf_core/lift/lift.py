@@ -13,6 +13,7 @@ from ..scene.spec import LiftSpec, ObjectSpec, SurfaceSpec
 from .backdrop import backdrop
 from .bodies import placed_bodies
 from .depth import DepthMap, Geometry
+from .front import behind_front, soft_front
 from .ground import around_feet
 from .masks import check_aspect, chosen, inside, label_masks
 from .outline import outlines
@@ -34,10 +35,12 @@ class Extras:
     Attributes:
         meshes: by object number, in any pose and scale.
         ground_mask: [h,w] uint8, the surface that the objects stand on.
+        front: [h,w] uint8, what stays in front of them and never touches them.
     """
 
     meshes: Mapping[int, trimesh.Trimesh] = field(default_factory=dict)
     ground_mask: Array | None = None
+    front: Array | None = None
 
 
 @one_blas_thread()
@@ -54,7 +57,10 @@ def lift(
     labels, notes = label_masks(masks, height, width)
     specs = _by_number(settings.objects, np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1)
     labels = chosen(labels, settings.pick, settings.drop)
-    work = _Lift(labels, (width, height), geometry, settings, specs, extras or Extras(), progress)
+    extras = extras or Extras()
+    front = None if extras.front is None else soft_front(extras.front, width, height)
+    labels, hiding = behind_front(labels, front)
+    work = _Lift(labels, hiding, (width, height), geometry, settings, specs, extras, progress)
     scene = work.scene()
     ground = SurfaceSpec(**settings.ground.model_dump(include=set(SurfaceSpec.model_fields)))
     moved = tuple(body.moved(np.array(specs[body.number].offset)) for body in scene.bodies)
@@ -66,6 +72,7 @@ def lift(
         photo=photo,
         labels=resampled(labels, width, height),
         notes=(*notes, *work.notes),
+        front=front,
     )
     check_settings(scene)
     return scene
@@ -113,6 +120,7 @@ class _Lift:
     def __init__(
         self,
         labels: Array,
+        front: Array | None,
         photo_size: tuple[int, int],
         geometry: Geometry | None,
         settings: LiftSpec,
@@ -126,13 +134,13 @@ class _Lift:
         self.unit, self.depth = "unknown", None
         if geometry is not None:
             ignored = [number for number, spec in specs.items() if spec.ignore_depth]
-            self.depth = DepthMap.of(geometry, labels).without(ignored)
+            self.depth = DepthMap.of(geometry, labels, front).without(ignored)
             # Nothing marks a 16-bit picture as relative, but depth never rises toward the eye.
             unmarked = geometry.intrinsics is None and self.depth.near_is_high
             self.unit = "relative" if unmarked else geometry.unit
         elif extras.ground_mask is not None:
             raise InputError("A ground mask needs depth; add some, or give the camera's pitch.")
-        self.outlines = outlines(labels, None if self.unit == "relative" else self.depth)
+        self.outlines = outlines(labels, None if self.unit == "relative" else self.depth, front)
         measured = geometry.intrinsics if geometry else None
         self.lenses = possible_lenses(settings.camera, measured, photo_size, labels.shape[::-1])
 

@@ -84,11 +84,13 @@ class Outline:
         return ndimage.gaussian_filter(np.where(allowed, 0.5 - inner, outer - 0.5), 0.7)
 
 
-def outlines(labels: Array, depth: DepthMap | None = None) -> list[Outline]:
-    """One for each number in `labels` [H,W], in order. Depth tells what is in front of them."""
+def outlines(
+    labels: Array, depth: DepthMap | None = None, front: Array | None = None
+) -> list[Outline]:
+    """One for each number in `labels` [H,W], in order. Depth and `front` tell what hides them."""
     bounds = enumerate(ndimage.find_objects(labels), 1)
     alone = {number: _alone(labels, number, *found) for number, found in bounds if found}
-    return [_among(outline, alone, labels, depth) for outline in alone.values()]
+    return [_among(outline, alone, labels, depth, front) for outline in alone.values()]
 
 
 def look_alike(seen: list[Outline]) -> Array:
@@ -128,7 +130,11 @@ def _alone(labels: Array, number: int, tall: slice, wide: slice) -> Outline:
 
 
 def _among(
-    own: Outline, alone: dict[int, Outline], labels: Array, depth: DepthMap | None
+    own: Outline,
+    alone: dict[int, Outline],
+    labels: Array,
+    depth: DepthMap | None,
+    front: Array | None,
 ) -> Outline:
     around = labels[own.window]
     touching = np.unique(around[ndimage.maximum_filter(own.mask, 2 * TOUCH + 1)]).tolist()
@@ -136,6 +142,8 @@ def _among(
     hidden = np.isin(around, [n for n, order in orders.items() if order >= 0])
     if depth is not None:
         hidden |= _nearer(own, labels, depth) & (around == 0)
+    if front is not None:
+        hidden |= front[own.window]
     hidden &= ~own.mask
 
     columns, rows = (own.edge - own.corner).astype(int).T

@@ -42,7 +42,8 @@ def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scen
         if spec.mesh_file
     }
     ground = read_mask(shot_path(folder, shot.ground.mask)) if shot.ground.mask else None
-    return lift(photo, masks, geometry, shot, progress, Extras(meshes, ground))
+    front = read_mask(shot_path(folder, shot.front)) if shot.front else None
+    return lift(photo, masks, geometry, shot, progress, Extras(meshes, ground, front))
 
 
 def shot_files(shot: Shot, folder: Path) -> list[Path]:
@@ -52,6 +53,7 @@ def shot_files(shot: Shot, folder: Path) -> list[Path]:
     names = [
         shot.image,
         shot.depth,
+        shot.front,
         shot.scene,
         shot.plate,
         shot.shadows,

@@ -1,16 +1,21 @@
 """Where the photo's background is: as the depth says, or on the ground up to a wall behind."""
 
 import numpy as np
+from PIL import Image
 
 from ..common import Array
 from ..scene.camera import Camera, pixel_centres
 from ..scene.clip import Clip
-from ..scene.rays import ground_distance
 
 WALL = 2.0
 """The wall's depth, over that of the farthest object."""
 FARTHEST = 10.0
 """The same for where measured depth is cut off."""
+STRIDE = 8
+"""Pixels between the rays of a moved camera. The rest is interpolated."""
+MOST_STEPS = 32
+SELF_HIDING = 0.07
+"""Background hides other background that is further away by this share."""
 
 
 def at_pixels(picture: Array, pixels: Array) -> Array:
@@ -26,35 +31,98 @@ def background_points(clip: Clip, camera: Camera, pixels: Array) -> Array:
 
 
 def _distance(clip: Clip, camera: Camera, rays: Array) -> Array:
-    first, scene = clip.cameras[0], clip.scene
-    radii = [shape.radius for shape in scene.shapes]
-    objects = (np.abs(first.project(scene.positions)[1]) + radii).max()
-    start = (camera.position - first.position) @ first.forward
-    ahead = np.maximum(rays @ first.forward, 1e-3)
-    distance = (WALL * objects - start) / ahead
-    if camera.position[1] > 0:
-        distance = np.minimum(distance, ground_distance(camera, rays))
-    if clip.backdrop is not None:
-        # Each round looks up the depth where the last one's point lies in the photo.
-        for _ in range(1 if camera is first else 3):
-            pixels = first.project(camera.position + rays * distance[..., None])[0]
-            depth = np.minimum(at_pixels(clip.backdrop, pixels), FARTHEST * objects)
-            distance = np.maximum(depth - start, 1e-3 * objects) / ahead
-    return np.asarray(distance)
+    """[...] lengths of a camera's rays [...,3] to the background."""
+    first = clip.cameras[0]
+    eye = (camera.position - first.position) @ first.rotation * (1, -1, -1)
+    local = rays @ first.rotation * (1, -1, -1)
+    ahead = np.maximum(local[..., 2], 1e-3)
+    if clip.backdrop is None:
+        to_wall = max(WALL * clip.reach - eye[2], 1e-3 * clip.reach) / ahead
+        descent = -rays[..., 1] / camera.position[1] if camera.position[1] > 0 else 0
+        return np.asarray(1 / np.maximum(1 / to_wall, descent))
+    # Along a ray, the place in frame 0 is linear in that frame's inverse depth.
+    slope = local[..., :2] / ahead[..., None]
+    start, drift = first.centre + first.focal * slope, first.focal * (eye[:2] - eye[2] * slope)
+    nearness = _first_hit(clip, start, drift, max(1.05 * eye[2], 0))
+    return np.asarray(np.maximum(1 / nearness - eye[2], 1e-3 * clip.reach) / ahead)
 
 
-def _all_pixels(camera: Camera) -> Array:
-    return pixel_centres(*np.indices((camera.height, camera.width), np.float32))
+def _first_hit(clip: Clip, start: Array, drift: Array, nearest: float) -> Array:
+    """[...] inverse depths w, past `nearest` metres, where start + w drift meets the backdrop."""
+    assert clip.backdrop is not None
+    backdrop, far = clip.backdrop, 1 / (FARTHEST * clip.reach)
+
+    def surface(nearness: Array | float) -> Array:
+        place = start + drift * np.asarray(nearness)[..., None]
+        return np.maximum(1 / at_pixels(backdrop, place), far)
+
+    if not drift.any():
+        return surface(0.0)
+    near = 1 / max(float(backdrop[::STRIDE, ::STRIDE].min()), nearest)
+    count = int(np.clip(np.abs(drift).max() * (near - far) / (2 * STRIDE), 2, MOST_STEPS))
+    low, high = np.full(start.shape[:-1], far), np.full(start.shape[:-1], max(near, far))
+    levels = np.linspace(far, near, count + 1)
+    for level, nearer in zip(levels[:-1], levels[1:], strict=True):
+        solid = surface(level) >= level
+        low[solid], high[solid] = level, nearer
+    for _ in range(3):
+        middle = (low + high) / 2
+        solid = surface(middle) >= middle
+        low, high = np.where(solid, middle, low), np.where(solid, high, middle)
+    return np.asarray(np.clip(surface((low + high) / 2), low, high))
+
+
+def _grid(camera: Camera) -> Array:
+    """[h,w,2] the middles of squares of `STRIDE` pixels, with one more square on every side."""
+    counts = (-(-side // STRIDE) + 2 for side in (camera.height, camera.width))
+    return (pixel_centres(*np.indices(tuple(counts))) - 1) * STRIDE
+
+
+def _enlarged(values: Array, camera: Camera) -> Array:
+    """Values [h,w] on `_grid` -> [H,W] float32."""
+    size = camera.width, camera.height
+    box = 1, 1, 1 + size[0] / STRIDE, 1 + size[1] / STRIDE
+    picture = Image.fromarray(values.astype(np.float32))
+    return np.asarray(picture.resize(size, Image.Resampling.BILINEAR, box))
 
 
 def background_depth(clip: Clip, camera: Camera) -> Array:
     """[H,W] float32 metres."""
-    return _distance(clip, camera, camera.rays(_all_pixels(camera))).astype(np.float32)
+    if camera is clip.cameras[0] and clip.backdrop is not None:
+        return np.minimum(clip.backdrop, np.float32(FARTHEST * clip.reach))
+    return 1 / _enlarged(1 / _distance(clip, camera, camera.rays(_grid(camera))), camera)
 
 
-def seen_in_first(clip: Clip, camera: Camera) -> Array:
-    """[H,W,2]: where in frame 0 the background of each of the camera's pixels is."""
-    return clip.cameras[0].project(background_points(clip, camera, _all_pixels(camera)))[0]
+def seen_in_first(clip: Clip, camera: Camera, depth: float | None = None) -> tuple[Array, Array]:
+    """x and y [H,W] in frame 0 of what each pixel shows: the background, or a plane at `depth`."""
+    grid = _grid(camera)
+    points = (
+        background_points(clip, camera, grid)
+        if depth is None
+        else on_plane(clip, camera, grid, depth)
+    )
+    x, y = np.moveaxis(
+        np.clip(np.nan_to_num(clip.cameras[0].project(points)[0], nan=-1e5), -1e5, 1e5), 2, 0
+    )
+    return _enlarged(x, camera), _enlarged(y, camera)
+
+
+def on_plane(clip: Clip, camera: Camera, pixels: Array, depth: float) -> Array:
+    """World points [...,3] at pixels [...,2], as deep in frame 0 as `depth`; NaN if passed."""
+    first, rays = clip.cameras[0], camera.rays(pixels)
+    left = depth - (camera.position - first.position) @ first.forward
+    distance = (left if left > 0 else np.nan) / np.maximum(rays @ first.forward, 1e-3)
+    return camera.position + rays * distance[..., None]
+
+
+def looked_up(picture: Array, places: tuple[Array, Array], zoom: int = 1) -> Array:
+    """A picture [h,w] at x and y [H,W], of which it has `zoom` pixels to the unit."""
+    height, width = picture.shape
+    x, y = (
+        np.clip(at * zoom, 0, side - 1).astype(np.int32)
+        for at, side in zip(places, (width, height), strict=True)
+    )
+    return picture.ravel().take(y * width + x)
 
 
 def hiding_depth(clip: Clip, camera: Camera) -> Array:
@@ -64,25 +132,29 @@ def hiding_depth(clip: Clip, camera: Camera) -> Array:
     return clip.backdrop if camera is clip.cameras[0] else background_depth(clip, camera)
 
 
-def behind_background(clip: Clip, camera: Camera, pixels: Array, depth: Array) -> Array:
-    """The same as [N] bool, for points at pixels [N,2] and depths [N]."""
+def behind_background(clip: Clip, camera: Camera, pixels: Array, depth: Array, own: Array) -> Array:
+    """The same as [N] bool, for pixels [N,2] and depths [N]; `own` [N] are on the background."""
     if clip.backdrop is None:
         return np.zeros(len(depth), bool)
-    return depth > _distance(clip, camera, camera.rays(pixels))
+    asked, hidden = ~own | (camera is not clip.cameras[0]), np.zeros(len(depth), bool)
+    if asked.any():
+        surface = _distance(clip, camera, camera.rays(pixels[asked]))
+        hidden[asked] = depth[asked] > surface * (1 + SELF_HIDING * own[asked])
+    return hidden
 
 
-def open_ground(clip: Clip, camera: Camera) -> Array:
-    """[H,W] bool, where the background is the ground at y = 0."""
+def open_ground(clip: Clip, camera: Camera, depth: Array | None = None) -> Array:
+    """[H,W] bool, where the background is the ground at y = 0. `depth` is `hiding_depth`'s."""
     # A ray's descent is linear in its pixel.
-    x, y, origin = -camera.rays(np.array([(1.5, 0.5), (0.5, 1.5), (0.5, 0.5)]))[:, 1].astype(
-        np.float32
-    )
+    corners = np.array([(1.5, 0.5), (0.5, 1.5), (0.5, 0.5)])
+    x, y, origin = -camera.rays(corners)[:, 1].astype(np.float32)
     descent = (
         origin
         + (x - origin) * np.arange(camera.width, dtype=np.float32)
         + (y - origin) * np.arange(camera.height, dtype=np.float32)[:, None]
     )
+    height = np.float32(camera.position[1])
     if clip.backdrop is None:
-        return np.asarray(descent * camera.position[1] > 0)
-    depth = np.minimum(hiding_depth(clip, camera), 1e9)
-    return np.asarray(np.abs(depth * descent - camera.position[1]) < 0.012 * depth)
+        return np.asarray(descent * height > 0)
+    depth = np.minimum(hiding_depth(clip, camera) if depth is None else depth, 1e9)
+    return np.asarray(np.abs(depth * descent - height) < 0.012 * depth)

@@ -9,8 +9,9 @@ from ..common import Array
 from ..scene.clip import Clip
 from ..scene.rays import Hits
 from ..scene.scene import Body
-from .background import at_pixels, background_depth, hiding_depth, seen_in_first
+from .background import background_depth, hiding_depth, looked_up, seen_in_first
 from .frames import each_frame
+from .front import solid_front
 from .raster import raster
 
 
@@ -27,6 +28,7 @@ class Passes:
         """
         clip, camera = self.clip, self.clip.cameras[frame]
         depth = self._hiding(camera).copy()
+        depth.flat[solid_front(clip, camera)] = 0
         labels, invented = np.zeros(depth.shape, np.uint8), np.zeros(depth.shape, bool)
         for body, position, rotation in zip(
             clip.scene.bodies, *(part[frame] for part in clip.poses), strict=True
@@ -65,6 +67,7 @@ class Passes:
         def picture(frame: int) -> Array:
             labels, depth, _ = self.bodies(frame)
             depth = np.where(labels > 0, depth, self._background(clip.cameras[frame]))
+            depth.flat[solid_front(clip, clip.cameras[frame])] = 1 / high
             return np.clip((1 / depth - np.float32(low)) / np.float32(high - low), 0, 1)
 
         return each_frame(clip, picture)
@@ -79,15 +82,13 @@ class Passes:
 
         def hold(frame: int) -> Array:
             camera, moved = clip.cameras[frame], np.zeros(256, bool)
-            moved[clip.scene.numbers] = clip.departure[frame] > 0
+            moved[clip.scene.numbers] = (clip.departure[frame] > 0) | (camera is not first)
             labels, _, invented = self.bodies(frame)
             left = before
             if camera is not first:
-                source = seen_in_first(clip, camera)
-                left, invented = (
-                    at_pixels(before, source),
-                    invented | (~first.contains(source) & (labels == 0)),
-                )
+                x, y = source = seen_in_first(clip, camera)
+                outside = (x < 0) | (x >= first.width) | (y < 0) | (y >= first.height)
+                left, invented = looked_up(before, source), invented | (outside & (labels == 0))
             return np.where(invented, np.int8(-1), moved[labels] | moved[left])
 
         return each_frame(clip, hold)

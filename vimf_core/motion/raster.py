@@ -121,3 +121,20 @@ def _coverage(rows: Array, columns: Array, start: int) -> Array:
     there[places] = 1 / 9
     around = (np.arange(-1, 2)[:, None] * width + np.arange(-1, 2)).ravel()
     return np.asarray(there[places[start:, None] + around].sum(axis=1) ** 2)
+
+
+def draw(picture: Array, nearest: Array, patch: Patch, colours: Array) -> None:
+    """Paints what is nearer than `nearest` [H,W], and updates that."""
+    ahead = patch.depth < nearest.ravel()[patch.pixels]
+    if not ahead.all():
+        patch, colours = patch.select(ahead), colours[ahead]
+    nearest.ravel()[patch.pixels] = patch.depth
+    blend(picture, patch.pixels, colours, patch.opacity)
+
+
+def blend(picture: Array, pixels: Array, colours: Array, opacity: Array) -> None:
+    """`colours` [N,3] are float32, and are changed."""
+    flat, partly = picture.reshape(-1, 3), np.flatnonzero(opacity < 0.999)
+    behind = flat.take(pixels[partly], 0)
+    colours[partly] = behind + (colours[partly] - behind) * opacity[partly, None] + 0.5
+    flat.view("V3")[pixels] = colours.astype(np.uint8).view("V3")

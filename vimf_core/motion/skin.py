@@ -105,6 +105,12 @@ def skin_of(clip: Clip, body: Body) -> Skin:
     inset = ndimage.distance_transform_edt(np.pad(own, 1))[1:-1, 1:-1] * normals.any(axis=2)
     blur = 1.5 * max(clip.size[0] / (clip.crop[2] - clip.crop[0]), 1)
     trusted = inset > min(blur, 0.3 * inset.max())
+    if clip.front is not None and clip.front[window].any():
+        # Fingers shade what they hold, and that shade must not be spread over what they hide.
+        unshaded = trusted & (
+            ndimage.distance_transform_edt(clip.front[window] == 0) > 0.07 * max(own.shape)
+        )
+        trusted = unshaded if unshaded.sum() > 0.2 * trusted.sum() else trusted
     colours = photo[window].astype(np.float32)
     some = 1 + trusted.sum() // 5000
     light = _fit_light(normals[trusted][::some], colours[trusted][::some])

@@ -23,19 +23,6 @@ FAINTEST_REFLECTION = 0.06
 
 
 @dataclass(frozen=True, eq=False)
-class Retouch:
-    """What a user may supply for the draft, framed like the photo or like the clip.
-
-    Attributes:
-        plate: [h,w,3] uint8, the picture without its objects.
-        shadows: [h,w] uint8, white on the objects' shadows and reflections.
-    """
-
-    plate: Array | None = None
-    shadows: Array | None = None
-
-
-@dataclass(frozen=True, eq=False)
 class Trace:
     """In a window, how far [h,w] the plate replaces one body itself, and also what it casts."""
 
@@ -47,7 +34,7 @@ class Trace:
 class Traces:
     """For a clip that has a photo. Each part is worked out when it is first needed."""
 
-    def __init__(self, clip: Clip, retouch: Retouch | None = None) -> None:
+    def __init__(self, clip: Clip) -> None:
         assert clip.photo is not None and clip.labels is not None
         self.clip, self.photo, self.labels, self.camera = (
             clip,
@@ -55,12 +42,14 @@ class Traces:
             clip.labels,
             clip.cameras[0],
         )
-        retouch = retouch or Retouch()
-        self.given_plate = _framed(clip, retouch.plate, "clean plate")
-        self.given_shadows = _framed(clip, retouch.shadows, "shadow mask")
+        self.given_plate = _framed(clip, clip.retouch.plate, "clean plate")
+        self.given_shadows = _framed(clip, clip.retouch.shadows, "shadow mask")
         self.bodies = [replace(b, position=b.position - b.offset) for b in clip.scene.bodies]
         self.level = open_ground(clip, self.camera)
-        self.ground = self.level & (self.labels == 0)
+        self.front = np.zeros(self.labels.shape, bool)
+        if clip.front is not None:
+            self.front = ndimage.maximum_filter(clip.front > 0, 5)
+        self.ground = self.level & (self.labels == 0) & ~self.front
 
     @cached_property
     def skins(self) -> list[Skin]:
@@ -134,9 +123,8 @@ class Traces:
         """[H,W,3] uint8."""
         if self.given_plate is not None:
             return self.given_plate
-        objects, nearby = np.zeros((2, *self.labels.shape), bool)
+        objects, nearby = self._covered(), np.zeros(self.labels.shape, bool)
         for trace in self.each:
-            objects[trace.window] |= trace.itself > 0
             nearby[trace.window] |= trace.cast > 0
         if self.given_shadows is not None:
             objects |= nearby
@@ -145,6 +133,18 @@ class Traces:
             mirrored.flat[np.concatenate([patch.pixels for patch, _ in self._mirrored])] = True
             objects |= ndimage.maximum_filter(mirrored, 7)
         return clean_plate(self.photo, objects, nearby, self.level)
+
+    @cached_property
+    def bare(self) -> Array:
+        """[H,W,3] uint8: the photo without its objects, but with their shadows."""
+        return filled(self.photo, self._covered(), self.level)
+
+    def _covered(self) -> Array:
+        """[H,W] bool: the objects, and what stays in front of them."""
+        covered = self.front.copy()
+        for trace in self.each:
+            covered[trace.window] |= trace.itself > 0
+        return covered
 
     def _shadow_zone(self, ground: Ground, k: int) -> Array:
         body = self.bodies[k]

@@ -8,7 +8,8 @@ from ..common import Array, Progress, dot, no_progress
 from ..scene.camera import pixel_centres
 from ..scene.clip import Clip
 from ..scene.rays import cast
-from .background import at_pixels, background_points
+from .background import at_pixels, background_points, on_plane
+from .front import under_front
 from .visibility import Tracks, follow
 
 GRID = 70
@@ -107,6 +108,8 @@ def under_pixels(clip: Clip, pixels: Array) -> tuple[Array, Array]:
             for share in (0.03, 0.08, 0.2, 0.4):
                 missed = np.flatnonzero(masked & (bodies < 0))
                 attach(k, missed, pixels[missed] + share * (centre - pixels[missed]))
+    if (ahead := under_front(clip, camera, pixels)).any():
+        bodies[ahead], points[ahead] = -1, on_plane(clip, camera, pixels[ahead], clip.front_depth)
     return bodies, points
 
 
@@ -122,7 +125,7 @@ def _candidates(clip: Clip, spacing: float) -> tuple[Array, Array, float]:
     """Bodies [N] and points [N,3] as `follow` takes them, and the spacing that was affordable."""
     bodies, points, _, spacing = _spread_over_bodies(clip, spacing)
     first, pixels = clip.cameras[0], pixel_grid(clip.size, spacing)
-    covered = under_pixels(clip, pixels)[0] >= 0
+    covered = (under_pixels(clip, pixels)[0] >= 0) | under_front(clip, first, pixels)
     behind, seen = [background_points(clip, first, pixels[covered])], [first]
     # What enters the frame is as sparse as the visible stream's background.
     pixels = pixel_grid(clip.size, max(np.sqrt(np.prod(clip.size)) / GRID, spacing))

@@ -8,9 +8,12 @@ from ..common import Array, Progress, apply, length, one_blas_thread
 from ..scene.clip import Clip
 from ..scene.rays import cast
 from .background import behind_background
+from .front import on_front, under_front
 
 SURFACE_TOLERANCE = 0.002
 """A point is hidden by what lies this share of that body's radius in front of it, or more."""
+FAR_OFF = 30_000.0
+"""Pixels. A point that passes beside the camera gets no further off screen than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,7 @@ def follow(clip: Clip, bodies: Array, points: Array, progress: Progress) -> Trac
     depth = np.empty(xy.shape[:2], np.float32)
     shown = np.empty(xy.shape[:2], bool)
     attached = np.flatnonzero(bodies >= 0)
-    guessed = (bodies < 0) & (clip.backdrop is None)
+    guessed, ahead = (bodies < 0) & (clip.backdrop is None), (bodies < 0) & on_front(clip, points)
     owners, world = bodies[attached], points.copy()
     for frame, camera in enumerate(clip.cameras):
         progress(frame / clip.frames)
@@ -59,10 +62,13 @@ def follow(clip: Clip, bodies: Array, points: Array, progress: Progress) -> Trac
             apply(rotations[frame, owners], points[attached]) + positions[frame, owners]
         )
         xy[frame], depth[frame] = camera.project(world)
-        in_view = np.flatnonzero(camera.contains(xy[frame]))
-        shown[frame] = False
-        covered = behind_background(clip, camera, xy[frame, in_view], depth[frame, in_view])
-        in_view = in_view[~covered | (bodies[in_view] < 0)]
+        np.clip(xy[frame], -FAR_OFF, FAR_OFF, out=xy[frame])
+        shown[frame] = camera.contains(xy[frame])
+        in_view = np.flatnonzero(shown[frame] & ~ahead)
+        shown[frame] &= ahead
+        pixels, own = xy[frame, in_view], bodies[in_view] < 0
+        covered = behind_background(clip, camera, pixels, depth[frame, in_view], own)
+        in_view = in_view[~covered & ~under_front(clip, camera, pixels)]
         shown[frame, in_view] = ~_hidden(clip, frame, world[in_view], guessed[in_view])
     return Tracks(xy, depth, shown, clip.scene.numbers_then_zero[bodies], shown.argmax(axis=0))
 

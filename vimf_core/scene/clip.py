@@ -14,14 +14,28 @@ from .rollout import Rollout
 from .scene import Scene
 from .spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked
 
-DEFAULT_AREA = 1280 * 704
 SIDE_STEP = 32
+LATENT_CELL = 16
+"""Pixels across a cell of Wan2.2 5B's latent. Its tokens are two cells wide."""
 SHADOW_FADE = 0.3
 """Radii that a body travels while its photographed shadow gives way to a drawn one."""
 FADE_STEPS = 8
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom in the photo's pixels."""
+
+
+@dataclass(frozen=True, eq=False)
+class Retouch:
+    """What a user may supply for the draft, framed like the photo or like the clip.
+
+    Attributes:
+        plate: [h,w,3] uint8, the picture without its objects.
+        shadows: [h,w] uint8, white on the objects' shadows and reflections.
+    """
+
+    plate: Array | None = None
+    shadows: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +46,7 @@ class Clip:
         time_scale: simulated seconds per second of video.
         cameras: one for each of the T frames.
         notes: what was changed from what the user asked for.
+        forgiving: a video may be sampled even if a push missed.
     """
 
     rollout: Rollout
@@ -41,6 +56,19 @@ class Clip:
     cameras: tuple[Camera, ...]
     notes: tuple[str, ...] = ()
     move: MoveSpec = MoveSpec()
+    retouch: Retouch = Retouch()
+    forgiving: bool = False
+
+    @property
+    def objection(self) -> str | None:
+        """Why minutes of sampling would be wasted on this take."""
+        if self.forgiving or not self.rollout.misses:
+            return None
+        return f"{self.rollout.misses[0]} To use the take anyway, set 'if_missed' to 'go on'."
+
+    def check_met(self) -> None:
+        if self.objection:
+            raise InputError(self.objection)
 
     @property
     def scene(self) -> Scene:
@@ -88,8 +116,39 @@ class Clip:
         pixels = travel * first.focal[0] / length(photographed - first.position)
         steps = np.ceil(FADE_STEPS * np.minimum(travel / (SHADOW_FADE * radii), 1))
         departure = np.where(pixels > 0.5, steps / FADE_STEPS, 0)
-        departure[[camera is not first for camera in self.cameras]] = 1
         return np.maximum.accumulate(departure)
+
+    @cached_property
+    def arrival(self) -> Array:
+        """[T,K]: 1, but for a body that enters it rises from 0, so that frame 0 has no shadow."""
+        scene, first = self.scene, self.cameras[0]
+        arrival = np.ones((self.frames, len(scene.bodies)))
+        for k, body in enumerate(scene.bodies):
+            if body.offset.any() and not first.contains(first.project(body.position)[0]):
+                way = length(self.poses[0][:, k] - body.position) / (2 * body.shape.radius)
+                arrival[:, k] = np.maximum.accumulate(np.minimum(way, 1))
+        return arrival
+
+    @cached_property
+    def reach(self) -> float:
+        """Metres of depth in frame 0 to the back of the farthest body."""
+        radii = [shape.radius for shape in self.scene.shapes]
+        photographed = self.scene.positions - [body.offset for body in self.scene.bodies]
+        return float((np.abs(self.cameras[0].project(photographed)[1]) + radii).max())
+
+    @cached_property
+    def front(self) -> Array | None:
+        """[H,W] uint8, 255 on what stays in front."""
+        return None if self.scene.front is None else self.framed(self.scene.front)
+
+    @cached_property
+    def front_depth(self) -> float:
+        """Metres in frame 0 to what stays in front: just before the held bodies, or all."""
+        bodies = [body for body in self.scene.bodies if body.spec.held] or self.scene.bodies
+        depths = np.abs(
+            self.cameras[0].project(np.array([b.position - b.offset for b in bodies]))[1]
+        )
+        return float(np.maximum(depths - [b.shape.radius for b in bodies], depths / 2).min())
 
     @cached_property
     def photo(self) -> Array | None:
@@ -123,7 +182,7 @@ def make_clip(
 ) -> Clip:
     """Sides snap to multiples of 32 and frames to 4n+1, as Wan2.2 needs."""
     scene, notes = rollout.scene, []
-    width, height = _size(scene.camera, video)
+    width, height = _size(scene.camera, video, 1e6 * video.megapixels)
     if (video.width or width, video.height or height) != (width, height):
         notes.append(f"The size was snapped to {width}x{height}: sides are multiples of 32.")
     frames = snapped_frames(video.frames) if snap_frames else video.frames
@@ -134,6 +193,7 @@ def make_clip(
     lost = ~camera.contains(camera.project(scene.positions)[0])
     lost &= scene.camera.contains(scene.camera.project(scene.positions)[0])
     notes += [f"The crop leaves out {scene.bodies[k].label}." for k in np.flatnonzero(lost)]
+    notes += _too_small(rollout, camera)
 
     move = move or MoveSpec()
     cameras = _cameras(scene, camera, move, frames)
@@ -172,9 +232,7 @@ def snapped_frames(frames: int) -> int:
     return (frames + 1) // 4 * 4 + 1
 
 
-def _size(
-    camera: Camera, video: VideoSpec, area: int = DEFAULT_AREA, step: int = SIDE_STEP
-) -> tuple[int, int]:
+def _size(camera: Camera, video: VideoSpec, area: float, step: int = SIDE_STEP) -> tuple[int, int]:
     aspect = camera.width / camera.height
     width = video.width or (video.height * aspect if video.height else np.sqrt(area * aspect))
     sides = np.array([width, video.height or width / aspect])
@@ -200,11 +258,26 @@ def _crop(scene: Scene, aspect: float) -> Box:
     return left, top, right, bottom
 
 
+def _too_small(rollout: Rollout, camera: Camera) -> list[str]:
+    """A note for each moving body that is under a token long or half a cell wide."""
+    notes, moves = [], np.ptp(rollout.positions, axis=0).any(axis=1)
+    for body in (body for body, moved in zip(rollout.scene.bodies, moves, strict=True) if moved):
+        pixels = camera.project(body.placed(body.shape.mesh.vertices) - body.offset)[0]
+        sides = np.ptp(pixels, axis=0)
+        if sides.min() < LATENT_CELL / 2 or sides.max() < 2 * LATENT_CELL:
+            notes.append(
+                f"At {sides[0]:.0f}x{sides[1]:.0f} pixels, {body.label} is too small for the video "
+                f"model, whose latent has cells of {LATENT_CELL}; crop the photo closer, or make "
+                "the video larger."
+            )
+    return notes
+
+
 def _cameras(scene: Scene, camera: Camera, move: MoveSpec, frames: int) -> tuple[Camera, ...]:
     """A locked camera is the same object in every frame. A move starts and ends gently."""
     if not (move.dolly or move.pan_deg):
         return (camera,) * frames
-    distance = abs(np.mean(camera.project(scene.positions)[1]))
+    distance = abs(np.mean(camera.project(scene.positions - [b.offset for b in scene.bodies])[1]))
     time = np.linspace(0, 1, frames)[1:]
     moved = (
         replace(

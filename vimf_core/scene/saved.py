@@ -29,7 +29,8 @@ from .spec import (
 )
 
 SUFFIX = ".vimf"
-VERSION = 1
+VERSION = 2
+"""Version 1 is the same, without `front` and a body's `held`."""
 
 Rotation = tuple[Point, Point, Point]
 
@@ -59,7 +60,7 @@ class _Body(Spec):
 
 
 class _Scene(Spec):
-    """The arrays `photo`, `labels` and `depth` are there if the scene has them."""
+    """The arrays `photo`, `labels`, `front` and `depth` are there if the scene has them."""
 
     camera: _Camera
     bodies: tuple[_Body, ...] = Field(min_length=1, max_length=2 * MAX_OBJECTS)
@@ -70,7 +71,12 @@ class _Scene(Spec):
 
 def write_scene(scene: Scene, path: Path) -> None:
     around = scene.surroundings
-    pictures = {"photo": scene.photo, "labels": scene.labels, "depth": around.depth}
+    pictures = {
+        "photo": scene.photo,
+        "labels": scene.labels,
+        "front": scene.front,
+        "depth": around.depth,
+    }
     arrays = {key: value for key, value in pictures.items() if value is not None}
     bodies = []
     for place, body in enumerate(scene.bodies + around.slabs):
@@ -147,17 +153,18 @@ def _scene(header: _Scene, arrays: dict[str, Array]) -> Scene:
         raise ValueError("its objects are not numbered properly")
     for body in objects:
         body.check_inertia()
-    photo, labels, depth = (arrays.get(key) for key in ("photo", "labels", "depth"))
+    photo, labels, front, depth = map(arrays.get, ("photo", "labels", "front", "depth"))
     for picture, form in (
         (photo, (lens.height, lens.width, 3)),
         (labels, (lens.height, lens.width)),
+        (front, (lens.height, lens.width)),
     ):
         if picture is not None and (picture.shape, picture.dtype) != (form, np.uint8):
             raise ValueError("a picture does not fit its camera")
     if depth is not None and (depth.ndim != 2 or not depth.size or not (depth > 0).all()):
         raise ValueError("its depth is none")
     around = Surroundings(header.floor, slabs, depth)
-    return Scene(camera, objects, header.ground, photo, labels, header.notes, around)
+    return Scene(camera, objects, header.ground, photo, labels, header.notes, around, front)
 
 
 def _shape(body: _Body, arrays: dict[str, Array], place: int) -> Shape:

@@ -134,6 +134,7 @@ class Scene:
     Attributes:
         photo: [H,W,3] uint8 in the camera's pixels; None for a scene made of plain bodies.
         labels: [H,W] uint8, each pixel's object number in the photo, 0 for background.
+        front: [H,W] uint8, 255 on what stays in front of every body, such as a hand.
         notes: what had to be assumed, as sentences for the user.
     """
 
@@ -144,6 +145,7 @@ class Scene:
     labels: Array | None = None
     notes: tuple[str, ...] = ()
     surroundings: Surroundings = Surroundings()
+    front: Array | None = None
 
     @property
     def numbers(self) -> Array:

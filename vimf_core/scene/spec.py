@@ -110,6 +110,12 @@ class ObjectSpec(PhysicalSpec):
             raise ValueError(f"unknown shape {shape!r}; {cure}")
         return shape
 
+    @model_validator(mode="before")
+    @classmethod
+    def _held_is_airborne(cls, data: Any) -> Any:
+        held = isinstance(data, dict) and data.get("held") in (True, "true")
+        return data | {"airborne": True} if held else data
+
     @property
     def mesh_file(self) -> str | None:
         return None if self.shape in OBJECT_SHAPES else self.shape
@@ -202,6 +208,7 @@ class CameraSpec(Spec):
 class VideoSpec(Spec):
     width: int | None = Field(default=None, ge=16, le=MAX_SIDE)
     height: int | None = Field(default=None, ge=16, le=MAX_SIDE)
+    megapixels: float = Field(default=0.9, ge=0.001, le=MAX_SIDE**2 / 1e6)
     frames: int = Field(default=121, ge=1, le=MAX_SAMPLES)
     fps: float = Field(default=24, ge=1, le=10_000)
     time_scale: Annotated[float | Literal["auto"], Word] = "auto"
@@ -247,6 +254,7 @@ class Shot(LiftSpec, TakeSpec):
     image: str | None = None
     masks: str | tuple[str, ...] | None = None
     depth: str | None = None
+    front: str | None = None
     scene: str | None = None
     plate: str | None = None
     shadows: str | None = None
@@ -255,7 +263,7 @@ class Shot(LiftSpec, TakeSpec):
 
     @model_validator(mode="after")
     def _one_source(self) -> "Shot":
-        lifting = ("image", "masks", "depth", "size_m", "objects", "pick", "drop")
+        lifting = ("image", "masks", "depth", "front", "size_m", "objects", "pick", "drop")
         if self.scene:
             for key in (*lifting, "bodies", "ground"):
                 if getattr(self, key) != type(self).model_fields[key].default:

@@ -1,0 +1,144 @@
+"""A rollout's size, length, pace and camera."""
+
+import json
+from dataclasses import replace
+
+from comfy_api.latest import io
+from comfy_execution.graph_utils import ExecutionBlocker
+
+from ..vimf_core.direct.report import clip_report
+from ..vimf_core.motion.draft import first_frame
+from ..vimf_core.scene.clip import Clip, make_clip
+from ..vimf_core.scene.rollout import Rollout
+from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked
+from .sockets import CATEGORY, ClipType, RolloutType, check_batch, show_notes, to_image
+
+PREVIEW_ONLY, STOP, GO_ON = "preview only", "stop", "go on"
+
+
+def if_missed_input(default: str) -> io.Input:
+    return io.Combo.Input(
+        "if_missed",
+        options=[PREVIEW_ONLY, STOP, GO_ON],
+        default=default,
+        optional=True,
+        tooltip="If a push does not do what was asked: draw the videos, but stop in this pack's "
+        "nodes that feed a sampler; stop all that follows; or go on.",
+    )
+
+
+def clip_outputs(about_report: str) -> list[io.Output]:
+    return [
+        ClipType.Output("clip", tooltip="For the track and draft nodes."),
+        io.Image.Output("first_frame", tooltip="The photo, framed like the videos."),
+        io.Float.Output("fps", tooltip="For Create Video."),
+        io.String.Output("report", tooltip=about_report),
+        *(
+            io.Int.Output(display_name=name, tooltip="As used.")
+            for name in ("width", "height", "frames")
+        ),
+    ]
+
+
+def clip_values(clip: Clip, report: str, if_missed: str) -> tuple[object, ...]:
+    """For `clip_outputs`. A stopped take blocks its outputs, and still gives its report."""
+    check_batch(clip.frames, clip.size)
+    if if_missed == STOP and clip.objection:
+        blocked = ExecutionBlocker(clip.objection)
+        return (*[blocked] * 3, report, *[blocked] * 3)
+    clip = replace(clip, forgiving=if_missed == GO_ON)
+    return clip, to_image(first_frame(clip)), clip.fps, report, *clip.size, clip.frames
+
+
+class VIMFClip(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        sides = [
+            io.Int.Input(
+                side,
+                default=0,
+                min=0,
+                max=MAX_SIDE,
+                step=32,
+                tooltip="A multiple of 32. 0 follows the photo's aspect and 'megapixels'.",
+            )
+            for side in ("width", "height")
+        ]
+        return io.Schema(
+            node_id="VIMFClip",
+            display_name="Clip (VIMF)",
+            category=CATEGORY,
+            search_aliases=["slow motion", "video size", "camera move"],
+            description="Sets the size, length, pace and camera of every video that follows.",
+            inputs=[
+                RolloutType.Input("rollout", tooltip="From PGDS Rollout."),
+                *sides,
+                io.Int.Input(
+                    "frames", default=121, min=1, max=MAX_FRAMES, step=4, tooltip="Snaps to 4n+1."
+                ),
+                io.Float.Input("fps", default=24, min=1, max=240, tooltip="Frames per second."),
+                io.Float.Input(
+                    "time_scale",
+                    default=0,
+                    min=0,
+                    max=100,
+                    step=0.01,
+                    tooltip="Simulated seconds per video second; 1 is real time. 0 slows the "
+                    "action until it fills most of the clip.",
+                ),
+                io.Float.Input(
+                    "dolly",
+                    default=0,
+                    min=-5,
+                    max=0.95,
+                    step=0.05,
+                    optional=True,
+                    tooltip="The share of its distance to the objects that the camera covers.",
+                ),
+                io.Float.Input(
+                    "pan_deg",
+                    default=0,
+                    min=-60,
+                    max=60,
+                    optional=True,
+                    tooltip="Degrees by which the camera turns to the right over the clip.",
+                ),
+                io.Float.Input(
+                    "megapixels",
+                    default=0.9,
+                    min=0.01,
+                    max=16,
+                    step=0.01,
+                    optional=True,
+                    tooltip="The area, while width and height are 0. Wan2.2 5B was trained on 0.9.",
+                ),
+                if_missed_input(PREVIEW_ONLY),
+            ],
+            outputs=clip_outputs("JSON: the size, length and pace that were used."),
+            hidden=[io.Hidden.unique_id],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        rollout: Rollout,
+        width: int,
+        height: int,
+        frames: int,
+        fps: float,
+        time_scale: float,
+        dolly: float = 0,
+        pan_deg: float = 0,
+        megapixels: float = 0.9,
+        if_missed: str = PREVIEW_ONLY,
+    ) -> io.NodeOutput:
+        size = {"width": width or None, "height": height or None, "megapixels": megapixels}
+        pace = {"frames": frames, "fps": fps, "time_scale": time_scale or "auto"}
+        move = checked(MoveSpec, {"dolly": dolly, "pan_deg": pan_deg}, "Clip")
+        clip = make_clip(rollout, checked(VideoSpec, size | pace, "Clip"), move)
+        show_notes(clip.notes, cls.hidden.unique_id)
+        report = json.dumps({"notes": clip.notes, **clip_report(clip)}, indent=2)
+        return io.NodeOutput(*clip_values(clip, report, if_missed), ui={"report": [report]})
+
+
+NODES: list[type[io.ComfyNode]] = [VIMFClip]

@@ -1,0 +1,125 @@
+"""A whole shot in one node, for scripts that queue many takes."""
+
+import json
+import os
+import time
+from functools import lru_cache
+from pathlib import Path
+
+import folder_paths
+from comfy_api.latest import io
+
+from ..vimf_core.common import InputError
+from ..vimf_core.direct.paths import photo_paths
+from ..vimf_core.direct.report import shot_report
+from ..vimf_core.direct.shot import filmed
+from ..vimf_core.lift.shot import scene_of, shot_files
+from ..vimf_core.scene.scene import Scene
+from ..vimf_core.scene.spec import Shot, TakeSpec, checked, parse_json
+from .clip import STOP, clip_outputs, clip_values, if_missed_input
+from .sockets import CATEGORY, SceneType, progress_bar, show_notes
+
+_AFTER_THE_LIFT = dict.fromkeys((*TakeSpec.model_fields, "video", "plate", "shadows"), True)
+
+
+def _shot(text: str, has_scene: bool) -> tuple[Shot, Path]:
+    """And the input folder, which holds every file that the shot names."""
+    data = parse_json(text.removeprefix("\ufeff"), "The shot")
+    if has_scene and isinstance(data, dict):
+        if named := [key for key in ("image", "masks", "bodies", "scene") if data.get(key)]:
+            raise InputError(f"The shot has '{named[0]}' and a scene is connected; remove one.")
+        data = data | {"scene": "connected"}
+    shot = checked(Shot, data, "The shot")
+    folder = Path(os.path.abspath(folder_paths.get_input_directory()))
+    for path in shot_files(shot, folder):
+        if "\0" in str(path) or not Path(os.path.abspath(path)).is_relative_to(folder):
+            raise InputError(
+                f"The shot names {path.name!r} outside ComfyUI's input folder; upload the file, "
+                "and give its path within that folder."
+            )
+    return shot, folder
+
+
+def _stamps(shot: Shot, folder: Path) -> tuple[tuple[int, int], ...]:
+    found = (path.stat() for path in shot_files(shot, folder) if path.is_file())
+    return tuple((each.st_mtime_ns, each.st_size) for each in found)
+
+
+@lru_cache(2)
+def _lifted(settings: str, folder: Path, stamps: object) -> Scene:
+    """ComfyUI caches whole nodes, so the lift is kept here while only the take changes."""
+    return scene_of(Shot.model_validate_json(settings), folder, progress_bar())
+
+
+class VIMFShot(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VIMFShot",
+            display_name="Shot from JSON (VIMF)",
+            category=CATEGORY,
+            search_aliases=["api", "batch", "takes"],
+            description="Lifts, aims and frames a whole shot, as a shot file writes it.",
+            is_output_node=True,
+            inputs=[
+                io.String.Input(
+                    "shot",
+                    multiline=True,
+                    default='{"image": "photo.png", "masks": "masks.png", "pushes": []}',
+                    tooltip="The shot as JSON. Its paths are within ComfyUI's input folder.",
+                ),
+                io.Int.Input(
+                    "take",
+                    default=0,
+                    min=0,
+                    max=2**53,
+                    optional=True,
+                    control_after_generate=io.ControlAfterGenerate.fixed,
+                    tooltip="Added to the shot's seed. Takes differ if it has a variation.",
+                ),
+                if_missed_input(STOP),
+                SceneType.Input(
+                    "scene", optional=True, tooltip="In place of the shot's photo and masks."
+                ),
+            ],
+            outputs=[
+                *clip_outputs(
+                    "JSON: the objects, the pushes as resolved, the contacts, the video."
+                ),
+                io.String.Output(
+                    "what_happens",
+                    tooltip="The events in order, as a sentence for the video prompt.",
+                ),
+            ],
+            hidden=[io.Hidden.unique_id],
+        )
+
+    @classmethod
+    def fingerprint_inputs(cls, shot: str | None = None, **others: object) -> object:
+        """A shot that comes by a link is not known yet, so its files may have changed."""
+        return float("nan") if shot is None else _stamps(*_shot(shot, "scene" in others))
+
+    @classmethod
+    def execute(
+        cls, shot: str, take: int = 0, if_missed: str = STOP, scene: Scene | None = None
+    ) -> io.NodeOutput:
+        (spec, folder), start = _shot(shot, scene is not None), time.perf_counter()
+        lifts = _lifted.cache_info().misses
+        if scene is None:
+            unused = _AFTER_THE_LIFT | {"camera": {"move"}}
+            settings = spec.model_dump_json(exclude=unused, exclude_unset=True)
+            scene = _lifted(settings, folder, _stamps(spec, folder))
+        lifted = time.perf_counter()
+        spec = spec.model_copy(update={"seed": spec.seed + take})
+        made, clip = filmed(spec, scene, folder, progress_bar())
+        seconds = {"lift": lifted - start} if _lifted.cache_info().misses > lifts else {}
+        seconds["simulate"] = time.perf_counter() - lifted
+        found = shot_report(made, clip, seconds) | {"seed": spec.seed}
+        report = json.dumps(found, indent=2)
+        show_notes([*clip.rollout.misses, *clip.notes], cls.hidden.unique_id)
+        shown = {"report": [report], "paths": photo_paths(clip.rollout)}
+        values = clip_values(clip, report, if_missed)
+        return io.NodeOutput(*values, found["what_happens"], ui=shown)
+
+
+NODES: list[type[io.ComfyNode]] = [VIMFShot]
