@@ -15,11 +15,11 @@ from ..vimf_core.direct.report import shot_report
 from ..vimf_core.direct.shot import filmed
 from ..vimf_core.lift.shot import scene_of, shot_files
 from ..vimf_core.scene.scene import Scene
-from ..vimf_core.scene.spec import Shot, TakeSpec, checked, parse_json
+from ..vimf_core.scene.spec import MoveSpec, Shot, TakeSpec, checked, parse_json
 from .clip import STOP, clip_outputs, clip_values, if_missed_input
 from .sockets import CATEGORY, SceneType, progress_bar, show_notes
 
-_AFTER_THE_LIFT = dict.fromkeys((*TakeSpec.model_fields, "video", "plate", "shadows"), True)
+_AFTER_THE_LIFT = {*TakeSpec.model_fields, "video", "plate", "shadows"}
 
 
 def _shot(text: str, has_scene: bool) -> tuple[Shot, Path]:
@@ -74,7 +74,7 @@ class VIMFShot(io.ComfyNode):
                     min=0,
                     max=2**53,
                     optional=True,
-                    control_after_generate=io.ControlAfterGenerate.fixed,
+                    control_after_generate=io.ControlAfterGenerate.increment,
                     tooltip="Added to the shot's seed. Takes differ if it has a variation.",
                 ),
                 if_missed_input(STOP),
@@ -106,8 +106,9 @@ class VIMFShot(io.ComfyNode):
         (spec, folder), start = _shot(shot, scene is not None), time.perf_counter()
         lifts = _lifted.cache_info().misses
         if scene is None:
-            unused = _AFTER_THE_LIFT | {"camera": {"move"}}
-            settings = spec.model_dump_json(exclude=unused, exclude_unset=True)
+            camera = spec.camera.model_copy(update={"move": MoveSpec()})
+            still = spec.model_copy(update={"camera": camera})
+            settings = still.model_dump_json(exclude=_AFTER_THE_LIFT, exclude_defaults=True)
             scene = _lifted(settings, folder, _stamps(spec, folder))
         lifted = time.perf_counter()
         spec = spec.model_copy(update={"seed": spec.seed + take})

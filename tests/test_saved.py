@@ -31,6 +31,13 @@ def test_version_1_opens_whole_and_saves_again(tmp_path):
     assert before[0, 1] < -0.2 and before == pytest.approx(after, abs=1e-6)
 
 
+def test_version_2_opens_with_its_held_body_and_its_front():
+    scene = read_scene(STORED.with_name("version_2.vimf"))
+    assert [body.spec.held for body in scene.bodies] == [True, False]
+    assert scene.front.shape == scene.labels.shape and scene.front.max() == 255
+    assert not np.ptp(push(scene).rollout.positions, axis=0).any()
+
+
 def test_a_shot_can_start_from_a_saved_scene(tmp_path):
     assert main(["lift", str(EXAMPLE_SHOT), "-o", str(tmp_path / "table.vimf")]) == 0
     (tmp_path / "shot.json").write_text(
@@ -47,7 +54,7 @@ def test_a_shot_can_start_from_a_saved_scene(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda arrays, meta, scene: meta.update(vimf_scene="2"), "newer release"),
+        (lambda arrays, meta, scene: meta.update(vimf_scene="3"), "newer release"),
         (lambda arrays, meta, scene: meta.pop("vimf_scene"), "no scene file"),
         (lambda arrays, meta, scene: arrays.pop("1.faces"), "damaged"),
         (lambda arrays, meta, scene: arrays["1.faces"].fill(10**6), "damaged"),

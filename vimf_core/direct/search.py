@@ -110,9 +110,8 @@ class Search:
         rollouts = self.trials([launch(self.intent, a) for a in aims], until, self.outcome.decided)
         self._count += len(aims)
         costs = [MESH_WORK if shape.kind == "mesh" else 1 for shape in self.intent.scene.shapes]
-        self._spent += sum(
-            int((np.diff(r.positions, axis=0).any(axis=2) @ costs).sum()) for r in rollouts
-        )
+        for rollout in rollouts:
+            self._spent += int(np.sum(costs * (length(np.diff(rollout.positions, axis=0)) > 0)))
         return rollouts
 
     def _span(self, aims: list[Aim]) -> float:

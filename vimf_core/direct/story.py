@@ -100,7 +100,8 @@ class _Story:
 
     def _hits(self) -> Iterator[_Event]:
         """Each body's first hit by one that was already moving, and bounces off the ground."""
-        struck, bounced, index = set(), set(), {n: k for k, n in enumerate(self.scene.numbers)}
+        struck, bounced = set[int](), set[int]()
+        index = {n: k for k, n in enumerate(self.scene.numbers)}
         for contact in self.rollout.contacts:
             step, first = self._step(contact.time), index.get(contact.object)
             if first is None or not self.seen[step, first]:

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from ..common import Array
+from ..common import Array, length
 from ..scene.camera import Camera, pixel_centres
 from ..scene.clip import Clip
 
@@ -13,7 +13,7 @@ FARTHEST = 10.0
 """The same for where measured depth is cut off."""
 STRIDE = 8
 """Pixels between the rays of a moved camera. The rest is interpolated."""
-MOST_STEPS = 32
+MOST_STEPS = 48
 SELF_HIDING = 0.07
 """Background hides other background that is further away by this share."""
 
@@ -31,24 +31,36 @@ def background_points(clip: Clip, camera: Camera, pixels: Array) -> Array:
 
 
 def _distance(clip: Clip, camera: Camera, rays: Array) -> Array:
-    """[...] lengths of a camera's rays [...,3] to the background."""
+    return _trace(clip, camera, rays)[0]
+
+
+def _trace(clip: Clip, camera: Camera, rays: Array) -> tuple[Array, Array]:
+    """A camera's rays [...,3] -> their lengths [...] to the background, and pixels of frame 0.
+
+    Those pixels [...,2] show that background or, where frame 0 hides it, what is next to it.
+    """
     first = clip.cameras[0]
     eye = (camera.position - first.position) @ first.rotation * (1, -1, -1)
-    local = rays @ first.rotation * (1, -1, -1)
-    ahead = np.maximum(local[..., 2], 1e-3)
-    if clip.backdrop is None:
-        to_wall = max(WALL * clip.reach - eye[2], 1e-3 * clip.reach) / ahead
-        descent = -rays[..., 1] / camera.position[1] if camera.position[1] > 0 else 0
-        return np.asarray(1 / np.maximum(1 / to_wall, descent))
+    local = rays @ (first.rotation * (1, -1, -1))
+    ahead, least = np.maximum(local[..., 2], 1e-3), 1e-3 * clip.reach
     # Along a ray, the place in frame 0 is linear in that frame's inverse depth.
     slope = local[..., :2] / ahead[..., None]
     start, drift = first.centre + first.focal * slope, first.focal * (eye[:2] - eye[2] * slope)
-    nearness = _first_hit(clip, start, drift, max(1.05 * eye[2], 0))
-    return np.asarray(np.maximum(1 / nearness - eye[2], 1e-3 * clip.reach) / ahead)
+    if clip.backdrop is None:
+        descent = -rays[..., 1] / camera.position[1] if camera.position[1] > 0 else 0
+        distance = 1 / np.maximum(ahead / max(WALL * clip.reach - eye[2], least), descent)
+        shown = 1 / np.maximum(eye[2] + distance * ahead, least)
+    else:
+        nearness, shown = _first_hit(clip, start, drift, max(1.05 * eye[2], 0))
+        distance = np.maximum(1 / nearness - eye[2], least) / ahead
+    return distance, start + drift * shown[..., None]
 
 
-def _first_hit(clip: Clip, start: Array, drift: Array, nearest: float) -> Array:
-    """[...] inverse depths w, past `nearest` metres, where start + w drift meets the backdrop."""
+def _first_hit(clip: Clip, start: Array, drift: Array, nearest: float) -> tuple[Array, Array]:
+    """Inverse depths w [...], past `nearest` m, where start + w drift meets the backdrop.
+
+    And the same again, but where it slips behind a near thing, the w just beside that.
+    """
     assert clip.backdrop is not None
     backdrop, far = clip.backdrop, 1 / (FARTHEST * clip.reach)
 
@@ -57,9 +69,9 @@ def _first_hit(clip: Clip, start: Array, drift: Array, nearest: float) -> Array:
         return np.maximum(1 / at_pixels(backdrop, place), far)
 
     if not drift.any():
-        return surface(0.0)
+        return (surface(0.0),) * 2
     near = 1 / max(float(backdrop[::STRIDE, ::STRIDE].min()), nearest)
-    count = int(np.clip(np.abs(drift).max() * (near - far) / (2 * STRIDE), 2, MOST_STEPS))
+    count = int(np.clip(np.abs(drift).max() * (near - far) / STRIDE, 2, MOST_STEPS))
     low, high = np.full(start.shape[:-1], far), np.full(start.shape[:-1], max(near, far))
     levels = np.linspace(far, near, count + 1)
     for level, nearer in zip(levels[:-1], levels[1:], strict=True):
@@ -69,7 +81,10 @@ def _first_hit(clip: Clip, start: Array, drift: Array, nearest: float) -> Array:
         middle = (low + high) / 2
         solid = surface(middle) >= middle
         low, high = np.where(solid, middle, low), np.where(solid, high, middle)
-    return np.asarray(np.clip(surface((low + high) / 2), low, high))
+    hit, behind = np.clip(surface((low + high) / 2), low, high), surface(high)
+    slipped = behind < (1 - SELF_HIDING) * low
+    beside = high + STRIDE / 2 / np.maximum(length(drift), 1)
+    return np.where(slipped, behind, hit), np.where(slipped, beside, hit)
 
 
 def _grid(camera: Camera) -> Array:
@@ -96,14 +111,11 @@ def background_depth(clip: Clip, camera: Camera) -> Array:
 def seen_in_first(clip: Clip, camera: Camera, depth: float | None = None) -> tuple[Array, Array]:
     """x and y [H,W] in frame 0 of what each pixel shows: the background, or a plane at `depth`."""
     grid = _grid(camera)
-    points = (
-        background_points(clip, camera, grid)
-        if depth is None
-        else on_plane(clip, camera, grid, depth)
-    )
-    x, y = np.moveaxis(
-        np.clip(np.nan_to_num(clip.cameras[0].project(points)[0], nan=-1e5), -1e5, 1e5), 2, 0
-    )
+    if depth is None:
+        places = _trace(clip, camera, camera.rays(grid))[1]
+    else:
+        places = clip.cameras[0].project(on_plane(clip, camera, grid, depth))[0]
+    x, y = np.moveaxis(np.clip(np.nan_to_num(places, nan=-1e5), -1e5, 1e5), 2, 0)
     return _enlarged(x, camera), _enlarged(y, camera)
 
 

@@ -58,8 +58,8 @@ class Stages:
             fine = self._fine(departure)
             packed = looked_up(fine, seen_in_first(clip, camera), len(fine) // camera.height)
             size = camera.width, camera.height
-            picture = Image.frombuffer("RGBX", size, packed.data, "raw", "RGBX", 0, 1)
-            return Stage(np.asarray(picture.convert("RGB")), depth, ground)
+            warped = Image.frombuffer("RGBX", size, packed, "raw", "RGBX", 0, 1)
+            return Stage(np.asarray(warped.convert("RGB")), depth, ground)
         picture, depth = self._vacated(self.photo, departure), depth.copy()
         # A resting body needs painting where the photo shows it, or showed one that has left.
         has_left = np.zeros(256, bool)
