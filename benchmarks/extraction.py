@@ -45,7 +45,7 @@ def extracted(folder: Path, *flags: str) -> tuple[dict[str, Array], float]:
 
 def rows(seed: int, folder: Path) -> Iterator[list[str]]:
     for name, contrast, (size, frames), count in SETS:
-        ways = {name: []} | (
+        ways: dict[str, list[str]] = {name: []} | (
             {f"{name}, with depth": ["--depth", str(folder / "depth.npy")]} if count > 3 else {}
         )
         found: dict[str, list[dict[str, Array]]] = {way: [] for way in ways}

@@ -189,6 +189,12 @@ def test_a_fast_clip_is_thinned_and_its_depth_with_it(tmp_path):
         assert blue[:, :10].mean() > 200 > 50 > blue[:, -10:].mean()
 
 
+@pytest.mark.parametrize("size", [(2048, 32), (32, 2048), (16, 16)])
+def test_extreme_shapes_are_tracked(tmp_path, size):
+    write_mp4(tmp_path / "clip.mp4", [mottled(*size[::-1])] * 5, size, 24)
+    assert extract(tmp_path / "clip.mp4", tmp_path)["visible_shown"].mean() > 0.95
+
+
 def test_a_still_clip_a_blank_one_and_a_cut(tmp_path, capsys):
     one, other = mottled(64, 64), mottled(64, 64, 1)
     for picture in (one, 0 * one):
@@ -267,6 +273,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(tmp_path, capsys):
         (clip, ("--start", 9), "0 frames"),
         (clip, ("--fps", "nan"), "fps is nan"),
         (clip, ("--frames", 5000), "5 to 1001"),
+        (clip, ("--width", 4096), "limit is 59 frames"),
         (clip, ("--depth", tmp_path / "pickle.npy"), "Cannot read"),
         (clip, ("--depth", tmp_path / "objects.npz"), "Cannot read"),
         (clip, ("--depth", tmp_path / "few.npy"), "has 3 frames"),

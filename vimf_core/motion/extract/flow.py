@@ -169,7 +169,7 @@ def _spreading(flow: Array) -> Array:
 def _with_camera(xy: Array, flow: Array, before: Array, after: Array) -> Array:
     """Pixels [N,2] moved by the homography that fits most of the flow [H,W,2] of two frames."""
     size = before.shape[::-1]
-    grid = pixel_grid(size, max(size) / 32).astype(np.float32)
+    grid = pixel_grid(size, min(max(size) / 32, min(size) / 4)).astype(np.float32)
     turn = cv2.findHomography(grid, grid + sample(flow, grid), cv2.RANSAC, 0.5)[0]
     if turn is None:
         return xy.copy()

@@ -137,13 +137,13 @@ def read_footage(
                 )
                 shown = shown[:: -1 if round(frame.rotation / 90) % 2 else 1]
                 size = framing.size(shown)
+                _check_pixels(most, size)
                 kept = size / shown / (size / shown).max()
                 crop = np.concatenate([1 - kept, 1 + kept]) / 2
             due = min(ceil(min(until - framing.start_s, seconds) * fps - 1e-6), most) - len(
                 pictures
             )
             if due > 0:
-                _check_pixels(len(pictures) + due, size)
                 picture = Image.fromarray(upright(frame))
                 box = tuple(crop * (2 * picture.size))
                 pictures += [np.asarray(picture.resize(size, Image.Resampling.BICUBIC, box))] * due
