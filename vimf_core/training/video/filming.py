@@ -69,7 +69,7 @@ class Films:
             f"{'an' if colour == 'orange' else 'a'} {colour} {NOUNS.get(body.shape.kind, 'object')}"
             for colour, body in zip(colours, clip.scene.bodies, strict=False)
         )
-        return Film(clip, look, f"A 3D render of {things}. {ACTIONS[scenario]}")
+        return Film(clip, look, f"A slow-motion 3D render of {things}. {ACTIONS[scenario]}")
 
 
 def _lingering(frames: int) -> float:

@@ -13,7 +13,7 @@ from ...scene.spec import MAX_FRAMES, MAX_SIDE, S, Spec, checked, suggest
 ACTIONS = {
     "dominoes": "A row of blocks topples, one after another.",
     "collide": "One object runs into the next.",
-    "support": "A stack of objects falls over.",
+    "support": "A stack of objects is hit, or falls by itself.",
     "link": "Rings fall around a post.",
     "contain": "Objects fall into a container.",
     "roll": "An object rolls or slides along.",
