@@ -11,18 +11,21 @@ from scipy.spatial import ConvexHull, HalfspaceIntersection
 from scipy.spatial.transform import Rotation
 from trimesh.visual.material import PBRMaterial
 
-from ..common import Array
+from ..common import Array, unit
+from ..scene.camera import Camera
 from ..scene.clip import Clip
 from .skin import Skin, skin_of
 
 _FLOAT = 5126
 
 
-def glb_bytes(clip: Clip, with_set: bool = False) -> bytes:
+def glb_bytes(clip: Clip, with_set: bool = False, data_uris: bool = True) -> bytes:
     """The animation runs in the video's time, with a key on every frame.
 
     Args:
         with_set: adds the ground around the objects, and the slabs of their surroundings.
+        data_uris: stores the textures as text, which glTF allows but advises against. Under
+            --disable-api-nodes, ComfyUI's page may load no other.
     """
     model = trimesh.Scene()
     if with_set:
@@ -31,14 +34,14 @@ def glb_bytes(clip: Clip, with_set: bool = False) -> bytes:
         model.add_geometry(_textured(skin_of(clip, body)), body.label, body.label)
 
     def finish(items: dict[Any, bytes], tree: dict[str, Any]) -> None:
-        _inline_images(items, tree)
+        if data_uris:
+            _inline_images(items, tree)
         _animate(clip, items, tree)
 
     return bytes(trimesh.exchange.gltf.export_glb(model, buffer_postprocessor=finish))
 
 
 def _inline_images(items: dict[Any, bytes], tree: dict[str, Any]) -> None:
-    """Under --disable-api-nodes, ComfyUI's page may load a texture only from a data URI."""
     keys = list(items)
     for image in tree.get("images", ()):
         key = keys[image.pop("bufferView")]
@@ -91,6 +94,18 @@ def _textured(skin: Skin) -> trimesh.Trimesh:
     return mesh
 
 
+def _centred(camera: Camera) -> tuple[Array, float]:
+    """The turn [3,3] in the camera's axes to its picture's middle, and the vertical angle there.
+
+    A glTF lens cannot be shifted, as a crop to one side shifts ours. Turning frames nearly alike.
+    """
+    pixels = np.array([(0.5, 0.5), (0.5, 0), (0.5, 1)]) * (camera.width, camera.height)
+    middle, top, bottom = unit(camera.rays(pixels) @ camera.rotation)
+    right = unit(np.cross(middle, top - bottom))
+    turn = np.column_stack([right, np.cross(right, middle), -middle])
+    return turn, float(np.arccos(top @ bottom))
+
+
 def _animate(clip: Clip, items: dict[Any, bytes], tree: dict[str, Any]) -> None:
     """Adds the camera and the keys, neither of which trimesh writes, to its buffers and tree."""
 
@@ -109,8 +124,9 @@ def _animate(clip: Clip, items: dict[Any, bytes], tree: dict[str, Any]) -> None:
         return len(tree["accessors"]) - 1
 
     camera, nodes = clip.cameras[0], tree["nodes"]
+    to_middle, yfov = _centred(camera)
     lens = {
-        "yfov": float(2 * np.arctan(camera.height / 2 / camera.focal[1])),
+        "yfov": yfov,
         "aspectRatio": camera.width / camera.height,
         "znear": 0.1 * min(shape.radius for shape in clip.scene.shapes),
     }
@@ -122,7 +138,7 @@ def _animate(clip: Clip, items: dict[Any, bytes], tree: dict[str, Any]) -> None:
     paths = {b.label: (positions[:, k], rotations[:, k]) for k, b in enumerate(clip.scene.bodies)}
     paths["camera"] = (
         np.array([camera.position for camera in clip.cameras]),
-        np.array([camera.rotation for camera in clip.cameras]),
+        np.array([camera.rotation for camera in clip.cameras]) @ to_middle,
     )
     times = accessor(np.arange(clip.frames) / clip.fps)
     samplers: list[dict[str, int]] = []
