@@ -13,7 +13,10 @@ import urllib.error
 import urllib.request
 from base64 import b64encode
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
+from email.message import Message
+from email.utils import parsedate_to_datetime
 from http.client import HTTPException
 from typing import Any, NamedTuple
 
@@ -37,7 +40,7 @@ class _Reply(NamedTuple):
 
     @property
     def busy(self) -> bool:
-        return self.status in (408, 429) or self.status >= 500
+        return self.status in (408, 409, 429) or self.status >= 500
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -70,7 +73,6 @@ class Endpoint:
             raise InputError("VIMF_VLM_KEY holds a character that no key has; copy the key again.")
         if seconds and not (seconds.isdecimal() and 1 <= float(seconds) <= 86_400):
             raise InputError("VIMF_VLM_TIMEOUT is no time; give whole seconds, from 1 to 86400.")
-        url = url.rstrip("/").removesuffix("/chat/completions")
         return cls(url, model, key, float(seconds or TIMEOUT_SECONDS))
 
     def ask(self, question: Question, tick: Progress) -> str:
@@ -114,12 +116,13 @@ class Endpoint:
         return result.result()
 
     def _post(self, body: bytes) -> _Reply:
-        headers = {"Content-Type": "application/json"}
+        # Some hosts' firewalls answer urllib's own name with 403, as if the key were wrong.
+        headers = {"Content-Type": "application/json", "User-Agent": "vimf"}
         if self.key:
             headers["Authorization"] = f"Bearer {self.key}"
         opener = urllib.request.build_opener(_NoRedirects)
         try:
-            request = urllib.request.Request(f"{self.url}/chat/completions", body, headers)
+            request = urllib.request.Request(_chat_address(self.url), body, headers)
             try:
                 reply = opener.open(request, timeout=self.seconds + 1)
             except urllib.error.HTTPError as error:
@@ -137,29 +140,61 @@ class Endpoint:
                 f"The VLM server's reply is over the limit of {MOST_BYTES >> 20} MB; check that "
                 "VIMF_VLM_URL names a chat server."
             )
-        pause = reply.headers.get("Retry-After", "").strip()
-        return _Reply(
-            reply.status, data.decode(errors="replace"), float(pause) if pause.isdecimal() else 0
-        )
+        return _Reply(reply.status, data.decode(errors="replace"), _retry_after(reply.headers))
 
     def _content(self, reply: _Reply) -> str:
-        status = f"HTTP {reply.status}"
-        if reply.status in (401, 403):
-            raise InputError(f"The VLM server refused the key ({status}); check VIMF_VLM_KEY.")
         try:
-            return str(json.loads(reply.text)["choices"][0]["message"]["content"] or "")
-        except (ValueError, LookupError, TypeError, RecursionError):
-            pass
-        text = reply.text.replace(self.key, "[key]") if self.key else reply.text
-        said = f"{status}: {' '.join(text.split())[:300]}"
-        if reply.busy:
+            choice = json.loads(reply.text)["choices"][0]
+            content, refusal = (choice["message"].get(key) for key in ("content", "refusal"))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise self._failure(reply) from None
+        if refusal or choice.get("finish_reason") == "content_filter":
             raise InputError(
+                f"The VLM declined ({self._excerpt(str(refusal or 'content filter'))}); reword the "
+                "prompt, or choose another model."
+            )
+        if not content and choice.get("finish_reason") == "length":
+            raise InputError(
+                "The VLM ran out of tokens before it answered; give its server a longer context, "
+                "or choose a model that thinks less."
+            )
+        return str(content or "")
+
+    def _failure(self, reply: _Reply) -> InputError:
+        if reply.status == 401:
+            return InputError("The VLM server refused the key (HTTP 401); check VIMF_VLM_KEY.")
+        said = f"HTTP {reply.status}: {self._excerpt(reply.text)}"
+        if reply.status == 403:
+            return InputError(
+                f"The VLM server denies access ({said}); check VIMF_VLM_KEY and its rights."
+            )
+        if reply.busy:
+            return InputError(
                 f"The VLM server is busy or failing ({said}); try later, or check its log or quota."
             )
-        raise InputError(
+        return InputError(
             f"The VLM server gave no chat answer ({said}); check VIMF_VLM_URL, and that "
             "VIMF_VLM_MODEL takes pictures and JSON schemas."
         )
+
+    def _excerpt(self, text: str) -> str:
+        return " ".join((text.replace(self.key, "[key]") if self.key else text).split())[:300]
+
+
+def _chat_address(url: str) -> str:
+    """From the base address or the whole one. A query, such as Azure's version, stays last."""
+    path, mark, query = url.partition("?")
+    return f"{path.rstrip('/').removesuffix('/chat/completions')}/chat/completions{mark}{query}"
+
+
+def _retry_after(headers: Message) -> float:
+    """Seconds, from OpenAI's own header or from HTTP's, which may hold a date. 0 if unsaid."""
+    for name, seconds in (("Retry-After-Ms", 1e-3), ("Retry-After", 1)):
+        with suppress(ValueError):
+            return max(0, seconds * float(headers.get(name, "")))
+    with suppress(ValueError, OverflowError):
+        return parsedate_to_datetime(headers.get("Retry-After", "")).timestamp() - time.time()
+    return 0
 
 
 def _messages(question: Question) -> list[dict[str, Any]]:
