@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from comfyui_source import comfyui_dir
+from pathspec import GitIgnoreSpec
 
 ROOT = Path(__file__).resolve().parents[1]
 PACK = "ComfyUI-VIMF"
@@ -74,22 +75,40 @@ class ComfyUI:
         return self.base / file["type"] / file["subfolder"] / file["filename"]
 
 
-@contextmanager
+def copy_shipped(folder):
+    """Copies the files that the Registry's archive holds."""
+    rules = "\n".join((ROOT / name).read_text() for name in (".gitignore", ".comfyignore"))
+    left_out = GitIgnoreSpec.from_lines([".git", *rules.splitlines()])
+
+    def ignored(parent, names):
+        paths = (Path(parent, name) for name in names)
+        return [
+            path.name
+            for path in paths
+            if left_out.match_file(path.relative_to(ROOT).as_posix() + "/" * path.is_dir())
+        ]
+
+    return shutil.copytree(ROOT, folder, ignore=ignored)
+
+
 def running_comfyui(base, environment=None):
-    pack = base / "custom_nodes" / PACK
+    """With the pack as it ships, and the stand-ins."""
+    pack = copy_shipped(base / "custom_nodes" / PACK)
     unneeded = shutil.ignore_patterns("__pycache__")
-    for name in ("nodes", "vimf_core", "js", "workflows"):
-        shutil.copytree(ROOT / name, pack / name, ignore=unneeded)
-    for name in ("__init__.py", "pyproject.toml"):
-        shutil.copy(ROOT / name, pack)
     for folder in (ROOT / "tests").glob("*stand_ins"):
         shutil.copytree(folder, pack.with_name(folder.name), ignore=unneeded)
+    return started(base, environment)
+
+
+@contextmanager
+def started(base, environment=None, python=sys.executable):
+    """With whatever `base` holds in custom_nodes/."""
     for name in ("input", "output", "models/diffusion_models"):
         (base / name).mkdir(parents=True)
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    command = [sys.executable, "main.py", "--cpu", "--listen", "127.0.0.1", "--port", str(port)]
+    command = [python, "main.py", "--cpu", "--listen", "127.0.0.1", "--port", str(port)]
     command += ["--disable-api-nodes", "--base-directory", str(base)]
     command += ["--database-url", "sqlite:///:memory:"]
     own = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHONPATH", "VIMF_"))}

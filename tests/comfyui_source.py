@@ -43,8 +43,12 @@ def comfyui_dir():
     return COPY
 
 
-if __name__ == "__main__":
+def comfyui_requirements():
     lines = (comfyui_dir() / "requirements.txt").read_text().splitlines()
     needs = [line.split("#")[0].strip() for line in lines]
     # The template gallery is hundreds of megabytes of pictures that no test opens.
-    pip("install", *(need for need in needs if need and "workflow-templates" not in need))
+    return [need for need in needs if need and "workflow-templates" not in need]
+
+
+if __name__ == "__main__":
+    pip("install", *comfyui_requirements())

@@ -1,0 +1,70 @@
+"""What ships. benchmarks/install.py installs it in each way, into clean environments."""
+
+import os
+import re
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from comfyui_server import copy_shipped
+from comfyui_source import pip
+from helpers import read_video
+
+WITHOUT_TORCH = """
+import sys
+from vimf_core import cli
+print(cli.__file__)
+assert cli.main(["example", "-o", "my videos"]) == 0
+assert "torch" not in sys.modules
+"""
+
+
+@pytest.fixture(scope="module")
+def shipped(tmp_path_factory):
+    return copy_shipped(tmp_path_factory.mktemp("shipped") / "my pack-1.0")
+
+
+def files(folder, pattern="*"):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob(pattern) if path.is_file()}
+
+
+def test_only_what_users_need_ships(shipped):
+    folders = {path.name for path in shipped.iterdir() if path.is_dir()}
+    assert folders == {"docs", "js", "nodes", "vimf_core", "workflows"}
+    assert {"requirements.txt", "pyproject.toml", "LICENSE"} <= files(shipped)
+
+
+def test_file_names_suit_windows_and_macos(shipped):
+    names = files(shipped)
+    assert len({name.lower() for name in names}) == len(names)
+    assert all(re.fullmatch(r"[\w./-]{1,80}", name, re.ASCII) for name in names)
+
+
+def test_the_pack_never_imports_itself_by_name(shipped):
+    """That works only where the wheel is installed too, as it is for these tests."""
+    by_name = re.compile(r"^\s*(from|import) vimf_core", re.MULTILINE)
+    code = (name for name in files(shipped, "*.py") if not name.startswith("docs/"))
+    assert [name for name in code if by_name.search((shipped / name).read_text("utf-8"))] == []
+
+
+def test_the_wheel_holds_the_whole_library_and_runs_the_example_without_torch(tmp_path):
+    source, site = copy_shipped(tmp_path / "source"), tmp_path / "site packages"
+    library = {f"vimf_core/{name}" for name in files(source / "vimf_core")}
+    pip("wheel", "--no-deps", source, "-w", tmp_path)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == library
+        wheel.extractall(site)
+    # Text without a stated encoding is read differently on Windows.
+    strict = ["-X", "warn_default_encoding", "-W", "always::EncodingWarning"]
+    run = subprocess.run(
+        [sys.executable, *strict, "-c", WITHOUT_TORCH],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(site)},
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0 and site.name not in run.stderr, run.stderr
+    assert site.name in run.stdout
+    visible = read_video(tmp_path / "my videos" / "visible.mp4")
+    assert len(visible) == 121 and (visible[0] != visible[-1]).any()
