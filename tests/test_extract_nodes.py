@@ -19,10 +19,10 @@ def reference(comfyui):
         frame[20 + 2 * number : 60 + 2 * number, 8:48] = mottled(40, 40, 1) // (1, 3, 3)
     stored = np.rot90(frames, 1, (1, 2)).copy()
     times = [round(1000 * number / 32) for number in range(25)]
-    phone_video(comfyui.base / "input" / "reference.mp4", stored, times, -90)
-    Image.fromarray(frames[0][..., ::-1]).save(comfyui.base / "input" / "start.png")
+    phone_video(comfyui.base / "input" / "upright.mp4", stored, times, -90)
+    Image.fromarray(frames[0][..., ::-1]).save(comfyui.base / "input" / "upright.png")
     return {
-        "video": node("LoadVideo", file="reference.mp4"),
+        "video": node("LoadVideo", file="upright.mp4"),
         "clip": node(
             "VIMFReferenceClip", video=["video", 0], model="Wan-Move", width=96, height=0, length=0
         ),
@@ -34,6 +34,8 @@ def test_the_workflow_hands_wan_move_the_clips_motion(comfyui, reference):
     graph = without(without(workflow("motion_transfer"), "CLIPVisionEncode"), "CLIPVisionLoader")
     graph[find(graph, "CLIPLoader")] = node("TinyTextEncoder")
     inputs(graph, "UNETLoader").update(unet_name="wan_i2v.safetensors")
+    inputs(graph, "LoadVideo").update(file="upright.mp4")
+    inputs(graph, "LoadImage").update(image="upright.png")
     inputs(graph, "VIMFReferenceClip").update(width=96)
     inputs(graph, "KSampler").update(steps=2)
     outputs = comfyui.run(graph)
