@@ -98,6 +98,10 @@ def _all_fall(first: int) -> Callable[[Rollout], bool]:
     return lambda rollout: bool((rollout.rotations[-1, first:, 1, 1] < np.cos(0.7)).all())
 
 
+def _row_is_down(seconds: Array, rotations: Array) -> Array:
+    return np.asarray((rotations[:, 1:, 1, 1] < np.cos(0.7)).all(axis=1))
+
+
 def _hits(moved: float) -> Callable[[Rollout], bool]:
     def happens(rollout: Rollout) -> bool:
         way = length(rollout.positions[:, 1] - rollout.positions[0, 1]).max()
@@ -214,7 +218,7 @@ class Result(NamedTuple):
 
 def measure(seed: int, number: int, quick: bool = False) -> Result | None:
     """None if nothing was found that makes the event happen."""
-    each, clock = case(seed, number), time.process_time
+    each, name, clock = case(seed, number), list(SCENARIOS)[number % 7], time.process_time
     pgds.roll_out(each.scene, [[]], 1e-3)
     start = clock()
     take = direct(each.scene, TakeSpec(pushes=(each.push,)), SECONDS)
@@ -226,12 +230,13 @@ def measure(seed: int, number: int, quick: bool = False) -> Result | None:
     if not quick:
         intent = Intent.of(each.push, scene)
         variants = [[launch(intent, Aim(speed))] for speed in FIXED_SPEEDS]
-        fixed[:] = [each.happens(one) for one in pgds.roll_out(scene, variants, SECONDS)]
+        decided = _row_is_down if "domino" in name else None
+        fixed[:] = list(map(each.happens, pgds.roll_out(scene, variants, SECONDS, decided=decided)))
         until = min(take.rollout.duration * 1.2, SECONDS)
         replayed = each.happens(teacher.roll_out(scene, [found], until)[0])
     if not (happens or fixed.any() or feasible(each)):
         return None
-    return Result(list(SCENARIOS)[number % 7], happens, push["met"], replayed, fixed, seconds)
+    return Result(name, happens, push["met"], replayed, fixed, seconds)
 
 
 def _row(name: str, results: list[Result]) -> list[object]:
