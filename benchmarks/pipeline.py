@@ -1,6 +1,6 @@
-"""Photo to videos, over the clip's own length: python benchmarks/pipeline.py [COMFYUI URL]
+"""Every command and node, over the clip's own length: python benchmarks/pipeline.py [SEED]
 
-With a URL, it also times the preview workflow in that running ComfyUI, which has the pack.
+It starts the tests' ComfyUI, so run it where they run.
 """
 
 import json
@@ -8,98 +8,171 @@ import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import trimesh
 from common import print_table
 from PIL import Image
 
 from vimf_core.example.studio import photograph
 from vimf_core.scene.camera import Camera
 from vimf_core.scene.scene import Body, Scene
-from vimf_core.scene.shape import primitive
+from vimf_core.scene.shape import from_mesh, primitive
 
 FPS = 24
-JOBS = {"Small": (2, 640, 352, 49), "Usual": (5, 1280, 704, 121), "Large": (24, 1824, 992, 241)}
-"""Objects, width, height and frames."""
 STAGES = ("lift", "simulate", "visible", "emergent", "draft")
+SPEED = 2.0
 
 
-def write_shot(folder: Path, objects: int, width: int, height: int, frames: int) -> Path:
-    """A ball is sent, at a speed to be found, into rows of cans, boxes and balls."""
-    random, bodies = np.random.default_rng(objects), []
-    for index in range(objects):
-        kind, (row, column) = ("sphere", "cylinder", "box")[index % 3], divmod(index, 6)
+class Job(NamedTuple):
+    """The last object comes with a mesh of about `faces`."""
+
+    objects: int
+    faces: int
+    width: int
+    height: int
+    frames: int
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / FPS
+
+
+JOBS = {
+    "Small": Job(2, 500, 640, 352, 49),
+    "Usual": Job(5, 5_000, 1280, 704, 121),
+    "Large": Job(50, 50_000, 1824, 992, 241),
+}
+
+
+def write_shot(folder: Path, job: Job, seed: int) -> dict[str, Any]:
+    """A ball is sent into rows of cans, boxes and balls."""
+    random, bodies = np.random.default_rng([seed, job.objects]), []
+    sides = round(np.sqrt(job.faces) / 2)
+    egg = trimesh.creation.uv_sphere(0.5, count=(sides, sides)).apply_scale((0.055, 0.04, 0.04))
+    across = max(5, round(1.4 * np.sqrt(job.objects)))
+    for index in range(job.objects):
+        kind, (row, column) = ("sphere", "cylinder", "box")[index % 3], divmod(index, across)
         size = random.uniform(0.04, 0.055) * np.array([1, 1 if kind == "sphere" else 1.4, 1])
-        position = np.array([0.085 * column - 0.21, size[1] / 2, -0.6 - 0.15 * row])
-        bodies.append(Body(index + 1, primitive(kind, size), position))
-    camera = Camera.from_lens(width, height, 45).pitched(32)
-    photo, labels, _ = photograph(
-        Scene(replace(camera, position=np.array([0, 0.48, 0])), tuple(bodies))
-    )
-    Image.fromarray(photo).save(folder / "photo.jpg")
+        shape = from_mesh(egg)[0] if index == job.objects - 1 else primitive(kind, size)
+        x, z = 0.09 * (column - (across - 1) / 2), -0.62 - 0.11 * row + random.normal(0, 0.005)
+        bodies.append(Body(index + 1, shape, np.array([x, shape.size[1] / 2, z])))
+    camera = Camera.from_lens(job.width, job.height, 45).pitched(random.uniform(35, 42))
+    middle = np.mean([body.position for body in bodies], axis=0)
+    camera = replace(camera, position=middle - camera.forward * 0.145 * across)
+    photo, labels, _ = photograph(Scene(camera, tuple(bodies)))
+    Image.fromarray(photo).save(folder / "photo.jpg", quality=92)
     Image.fromarray(labels).save(folder / "masks.png")
-    shot = {"image": "photo.jpg", "masks": "masks.png", "camera": {"fov_deg": 45, "pitch_deg": 32}}
-    video = {"width": width, "height": height, "frames": frames}
-    path = folder / "shot.json"
-    path.write_text(json.dumps(shot | {"video": video, "pushes": [{"object": 1, "toward": 2}]}))
-    return path
+    egg.export(folder / "egg.glb")
+    return {
+        "image": "photo.jpg",
+        "masks": "masks.png",
+        "size_m": 0.07,
+        "objects": {str(job.objects): {"shape": "egg.glb"}},
+        "video": {"width": job.width, "height": job.height, "frames": job.frames},
+        "pushes": [{"object": 1, "toward": 2, "speed": SPEED}],
+    }
 
 
-def command_line(name: str) -> list[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        command = [
-            "-m",
-            "vimf_core",
-            "run",
-            str(write_shot(Path(folder), *JOBS[name])),
-            "-o",
-            folder,
-        ]
+def commands(folder: Path, shot: dict[str, Any]) -> dict[str, float]:
+    """Seconds, with Python's start."""
+    (folder / "shot.json").write_text(json.dumps(shot))
+    found = {}
+    for name, output in (("lift", "scene.vimf"), ("simulate", "out"), ("run", "out")):
+        command = [sys.executable, "-m", "vimf_core", name, str(folder / "shot.json")]
         start = time.perf_counter()
-        subprocess.run([sys.executable, *command], check=True, capture_output=True)
-        whole = time.perf_counter() - start
-        stages = json.loads((Path(folder) / "report.json").read_text())["seconds"]
-    seconds = [*(stages[stage] for stage in STAGES), whole]
-    title = "{}: {} objects, {}×{}×{}".format(name, *JOBS[name])
-    return [title, *(f"{value * FPS / JOBS[name][3]:.2f}" for value in seconds)]
+        subprocess.run([*command, "-o", str(folder / output)], check=True, capture_output=True)
+        found[f"`vimf {name}`"] = time.perf_counter() - start
+    stages = json.loads((folder / "out" / "report.json").read_text())["seconds"]
+    return found | {f"of that, {stage}": stages[stage] for stage in STAGES}
 
 
-def through_the_api(url: str, name: str, saving: bool) -> str:
-    """The example with a given speed: to three saved files, or to the two motion videos' images."""
+def _node(kind: str, **inputs: Any) -> dict[str, Any]:
+    return {"class_type": kind, "inputs": inputs}
 
-    def call(path: str, body: Any = None) -> Any:
-        with urllib.request.urlopen(url + path, body and json.dumps(body).encode()) as reply:
-            return json.load(reply)
 
-    graph = json.loads(
-        (Path(__file__).parents[1] / "workflows/api/motion_preview.json").read_text()
+def _graph(shot: dict[str, Any], size_m: float) -> dict[str, dict[str, Any]]:
+    """In the order in which they are timed. A new `size_m` keeps ComfyUI's cache out of it."""
+    clip, sizes = ["Clip", 0], {"width": 0, "height": 0, "length": 0}
+    rollout = {"scene": ["Lift 3D", 0], "seconds": 5, "variation": 0, "seed": 0}
+    push = {"object": "1", "action": "push", "toward": "2", "at_s": 0}
+    video = {"rollout": ["PGDS Rollout", 0], **shot["video"], "fps": FPS, "time_scale": 0}
+    return {
+        "photo": _node("LoadImage", image="photo.jpg"),
+        "masks": _node("MasksFromLabels", name="masks.png"),
+        "given": _node("VIMFPush", speed=SPEED, **push),
+        "open": _node("VIMFPush", speed=0, **push),
+        "Lift 3D": _node(
+            "Lift3D",
+            image=["photo", 0],
+            masks=["masks", 0],
+            fov_deg=0,
+            pitch_deg="auto",
+            size_m=size_m,
+        ),
+        "PGDS Rollout": _node("PGDSRollout", pushes=["given", 0], **rollout),
+        "Clip": _node("VIMFClip", **video),
+        "Visible Tracks": _node("VisibleTracks", clip=clip),
+        "Emergent Tracks": _node("EmergentTracks", clip=clip),
+        "PGDS Rollout, aiming": _node("PGDSRollout", pushes=["open", 0], **rollout),
+        "Draft Video": _node("VIMFDraft", clip=clip),
+        "moving": _node("VIMFClip", dolly=0.2, pan_deg=3, **video),
+        "Draft Video, moving camera": _node("VIMFDraft", clip=["moving", 0]),
+        "Depth Video": _node("VIMFDepth", clip=clip),
+        "Object Masks": _node("VIMFMasks", clip=clip, objects=""),
+        "Track Preview": _node("VIMFTrackPreview", clip=clip, stream="visible"),
+        "Animated 3D": _node("VIMFExport3D", clip=clip, with_set=True),
+        "Tracks for Wan-Move": _node("VIMFWanMove", clip=clip, ball_spin=False, **sizes),
+        "Tracks for ATI": _node("VIMFATI", clip=clip, **sizes),
+        "Depth for VACE": _node("VIMFControlVideo", clip=clip, model="VACE", **sizes),
+        "Save Scene": _node("VIMFSaveScene", scene=["Lift 3D", 0], filename_prefix="scene"),
+        "Shot from JSON": _node("VIMFShot", shot=json.dumps(shot | {"size_m": size_m})),
+    }
+
+
+def _seconds(server: Any, graph: dict[str, dict[str, Any]], *wanted: str) -> float:
+    """For these nodes, and whatever they need that is not in ComfyUI's cache."""
+    waiting, asked = list(wanted), {}
+    for key in waiting:
+        asked[key] = graph[key]
+        waiting += [link[0] for link in graph[key]["inputs"].values() if isinstance(link, list)]
+    for key in set(wanted) - {"Save Scene"}:
+        asked[f"{key}!"] = _node("PreviewAny", source=[key, 0])
+    start = time.perf_counter()
+    server.run(asked)
+    return time.perf_counter() - start
+
+
+def nodes(server: Any, shot: dict[str, Any]) -> dict[str, float]:
+    graph, found = _graph(shot, 0.07), dict[str, float]()
+    for key in graph:
+        seconds = _seconds(server, graph, key)
+        found |= {key: seconds} if key[0].isupper() else {}
+    runs = (_graph(shot, 0.07 + 1e-6 * run) for run in (1, 2, 3))
+    whole = [_seconds(server, each, "Visible Tracks", "Emergent Tracks") for each in runs]
+    return {"**Photo to both motion videos**": float(np.median(whole))} | found
+
+
+def main(seed: str = "1") -> None:
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    columns = []
+    for job in JOBS.values():
+        with tempfile.TemporaryDirectory() as name:
+            with import_module("comfyui_server").running_comfyui(Path(name)) as server:
+                folder = Path(name) / "input"
+                nodes(server, write_shot(folder, JOBS["Small"], 0))
+                shot = write_shot(folder, job, int(seed))
+                found = nodes(server, shot)
+            found |= commands(folder, shot)
+        columns.append({key: f"{value / job.seconds:.2f}" for key, value in found.items()})
+    print_table(
+        ["Over the clip's length", *JOBS], ([k, *(c[k] for c in columns)] for k in columns[0])
     )
-    nodes = {node["class_type"]: key for key, node in graph.items()}
-    _, width, height, frames = JOBS[name]
-    graph[nodes["VIMFClip"]]["inputs"].update(width=width, height=height, frames=frames)
-    graph[nodes["VIMFPush"]]["inputs"].update(speed=0.4)
-    # A size that it has not seen keeps ComfyUI from answering out of its cache.
-    graph[nodes["Lift3D"]]["inputs"].update(size_m=0.11 + time.time() % 1 / 1000)
-    del graph[nodes["Preview3D"]]
-    if not saving:
-        graph = {key: node for key, node in graph.items() if node["class_type"] != "SaveVideo"}
-        for stream in ("VisibleTracks", "EmergentTracks"):
-            graph[stream] = {"class_type": "PreviewAny", "inputs": {"source": [nodes[stream], 0]}}
-    start, job = time.perf_counter(), call("/prompt", {"prompt": graph})["prompt_id"]
-    while job not in (history := call(f"/history/{job}")):
-        time.sleep(0.05)
-    assert history[job]["status"]["completed"]
-    return f"{(time.perf_counter() - start) * FPS / frames:.2f}"
 
 
 if __name__ == "__main__":
-    print_table(["`vimf run`", *STAGES, "whole"], map(command_line, JOBS))
-    for url in sys.argv[1:]:
-        print_table(
-            ["ComfyUI's API", "both motion videos", "with the draft, all saved"],
-            ([name, *(through_the_api(url, name, s) for s in (False, True))] for name in JOBS),
-        )
+    main(*sys.argv[1:])

@@ -1,56 +1,83 @@
 """What else each frame of the draft shows: which body, how far, and what to hold."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
 from ..common import Array
+from ..scene.camera import Camera
 from ..scene.clip import Clip
-from ..scene.rays import Hits
 from ..scene.scene import Body
 from .background import background_depth, hiding_depth, looked_up, seen_in_first
 from .frames import each_frame
 from .front import solid_front
-from .raster import raster
+from .raster import Patch, raster
 
 
 class Passes:
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
-        self._hiding = lru_cache(2)(partial(hiding_depth, clip))
         self._background = lru_cache(2)(partial(background_depth, clip))
+        self._still, self._at_first = lru_cache(2)(self._make_still), cache(partial(self._patch, 0))
 
-    def bodies(self, frame: int) -> tuple[Array, Array, Array]:
-        """For each pixel [H,W]: the object's number or 0, its depth (m), and if it is invented.
+    def bodies(self, frame: int) -> tuple[Array, Array]:
+        """For each pixel [H,W]: the object's number or 0, and its depth in metres."""
+        still, moved = self._layers(frame)
+        labels, depth = still[0].copy(), still[1].copy()
+        for k in moved:
+            self._add(labels, depth, k, self._patch(frame, k))
+        return labels, depth
 
-        Invented is a part that lay outside the photo's frame.
-        """
-        clip, camera = self.clip, self.clip.cameras[frame]
-        depth = self._hiding(camera).copy()
-        depth.flat[solid_front(clip, camera)] = 0
-        labels, invented = np.zeros(depth.shape, np.uint8), np.zeros(depth.shape, bool)
-        for body, position, rotation in zip(
-            clip.scene.bodies, *(part[frame] for part in clip.poses), strict=True
-        ):
+    def _layers(self, frame: int) -> tuple[tuple[Array, Array], list[int]]:
+        """The same for the bodies that look as they do in frame 0, and the others' indices."""
+        camera = self.clip.cameras[frame]
+        moved = self.clip.moved(frame, 0) | (camera is not self.clip.cameras[0])
+        return self._still(camera, tuple(np.flatnonzero(~moved))), np.flatnonzero(moved).tolist()
 
-            def in_photo(hits: Hits, body: Body = body) -> Array:
-                return np.nan_to_num(
-                    clip.cameras[0].project(body.placed(hits.points) - body.offset)[0], nan=-1e3
+    def _make_still(self, camera: Camera, still: tuple[int, ...]) -> tuple[Array, Array]:
+        depth = hiding_depth(self.clip, camera).copy()
+        depth.flat[solid_front(self.clip, camera)] = 0
+        labels = np.zeros(depth.shape, np.uint8)
+        for k in still:
+            self._add(labels, depth, k, self._at_first(k))
+        return labels, depth
+
+    def _patch(self, frame: int, k: int) -> Patch:
+        clip = self.clip
+        return raster(
+            clip.cameras[frame], clip.scene.shapes[k], *(part[frame, k] for part in clip.poses)
+        )
+
+    def _add(self, labels: Array, depth: Array, k: int, patch: Patch) -> None:
+        ahead = patch.depth < depth.ravel()[patch.pixels]
+        pixels = patch.pixels[ahead]
+        labels.ravel()[pixels], depth.ravel()[pixels] = (
+            self.clip.scene.bodies[k].number,
+            patch.depth[ahead],
+        )
+
+    def _invented(self, frame: int, labels: Array) -> Array:
+        """Flat indices of the pixels that show a part of a body which lay outside the photo."""
+        clip, first, found = self.clip, self.clip.cameras[0], [np.zeros(0, int)]
+        for k, body in enumerate(clip.scene.bodies if clip.photo is not None else ()):
+
+            def in_photo(points: Array, body: Body = body) -> Array:
+                return np.nan_to_num(first.project(body.placed(points) - body.offset)[0], nan=-1e3)
+
+            if not first.contains(in_photo(body.shape.bounds)).all():
+                pose = clip.poses[0][frame, k], clip.poses[1][frame, k]
+                patch = raster(
+                    clip.cameras[frame], body.shape, *pose, lambda hits: in_photo(hits.points)
                 )
-
-            patch = raster(camera, body.shape, position, rotation, in_photo)
-            patch = patch.select(patch.depth < depth.flat[patch.pixels])
-            labels.flat[patch.pixels], depth.flat[patch.pixels] = body.number, patch.depth
-            invented.flat[patch.pixels] = ~clip.cameras[0].contains(patch.values) & (
-                clip.photo is not None
-            )
-        return labels, depth, invented
+                own = labels.flat[patch.pixels] == body.number
+                found.append(patch.pixels[own & ~first.contains(patch.values)])
+        return np.concatenate(found)
 
     def masks(self, numbers: Sequence[int]) -> Iterator[Array]:
         """[H,W] bool for each frame, on these objects."""
         wanted = np.isin(np.arange(256), numbers)
-        return each_frame(self.clip, lambda frame: wanted[self.bodies(frame)[0]])
+        return each_frame(self.clip, lambda frame: wanted.take(self.bodies(frame)[0]))
 
     def nearness(self) -> Iterator[Array]:
         """[H,W] float32 from 0 to 1 for each frame: inverse depth, on one scale throughout."""
@@ -64,11 +91,20 @@ class Passes:
         low, high = np.percentile(behind[::8, ::8], [0.5, 99.5])
         high = max(high, np.percentile(ahead, 98) if ahead else 0, 1.05 * low)
 
-        def picture(frame: int) -> Array:
-            labels, depth, _ = self.bodies(frame)
-            depth = np.where(labels > 0, depth, self._background(clip.cameras[frame]))
-            depth.flat[solid_front(clip, clip.cameras[frame])] = 1 / high
+        def scaled(depth: Array) -> Array:
             return np.clip((1 / depth - np.float32(low)) / np.float32(high - low), 0, 1)
+
+        @lru_cache(2)
+        def empty(camera: Camera) -> Array:
+            nearness = scaled(self._background(camera))
+            nearness.flat[solid_front(clip, camera)] = 1
+            return nearness
+
+        def picture(frame: int) -> Array:
+            (labels, depth), nearness = self.bodies(frame), empty(clip.cameras[frame]).copy()
+            shown = labels > 0
+            nearness[shown] = scaled(depth[shown])
+            return nearness
 
         return each_frame(clip, picture)
 
@@ -83,12 +119,15 @@ class Passes:
         def hold(frame: int) -> Array:
             camera, moved = clip.cameras[frame], np.zeros(256, bool)
             moved[clip.scene.numbers] = (clip.departure[frame] > 0) | (camera is not first)
-            labels, _, invented = self.bodies(frame)
-            left = before
+            labels, left, outside = self.bodies(frame)[0], before, None
             if camera is not first:
                 x, y = source = seen_in_first(clip, camera)
                 outside = (x < 0) | (x >= first.width) | (y < 0) | (y >= first.height)
-                left, invented = looked_up(before, source), invented | (outside & (labels == 0))
-            return np.where(invented, np.int8(-1), moved[labels] | moved[left])
+                left = looked_up(before, source)
+            held = (moved.take(labels) | moved.take(left)).view(np.int8)
+            if outside is not None:
+                held[outside & (labels == 0)] = -1
+            held.ravel()[self._invented(frame, labels)] = -1
+            return held
 
         return each_frame(clip, hold)

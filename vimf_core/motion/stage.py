@@ -41,6 +41,10 @@ class Stages:
         self.clip, self.first_look = clip, first_look
         self.at, self._fine = lru_cache(2)(self._make), lru_cache(2)(self._make_fine)
         self._resting = cache(self._make_resting)
+        self.zoom = int(np.clip(np.sqrt(FINE_PIXELS / np.prod(clip.size)), 1, 3))
+        self._whole = cache(
+            lambda: _enlarged(Image.fromarray(self.bare), self.zoom, (0, 0, *clip.size))
+        )
         if traces is None:
             tile = 2 * float(np.median([shape.radius for shape in clip.scene.shapes]))
             self.photo = self.plate = self.bare = plain_floor(clip.cameras[0], tile)
@@ -55,8 +59,7 @@ class Stages:
         depth = hiding_depth(clip, camera)
         ground = open_ground(clip, camera, depth) * np.uint8(255)
         if camera is not clip.cameras[0]:
-            fine = self._fine(departure)
-            packed = looked_up(fine, seen_in_first(clip, camera), len(fine) // camera.height)
+            packed = looked_up(self._fine(departure), seen_in_first(clip, camera), self.zoom)
             size = camera.width, camera.height
             warped = Image.frombuffer("RGBX", size, packed, "raw", "RGBX", 0, 1)
             return Stage(np.asarray(warped.convert("RGB")), depth, ground)
@@ -87,11 +90,22 @@ class Stages:
 
     def _make_fine(self, departure: tuple[float, ...]) -> Array:
         """[zH,zW] uint32: the background of frame 0, enlarged, with its colours packed."""
-        picture = Image.fromarray(self._vacated(self.bare, departure))
-        zoom = int(np.clip(np.sqrt(FINE_PIXELS / (picture.width * picture.height)), 1, 3))
-        size = zoom * picture.width, zoom * picture.height
-        packed = picture.resize(size, Image.Resampling.BILINEAR).tobytes("raw", "RGBX")
-        return np.frombuffer(packed, np.uint32).reshape(size[::-1])
+        if not any(departure) or not self.traces:
+            return self._whole()
+        picture, fine = Image.fromarray(self._vacated(self.bare, departure)), self._whole().copy()
+        for tall, wide in (
+            t.window for t, gone in zip(self.traces, departure, strict=True) if gone
+        ):
+            box = (
+                wide.start,
+                tall.start,
+                min(wide.stop, picture.width),
+                min(tall.stop, picture.height),
+            )
+            left, top, right, bottom = (self.zoom * int(side) for side in box)
+            if right > left:
+                fine[top:bottom, left:right] = _enlarged(picture, self.zoom, box)
+        return fine
 
     def _make_resting(self, k: int) -> tuple[Patch, Array]:
         """The photo's pixels, completed from the skin where another object hid the body."""
@@ -105,3 +119,10 @@ class Stages:
         opacity = np.concatenate([np.ones(len(own), np.float32), drawn.opacity[rest]])
         colours = np.concatenate([self.photo.reshape(-1, 3)[own], colours[rest]])
         return Patch(pixels, depth[pixels], opacity, colours[:, :0]), colours
+
+
+def _enlarged(picture: Image.Image, zoom: int, box: tuple[int, int, int, int]) -> Array:
+    """[zh,zw] uint32: a box of an RGB picture, with each pixel's colour packed."""
+    size = zoom * int(box[2] - box[0]), zoom * int(box[3] - box[1])
+    packed = picture.resize(size, Image.Resampling.BILINEAR, box).tobytes("raw", "RGBX")
+    return np.frombuffer(packed, np.uint32).reshape(size[::-1])

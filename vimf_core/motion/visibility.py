@@ -42,47 +42,80 @@ class Tracks:
 @one_blas_thread()
 def follow(clip: Clip, bodies: Array, points: Array, progress: Progress) -> Tracks:
     """Tracks for points [N,3] in the axes of `bodies` [N]; body -1 is the world itself."""
-    positions, rotations = clip.poses
     xy = np.empty((clip.frames, len(points), 2), np.float32)
     depth = np.empty(xy.shape[:2], np.float32)
     shown = np.empty(xy.shape[:2], bool)
-    attached = np.flatnonzero(bodies >= 0)
-    guessed, ahead = (bodies < 0) & (clip.backdrop is None), (bodies < 0) & on_front(clip, points)
-    owners, world = bodies[attached], points.copy()
-    for frame, camera in enumerate(clip.cameras):
+    sight = _Sight(clip, bodies, points)
+    for frame in range(clip.frames):
         progress(frame / clip.frames)
-        if clip.repeats(frame):
-            xy[frame], depth[frame], shown[frame] = (
-                xy[frame - 1],
-                depth[frame - 1],
-                shown[frame - 1],
-            )
-            continue
-        world[attached] = (
-            apply(rotations[frame, owners], points[attached]) + positions[frame, owners]
-        )
-        xy[frame], depth[frame] = camera.project(world)
-        np.clip(xy[frame], -FAR_OFF, FAR_OFF, out=xy[frame])
-        shown[frame] = camera.contains(xy[frame])
-        in_view = np.flatnonzero(shown[frame] & ~ahead)
-        shown[frame] &= ahead
-        pixels, own = xy[frame, in_view], bodies[in_view] < 0
-        covered = behind_background(clip, camera, pixels, depth[frame, in_view], own)
-        in_view = in_view[~covered & ~under_front(clip, camera, pixels)]
-        shown[frame, in_view] = ~_hidden(clip, frame, world[in_view], guessed[in_view])
+        if not clip.repeats(frame):
+            sight.advance(frame)
+        xy[frame], depth[frame] = sight.xy, sight.depth
+        shown[frame] = sight.open & (sight.hiders == 0)
     return Tracks(xy, depth, shown, clip.scene.numbers_then_zero[bodies], shown.argmax(axis=0))
 
 
-def _hidden(clip: Clip, frame: int, points: Array, guessed: Array) -> Array:
-    """[N] bool: a body, maybe its own, lies between the camera and the world point [N,3].
+class _Sight:
+    """What one frame shows of N points. The next only looks again at what has moved.
 
-    Background whose depth is only `guessed` [N] is behind every body, as it is in the draft.
+    Attributes:
+        open: [N] bool, in the picture, and neither behind the background nor under the front.
+        hidden: [K,N] bool, that body, maybe its own, lies between the point and the camera.
+        hiders: [N] how many do.
     """
-    eye = clip.cameras[frame].position
-    rays = points - eye
-    hidden = np.zeros(len(points), bool)
-    for k, shape in enumerate(clip.scene.shapes):
-        hits = cast(shape, clip.poses[0][frame, k], clip.poses[1][frame, k], eye, rays)
-        ahead = (1 - hits.distance) * length(rays[hits.rays])
-        hidden[hits.rays[(ahead > SURFACE_TOLERANCE * shape.radius) | guessed[hits.rays]]] = True
-    return hidden
+
+    def __init__(self, clip: Clip, bodies: Array, points: Array) -> None:
+        self.clip, self.bodies, self.points, self.world = clip, bodies, points, points.copy()
+        # Background whose depth is only guessed is behind every body, as it is in the draft.
+        self.guessed = (bodies < 0) & (clip.backdrop is None)
+        self.ahead = (bodies < 0) & on_front(clip, points)
+        count = len(points)
+        self.xy, self.depth = np.zeros((count, 2), np.float32), np.zeros(count, np.float32)
+        self.open, self.hiders = np.zeros(count, bool), np.zeros(count, np.int16)
+        self.hidden = np.zeros((len(clip.scene.bodies), count), bool)
+        self.corners = np.array([shape.bounds for shape in clip.scene.shapes])
+
+    def advance(self, frame: int) -> None:
+        clip, camera = self.clip, self.clip.cameras[frame]
+        positions, rotations = (part[frame] for part in clip.poses)
+        anew = not frame or camera is not clip.cameras[frame - 1]
+        changed = np.append(clip.moved(frame, frame - 1) | anew, anew)
+        moved = np.flatnonzero(changed[self.bodies])
+        self._place(frame, moved)
+        self.hidden[:, moved], self.hiders[moved] = False, 0
+
+        outlines = camera.project(self.corners @ rotations.swapaxes(1, 2) + positions[:, None])[0]
+        lows = np.nan_to_num(outlines.min(axis=1) - 1, nan=-np.inf).astype(np.float32)
+        highs = np.nan_to_num(outlines.max(axis=1) + 1, nan=np.inf).astype(np.float32)
+        exposed = self.open & ~self.ahead
+        groups = [
+            (each, *self.xy[each].T.copy())
+            for each in (moved[exposed[moved]], np.flatnonzero(exposed))
+        ]
+        for k, shape in enumerate(clip.scene.shapes):
+            if changed[k] and not anew:
+                self.hiders -= self.hidden[k]
+                self.hidden[k] = False
+            (asked, x, y), (left, top), (right, bottom) = groups[int(changed[k])], lows[k], highs[k]
+            asked = asked[(x > left) & (x < right) & (y > top) & (y < bottom)]
+            if len(asked):
+                rays = self.world[asked] - camera.position
+                hits = cast(shape, positions[k], rotations[k], camera.position, rays)
+                before, asked = (1 - hits.distance) * length(rays[hits.rays]), asked[hits.rays]
+                asked = asked[(before > SURFACE_TOLERANCE * shape.radius) | self.guessed[asked]]
+                self.hidden[k, asked] = True
+                self.hiders[asked] += 1
+
+    def _place(self, frame: int, moved: Array) -> None:
+        clip, camera = self.clip, self.clip.cameras[frame]
+        positions, rotations = (part[frame] for part in clip.poses)
+        attached = moved[self.bodies[moved] >= 0]
+        owners = self.bodies[attached]
+        self.world[attached] = apply(rotations[owners], self.points[attached]) + positions[owners]
+        pixels, self.depth[moved] = camera.project(self.world[moved])
+        self.xy[moved] = np.clip(pixels, -FAR_OFF, FAR_OFF)
+        self.open[moved] = camera.contains(self.xy[moved])
+        asked = moved[self.open[moved] & ~self.ahead[moved]]
+        pixels, own = self.xy[asked], self.bodies[asked] < 0
+        covered = behind_background(clip, camera, pixels, self.depth[asked], own)
+        self.open[asked] = ~covered & ~under_front(clip, camera, pixels)

@@ -97,7 +97,13 @@ class Clip:
         """Whether a frame shows just what the one before it does."""
         if not frame or self.cameras[frame] is not self.cameras[frame - 1]:
             return False
-        return all(np.array_equal(pose[frame], pose[frame - 1]) for pose in self.poses)
+        return not self.moved(frame, frame - 1).any()
+
+    def moved(self, frame: int, since: int) -> Array:
+        """[K] bool: the bodies whose poses differ between two frames."""
+        positions, rotations = self.poses
+        shifted = np.any(positions[frame] != positions[since], axis=1)
+        return np.asarray(shifted | np.any(rotations[frame] != rotations[since], axis=(1, 2)))
 
     def every(self, step: int) -> "Clip":
         """Only every `step`th frame."""

@@ -24,7 +24,7 @@ class Surface:
     def _ray_target(self) -> rtcore_scene.EmbreeScene:
         target = rtcore_scene.EmbreeScene(robust=True)
         mesh_construction.TriangleMesh(
-            target, self.mesh.vertices.astype(np.float32), self.mesh.faces.astype(np.int32)
+            target, np.array(self.mesh.vertices, np.float32), np.array(self.mesh.faces, np.int32)
         )
         return target
 
