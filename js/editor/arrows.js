@@ -1,0 +1,52 @@
+// The text in the node's `arrows` widget. vimf_core/direct/drawn.py has the last word on it;
+// here it is checked only as far as drawing needs, and keys that are not known are kept.
+
+export const ACTIONS = {
+  push: "Slide or roll it",
+  topple: "Tip it over",
+  drop: "Let it fall",
+  throw: "Send it through the air",
+  spin: "Turn it",
+};
+export const LIMITS = { arrows: 255, characters: 100_000, speed: 200, at_s: 120 };
+
+const isPoint = (value) =>
+  Array.isArray(value) && value.length === 2 && value.every(Number.isFinite);
+
+const isArrow = (value) =>
+  isPoint(value?.tail) &&
+  [value.to, value.onto].every((head) => head == null || isPoint(head)) &&
+  [value.speed, value.at_s].every((number) => number == null || Number.isFinite(number)) &&
+  typeof (value.action ?? "") === "string" &&
+  Object.hasOwn(ACTIONS, actionOf(value));
+
+export const actionOf = (arrow) => (arrow.action ?? "push").trim().toLowerCase();
+export const headOf = (arrow) => arrow.onto ?? arrow.to;
+export const needsHead = (action) => action !== "drop" && action !== "spin";
+
+/** A point as it is stored: to a fraction of a pixel, and at most two photos off screen. */
+export const stored = (point) =>
+  point.map((share) => Number(Math.min(Math.max(share, -2), 3).toFixed(4)));
+
+/** `{arrows}`, with a sentence in `damage` if the text cannot be drawn. */
+export function readArrows(text) {
+  const damaged = (damage) => ({ arrows: [], damage });
+  if (typeof text !== "string") return damaged("“arrows” is not text.");
+  if (text.length > LIMITS.characters) return damaged("“arrows” is too long.");
+  let arrows;
+  try {
+    arrows = JSON.parse(text.trim() || "[]");
+  } catch {
+    return damaged("“arrows” is not valid JSON.");
+  }
+  if (!Array.isArray(arrows)) return damaged("“arrows” is not a list in [brackets].");
+  if (arrows.length > LIMITS.arrows) return damaged(`There are over ${LIMITS.arrows} arrows.`);
+  const bad = arrows.findIndex((arrow) => !isArrow(arrow));
+  return bad < 0 ? { arrows } : damaged(`Arrow ${bad + 1} has a bad point, action or number.`);
+}
+
+/** Such as "throw · 1.2 m/s · at 0.5 s". */
+export function caption(arrow) {
+  const parts = [arrow.speed && `${arrow.speed} m/s`, arrow.at_s && `at ${arrow.at_s} s`];
+  return [actionOf(arrow), ...parts.filter(Boolean)].join(" · ");
+}

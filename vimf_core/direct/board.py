@@ -1,0 +1,100 @@
+"""What arrows are drawn on: the photo at a handy size, and where each object is in it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from ..common import Array
+from ..scene.rays import nearest_bodies
+from ..scene.scene import Scene
+
+LONG_SIDE = 1280
+OUTLINE_STEP = 4
+"""Pixel edges from one point of an outline to the next."""
+
+
+@dataclass(frozen=True, eq=False)
+class Board:
+    """Points are shares of the photo's width and height.
+
+    Attributes:
+        jpeg: the photo, or plain grey for a scene that has none.
+        labels: [h,w] the number of the body seen in each pixel, or 0.
+        objects: for each body in sight, as plain data: its `number`, `name`, whether it is
+            `fixed`, an `anchor` point well inside it, and its `outline` as closed loops of points.
+    """
+
+    jpeg: bytes
+    labels: Array
+    objects: tuple[dict[str, Any], ...]
+
+    def object_at(self, point: tuple[float, float]) -> int:
+        """The number of the body there, or 0."""
+        height, width = self.labels.shape
+        u, v = point
+        return int(self.labels[int(v * height), int(u * width)]) if 0 <= u < 1 and 0 <= v < 1 else 0
+
+
+_BOARDS: WeakKeyDictionary[Scene, Board] = WeakKeyDictionary()
+
+
+def board_of(scene: Scene) -> Board:
+    """Made once for a scene, since every change to an arrow asks for it again."""
+    if scene not in _BOARDS:
+        _BOARDS[scene] = _board(scene)
+    return _BOARDS[scene]
+
+
+def _board(scene: Scene) -> Board:
+    whole = np.array([scene.camera.width, scene.camera.height])
+    width, height = np.maximum(np.rint(whole * LONG_SIDE / whole.max()), 1).astype(int).tolist()
+    camera, size = scene.camera.resized(width, height), (width, height)
+    places = np.array([body.position - body.offset for body in scene.bodies])
+    index = nearest_bodies(camera, scene.shapes, places, scene.rotations)[0]
+    objects = []
+    for k, window in enumerate(ndimage.find_objects(index + 1)):
+        if window is None:
+            continue
+        body, region = scene.bodies[k], np.pad(index[window] == k, 1)
+        corner = np.array([window[1].start, window[0].start]) - 1
+        anchor = _anchor(region, camera.project(places[k : k + 1])[0][0] - corner)
+        anchor, *loops = (
+            ((p + corner) / size).round(4).tolist() for p in [anchor, *_loops(region)]
+        )
+        known = {"number": body.number, "name": body.spec.name, "fixed": body.spec.fixed}
+        objects.append(known | {"anchor": anchor, "outline": loops})
+    photo = Image.new("RGB", size, "grey") if scene.photo is None else Image.fromarray(scene.photo)
+    photo.resize(size, reducing_gap=2).save(jpeg := BytesIO(), "JPEG", quality=90)
+    return Board(jpeg.getvalue(), scene.numbers_then_zero[index].astype(np.uint16), tuple(objects))
+
+
+def _anchor(region: Array, centre: Array) -> Array:
+    """[2] the middle of the pixel nearest to `centre` [2], among those deep inside `region`."""
+    depth = ndimage.distance_transform_edt(region)
+    deep = np.argwhere(depth >= depth.max() / 2)[:, ::-1] + 0.5
+    return deep[np.abs(deep - np.nan_to_num(centre)).sum(axis=1).argmin()]
+
+
+def _loops(region: Array) -> list[Array]:
+    """The borders [P,2] of a mask with an empty rim, holes included, as x and y in pixels."""
+    corners = (0, 0), (1, 0), (1, 1), (0, 1)
+    onward: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+    for side, shift in enumerate([(1, 0), (0, -1), (-1, 0), (0, 1)]):
+        (x0, y0), (x1, y1) = corners[side], corners[(side + 1) % 4]
+        for y, x in np.argwhere(region & ~np.roll(region, shift, (0, 1))).tolist():
+            onward[x + x0, y + y0].append((x + x1, y + y1))
+    loops = []
+    for point in onward:
+        loop = []
+        while onward[point]:
+            loop.append(point := onward[point].pop())
+        if len(loop) >= 3 * OUTLINE_STEP:
+            smooth = ndimage.uniform_filter1d(np.array(loop, float), 5, axis=0, mode="wrap")
+            loops.append(smooth[::OUTLINE_STEP])
+    return loops

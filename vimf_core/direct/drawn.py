@@ -1,0 +1,60 @@
+"""Arrows on the photo: the text that the direction editor keeps, and the pushes that it means."""
+
+from ..common import InputError
+from ..scene.spec import MAX_PUSHES, Push, Share, Spec, checked, parse_json
+from .board import Board
+
+MAX_CHARACTERS = 100_000
+
+
+class Arrow(Spec):
+    """Points are shares of the photo's width and height. The other fields are those of `Push`.
+
+    Attributes:
+        tail: a point on the object to move.
+        onto: a point on the object to reach.
+    """
+
+    tail: tuple[Share, Share]
+    onto: tuple[Share, Share] | None = None
+    to: tuple[Share, Share] | None = None
+    action: str = "push"
+    speed: float | None = None
+    at_s: float = 0
+
+
+def drawn_pushes(text: str, board: Board) -> tuple[Push, ...]:
+    """One push for each arrow in `text`, a JSON list."""
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"'arrows' is longer than {MAX_CHARACTERS:,} characters; clear it.")
+    arrows = parse_json(text.removeprefix("\ufeff").strip() or "[]", "'arrows'")
+    if not isinstance(arrows, list):
+        raise InputError("'arrows' must be a list in [brackets]; mend it, or clear it and redraw.")
+    if len(arrows) > MAX_PUSHES:
+        raise InputError(f"There are {len(arrows)} arrows; keep at most {MAX_PUSHES}.")
+    return tuple(_push(data, board, f"Arrow {place}") for place, data in enumerate(arrows, 1))
+
+
+def _push(data: object, board: Board, name: str) -> Push:
+    arrow = checked(Arrow, data, name)
+    if arrow.to and arrow.onto:
+        raise InputError(f"{name}: give 'to' (a spot) or 'onto' (a point on an object), not both.")
+    if not (arrow.to or arrow.onto) and arrow.action.strip().lower() not in ("drop", "spin"):
+        raise InputError(f"{name} has no head; add 'to' or 'onto', or make it a drop or a spin.")
+    moved = _object_at(arrow.tail, board, f"{name} starts", "tail")
+    target = arrow.onto and _object_at(arrow.onto, board, f"{name} ends", "head")
+    if target == moved:
+        raise InputError(f"{name} starts and ends on object {moved}; drag its head elsewhere.")
+    shared = arrow.model_dump(include={"to", "action", "at_s"})
+    push = {"object": moved, "toward": target, "speed": arrow.speed or None}
+    return checked(Push, shared | push, name)
+
+
+def _object_at(point: tuple[float, float], board: Board, subject: str, end: str) -> int:
+    if number := board.object_at(point):
+        return number
+    raise InputError(
+        f"{subject} on no object, {point[0]:.0%} across and {point[1]:.0%} down: the photo or its "
+        f"masks may have changed. It is red in the editor; drag its {end} to an object, or delete "
+        "it."
+    )
