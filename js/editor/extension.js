@@ -10,6 +10,7 @@ import { NODE, boardFor, outcomeFor, watchRuns } from "./runs.js";
 const SIZE = [620, 560];
 const LEAST_HEIGHT = 280;
 const refreshers = new WeakMap();
+let made = 0;
 
 /** Every node with its id in a run, which inside a subgraph is like "12:3". */
 function* everyNode(graph = app.rootGraph, prefix = "") {
@@ -90,7 +91,8 @@ function addEditor(node) {
   editor.element.addEventListener("wheel", passToCanvas, { passive: false });
   editor.element.addEventListener("pointerdown", passToCanvas);
   const options = { serialize: false, hideOnZoom: false, getMinHeight: () => LEAST_HEIGHT };
-  node.addDOMWidget("editor", "vimf-editor", editor.element, options).serialize = false;
+  // An undo rebuilds the node, and the Vue renderer keeps the old element unless the type is new.
+  node.addDOMWidget("editor", `vimf-editor-${made++}`, editor.element, options).serialize = false;
   node.setSize(SIZE);
 }
 

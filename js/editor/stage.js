@@ -62,7 +62,7 @@ export class Stage {
     if (!this.board) return;
     const { objects } = this.board;
     objects.forEach((object, i) => {
-      this.outlines.children[i].setAttribute("class", classes({ outline: 1, lit: object === lit }));
+      this.outlines.children[i].setAttribute("class", classes({ shape: 1, lit: object === lit }));
     });
     const arrows = items.map((item, index) => this.arrow(item, index));
     this.marks.replaceChildren(
@@ -88,7 +88,7 @@ export class Stage {
     const [x, y] = this.xy(object.anchor);
     return svg(
       "g",
-      { class: classes({ badge: 1, fixed: object.fixed }), style: tint(object) },
+      { class: classes({ badge: 1, pinned: object.fixed }), style: tint(object) },
       circle([x, y], BADGE, { "data-object": object.number }),
       svg("text", { x, y }, String(object.number)),
       lit && object.name && this.label(object.name, [x, y + 2.2 * BADGE]),

@@ -3,8 +3,13 @@
 import { ACTIONS, LIMITS } from "./arrows.js";
 import { html } from "./dom.js";
 
-const icon = (name, title, click) =>
-  html("button", { title, "aria-label": title, click }, html("i", { class: `pi pi-${name}` }));
+function icon(name, title, click) {
+  // ComfyUI records a step on any mouseup. If it has resized a node since the last undo, that
+  // step would come between these buttons and the edit that they are meant for.
+  const mouseup = (event) => event.stopPropagation();
+  const picture = html("i", { class: `pi pi-${name}` });
+  return html("button", { title, "aria-label": title, click, mouseup }, picture);
+}
 
 export class Toolbar {
   /** `on` has `action(name)`, `set(key, number)`, `typed()`, `remove`, `undo`, `redo`, `load`. */
