@@ -45,9 +45,9 @@ def extracted(folder: Path, *flags: str) -> tuple[dict[str, Array], float]:
 
 def rows(seed: int, folder: Path) -> Iterator[list[str]]:
     for name, contrast, (size, frames), count in SETS:
-        ways: dict[str, list[str]] = {name: []} | (
-            {f"{name}, with depth": ["--depth", str(folder / "depth.npy")]} if count > 3 else {}
-        )
+        ways: dict[str, list[str]] = {name: []}
+        if count > 3:
+            ways[f"{name}, with depth"] = ["--depth", str(folder / "depth.npy")]
         found: dict[str, list[dict[str, Array]]] = {way: [] for way in ways}
         for number in range(count):
             seed += 1

@@ -1,10 +1,9 @@
 """The motion for core's other motion nodes, at each model's own size, length and rate."""
 
-import numpy as np
 import torch
 from comfy_api.latest import io
 
-from ..vimf_core.motion.controls import WAN_5B, WAN_14B, ati_json, wan_move_tracks
+from ..vimf_core.motion.controls import WAN_5B, WAN_14B, ati_json, wan_move_tracks, within_reach
 from ..vimf_core.motion.draft import first_frame
 from ..vimf_core.scene.clip import Clip
 from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE
@@ -76,7 +75,7 @@ class VIMFWanMove(io.ComfyNode):
     ) -> io.NodeOutput:
         clip = WAN_14B.fit(clip, width, height, length)
         tracks = wan_move_tracks(clip, ball_spin, progress_bar())
-        path, shown = np.nan_to_num(tracks.xy, nan=-1), tracks.shown
+        path, shown = within_reach(tracks.xy, clip.size), tracks.shown
         return _with_sizes(
             clip,
             {"track_path": torch.from_numpy(path), "track_visibility": torch.from_numpy(shown)},

@@ -1,5 +1,6 @@
 """Camera moves, entrances and things that leave, against closed forms."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +8,10 @@ import pytest
 from helpers import body, push, scene
 from scipy.spatial import KDTree
 
-from vimf_core.common import length
+from vimf_core.common import length, no_progress
 from vimf_core.example.studio import photograph
 from vimf_core.motion.background import background_depth
+from vimf_core.motion.controls import ati_json
 from vimf_core.motion.draft import draft_frames
 from vimf_core.motion.passes import Passes
 from vimf_core.motion.tracks import emergent_tracks, visible_tracks
@@ -98,6 +100,12 @@ def test_what_passes_behind_the_camera_is_neither_mirrored_nor_infinite():
     for tracks in (visible_tracks(clip), emergent_tracks(clip)):
         assert not tracks.shown[behind][:, tracks.objects == 1].any()
         assert np.nanmax(np.abs(tracks.xy)) <= 30_000 and np.isfinite(tracks.xy[tracks.shown]).all()
+    paths = np.array(
+        [[list(at.values()) for at in each] for each in json.loads(ati_json(clip, no_progress))]
+    )
+    paths = paths[np.ptp(paths, axis=1).any(axis=1)]
+    assert len(paths) and np.abs(paths).max() <= 512 and (paths[:, -30:] == paths[:, -1:]).all()
+    assert not clip.cameras[0].contains(paths[:, -1]).any()
     frames = np.array(list(draft_frames(clip)))[behind].astype(int)
     assert not (frames[..., 0] > frames[..., 2] + 20).any()
 

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from ..common import UP, Array, length, unit
-from ..lift.overlap import supports
 from ..scene.rollout import Contact, Rollout
 from ..scene.scene import Body
+from .chain import Standing, bearers, chain, standing
 from .intent import LEVEL, Intent
 
 TIPPED = np.radians(40)
@@ -15,8 +15,6 @@ NEAR_ENOUGH = 0.08
 """Of the way to a spot; or a fifth of the body's size, if that is more."""
 IN_PLACE = 0.02
 """Of its size: how far from its photographed place an entering body may end."""
-LONGEST_CHAIN = 6
-"""If this many dominoes fall, a search takes it that the rest do."""
 MARGIN = 0.02
 """Of the photo's sides. Action nearer to its edge is not in frame."""
 
@@ -104,51 +102,19 @@ class Outcome:
 
     @cached_property
     def chain(self) -> list[int]:
-        """What a viewer expects to fall: a slender target, a row behind it, or a stack on it."""
-        intent, bodies = self.intent, self.intent.scene.bodies
-        toppled = self.push.action == "topple"
-        first = intent.index if toppled else intent.target
-        if first is None or self.push.outright:
-            return []
-        heading = None if self.push.action == "drop" else intent.heading
-        row = [first] if toppled or _slender(bodies[first], heading) else []
-        while 0 < len(row) < LONGEST_CHAIN:
-            last = bodies[row[-1]]
-            ways = {k: (b.position - last.position) * LEVEL for k, b in enumerate(bodies)}
-            ahead = [
-                k
-                for k, way in ways.items()
-                if k not in (intent.index, *row) and _falls_onto(last, bodies[k], way, heading)
-            ]
-            if not ahead:
-                break
-            row.append(min(ahead, key=lambda k: float(length(ways[k]))))
-            heading = unit(ways[row[-1]])
-        if self.push.action in ("drop", "throw") and len(row) == 1:
-            row = []  # What flies at a thing that stands alone need not knock it over.
-        if self.push.action == "drop":
-            return row
-        stack, pairs = [first], self._standing
-        for member in stack:
-            linked = {k for pair in pairs if member in pair for k in pair}
-            stack += sorted(linked - {*stack, *([] if toppled else [intent.index])})
-        borne = [k for k in stack if any(k == upper and under in stack for upper, under in pairs)]
-        return list(dict.fromkeys(row + borne))
+        return chain(self.intent, self._standing)
 
     @cached_property
-    def _standing(self) -> list[tuple[int, int]]:
-        """Each free body that stands on another, and that one."""
-        bodies = self.intent.scene.bodies
-        pairs = supports(self.intent.scene) if len(bodies) > 2 else []
-        return [(k, under) for k, under in pairs if under >= 0 and not bodies[under].spec.fixed]
+    def _standing(self) -> Standing:
+        return standing(self.intent.scene)
 
     @cached_property
     def _marks(self) -> set[int]:
         """The numbers of the target and, for a push along the ground, of what bears it."""
-        marks = [] if self.intent.target is None else [self.intent.target]
-        for upper in marks if self.intent.slides else ():
-            marks += [under for k, under in self._standing if k == upper and under not in marks]
-        return {self.intent.scene.bodies[k].number for k in marks}
+        target, numbers = self.intent.target, self.intent.scene.numbers
+        if target is None:
+            return set()
+        return set(numbers[bearers(self._standing if self.intent.slides else [], target)].tolist())
 
     @cached_property
     def _past_saving(self) -> Array:
@@ -260,20 +226,3 @@ class Outcome:
         until = hit.time if hit and self.push.action != "topple" else np.inf
         allowed = {0, *scene.numbers[self.chain], *self._marks}
         return float(all(n in allowed for c, n in self._touched(rollout) if c.time < until))
-
-
-def _slender(body: Body, heading: Array | None) -> bool:
-    """Whether it is free and much taller than it is thick: along `heading`, or at its thinnest."""
-    ways = body.rotation.T if heading is None else heading[None]
-    thickness = min(body.reach(way) + body.reach(-way) for way in ways)
-    return not body.spec.fixed and body.reach(UP) + body.reach(-UP) > 1.6 * thickness
-
-
-def _falls_onto(body: Body, other: Body, way: Array, heading: Array | None) -> bool:
-    """Whether `other`, `way` [3] off, is the next to go if `body` falls along `heading`."""
-    height, toward = body.reach(UP) + body.reach(-UP), unit(way)
-    if not 0 < length(way) < 1.5 * height or (heading is not None and toward @ heading < 0.7):
-        return False
-    gap = length(way) - body.reach(toward) - other.reach(-toward)
-    level = abs(body.clearance - other.clearance) < 0.3 * height
-    return bool(level and gap < 0.9 * height) and _slender(other, toward)

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from ..common import Array, InputError, Progress
 from ..scene.clip import Clip, refitted
+from ..scene.thinning import farthest_first, one_per_cell
 from .tracks import pixel_grid, under_pixels
 from .visibility import Tracks, follow
 
@@ -73,10 +74,18 @@ def ati_json(clip: Clip, progress: Progress) -> str:
                 tracks, own[seen[own] >= np.median(seen[own])] if len(own) else own, ATI_PER_BODY
             )
         )
-    points = np.nan_to_num(tracks.xy[:, np.concatenate(chosen)].astype(float), nan=-1e3).round(2)
+    points = within_reach(tracks.xy[:, np.concatenate(chosen)], clip.size).astype(float).round(2)
     return json.dumps(
         [[{"x": x, "y": y} for x, y in track] for track in points.swapaxes(0, 1).tolist()]
     )
+
+
+def within_reach(xy: Array, size: tuple[int, int]) -> Array:
+    """Tracks [T,N,2] that wait just off screen, also once they have passed the camera."""
+    frames = np.where(np.isnan(xy[..., 0]), 0, np.arange(len(xy))[:, None])
+    last_known = np.take_along_axis(xy, np.maximum.accumulate(frames)[..., None], axis=0)
+    sides = np.array(size, xy.dtype)
+    return np.asarray(np.clip(last_known, -sides, 2 * sides))
 
 
 def _seen_in_first_frame(clip: Clip, pixels: Array, progress: Progress) -> Tracks:
@@ -110,21 +119,15 @@ def _spread(tracks: Tracks, among: Array, count: int) -> Array:
     """At most `count` of the points `among` [M]: the most central, and then each the farthest."""
     if len(among) <= count:
         return among
-    places = tracks.xy[0, among]
-    chosen = [int(np.square(places - places.mean(axis=0)).sum(axis=1).argmin())]
-    nearest = np.full(len(among), np.inf)
-    while len(chosen) < count:
-        nearest = np.minimum(nearest, np.square(places - places[chosen[-1]]).sum(axis=1))
-        chosen.append(int(nearest.argmax()))
-    return among[chosen]
+    places = tracks.xy[0, among].astype(float)
+    central = int(np.square(places - places.mean(axis=0)).sum(axis=1).argmin())
+    return among[farthest_first(places, central, count)]
 
 
 def _clear_background(tracks: Tracks, spacing: float) -> Array:
     """Background points about `spacing` pixels apart, which no body ever comes near."""
     behind = np.flatnonzero(tracks.objects == 0)
-    cells, within = np.divmod(tracks.xy[0, behind], spacing)
-    order = np.argsort(np.square(within - spacing / 2).sum(axis=1), kind="stable")
-    behind = behind[order[np.unique(cells[order] @ (1, 1e5), return_index=True)[1]]]
+    behind = behind[one_per_cell(tracks.xy[0, behind] / spacing)]
     clear = tracks.shown[:, behind].all(axis=0) | np.ptp(tracks.xy[:, behind], axis=0).any(axis=1)
     for xy in tracks.xy[::2]:
         on_bodies = np.nan_to_num(xy[tracks.objects > 0], nan=-1e6)

@@ -8,6 +8,7 @@ from ..common import Array, Progress, dot, no_progress
 from ..scene.camera import pixel_centres
 from ..scene.clip import Clip
 from ..scene.rays import cast
+from ..scene.thinning import one_per_cell
 from .background import at_pixels, background_points, on_plane
 from .front import under_front
 from .visibility import Tracks, follow
@@ -65,9 +66,7 @@ def paper_emergent_tracks(clip: Clip, progress: Progress = no_progress) -> Track
             places[own] = camera.project(points[own] @ rotation.T + position)[0]
             births[own[camera.contains(places[own])]] = frame
     born = np.flatnonzero(births > 0)
-    cells, within = np.divmod(places[born], PAPER_CELL)
-    order = np.lexsort((np.square(within - PAPER_CELL / 2).sum(axis=1), births[born]))
-    kept = born[order[np.unique(cells[order] @ (1, 1e5), return_index=True)[1]]]
+    kept = born[one_per_cell(places[born] / PAPER_CELL, births[born])]
     tracks = follow(clip, bodies[kept], points[kept], lambda share: progress((1 + share) / 2))
     return replace(
         tracks,
@@ -155,9 +154,7 @@ def _spread_over_bodies(clip: Clip, spacing: float) -> tuple[Array, Array, Array
     points, normals = [], []
     for shape, cell, count in zip(shapes, cells * widening, counts / widening**2, strict=True):
         dense, facing = shape.sample_surface(int(6 * count) + 20)
-        place = dense / cell
-        central = np.argsort(np.square(place - np.rint(place)).sum(axis=1))
-        first = central[np.unique(np.rint(place[central]) @ [1, 1e5, 1e10], return_index=True)[1]]
+        first = one_per_cell(dense / cell + 0.5)
         points.append(dense[first])
         normals.append(facing[first])
     bodies = np.repeat(np.arange(len(points)), [len(p) for p in points])

@@ -6,7 +6,8 @@ from itertools import product
 import numpy as np
 import trimesh
 
-from ..common import Array, dot, length, ranges, spread_directions, unit
+from ..common import Array, circle, dot, length, ranges, spread_directions, unit
+from .thinning import farthest_first
 
 EDGE_PARTICLES = 10
 """Intervals along a box's longest edge."""
@@ -83,8 +84,9 @@ def on_box(half: Array, intervals: int = EDGE_PARTICLES) -> Particles:
 
 def on_rims(radius: float, half_height: float) -> Particles:
     """Both rims of a cylinder along Y. The first particle of each lies on +X."""
-    angle = np.tile(np.linspace(0, 2 * np.pi, RIM_PARTICLES, endpoint=False), 2)
-    ring = np.stack([np.cos(angle), np.repeat([-1.0, 1.0], RIM_PARTICLES), np.sin(angle)], axis=1)
+    ring = np.insert(
+        np.tile(circle(RIM_PARTICLES), (2, 1)), 1, np.repeat([-1, 1], RIM_PARTICLES), 1
+    )
     half = np.array([radius, half_height, radius])
     return Particles.bare(ring * half, ring * (half - 0.2 * half.min()))
 
@@ -131,14 +133,7 @@ def on_mesh(mesh: trimesh.Trimesh, corners: Array, samples: tuple[Array, Array])
     points = np.concatenate([corners, along, samples[0]])
     normals = np.concatenate([unit(corners), edge_normals, samples[1]])
     claim = np.repeat([9.0, 9.0, 1.0], [len(corners), len(along), len(samples[0])])
-    chosen = [int(length(points).argmax())]
-    # With these rows, one product gives every point's claim times its square distance.
-    rows = (np.column_stack([points, dot(points, points), np.ones(len(points))]).T * claim).copy()
-    columns = np.column_stack([-2 * points, np.ones(len(points)), dot(points, points)])
-    nearest = np.full(len(points), np.inf)
-    while len(chosen) < MESH_PARTICLES:
-        np.minimum(nearest, columns[chosen[-1]] @ rows, out=nearest)
-        chosen.append(int(nearest.argmax()))
+    chosen = farthest_first(points, int(length(points).argmax()), MESH_PARTICLES, claim)
     inset = 0.05 * min(mesh.extents.min(), 6 * abs(mesh.volume) / mesh.area)
     return Particles.bare(points[chosen], points[chosen] - inset * normals[chosen])
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..common import GRAVITY, Array, apply, cross, unit
 from .neighbours import Neighbours
-from .system import State, System, mass_matrices
+from .system import State, System, mass_matrices, shown_spin
 
 PUSH_OUT = 0.2
 """The share of an overlap that one step asks to have removed."""
@@ -128,9 +128,7 @@ def build_graph(
     twist[:, 1] -= GRAVITY * pulled * state.awake
     jacobian = _jacobian(normal, near.levers[edges])
     # Spin about an axis of symmetry cannot close a gap, though the particles would say so.
-    own_axes = apply(state.rotation[rows].swapaxes(2, 3), jacobian[:, :, 0, 3:])
-    shown = own_axes * system.spin_that_shows[rows % system.count]
-    jacobian[:, :, 0, 3:] = apply(state.rotation[rows], shown)
+    jacobian[:, :, 0, 3:] = shown_spin(system, state.rotation[rows], jacobian[:, :, 0, 3:], rows)
     jacobian *= state.free[rows, None, None]
     inverse = mass_matrices(system.inverse_mass, system.inverse_inertia, state.rotation)
     response = inverse[rows] @ jacobian.swapaxes(2, 3)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..common import GRAVITY, Array, apply, cross, dot, length, ranges, unit
 from ..scene.surface import signed_distance
-from .system import HULL_NORMALS, State, System
+from .system import HULL_NORMALS, State, System, shown_spin
 
 MOST_TURN = 0.1
 """Radians by which a surface may turn in one step."""
@@ -46,24 +46,23 @@ class Neighbours:
 
 
 def _shown_spin(system: System, rotation: Array, twist: Array) -> Array:
-    own_spin = apply(rotation.swapaxes(1, 2), twist[:, 3:])
-    return apply(rotation, own_spin * np.resize(system.spin_that_shows, own_spin.shape))
+    return shown_spin(system, rotation, twist[:, 3:], np.arange(len(twist)))
 
 
 def find_neighbours(system: System, state: State) -> Neighbours:
     """Every particle that could meet another body within the next step."""
-    shown_spin = _shown_spin(system, state.rotation, state.twist)
-    rim_speed = length(shown_spin) * np.resize(system.free_radius, len(shown_spin))
+    spin = _shown_spin(system, state.rotation, state.twist)
+    rim_speed = length(spin) * np.resize(system.free_radius, len(spin))
     velocity = state.twist[:, :3].copy()
     velocity[:, 1] -= GRAVITY * state.lag * (state.falling & state.awake)
 
-    fastest = length(shown_spin).reshape(-1, system.count).max(axis=1)
+    fastest = length(spin).reshape(-1, system.count).max(axis=1)
     horizon = np.minimum(system.longest_step, MOST_TURN / np.maximum(fastest, 1e-9))
     pairs, reach = _near_pairs(system, state, velocity, rim_speed, horizon)
     pair, particle, gap, normal, centre, inset = _near_particles(system, state, pairs, reach)
     rows = pairs[pair]
     to_centre = centre[:, None] - state.position[rows]
-    swirl = cross(shown_spin[rows], to_centre)
+    swirl = cross(spin[rows], to_centre)
     moving = velocity[rows] + swirl
     relative = moving[:, 0] - moving[:, 1]
     key = 2 * (rows[:, 1] * len(system.particles.radii) + particle)
@@ -81,8 +80,8 @@ def find_neighbours(system: System, state: State) -> Neighbours:
             np.concatenate([x, x[which]]) for x in (rows, particle, to_centre, swirl, relative)
         )
     levers = to_centre - (normal * system.particles.radii[particle, None])[:, None]
-    inward = cross(shown_spin[rows], swirl)
-    coriolis = 2 * cross(relative, shown_spin[rows[:, 1]])
+    inward = cross(spin[rows], swirl)
+    coriolis = 2 * cross(relative, spin[rows[:, 1]])
     bending = dot(normal, inward[:, 0] - inward[:, 1] + coriolis)
     return Neighbours(
         rows, key, gap, normal, levers, -dot(normal, relative), bending, rim_speed, horizon

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common import GRAVITY, UP, Array, spread_directions
+from ..common import GRAVITY, UP, Array, apply, spread_directions
 from ..scene.particles import Particles, on_slab
 from ..scene.scene import Scene
 from ..scene.shape import Shape, polygon_sides
@@ -188,6 +188,12 @@ def mass_matrices(mass: Array, inertia: Array, rotation: Array) -> Array:
     matrices[:, :3, :3] = np.eye(3) * np.resize(mass, len(rotation))[:, None, None]
     matrices[:, 3:, 3:] = in_world_axes(inertia, rotation)
     return matrices
+
+
+def shown_spin(system: System, rotation: Array, spin: Array, rows: Array) -> Array:
+    """Spins [...,3] of the state's `rows` [...], without their parts about an axis of symmetry."""
+    own = apply(rotation.swapaxes(-1, -2), spin) * system.spin_that_shows[rows % system.count]
+    return apply(rotation, own)
 
 
 def in_world_axes(tensors: Array, rotation: Array) -> Array:

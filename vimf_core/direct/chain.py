@@ -1,0 +1,82 @@
+"""What a viewer expects a push to bring down: a slender target, a row behind it, or a stack."""
+
+import numpy as np
+
+from ..common import UP, Array, length, unit
+from ..lift.overlap import supports
+from ..scene.scene import Body, Scene
+from .intent import LEVEL, Intent
+
+LONGEST_ROW = 6
+"""If this many dominoes fall, a search takes it that the rest do."""
+
+Standing = list[tuple[int, int]]
+"""The index of each free body that stands on another, and of that one."""
+
+
+def standing(scene: Scene) -> Standing:
+    pairs = supports(scene) if len(scene.bodies) > 2 else []
+    return [(k, under) for k, under in pairs if under >= 0 and not scene.bodies[under].spec.fixed]
+
+
+def bearers(pairs: Standing, top: int) -> list[int]:
+    """A body, and all that it stands on."""
+    found = [top]
+    for upper in found:
+        found += [under for k, under in pairs if k == upper and under not in found]
+    return found
+
+
+def chain(intent: Intent, pairs: Standing) -> list[int]:
+    """The indices of the bodies that should fall, a row in its order."""
+    action = intent.push.action
+    first = intent.index if action == "topple" else intent.target
+    if first is None or intent.push.outright:
+        return []
+    row = _row(intent, first)
+    if action in ("drop", "throw") and len(row) == 1:
+        row = []  # What flies at a thing that stands alone need not knock it over.
+    if action == "drop":
+        return row
+    stack = [first]
+    for member in stack:
+        stack += sorted(
+            {k for pair in pairs if member in pair for k in pair} - {*stack, intent.index}
+        )
+    borne = [k for k, under in pairs if k in stack and under in stack]
+    return list(dict.fromkeys(row + borne))
+
+
+def _row(intent: Intent, first: int) -> list[int]:
+    bodies = intent.scene.bodies
+    heading = None if intent.push.action == "drop" else intent.heading
+    row = [first] if first == intent.index or _slender(bodies[first], heading) else []
+    while 0 < len(row) < LONGEST_ROW:
+        last = bodies[row[-1]]
+        ways = (intent.scene.positions - last.position) * LEVEL
+        others = (k for k in np.argsort(length(ways)).tolist() if k not in (intent.index, *row))
+        following = next(
+            (k for k in others if _falls_onto(last, bodies[k], ways[k], heading)), None
+        )
+        if following is None:
+            break
+        row.append(following)
+        heading = unit(ways[following])
+    return row
+
+
+def _slender(body: Body, heading: Array | None) -> bool:
+    """Whether it is free and much taller than it is thick: along `heading`, or at its thinnest."""
+    ways = body.rotation.T if heading is None else heading[None]
+    thickness = min(body.reach(way) + body.reach(-way) for way in ways)
+    return not body.spec.fixed and body.reach(UP) + body.reach(-UP) > 1.6 * thickness
+
+
+def _falls_onto(body: Body, other: Body, way: Array, heading: Array | None) -> bool:
+    """Whether `other`, `way` [3] off, is the next to go if `body` falls along `heading`."""
+    height, toward = body.reach(UP) + body.reach(-UP), unit(way)
+    if not 0 < length(way) < 1.5 * height or (heading is not None and toward @ heading < 0.7):
+        return False
+    gap = length(way) - body.reach(toward) - other.reach(-toward)
+    level = abs(body.clearance - other.clearance) < 0.3 * height
+    return bool(level and gap < 0.9 * height) and _slender(other, toward)
