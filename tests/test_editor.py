@@ -1,5 +1,6 @@
 """The direction editor under a real mouse, in both of ComfyUI's node renderers."""
 
+import itertools
 import json
 import re
 
@@ -11,6 +12,7 @@ from playwright.sync_api import expect
 
 NODE = "VIMFDrawPushes"
 MARKUP = "<img src=x onerror=alert(1)>"
+SEEDS = itertools.count(1)
 expect.set_options(timeout=60_000)
 
 
@@ -24,7 +26,10 @@ class Desk:
 
     def open(self, arrows="[]"):
         graph = json.loads((ROOT / "workflows" / "draw_the_motion.json").read_text())
-        next(node for node in graph["nodes"] if node["type"] == NODE)["widgets_values"] = [arrows]
+        values = {node["type"]: node.get("widgets_values") for node in graph["nodes"]}
+        values[NODE][0] = arrows
+        # The seed keeps a rollout of one test from being served to the next out of the cache.
+        values["PGDSRollout"][2] = next(SEEDS)
         self.page.evaluate("async graph => { await app.loadGraphData(graph) }", graph)
 
     def on(self, kind, script, value=None):

@@ -227,7 +227,7 @@ export class Editor {
     const troubled = items.filter((item) => item.broken || item.missed);
     const item = troubled.find(({ selected }) => selected) ?? troubled[0];
     if (!item) return "";
-    if (item.broken) return `The red arrow ${item.broken}`;
+    if (item.broken) return `The dashed arrow ${item.broken}`;
     return `The ${actionOf(item.arrow)} of ${titleOf(item.object)}: ${item.missed}`;
   }
 

@@ -55,6 +55,6 @@ def _object_at(point: tuple[float, float], board: Board, subject: str, end: str)
         return number
     raise InputError(
         f"{subject} on no object, {point[0]:.0%} across and {point[1]:.0%} down: the photo or its "
-        f"masks may have changed. It is red in the editor; drag its {end} to an object, or delete "
-        "it."
+        f"masks may have changed. The editor shows it dashed; drag its {end} to an object, or "
+        "delete it."
     )
