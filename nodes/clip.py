@@ -115,6 +115,7 @@ class VIMFClip(io.ComfyNode):
                 if_missed_input(PREVIEW_ONLY),
             ],
             outputs=clip_outputs("JSON: the size, length and pace that were used."),
+            has_intermediate_output=True,
             hidden=[io.Hidden.unique_id],
         )
 

@@ -82,6 +82,7 @@ class PGDSRollout(io.ComfyNode):
                     tooltip="The events in order, as a sentence for the video prompt.",
                 ),
             ],
+            has_intermediate_output=True,
             hidden=[io.Hidden.unique_id],
         )
 
@@ -105,8 +106,8 @@ class PGDSRollout(io.ComfyNode):
         chosen = load_simulator(simulator, str(comfy.model_management.get_torch_device()))
         spec = checked(TakeSpec, settings, "PGDS Rollout")
         take = direct(scene, spec, seconds, progress_bar(), chosen)
-        show_notes(take.rollout.misses, cls.hidden.unique_id)
         found = take_report(take)
+        show_notes(found["notes"][len(take.rollout.scene.notes) :], cls.hidden.unique_id)
         report = json.dumps(found, indent=2)
         shown = {"report": [report], "paths": photo_paths(take.rollout)}
         return io.NodeOutput(take.rollout, report, found["what_happens"], ui=shown)
