@@ -38,6 +38,8 @@ SYSTEMS = {
 }
 OLD_NUMPY = {"3.10": "1.26.4", "3.11": "1.26.4", "3.12": "1.26.4", "3.13": "2.1.0", "3.14": "2.3.2"}
 """For each Python, an early numpy that has wheels for it."""
+OLDEST = "git URL, over the oldest requirements"
+"""These have wheels for Python 3.10 and 3.11."""
 TIME_IMPORT = """
 import asyncio, sys, time
 import comfy.cli_args
@@ -164,6 +166,9 @@ def as_library(way: str, folder: Path) -> list[str]:
     python = new_python(folder / "venv")
     if way == "wheel":
         run(python, "-m", "pip", "wheel", "--no-deps", clone(folder / "clone"), "-w", folder)
+    if way == OLDEST:
+        lowest = ["--resolution", "lowest-direct", "-r", str(ROOT / "requirements.txt")]
+        run("uv", "pip", "install", "--python", python, *lowest)
     given = next(folder.glob("*.whl")) if way == "wheel" else f"git+{ROOT.as_uri()}"
     added, _ = pip_install(python, [given])
     run(python.with_name("vimf"), "example", "-o", "out", cwd=folder)
@@ -182,7 +187,7 @@ def main(parts: list[str]) -> None:
         if "library" in parts:
             print_table(
                 ["Alone", "Added", "Frames"],
-                (as_library(way, Path(name, way)) for way in ("wheel", "git URL")),
+                (as_library(way, Path(name, way)) for way in ("wheel", "git URL", OLDEST)),
             )
 
 
