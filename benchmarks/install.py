@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import venv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -116,7 +116,7 @@ def comfyui_python(folder: Path) -> Path:
     return python
 
 
-def pip_install(python: Path, *commands: list[str | Path]) -> list[str]:
+def pip_install(python: Path, *commands: Sequence[str | Path]) -> list[str]:
     """The names of the packages that this added, and of those that it changed."""
 
     def versions() -> dict[str, str]:

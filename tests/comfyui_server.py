@@ -76,9 +76,9 @@ class ComfyUI:
 
 
 def copy_shipped(folder):
-    """Copies the files that the Registry's archive holds."""
+    """Copies the files that the Registry's archive holds, less hidden ones."""
     rules = "\n".join((ROOT / name).read_text() for name in (".gitignore", ".comfyignore"))
-    left_out = GitIgnoreSpec.from_lines([".git", *rules.splitlines()])
+    left_out = GitIgnoreSpec.from_lines([".*", *rules.splitlines()])
 
     def ignored(parent, names):
         paths = (Path(parent, name) for name in names)
