@@ -18,6 +18,6 @@ def vlm(vlm_server):
 
 @pytest.fixture(scope="session")
 def comfyui(tmp_path_factory, vlm_server):
-    with running_comfyui(tmp_path_factory.mktemp("comfyui"), vlm_server.environment) as server:
+    with running_comfyui(tmp_path_factory.mktemp("Comfy UI"), vlm_server.environment) as server:
         server.run({"1": node("WriteTinyWans")})
         yield server

@@ -19,7 +19,7 @@ def lifting(extra=None, **options):
     graph = up_to(workflow("motion_preview"), "PreviewAny") | (extra or {})
     inputs(graph, "VIMFPush").update(speed=0.3, toward="right")
     inputs(graph, "PGDSRollout").update(seconds=0.1)
-    inputs(graph, "Lift3D").update(options)
+    inputs(graph, "Lift3D").update({"fov_deg": 36, "pitch_deg": "14", "size_m": 0.11} | options)
     return graph
 
 
