@@ -51,15 +51,17 @@ class VIMFGuide(io.ComfyNode):
                 io.Image.Input("draft", tooltip="From Draft Video, for the same clip."),
                 _level(
                     "start_level",
-                    0.98,
+                    0,
                     "Sampling starts from the draft with this much noise. Lower keeps more of "
-                    "its look; higher can leave a copy of an object behind.",
+                    "its look; higher can leave a copy of an object behind. 0 takes 0.98, or "
+                    "less for a small clip.",
                 ),
                 _level(
                     "hold_level",
-                    0.95,
+                    0,
                     "What moves is held to the draft down to this noise level. Lower follows "
-                    "more exactly and looks stiffer; higher can drift.",
+                    "more exactly and looks stiffer; higher can drift. 0 takes 0.95, or less for "
+                    "a small clip.",
                 ),
                 _level(
                     "background",
@@ -92,7 +94,7 @@ class VIMFGuide(io.ComfyNode):
         background: float,
         low_noise_model: Any = None,
     ) -> io.NodeOutput:
-        levels, models = Levels(start_level, hold_level), (model, low_noise_model or model)
+        models = model, low_noise_model or model
         for each in models:
             _check_model(each, vae)
         if draft.shape[:3] != (clip.frames, *clip.size[::-1]):
@@ -105,6 +107,7 @@ class VIMFGuide(io.ComfyNode):
             holds, draft[..., :3] if locked else None, latent_ratios(vae), background
         )
         encoded = vae.encode(draft[..., :3])
+        levels = Levels.for_latent(encoded.numel(), start_level, hold_level)
         guide = _Guide(encoded, weights, levels, cls.hidden.unique_id)
         guided = [each.clone() for each in models]
         for each in guided:

@@ -90,6 +90,22 @@ def test_every_schedule_starts_from_the_draft_and_holds_the_motion(
     assert same[started, -1, 4, 2] and not same[started, -1, 0].any()
 
 
+def test_by_default_a_small_clip_is_guided_for_longer(comfyui):
+    graph = guided("default levels", 30)
+    graph["guide"]["inputs"].update(start_level=0, hold_level=0)
+    share = on_draft(comfyui, graph)[1:].mean(axis=(1, 2, 3))
+    assert ((share == 1).sum(), (share > 0).sum()) == (13, 20)
+
+
+def test_default_levels_keep_the_signal_in_an_object():
+    full, quarter = (Levels.for_latent(16 * 21 * 60 * 104 // n) for n in (1, 4))
+    assert full == Levels.for_latent(48 * 31 * 44 * 80) == Levels(0.98, 0.95)
+    assert 1 / quarter.hold - 1 == pytest.approx(2 * (1 / full.hold - 1))
+    assert Levels.for_latent(1, 0.97, 0.9) == Levels(0.97, 0.9)
+    assert Levels.for_latent(1, hold=0.9) == Levels(0.9, 0.9)
+    assert Levels.for_latent(10**7, start=0.9) == Levels(0.9, 0.9)
+
+
 def test_the_background_is_held_lightly(comfyui):
     ends = []
     for share in (0, 0.3, 1):

@@ -13,9 +13,15 @@ import torch
 from torch.nn.functional import avg_pool2d, max_pool2d
 
 from ..common import Array, InputError
+from .recipe import shifted
 
 CHANGED = 0.06
 """A pixel that differs by this much from frame 0 belongs to the motion, as a shadow does."""
+PUBLISHED_LEVELS = (0.98, 0.95)
+PUBLISHED_VALUES = 16 * 21 * 60 * 104
+"""Time-to-Move's levels are for a latent of this many values: 81 frames of 832x480."""
+LEAST_SHIFT = 1 / 8
+"""About that of the smallest latent on which guidance was measured."""
 
 
 class Phase(Enum):
@@ -38,6 +44,18 @@ class Levels:
             raise InputError(
                 "The hold level must be above 0, and no higher than the start level; lower it."
             )
+
+    @classmethod
+    def for_latent(cls, values: int, start: float = 0, hold: float = 0) -> "Levels":
+        """A level of 0 is the published one, lowered if the latent has fewer `values`.
+
+        Noise averages out over an object's cells, so with a quarter as many it takes twice the
+        signal to show the model where the object is.
+        """
+        shift = min(max((values / PUBLISHED_VALUES) ** 0.5, LEAST_SHIFT), 1)
+        high, low = shifted(torch.tensor(PUBLISHED_LEVELS, dtype=torch.float64), shift).tolist()
+        start = start or max(high, hold)
+        return cls(start, hold or min(low, start))
 
     def phases(self, sigmas: Sequence[float], before: Phase | None) -> list[Phase]:
         """One for each step. Each phase ends at the nearest level, but gets at least one step.
