@@ -22,6 +22,7 @@ from PIL import Image, ImageDraw
 
 from vimf_core.common import Array
 from vimf_core.scene.saved import write_scene
+from vimf_core.video.guidance import PUBLISHED_LEVELS
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 server = importlib.import_module("comfyui_server")
@@ -106,13 +107,13 @@ def videos(comfyui: Any, case: Case, number: int, more_levels: list[Any]) -> dic
         FREE: _sampled(FREE, ["none", 0], ["parts", 1], [f"{guided} guide", 1], number),
         guided: _guided(guided, "lifted", shipped, number),
     }
-    for start, hold in more_levels:
+    for start, hold in (PUBLISHED_LEVELS, *more_levels):
         name, levels = (
             f"{guided}, at {start} and {hold}",
             {"start_level": start, "hold_level": hold},
         )
         methods[name] = _guided(name, "lifted", shipped | levels, number)
-    name = "Guided, true scene"
+    name = "Guided"
     methods[name] = _guided(name, "known", shipped, number)
     for name, scene, streams in (
         (VISIBLE, "known", "visible"),

@@ -42,7 +42,9 @@ def train_all(folder: Path, first: int, then: int, clips: int = CLIPS.count) -> 
 
     def run(name: str, **own: object) -> Path:
         _say(f"Training {name}")
-        return train(metadata, folder / name, shared.model_copy(update=own), _say, PixelEncoders())
+        return train(
+            [metadata], folder / name, shared.model_copy(update=own), _say, PixelEncoders()
+        )
 
     base = run("base", start=random, streams="none", steps=first, rate=1e-3, patch_rate=5e-4)
     tuning = {"start": base, "steps": then, "cooldown": then // 2, "seed": 1}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from accelerate.state import AcceleratorState
+import video_training
 from comfyui_server import ROOT, node
 from diffusers import WanTransformer3DModel
 from diffusers.loaders.single_file_utils import convert_wan_transformer_to_diffusers
@@ -19,7 +20,7 @@ from helpers import read_video
 from safetensors.torch import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from test_wan import adapted, passes, sampling
-from tiny_pipeline import write_pipeline
+from tiny_pipeline import own_accelerator, write_pipeline  # noqa: F401
 
 from vimf_core.cli import main
 from vimf_core.motion.mp4 import write_mp4
@@ -35,14 +36,6 @@ from vimf_core.training.video.trainer import accelerator_for
 
 SIZE = {"width": 64, "height": 32, "frames": 5}
 PATCH = "patch_embedding.weight"
-
-
-@pytest.fixture(autouse=True)
-def own_accelerator():
-    """Accelerate keeps one precision for a whole process."""
-    AcceleratorState._reset_state(True)
-    yield
-    AcceleratorState._reset_state(True)
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +75,7 @@ def trained(home, output, **own):
 def latents(home, metadata=None, **own):
     asked = VideoSettings(**settings(home, **own))
     data = Latents(
-        metadata or home / "pairs/metadata.json", asked.cache, asked, WanEncoders(asked.base)
+        [metadata or home / "pairs/metadata.json"], asked.cache, asked, WanEncoders(asked.base)
     )
     data.fill(accelerator_for(asked), print)
     return data
@@ -202,6 +195,15 @@ def test_the_cache_spares_the_encoders_until_a_clip_changes(home, tmp_path, monk
     assert torch.equal(latents(home, **own).example(0).video, first.example(1).video)
 
 
+def test_extracted_and_simulated_clips_train_together(home, tmp_path):
+    (tmp_path / "real").mkdir()
+    shutil.copy(home / "pairs/000000/video.mp4", tmp_path / "real/drop.mp4")
+    assert main(["extract", str(tmp_path / "real"), "-o", str(tmp_path / "found")]) == 0
+    line = [word for word in command(home, tmp_path / "run", held_out=4) if "--root" not in word]
+    assert main([line[0], str(tmp_path / "found/metadata.json"), *line[1:]]) == 0
+    assert load_file(tmp_path / "run/adapter.safetensors")[PATCH][:, 48:].any()
+
+
 def test_an_upright_short_clip_is_cropped_about_its_middle(tmp_path):
     frames = np.zeros((7, 240, 64, 3), np.uint8)
     frames[:, 50:190] = 200
@@ -314,6 +316,16 @@ def test_bad_input_gets_one_line(home, tmp_path, capsys, change, own, message):
     last = capsys.readouterr().err.splitlines()[-1]
     assert last.startswith("vimf: ") and message in last
     assert not list(tmp_path.glob("run/*.safetensors"))
+
+
+def test_the_size_benchmark_measures_and_counts(capsys):
+    tiny = ["--sizes", "128", "64", "2", "--width=64", "--height=64", "--frames=5"]
+    video_training.main(tiny)
+    assert re.search(r"Training \| [\d.]+ .*\n\| Sampling \| [\d.]+", capsys.readouterr().out)
+    weights = sum(w.numel() for w in sized_wan(512, 4096, 2, 144).parameters())
+    counted = video_training.counted_bytes(VideoSettings(**SIZE, full=True), (512, 4096, 2))
+    # Weights, gradients and Adam's two moments, in float32.
+    assert 16 * weights < counted < 22 * weights
 
 
 def test_without_the_extra_help_works_and_training_names_the_cure():

@@ -1,11 +1,21 @@
 """Wan2.2-TI2V's diffusers folder, with tiny random parts."""
 
+import pytest
 import torch
+from accelerate.state import AcceleratorState
 from diffusers import AutoencoderKLWan
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerFast, UMT5Config, UMT5EncoderModel
 
 from vimf_core.training.video.model import sized_wan
+
+
+@pytest.fixture(autouse=True)
+def own_accelerator():
+    """Accelerate keeps one precision for a whole process."""
+    AcceleratorState._reset_state(True)
+    yield
+    AcceleratorState._reset_state(True)
 
 
 def write_pipeline(folder):

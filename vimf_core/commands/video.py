@@ -10,7 +10,9 @@ from . import NewCommand
 
 def add(new: NewCommand) -> None:
     command = new("train-video", "teach Wan2.2 to follow motion videos (needs the 'video' extra)")
-    command.add_argument("metadata", type=Path, help="the JSON list from extract or pairs")
+    command.add_argument(
+        "lists", type=Path, nargs="+", metavar="METADATA", help="JSON from extract or pairs"
+    )
     command.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     add_options(command, VideoSettings)
     command.set_defaults(action=_train)
@@ -25,7 +27,7 @@ def _train(options: argparse.Namespace) -> None:
     except ModuleNotFoundError as error:
         raise InputError(f'Training needs {error.name}; run: pip install ".[video]"') from None
     try:
-        train(options.metadata, options.output, settings, lambda line: print(line, flush=True))
+        train(options.lists, options.output, settings, lambda line: print(line, flush=True))
     except OutOfMemoryError:
         raise InputError(
             "The GPU ran out of memory; lower --frames, --batch or --rank, and leave out --full "

@@ -3,12 +3,12 @@
 from itertools import islice
 from pathlib import Path
 
-import av
 import numpy as np
 from PIL import Image, ImageOps
 from pydantic import BaseModel, ValidationError
 
 from ...common import Array, InputError
+from ...motion.extract.footage import FEWEST_FRAMES, decoded, opened, upright
 from ...scene.spec import parse_json
 from .settings import VideoSettings
 
@@ -66,15 +66,12 @@ def read_frames(path: Path, settings: VideoSettings) -> tuple[Array, float]:
     """
     sides = sorted((settings.width, settings.height))
     frames = []
-    try:
-        with av.open(str(path)) as container:
-            for frame in islice(container.decode(video=0), settings.frames):
-                picture = frame.to_image().rotate(frame.rotation, expand=True)
-                aspect = picture.width / picture.height
-                width, height = sides if aspect < 1 else sides[::-1]
-                frames.append(ImageOps.fit(picture, (width, height), Image.Resampling.BILINEAR))
-    except (av.FFmpegError, IndexError) as error:
-        raise InputError(f"Cannot read {path} ({error}); remove it from the list.") from None
-    if len(frames) < 5:
-        raise InputError(f"{path} has fewer than 5 frames; remove it from the list.")
+    with opened(path) as stream:
+        for frame in islice(decoded(stream), settings.frames):
+            picture = Image.fromarray(upright(frame))
+            aspect = picture.width / picture.height
+            width, height = sides if aspect < 1 else sides[::-1]
+            frames.append(ImageOps.fit(picture, (width, height), Image.Resampling.BILINEAR))
+    if len(frames) < FEWEST_FRAMES:
+        raise InputError(f"{path} has fewer than {FEWEST_FRAMES} frames; remove it from the list.")
     return np.array(frames[: (len(frames) - 1) // 4 * 4 + 1]), aspect

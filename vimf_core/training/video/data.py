@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,17 +37,21 @@ class Latents:
     """Each video has a file of its own in the cache, so runs with other streams share them."""
 
     def __init__(
-        self, metadata: Path, cache: Path, settings: VideoSettings, encoders: Encoders
+        self, lists: Sequence[Path], cache: Path, settings: VideoSettings, encoders: Encoders
     ) -> None:
         self.cache, self.settings, self.encoders = cache, settings, encoders
-        root = settings.root or metadata.parent
-        self.entries: list[Entry] = read_entries(metadata, root, settings.stream_count)
+        self.entries: list[Entry] = []
+        self._files: list[list[Path | None]] = []
+        for path in lists:
+            root = settings.root or path.parent
+            entries = read_entries(path, root, settings.stream_count)
+            self.entries += entries
+            self._files += [entry.files(root)[: 1 + settings.stream_count] for entry in entries]
         if len(self.entries) <= settings.held_out:
             raise InputError(
                 f"--held-out {settings.held_out} leaves none of the {len(self.entries)} clips to "
                 "train on; lower it."
             )
-        self._files = [entry.files(root)[: 1 + settings.stream_count] for entry in self.entries]
         self._stored = {file: self._video_path(file) for f in self._files for file in f if file}
 
     @property
@@ -64,10 +68,8 @@ class Latents:
     def fill(self, accelerator: Accelerator, report: Callable[[str], None]) -> None:
         """Encodes what the cache lacks. The processes share the work."""
         self.cache.mkdir(parents=True, exist_ok=True)
-        mine, device = (
-            slice(accelerator.process_index, None, accelerator.num_processes),
-            accelerator.device,
-        )
+        mine = slice(accelerator.process_index, None, accelerator.num_processes)
+        device = accelerator.device
         captions = sorted({"", *(entry.text for entry in self.entries)})[mine]
         if captions := [text for text in captions if not self._path(text).exists()]:
             report(f"Encoding {len(captions)} captions")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...common import InputError
-from ...motion.markers import marker_frames
+from ...motion.markers import write_stream
 from ...motion.mp4 import write_mp4
 from ...motion.tracks import emergent_tracks, visible_tracks
 from ...scene.files import replacing
@@ -75,11 +75,9 @@ def _write_pair(settings: PairSettings, root: Path, number: int) -> dict[str, st
         write_mp4(folder / "video.mp4", film.frames(settings.samples), clip.size, clip.fps)
         arrays: dict[str, Any] = {}
         for stream, choose in (("visible", visible_tracks), ("emergent", emergent_tracks)):
-            tracks = choose(clip)
-            write_mp4(folder / f"{stream}.mp4", marker_frames(tracks, clip.size), clip.size, 24)
-            parts = {"xy": tracks.xy, "shown": tracks.shown, "object": tracks.objects}
-            arrays |= {f"{stream}_{key}": value for key, value in parts.items()}
-        np.savez(folder / "tracks.npz", **arrays)
+            path = folder / f"{stream}.mp4"
+            arrays |= write_stream(path, stream, choose(clip), clip.size, clip.fps)
+        np.savez_compressed(folder / "tracks.npz", **arrays)
         with replacing(folder / _CAPTION) as temporary:
             temporary.write_text(film.caption, "utf-8")
     return {

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
@@ -73,7 +73,7 @@ class Learner:
 
 
 def train(
-    metadata: Path,
+    lists: Sequence[Path],
     folder: Path,
     settings: VideoSettings,
     report: Callable[[str], None] = print,
@@ -83,7 +83,7 @@ def train(
     accelerator = accelerator_for(settings)
     report = accelerator.on_main_process(report)
     cache = settings.cache or folder / "cache"
-    data = Latents(metadata, cache, settings, encoders or WanEncoders(settings.base))
+    data = Latents(lists, cache, settings, encoders or WanEncoders(settings.base))
     total = settings.batch * settings.accumulate * accelerator.num_processes
     checkpoint = Checkpoint(folder, settings, data.fingerprint, total)
     model = trainable_model(settings)
