@@ -1,7 +1,10 @@
 """The `vimf` command."""
 
 import argparse
+import io
+import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -15,6 +18,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        _own_the_process()
     try:
         options = _parser().parse_args(arguments)
         options.action(options)
@@ -24,6 +29,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _own_the_process() -> None:
+    """Settings that only a program may make, and no library."""
+    from PIL import Image
+
+    # Its own limit lies below what phones take. `open_picture` has ours.
+    Image.MAX_IMAGE_PIXELS = None
+    warnings.filterwarnings("ignore", module="PIL")
+    # Like Ctrl+C, this removes the files that are being written.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _parser() -> argparse.ArgumentParser:

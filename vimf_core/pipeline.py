@@ -53,6 +53,9 @@ def run_shot(
     """
     timed = _Stopwatch()
     names = SIMULATION_FILES + (VIDEO_FILES if videos else ())
+    for name in names:
+        if (folder / name).is_dir():
+            raise InputError(f"The output {folder / name} is a folder; choose another -o.")
     if source.is_dir():
         take, clip = _replay(source, timed)
     else:

@@ -1,27 +1,68 @@
 """Reads a scene folder of the paper's authors, with the rollout that is stored in it."""
 
 import zipfile
+import zlib
 from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
+from typing import Annotated, TypeVar
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
 
 from ..common import Array, InputError
 from .camera import Camera
-from .files import open_picture, read_mesh, read_photo, read_plain_pickle
+from .checking import checked, parse_json
+from .files import open_picture, read_mesh, read_photo
+from .pickles import read_plain_pickle
 from .rays import nearest_bodies
 from .rollout import Rollout, rigid_turn
 from .scene import Body, Scene
 from .shape import from_mesh
-from .spec import parse_json
+from .spec import MAX_OBJECTS, MAX_SECONDS, MAX_SIDE, Metres, Point
 
 STEP_SECONDS = 0.03
 ROLLOUT_FILE = "rollout/rollout_positions.npz"
 PHOTOS = ("1280_704_image.png", "first_frame_1280x704.png", "first_frame.png")
+MAX_ROLLOUT_BYTES = 10**9
+"""Once unpacked."""
 
 _TO_OUR_AXES = np.array([-1.0, 1.0, -1.0])
 """Their X points left and their Z away from the camera."""
+
+
+_Scale = Annotated[float, Field(ge=1e-4, le=1e4)]
+
+
+class _Theirs(BaseModel):
+    """Their files hold more keys than are read."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class _Lens(_Theirs):
+    position: Point
+    intrinsics_norm: tuple[tuple[_Scale, Metres, Metres], tuple[Metres, _Scale, Metres], Point]
+    image_width: int = Field(ge=1, le=MAX_SIDE)
+    image_height: int = Field(ge=1, le=MAX_SIDE)
+
+
+class _Transform(_Theirs):
+    center_x: Metres
+    ground_y: Metres
+    center_z: Metres
+    scale: _Scale
+    scene_scale_factor: _Scale = 1
+    ground_clearance: Metres = 0
+    domino_rotation_matrix: tuple[Point, Point, Point] = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
+
+
+class _Phases(_Theirs):
+    n_objects: int = Field(ge=1, le=MAX_OBJECTS)
+    instance_idx: tuple[int, ...]
+
+
+T = TypeVar("T", bound=_Theirs)
 
 
 def read_authors_folder(folder: Path) -> Rollout:
@@ -38,9 +79,12 @@ def read_authors_folder(folder: Path) -> Rollout:
         OSError,
         EOFError,
         LookupError,
+        MemoryError,
+        RuntimeError,
         TypeError,
         ValueError,
         zipfile.BadZipFile,
+        zlib.error,
     ) as error:
         cause = f"{type(error).__name__}: {error}"
         raise InputError(
@@ -49,38 +93,34 @@ def read_authors_folder(folder: Path) -> Rollout:
 
 
 def _read(folder: Path) -> Rollout:
-    lens, transform = (
-        parse_json((folder / name).read_bytes(), name)
-        for name in ("rollout/camera_physion.json", "trial/coord_transform.json")
-    )
-    phases = read_plain_pickle(folder / "trial" / "phases_dict.pkl")
-    with np.load(folder / ROLLOUT_FILE) as steps:
-        particles = np.array([steps[f"step_{step}"] for step in range(len(steps.files))], float)
+    lens = _json(_Lens, folder / "rollout" / "camera_physion.json")
+    transform = _json(_Transform, folder / "trial" / "coord_transform.json")
+    pickled = folder / "trial" / "phases_dict.pkl"
+    phases = checked(_Phases, read_plain_pickle(pickled), str(pickled))
 
-    eye = np.array(lens["position"], float)
+    eye = np.array(lens.position, float)
     origin = eye * (1, 0, 1)
-    yaw = np.array(transform.get("domino_rotation_matrix", np.eye(3)))
-    particles = particles @ yaw - (0, transform.get("ground_clearance", 0), 0) - origin
-    particles *= _TO_OUR_AXES
-    middle = np.array([transform[key] for key in ("center_x", "ground_y", "center_z")])
+    particles = _particles(folder / ROLLOUT_FILE) @ np.array(transform.domino_rotation_matrix)
+    particles = (particles - (0, transform.ground_clearance, 0) - origin) * _TO_OUR_AXES
+    middle = np.array([transform.center_x, transform.ground_y, transform.center_z])
 
     paths = (folder / "scene_3dgs" / f"object_{index}_mesh_posed.ply" for index in count())
     bodies, poses = [], []
-    for index, path in zip(
-        range(phases["n_objects"]), takewhile(Path.is_file, paths), strict=False
-    ):
+    for index, path in zip(range(phases.n_objects), takewhile(Path.is_file, paths), strict=False):
         mesh = read_mesh(path)
-        simulated = mesh.vertices * transform.get("scene_scale_factor", 1) - middle
-        mesh.vertices = (simulated * transform["scale"] - origin) * _TO_OUR_AXES
+        simulated = mesh.vertices * transform.scene_scale_factor - middle
+        mesh.vertices = (simulated * transform.scale - origin) * _TO_OUR_AXES
         shape, centre = from_mesh(mesh)
         bodies.append(Body(index + 1, shape, centre, resting=True))
-        first, last = phases["instance_idx"][index : index + 2]
+        first, last = phases.instance_idx[index : index + 2]
+        if not 0 <= first < last <= particles.shape[1]:
+            raise ValueError(f"object {index} has no particles")
         poses.append(_rigid_motion(particles[:, first:last], centre))
     if not bodies:
         raise FileNotFoundError("scene_3dgs/object_0_mesh_posed.ply")
 
-    width, height = lens["image_width"], lens["image_height"]
-    (fx, _, cx), (_, fy, cy), _ = np.array(lens["intrinsics_norm"]) * [[width], [height], [1]]
+    width, height = lens.image_width, lens.image_height
+    (fx, _, cx), (_, fy, cy), _ = np.array(lens.intrinsics_norm) * [[width], [height], [1]]
     camera = replace(Camera.from_lens(width, height, None, (fx, fy, cx, cy)), position=eye - origin)
     photo = read_photo(folder / next((n for n in PHOTOS if (folder / n).is_file()), PHOTOS[0]))
     if photo.shape[:2] != (height, width):
@@ -89,6 +129,26 @@ def _read(folder: Path) -> Rollout:
     scene = replace(scene, labels=_labels(folder, scene))
     positions, rotations = (np.stack(part, axis=1) for part in zip(*poses, strict=True))
     return Rollout.from_poses(scene, np.arange(len(particles)) * STEP_SECONDS, positions, rotations)
+
+
+def _json(kind: type[T], path: Path) -> T:
+    return checked(kind, parse_json(path.read_bytes(), str(path)), str(path))
+
+
+def _particles(path: Path) -> Array:
+    """[S,P,3]."""
+    with zipfile.ZipFile(path) as archive:
+        sizes = [entry.file_size for entry in archive.infolist()]
+    if sum(sizes) > MAX_ROLLOUT_BYTES or (len(sizes) - 1) * STEP_SECONDS > MAX_SECONDS:
+        raise InputError(
+            f"{path} is over the limit of {MAX_SECONDS:.0f} s or {MAX_ROLLOUT_BYTES // 10**9} GB; "
+            "export fewer steps."
+        )
+    with np.load(path) as steps:
+        particles = np.array([steps[f"step_{step}"] for step in range(len(sizes))], float)
+    if len(sizes) < 2 or particles.shape[2:] != (3,) or not (np.abs(particles) < 1e7).all():
+        raise ValueError("its rollout is not two or more steps of finite positions")
+    return particles
 
 
 def _rigid_motion(particles: Array, centre: Array) -> tuple[Array, Array]:

@@ -1,18 +1,20 @@
 """Reading shots, pictures and meshes, and writing files so that none is ever left half written."""
 
-import pickle
+import errno
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import trimesh
 from PIL import Image, ImageOps
 
 from ..common import Array, InputError
-from .spec import MAX_FACES, Shot, checked, parse_json
+from .checking import MAX_TEXT, checked, parse_json
+from .pickles import read_plain_pickle as read_plain_pickle
+from .spec import MAX_FACES, MAX_PIXELS, Shot
 
 MESH_FILES = (".ply", ".obj", ".stl", ".glb")
 
@@ -24,6 +26,13 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield temporary
         temporary.replace(path)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise InputError(
+            f"There is no room in {path.parent} ({os.strerror(error.errno)}); free some space, or "
+            "write elsewhere."
+        ) from None
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -31,12 +40,13 @@ def replacing(path: Path) -> Iterator[Path]:
 def read_shot(path: Path) -> Shot:
     if not path.is_file():
         raise InputError(f"There is no file {path}; give a shot file or a scene folder.")
-    return checked(Shot, parse_json(path.read_bytes(), str(path)), str(path))
+    with path.open("rb") as file:
+        return checked(Shot, parse_json(file.read(MAX_TEXT + 1), str(path)), str(path))
 
 
 def read_mesh(path: Path) -> trimesh.Trimesh:
     """All triangles of a file as one mesh, without its materials."""
-    if path.suffix.lower() not in MESH_FILES or not path.is_file():
+    if path.suffix.lower() not in MESH_FILES or not os.path.isfile(path):
         raise InputError(f"There is no mesh file {path}; give one of {', '.join(MESH_FILES)}.")
     return parse_mesh(path.read_bytes(), path.suffix.lower(), str(path))
 
@@ -58,42 +68,34 @@ def checked_mesh(vertices: Array, faces: Array, name: str) -> trimesh.Trimesh:
     """From vertices [V,3] and faces [F,3]. A small mesh's repeated vertices are merged."""
     if len(faces) > MAX_FACES:
         raise InputError(f"The mesh {name} has {len(faces)} faces; reduce it to {MAX_FACES}.")
-    whole = len(faces) >= 4 and faces.min() >= 0 and faces.max() < len(vertices)
-    if not whole or not np.isfinite(vertices).all() or np.ptp(vertices, axis=0).min() <= 0:
+    if not _spans_a_solid(np.asarray(vertices, float), np.asarray(faces)):
         raise InputError(f"The mesh {name} is empty, flat or damaged; give a solid's triangles.")
     return trimesh.Trimesh(vertices, faces, process=len(faces) < 200_000)
 
 
-class _DataOnly(pickle.Unpickler):
-    """Builds NumPy arrays and plain values, and calls nothing else."""
-
-    MODULES = ("numpy", "_codecs") + tuple(
-        f"numpy.{core}.{part}" for core in ("core", "_core") for part in ("multiarray", "numeric")
-    )
-    NAMES = ("_reconstruct", "_frombuffer", "ndarray", "dtype", "scalar", "encode")
-
-    def find_class(self, module: str, name: str) -> Any:
-        if module not in self.MODULES or name not in self.NAMES:
-            raise pickle.UnpicklingError(f"it wants to run {module}.{name}")
-        return super().find_class(module, name)
-
-
-def read_plain_pickle(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            return _DataOnly(file).load()
-    except (pickle.UnpicklingError, EOFError) as error:
-        raise InputError(f"Cannot read {path} ({error}); export it again.") from None
+def _spans_a_solid(vertices: Array, faces: Array) -> bool:
+    whole = len(faces) >= 4 and faces.dtype.kind in "iu" and faces.min() >= 0
+    if not (whole and faces.max() < len(vertices) and np.abs(vertices).max() < 1e12):
+        return False
+    some = vertices[faces[:: 1 + len(faces) // 50_000]]
+    spread = np.linalg.svd(some.reshape(-1, 3) - some[0, 0], compute_uv=False)
+    return bool(spread[2] > max(1e-7 * spread[0], 1e-12) and trimesh.triangles.area(some).any())
 
 
 def open_picture(path: Path) -> Image.Image:
     """A picture the right way up."""
+    # Pillow would hand PostScript, under any file name, to Ghostscript to run.
+    formats = [kind for kind in Image.registered_extensions().values() if kind in Image.OPEN]
     try:
-        with Image.open(path) as picture:
+        with Image.open(path, formats=[kind for kind in formats if kind != "EPS"]) as picture:
+            if picture.width * picture.height > MAX_PIXELS:
+                raise Image.DecompressionBombError(f"it is over {MAX_PIXELS // 10**6} megapixels")
             return ImageOps.exif_transpose(picture)
     except FileNotFoundError:
         raise InputError(f"There is no file {path}; paths are relative to the shot.") from None
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        raise InputError(f"Cannot read {path} ({error}); make it smaller.") from None
+    except Exception as error:  # Pillow's decoders raise anything on a damaged file.
         raise InputError(f"Cannot read {path} ({error}); save it as PNG or JPEG.") from None
 
 
@@ -102,4 +104,6 @@ def read_photo(path: Path) -> Array:
     picture = open_picture(path)
     if picture.mode.startswith("I"):
         picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    elif picture.mode == "F":
+        picture = picture.point(lambda level: 255 * level + 0.5)
     return np.asarray(picture.convert("RGB"))

@@ -1,7 +1,8 @@
 """Scene files: arrays in the safetensors format, with the rest as JSON in its metadata."""
 
+import os
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import trimesh
@@ -16,8 +17,8 @@ from .scene import Body, Scene, Surroundings
 from .shape import Shape, from_mesh, primitive, slab
 from .spec import (
     MAX_OBJECTS,
-    Metres,
     PhysicalSpec,
+    Pixel,
     Point,
     Positive,
     Spec,
@@ -33,15 +34,18 @@ VERSION = 2
 """Version 1 is the same, without `front` and a body's `held`."""
 
 Rotation = tuple[Point, Point, Point]
+_Far = Annotated[float, Field(ge=-1e7, le=1e7)]
+"""Metres. A lift may put things further off than a user can."""
+_Focal = Annotated[float, Field(ge=0.1, le=1e7)]
 
 
 class _Camera(Spec):
     width: int = Field(ge=1, le=65_535)
     height: int = Field(ge=1, le=65_535)
-    focal: tuple[Positive, Positive]
-    centre: tuple[float, float]
+    focal: tuple[_Focal, _Focal]
+    centre: tuple[Pixel, Pixel]
     rotation: Rotation
-    position: Point
+    position: tuple[_Far, _Far, _Far]
 
 
 class _Body(Spec):
@@ -50,7 +54,7 @@ class _Body(Spec):
     number: int = Field(ge=0, le=MAX_OBJECTS)
     kind: Literal["box", "sphere", "cylinder", "mesh", "slab"]
     size: tuple[Positive, Positive, Positive]
-    position: tuple[float, float, float]
+    position: tuple[_Far, _Far, _Far]
     rotation: Rotation
     spec: PhysicalSpec
     velocity: tuple[Speed, Speed, Speed]
@@ -65,7 +69,7 @@ class _Scene(Spec):
     camera: _Camera
     bodies: tuple[_Body, ...] = Field(min_length=1, max_length=2 * MAX_OBJECTS)
     ground: SurfaceSpec
-    floor: Metres
+    floor: _Far
     notes: tuple[str, ...]
 
 
@@ -107,7 +111,7 @@ def _plain(values: dict[str, object]) -> dict[str, object]:
 
 
 def read_scene(path: Path) -> Scene:
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise InputError(f"There is no scene file {path}; make one with vimf lift or Save Scene.")
     try:
         with safe_open(path, "numpy") as file:
@@ -161,20 +165,25 @@ def _scene(header: _Scene, arrays: dict[str, Array]) -> Scene:
     ):
         if picture is not None and (picture.shape, picture.dtype) != (form, np.uint8):
             raise ValueError("a picture does not fit its camera")
-    if depth is not None and (depth.ndim != 2 or not depth.size or not (depth > 0).all()):
+    if (photo is None) != (labels is None):
+        raise ValueError("it has only one of its photo and its labels")
+    if depth is not None and not (
+        (depth.ndim, depth.dtype) == (2, np.float32) and depth.size and (depth > 0).all()
+    ):
         raise ValueError("its depth is none")
     around = Surroundings(header.floor, slabs, depth)
     return Scene(camera, objects, header.ground, photo, labels, header.notes, around, front)
 
 
 def _shape(body: _Body, arrays: dict[str, Array], place: int) -> Shape:
+    if not 1e-12 <= min(body.size) <= max(body.size) <= 1e7:
+        raise ValueError("a body has an impossible size")
     if body.kind == "slab":
         polygon = arrays[f"{place}.polygon"].astype(float).reshape(-1, 2)
-        if not 3 <= len(polygon) <= 64 or not np.isfinite(polygon).all():
+        spans = 3 <= len(polygon) <= 64 and np.abs(polygon).max() < 1e7
+        if not (spans and np.ptp(polygon, axis=0).min() > 1e-12):
             raise ValueError("a slab has no polygon")
         return slab(polygon, body.size[1])
-    if not 1e-12 <= min(body.size) <= max(body.size) <= 1e6:
-        raise ValueError("a body has an impossible size")
     if body.kind != "mesh":
         return primitive(body.kind, np.array(body.size))
     vertices, faces = (arrays[f"{place}.{part}"].reshape(-1, 3) for part in ("vertices", "faces"))

@@ -1,15 +1,11 @@
 """What users write: the shot file and its parts, checked."""
 
-import json
 import re
-from difflib import get_close_matches
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationError,
     field_validator,
@@ -17,6 +13,11 @@ from pydantic import (
 )
 
 from ..common import InputError
+from .checking import S as S
+from .checking import Spec as Spec
+from .checking import checked as checked
+from .checking import parse_json as parse_json
+from .checking import suggest as suggest
 from .materials import MATERIALS
 
 MAX_OBJECTS = 255
@@ -27,6 +28,8 @@ MAX_FRAMES = 1001
 MAX_SAMPLES = 20_001
 """Frames of a simulation that is not drawn."""
 MAX_SIDE = 4096
+MAX_PIXELS = 250_000_000
+"""Of a picture that is read."""
 MAX_SECONDS = 120.0
 
 
@@ -46,27 +49,14 @@ Share = Annotated[float, AfterValidator(_share)]
 Metres = Annotated[float, Field(ge=-1e4, le=1e4)]
 Size = Annotated[float, Field(ge=1e-4, le=1e3)]
 Positive = Annotated[float, Field(gt=0)]
+Focal = Annotated[float, Field(ge=2, le=1e7)]
+Pixel = Annotated[float, Field(ge=-1e5, le=1e5)]
 Speed = Annotated[float, Field(ge=-MAX_SPEED, le=MAX_SPEED)]
 Spin = Annotated[float, Field(ge=-2000, le=2000)]
 Point = tuple[Metres, Metres, Metres]
 Action = Literal["push", "topple", "drop", "throw", "spin"]
 Direction = Literal["left", "right", "forward", "back"]
 OBJECT_SHAPES = ("box", "sphere", "cylinder", "egg", "bottle", "cup", "bowl", "blob")
-
-
-class Spec(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, data: Any) -> Any:
-        """Names the key that was probably meant, and reads null as "not set"."""
-        if not isinstance(data, dict):
-            return data
-        for key in data:
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}; {suggest(key, list(cls.model_fields))}")
-        return {key: value for key, value in data.items() if value is not None}
 
 
 class SurfaceSpec(Spec):
@@ -113,7 +103,7 @@ class ObjectSpec(PhysicalSpec):
     @model_validator(mode="before")
     @classmethod
     def _held_is_airborne(cls, data: Any) -> Any:
-        held = isinstance(data, dict) and data.get("held") in (True, "true")
+        held = isinstance(data, dict) and PhysicalSpec(held=data.get("held") or False).held
         return data | {"airborne": True} if held else data
 
     @property
@@ -200,7 +190,7 @@ class CameraSpec(Spec):
     fov_deg: float | None = Field(default=None, ge=1, le=160)
     pitch_deg: float | None = Field(default=None, ge=-89, le=90)
     roll_deg: float | None = Field(default=None, ge=-180, le=180)
-    intrinsics: tuple[Positive, Positive, float, float] | None = None
+    intrinsics: tuple[Focal, Focal, Pixel, Pixel] | None = None
     position: Point | None = None
     move: MoveSpec = MoveSpec()
 
@@ -244,7 +234,7 @@ class LiftSpec(Spec):
 
     camera: CameraSpec = CameraSpec()
     size_m: Size | None = None
-    objects: dict[str, ObjectSpec] = {}
+    objects: dict[str, ObjectSpec] = Field(default={}, max_length=MAX_OBJECTS)
     pick: tuple[int, ...] = ()
     drop: tuple[int, ...] = ()
     ground: GroundSpec = GroundSpec()
@@ -276,32 +266,11 @@ class Shot(LiftSpec, TakeSpec):
                     raise ValueError(f"'{key}' belongs to a photo; remove it, or remove 'bodies'")
         elif not (self.image and self.masks):
             raise ValueError("give 'image' and 'masks', or 'bodies', or 'scene'")
+        elif isinstance(self.masks, tuple) and len(self.masks) > MAX_OBJECTS:
+            raise ValueError(f"there are {len(self.masks)} masks, and the limit is {MAX_OBJECTS}")
         elif self.camera.position:
             raise ValueError("the photo sets 'camera.position'; remove it")
         return self
-
-
-S = TypeVar("S", bound=Spec)
-
-
-def suggest(word: str, choices: list[str]) -> str:
-    """The cure for an unknown word."""
-    close = get_close_matches(word.strip().lower(), choices, n=1)
-    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
-
-
-def checked(kind: type[S], data: Any, source: str) -> S:
-    """`data` as a `kind`, or an error about the first thing that is wrong in `source`."""
-    try:
-        return kind.model_validate(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])
-        place = "".join(steps).lstrip(".")
-        message = first["msg"].removeprefix("Value error, ")
-        if first["type"] == "model_type":
-            message = "expected an object in {braces}"
-        raise InputError(": ".join(filter(None, [source, place, message]))) from None
 
 
 def parse_numbers(text: str, source: str) -> tuple[int, ...]:
@@ -314,27 +283,3 @@ def parse_numbers(text: str, source: str) -> tuple[int, ...]:
             raise InputError(f"{source}: {word!r} is no object number; write them like 1, 3-5.")
         numbers += range(int(found[1]), int(found[2] or found[1]) + 1)
     return tuple(numbers)
-
-
-def parse_json(text: str | bytes, source: str) -> Any:
-    """JSON in which no key is given twice, since one of the two would be lost."""
-
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for key, value in pairs:
-            if key in found:
-                raise ValueError(f"the key {key!r} is given twice; keep one")
-            found[key] = value
-        return found
-
-    try:
-        return json.loads(text, object_pairs_hook=without_repeats)
-    except UnicodeDecodeError:
-        raise InputError(f"{source} is not UTF-8 text; save it as UTF-8.") from None
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{source} is not valid JSON at line {error.lineno}, column {error.colno} "
-            f"({error.msg}); use straight double quotes, and no comments or trailing commas."
-        ) from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{source}: {error}") from None

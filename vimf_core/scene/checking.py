@@ -1,0 +1,81 @@
+"""From JSON to checked settings, or to one line that says what is wrong."""
+
+import json
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from ..common import InputError
+
+MAX_TEXT = 10_000_000
+"""Bytes or characters of JSON."""
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        """Names the key that was probably meant, and reads null as "not set"."""
+        if not isinstance(data, dict):
+            return data
+        for key in data:
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}; {suggest(key, list(cls.model_fields))}")
+        return {key: value for key, value in data.items() if value is not None}
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def suggest(word: str, choices: list[str]) -> str:
+    """The cure for an unknown word."""
+    close = get_close_matches(word.strip().lower(), choices, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
+
+
+def checked(kind: type[S], data: Any, source: str) -> S:
+    """`data` as a `kind`, or an error about the first thing that is wrong in `source`."""
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])
+        place = "".join(steps).lstrip(".")
+        message = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "model_type":
+            message = "expected an object in {braces}"
+        raise InputError(": ".join(filter(None, [source, place, message]))) from None
+
+
+def parse_json(text: str | bytes, source: str) -> Any:
+    """JSON in which no key is given twice, since one of the two would be lost."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in found:
+                raise ValueError(f"the key {key!r} is given twice; keep one")
+            found[key] = value
+        return found
+
+    if len(text) > MAX_TEXT:
+        raise InputError(f"{source} is over the limit of {MAX_TEXT // 10**6} MB; is it JSON?")
+    try:
+        return json.loads(text, object_pairs_hook=without_repeats)
+    except UnicodeDecodeError:
+        raise InputError(f"{source} is not UTF-8 text; save it as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        cure = (
+            "write paths with / in place of \\"
+            if "escape" in error.msg
+            else "give JSON alone, with straight double quotes and no comments or trailing commas"
+        )
+        raise InputError(
+            f"{source} is not valid JSON at line {error.lineno}, column {error.colno} "
+            f"({error.msg}); {cure}."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source}: {error}") from None
