@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from helpers import shared
-from PIL import Image
+from PIL import Image, ImageFilter
 from scipy import ndimage
 
 from vimf_core.common import InputError
@@ -25,7 +25,26 @@ def specked():
     return Image.fromarray(mask)
 
 
+def smoothed(array):
+    return Image.fromarray(array).filter(ImageFilter.GaussianBlur(0.6))
+
+
 SAVED = {
+    "greys.jpg": lambda: Image.fromarray(LABELS * 85),
+    "soft_greys.png": lambda: smoothed(LABELS * 85),
+    "colours.jpg": lambda: Image.fromarray(COLOURS[LABELS]),
+    "soft_colours.png": lambda: smoothed(COLOURS[LABELS]),
+    "red.webp": lambda: Image.fromarray(COLOURS[UNION // 255]),
+    "soft_red_palette.png": lambda: smoothed(COLOURS[UNION // 255]).quantize(method=2),
+    "thousands.png": lambda: Image.fromarray(LABELS * np.uint16(1000)),
+    "margin.png": lambda: Image.fromarray(
+        np.dstack([UNION, np.pad(UNION[2:] | 255, ((1, 1), (0, 0)))])
+    ),
+    "floats.tif": lambda: Image.fromarray(UNION / np.float32(255)),
+    "video_levels.png": lambda: Image.fromarray(UNION.clip(16, 235)),
+    "strokes.png": lambda: smoothed(
+        UNION.clip(0, np.repeat([[178], [232]], [85, 35], 0)).astype("u1")
+    ),
     "labels.png": lambda: Image.fromarray(LABELS),
     "rgb.png": lambda: Image.fromarray(LABELS).convert("RGB"),
     "16bit.png": lambda: Image.fromarray(LABELS.astype(np.uint16)),
@@ -48,6 +67,20 @@ def test_masks_as_people_save_them(name, tmp_path):
     labels, notes = label_masks(read_mask(tmp_path / name), *LABELS.shape)
     assert (labels != LABELS).mean() < 0.003
     assert not notes
+
+
+def test_large_shapes_with_a_thin_smooth_edge_are_not_taken_for_labels():
+    rows, columns = np.indices((500, 1000))
+    inset = 200 - np.hypot(rows - 250.3, columns % 500 - 250.1)
+    labels = label_masks((255 * inset.clip(0, 1)).astype(np.uint8), 500, 1000)[0]
+    assert np.array_equal(labels[250, ::250], [0, 1, 0, 2]) and labels.max() == 2
+
+
+def test_numbers_that_jpeg_has_speckled_are_refused(tmp_path):
+    circles = discs((70, 100, 50), (200, 100, 60))
+    Image.fromarray(circles[0] // 85 + circles[1] // 51).save(tmp_path / "labels.jpg")
+    with pytest.raises(InputError, match="as PNG"):
+        label_masks(read_mask(tmp_path / "labels.jpg"), 200, 300)
 
 
 def test_a_batch_keeps_its_order_and_numbers():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import trimesh
@@ -40,27 +41,29 @@ def placed_bodies(
         points = {n: depth.points(camera, at) for n, at in depth.on_objects(POINTS).items()}
         evidence = [replace(e, points=points.get(e.outline.number, e.points)) for e in evidence]
     forms, kin = list(map(forms_for, own, evidence)), look_alike(list(seen))
-    solids, around = best_solids(evidence, forms, kin), Surroundings()
+    solids, around = best_solids(evidence, forms, kin, progress), Surroundings()
     if depth is not None and not endless:
+        progress(0)
         around = surroundings(camera, depth, *_extent(evidence, solids))
 
     supports: dict[int, Support | None] = {}
-    for place, support in enumerate(measured_supports(evidence, solids, around)):
+    for place, support in enumerate(measured_supports(evidence, solids, around, progress)):
         if len(evidence[place].points):
             support = supports[seen[place].number] = None if own[place].airborne else support
             evidence[place] = replace(evidence[place], floor=support.height if support else None)
     evidence = _as_thick_as_their_kin(evidence, solids, kin)
-    solids = polished(evidence, best_solids(evidence, forms, kin))
+    solids = polished(evidence, best_solids(evidence, forms, kin, progress), progress=progress)
 
     bodies: dict[int, Body] = {}
     for each, solid, spec in zip(evidence, solids, own, strict=True):
-        progress(len(bodies) / len(own))
+        tick = partial(progress, len(bodies) / len(own))
+        tick()
         mesh = (meshes or {}).get(each.outline.number)
         bodies[each.outline.number] = (
-            whole_body(each, solid, spec) if mesh is None else registered(each, mesh, spec)
+            whole_body(each, solid, spec) if mesh is None else registered(each, mesh, spec, tick)
         )
     placement = Placement({each.outline.number: each for each in evidence}, bodies)
-    placement.place(supports)
+    placement.place(supports, progress)
     return placement, around
 
 

@@ -37,6 +37,8 @@ def read_depth(path: Path) -> Geometry:
     picture = open_picture(path)
     if picture.mode.startswith("I"):
         return Geometry(np.asarray(picture) / np.float32(1000))
+    if picture.mode == "F":
+        return Geometry(np.asarray(picture), unit="relative")
     return relative_depth(np.asarray(picture.convert("RGB")) / np.float32(255), str(path))
 
 

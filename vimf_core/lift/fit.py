@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..common import Array
+from ..common import Array, Progress, no_progress
+from .cancel import cancellable
 from .evidence import Evidence, Solid
 from .forms import Form
 from .solver import Batch
@@ -42,7 +43,10 @@ def fit(evidence: Sequence[Evidence], form: Form, enclose: bool = False) -> list
 
 
 def best_solids(
-    evidence: Sequence[Evidence], forms: Sequence[Sequence[Form]], kin: Array | None = None
+    evidence: Sequence[Evidence],
+    forms: Sequence[Sequence[Form]],
+    kin: Array | None = None,
+    progress: Progress = no_progress,
 ) -> list[Solid]:
     """The likeliest solid for each, among its own choice of forms.
 
@@ -51,7 +55,7 @@ def best_solids(
     """
     every = list(dict.fromkeys(form for choice in forms for form in choice))
     costs, solids = np.full((len(evidence), len(every)), np.inf), {}
-    for column, form in enumerate(every):
+    for column, form in enumerate(cancellable(every, progress)):
         takers = [row for row, choice in enumerate(forms) if form in choice]
         for row, solid in zip(takers, fit([evidence[row] for row in takers], form), strict=True):
             costs[row, column], solids[row, column] = solid.cost, solid
@@ -63,12 +67,17 @@ def best_solids(
     return [_not_too_thin(solids[row, int(own.argmin())]) for row, own in enumerate(costs)]
 
 
-def polished(evidence: Sequence[Evidence], solids: Sequence[Solid], times: int = 3) -> list[Solid]:
+def polished(
+    evidence: Sequence[Evidence],
+    solids: Sequence[Solid],
+    times: int = 3,
+    progress: Progress = no_progress,
+) -> list[Solid]:
     """Refitted to pixels all along the edge, since a ragged mask's farthest lie too far."""
     solids = list(solids)
     for form in dict.fromkeys(solid.form for solid in solids):
         rows = [row for row, solid in enumerate(solids) if solid.form is form]
-        for _ in range(times):
+        for _ in cancellable(range(times), progress):
             again = all_fits([replace(evidence[row], start=solids[row]) for row in rows], form)
             for row, solid in zip(rows, again, strict=True):
                 solids[row] = _not_too_thin(solid)

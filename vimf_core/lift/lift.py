@@ -1,6 +1,6 @@
 """Lift3D: a photo and its masks become a scene."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -46,7 +46,7 @@ class Extras:
 @one_blas_thread()
 def lift(
     photo: Array,
-    masks: Array | list[Array],
+    masks: Array | Iterable[Array],
     geometry: Geometry | None,
     settings: LiftSpec,
     progress: Progress = no_progress,
@@ -54,14 +54,16 @@ def lift(
 ) -> Scene:
     """One closed body for each object of `photo` ([H,W,3] uint8); see `label_masks` for masks."""
     height, width = photo.shape[:2]
-    labels, notes = label_masks(masks, height, width)
+    labels, notes = label_masks(masks, height, width, progress)
     specs = _by_number(settings.objects, np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1)
     labels = chosen(labels, settings.pick, settings.drop)
     extras = extras or Extras()
     front = None if extras.front is None else soft_front(extras.front, width, height)
     labels, hiding = behind_front(labels, front)
+    progress(0)
     work = _Lift(labels, hiding, (width, height), geometry, settings, specs, extras, progress)
     scene = work.scene()
+    progress(1)
     ground = SurfaceSpec(**settings.ground.model_dump(include=set(SurfaceSpec.model_fields)))
     moved = tuple(body.moved(np.array(specs[body.number].offset)) for body in scene.bodies)
     scene = replace(
@@ -99,7 +101,7 @@ def scaled(scene: Scene, zoom: float) -> Scene:
 
 def object_number(key: str) -> int | None:
     """What a key of `objects` stands for."""
-    return int(key) if key.strip().isdecimal() else None
+    return int(key) if key.strip().isdecimal() and len(key) < 100 else None
 
 
 def _by_number(objects: Mapping[str, ObjectSpec], numbers: Array) -> dict[int, ObjectSpec]:
@@ -110,6 +112,8 @@ def _by_number(objects: Mapping[str, ObjectSpec], numbers: Array) -> dict[int, O
             raise InputError(
                 f"There are settings for object {key!r}, but the masks hold only {known}."
             )
+        if specs[int(key)].model_fields_set:
+            raise InputError(f"There are two entries for object {int(key)}; join them into one.")
         specs[int(key)] = spec
     return specs
 
@@ -162,8 +166,12 @@ class _Lift:
         if depth is not None and not endless:
             around = clear_of(around, bodies)
             around = replace(around, depth=backdrop(camera, depth, around, bodies))
+        self.progress(1)
         bearing = {each.number for each in placement.supports.values() if each}
-        bodies = separated(Scene(camera, bodies, surroundings=around), bearing).bodies
+        bodies = separated(
+            Scene(camera, bodies, surroundings=around), bearing, self.progress
+        ).bodies
+        self.progress(1)
         in_metres = self.unit == "metres" and depth is not None and not self.settings.size_m
         zoom = 1.0 if in_metres else self._zoom(camera, bodies, metres)
         return scaled(Scene(camera, bodies, surroundings=around), zoom)

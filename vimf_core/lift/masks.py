@@ -1,16 +1,18 @@
 """Masks as people have them -> one label picture."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ..common import Array, InputError
+from ..common import Array, InputError, Progress, no_progress
 from ..scene.camera import fitted_size, resampled
 from ..scene.files import open_picture
 from ..scene.spec import MAX_OBJECTS
+from .cancel import cancellable
+from .paints import APART, flat_pixels, is_exact, packed, painted, paints
 from .split import split_touching
 
 LONG_SIDE = 2048
@@ -26,62 +28,86 @@ REPEAT = 0.8
 def read_mask(path: Path) -> Array:
     """[H,W] uint8: a grey picture's levels, a cut-out's alpha, or a number for each colour."""
     picture = open_picture(path)
-    if picture.mode.startswith("I"):
-        levels = np.asarray(picture)
-        return (levels if levels.max() <= 255 else levels // 257).astype(np.uint8)
+    if picture.mode.startswith(("I", "F")):
+        return _eight_bits(np.nan_to_num(np.asarray(picture)).clip(0))
     if picture.mode in ("1", "L") and "transparency" not in picture.info:
         return np.asarray(picture.convert("L"))
     red, green, blue, alpha = map(np.asarray, picture.convert("RGBA").split())
     tint = (
         np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
     ).max()
-    if picture.mode == "P" and picture.getpixel((0, 0)) == 0 and tint:
+    indexed = picture.mode == "P" and picture.getpixel((0, 0)) == 0 and tint
+    if indexed and is_exact(np.asarray(picture)):
         return np.asarray(picture)
-    if alpha.min() < 128:
+    # White shapes on black may have a transparent margin, which marks nothing.
+    if alpha.min() < 128 and (tint or not _shapes_on_black(green[alpha > 127])):
         return alpha
     if tint <= 8:
-        return green
+        return green * (alpha > 127)
     size = fitted_size(*picture.size, LONG_SIDE)
-    packed = np.dstack([resampled(part, *size) for part in (red, green, blue)]) @ [
-        1 << 16,
-        1 << 8,
-        1,
-    ]
-    colours = _flat_levels(packed)
-    if len(colours) > MAX_OBJECTS or np.isin(packed, [0, *colours]).mean() < 0.9:
-        raise InputError(f"{path} looks like a photo; a mask shows flat colours on black.")
-    return _left_to_right(_ranked(packed, colours))
+    channels = _on_black(np.dstack([resampled(part, *size) for part in (red, green, blue)]))
+    if is_exact(values := packed(channels)):
+        return _left_to_right(_ranked(values, np.unique(flat_pixels(values))))
+    lit = channels.max(axis=2) > 4 * APART
+    colours = paints(channels) if _border(lit).mean() < 0.5 else channels[0, :0]
+    numbers = painted(channels, colours) if 0 < len(colours) <= MAX_OBJECTS else 0 * values
+    if (lit & (numbers == 0)).sum() >= 0.3 * np.count_nonzero(numbers):
+        raise InputError(f"{path} looks like a photo; a mask is a PNG of flat colours on black.")
+    return _left_to_right(numbers)
 
 
-def label_masks(masks: Array | list[Array], height: int, width: int) -> tuple[Array, list[str]]:
+def _shapes_on_black(levels: Array) -> bool:
+    return bool(levels.max(initial=0) > 127 and 2 * np.count_nonzero(levels) < len(levels))
+
+
+def _eight_bits(levels: Array) -> Array:
+    """From 16 or 32 bits. Numbers up to 255 stay, and a few larger ones keep their order."""
+    if levels.max() <= 255 and not (levels % 1).any():
+        return levels.astype(np.uint8)
+    some = np.unique(levels)
+    if len(some := some[some > 0]) < 32:
+        return (_ranked(levels, some) * (255 // len(some))).astype(np.uint8)
+    return (levels / some[-1] * 255 + 0.5).astype(np.uint8)
+
+
+def _on_black(picture: Array) -> Array:
+    """Video tools write black as 16, and white as 235."""
+    darkest = picture.min()
+    return picture - darkest if 0 < darkest <= APART and picture.max() > 127 else picture
+
+
+def label_masks(
+    masks: Array | Iterable[Array], height: int, width: int, progress: Progress = no_progress
+) -> tuple[Array, list[str]]:
     """Object numbers for a photo of this size, and notes on what was left out.
 
     The numbers are uint8, in the photo's pixels or, past `LONG_SIDE`, in fewer.
 
     Args:
-        masks: [h,w] uint8. A list holds one for each object, numbered in order. A lone one is a
+        masks: [h,w] uint8. Several are one for each object, numbered in order. A lone one is a
             label picture, or is split into its objects from left to right.
     """
     size, notes = fitted_size(width, height, LONG_SIDE), []
-    if isinstance(masks, list) and len(masks) > MAX_OBJECTS:
-        raise InputError(f"There are {len(masks)} masks, and the limit is {MAX_OBJECTS}.")
-    for mask in masks if isinstance(masks, list) else [masks]:
-        if mask.shape == (64, 64) and not mask.any() and (height, width) != (64, 64):
-            raise InputError(
-                "The mask is the empty one that Load Image gives when nothing is painted; paint "
-                "the objects in the mask editor, or connect a segmenter such as SAM3."
-            )
-        check_aspect("mask", mask.shape, height, width)
-    if isinstance(masks, list):
-        labels = _from_list(masks, size)
-        found = np.bincount(labels.ravel(), minlength=len(masks) + 1)[1:]
-        missing = np.flatnonzero(found == 0) + 1
-        notes = [f"Mask {n} is empty or repeats others, so it was left out." for n in missing]
+    if isinstance(masks, np.ndarray):
+        labels = _from_picture(_on_black(_fitting(masks, height, width)), size, progress)
     else:
-        labels = _from_picture(masks.astype(np.uint8, copy=False), size)
+        each = (inside(_fitting(mask, height, width), size) for mask in masks)
+        labels, count = _from_list(cancellable(each, progress), size)
+        missing = np.setdiff1d(np.arange(count) + 1, _levels(labels))
+        notes = [f"Mask {n} is empty or repeats others, so it was left out." for n in missing]
     if not labels.any():
         raise InputError("The masks hold no object; mark each thing that can move in white.")
     return labels, notes
+
+
+def _fitting(mask: Array, height: int, width: int) -> Array:
+    if mask.shape == (64, 64) and not mask.any() and (height, width) != (64, 64):
+        raise InputError(
+            "The mask is the empty one that Load Image gives when nothing is painted; paint "
+            "the objects in the mask editor, or connect a segmenter such as SAM3."
+        )
+    check_aspect("mask", mask.shape, height, width)
+    return mask.astype(np.uint8, copy=False)
 
 
 def chosen(labels: Array, pick: Sequence[int], drop: Sequence[int]) -> Array:
@@ -117,34 +143,34 @@ def inside(mask: Array, size: tuple[int, int]) -> Array:
     return levels > levels.max() // 2
 
 
+def _border(picture: Array) -> Array:
+    return np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
+
+
 def _check_not_background(mask: Array) -> None:
-    if np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean() > 0.7:
+    if _border(mask).mean() > 0.7:
         raise InputError("A mask selects the background; invert it, so that objects are white.")
 
 
-def _from_list(masks: list[Array], size: tuple[int, int]) -> Array:
-    """Where masks overlap, the smaller object is the one in front."""
-    pixels = []
-    for mask in masks:
-        own = inside(mask, size)
-        _check_not_background(own)
-        pixels.append(np.flatnonzero(own))
-    areas = np.array([0, *map(len, pixels)])
-    labels = np.zeros(size[::-1], np.uint8)
-    kept = []
-    for number, own in enumerate(pixels, 1):
-        shared = np.bincount(labels.ravel()[own], minlength=len(areas))
+def _from_list(masks: Iterable[Array], size: tuple[int, int]) -> tuple[Array, int]:
+    """Labels, and the count of masks [H,W] bool. Where they overlap, the smaller is in front."""
+    labels, areas = np.zeros(size[::-1], np.uint8), np.zeros(MAX_OBJECTS + 1, int)
+    kept, count = {}, 0
+    for count, mask in enumerate(masks, 1):
+        if count > MAX_OBJECTS:
+            raise InputError(f"There are more masks than the limit of {MAX_OBJECTS}; give fewer.")
+        _check_not_background(mask)
+        own = np.flatnonzero(mask).astype(np.int32)
+        shared, areas[count] = np.bincount(labels.ravel()[own], minlength=len(areas)), len(own)
         if not (shared > REPEAT * np.maximum(areas, len(own)))[1:].any():
-            labels.ravel()[own] = number
-            kept.append(number)
+            labels.ravel()[own], kept[count] = count, own
     labels[:] = 0
     # From the smallest on, so that one mask around a whole group is seen to add nothing.
-    for number in sorted(kept, key=lambda n: areas[n]):
-        own = pixels[number - 1]
+    for number, own in sorted(kept.items(), key=lambda each: len(each[1])):
         free = own[labels.ravel()[own] == 0]
         if len(free) > (1 - REPEAT) * len(own):
             labels.ravel()[free] = number
-    return labels
+    return labels, count
 
 
 def without_specks(mask: Array) -> Array:
@@ -159,34 +185,38 @@ def without_specks(mask: Array) -> Array:
     return pieces * kept[pieces]
 
 
-def _from_picture(mask: Array, size: tuple[int, int]) -> Array:
+def _from_picture(mask: Array, size: tuple[int, int], progress: Progress) -> Array:
     levels = _levels(mask)
     small = resampled(mask, *size) if mask.shape[1] > size[0] else mask
-    flat = _flat_levels(small)
-    crisp = np.isin(small, flat).sum() >= 0.95 * np.count_nonzero(small)
-    if len(levels) > 1 and (crisp or levels[-1] < 32):
+    if len(levels) > 1 and (levels[-1] < 32 or is_exact(small)):
+        flat = np.unique(flat_pixels(small))
         if levels[-1] < 128 or levels[-1] <= 2 * len(levels):
+            _check_not_speckled(mask, np.setdiff1d(levels, flat))
             return _resized(mask, size)
         if len(flat) > 1 and np.diff(flat, prepend=0).min() > 4:
             return _resized(_ranked(small, flat).astype(np.uint8), size)
+    elif len(levels) > 1:
+        greys = paints(small[..., None])
+        # Overlapping strokes of a brush leave several greys too, but none that is as dark.
+        if len(greys) > 1 and greys[0] <= 0.55 * greys[-1]:
+            return _resized(painted(small[..., None], greys).astype(np.uint8), size)
     whole = inside(mask, size)
     _check_not_background(whole)
     pieces = _left_to_right(without_specks(whole))
-    return _left_to_right(split_touching(pieces))
+    return _left_to_right(split_touching(pieces, progress))
+
+
+def _check_not_speckled(labels: Array, thin: Array) -> None:
+    """Lossy compression scatters new numbers along each edge."""
+    if len(thin) and ndimage.label(np.isin(labels, thin), np.ones((3, 3)))[1] > 8 + 2 * len(thin):
+        raise InputError(
+            "The mask's numbers are speckled, as JPEG leaves them; save the original as PNG."
+        )
 
 
 def _levels(picture: Array) -> Array:
     """The values above 0 in a uint8 picture."""
     return np.flatnonzero(Image.fromarray(picture).histogram()[1:]) + 1
-
-
-def _flat_levels(picture: Array) -> Array:
-    """The values above 0 that fill a 3x3 patch somewhere, unlike those of a soft edge."""
-    middle = picture[:, 1:-1]
-    level = (middle == picture[:, :-2]) & (middle == picture[:, 2:]) & (middle > 0)
-    flat = level[1:-1] & level[:-2] & level[2:]
-    flat &= (middle[1:-1] == middle[:-2]) & (middle[1:-1] == middle[2:])
-    return np.unique(middle[1:-1][flat])
 
 
 def _ranked(picture: Array, levels: Array) -> Array:
@@ -213,8 +243,7 @@ def _resized(labels: Array, size: tuple[int, int]) -> Array:
     for number in np.setdiff1d(_levels(labels), _levels(resized)):
         rows, columns = np.nonzero(labels == number)
         resized[rows * size[1] // len(labels), columns * size[0] // labels.shape[1]] = number
-    border = np.concatenate([resized[0], resized[-1], resized[:, 0], resized[:, -1]])
-    _check_not_background(resized == np.bincount(border, minlength=2)[1:].argmax() + 1)
+    _check_not_background(resized == np.bincount(_border(resized), minlength=2)[1:].argmax() + 1)
     return resized
 
 

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..common import UP, Array, InputError, dot, unit
+from ..common import UP, Array, InputError, Progress, dot, no_progress, unit
 from ..scene.scene import Body, Scene
 from ..simulate.neighbours import find_neighbours
 from ..simulate.system import SLOP, State, System
+from .cancel import cancellable
 
 DEEPEST_START = 0.3
 """An overlap, as a share of the smaller body, that can only be a mistake."""
@@ -51,7 +52,7 @@ def check_apart(scene: Scene) -> None:
         )
 
 
-def separated(scene: Scene, bearing: set[int]) -> Scene:
+def separated(scene: Scene, bearing: set[int], progress: Progress = no_progress) -> Scene:
     """Parts overlapping bodies in the way that shows least in the photo.
 
     Args:
@@ -78,7 +79,7 @@ def separated(scene: Scene, bearing: set[int]) -> Scene:
     # Moves away from the camera show by the sine of the angle from which they are seen.
     away = unit(sight * (1, 0, 1))
     ease = 1 / (sight[:, 1] ** 2 + 0.05) - 1
-    for _ in range(60):
+    for _ in cancellable(range(60), progress, 1):
         rows, depth, normal = _overlaps(system, state)
         if not len(rows):
             break

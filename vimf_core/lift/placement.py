@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..common import UP, Array, length, unit
+from ..common import UP, Array, Progress, length, unit
 from ..scene.rays import cast, ground_distance
 from ..scene.scene import Body, Surroundings
 from ..scene.shape import past_sides
 from .agreement import about_eye
+from .cancel import cancellable
 from .evidence import Evidence, Solid
 from .forms import FORMS
 from .outline import DOWN, UPWARD
@@ -38,12 +39,12 @@ class Support:
 
 
 def measured_supports(
-    evidence: Sequence[Evidence], solids: Sequence[Solid], around: Surroundings
+    evidence: Sequence[Evidence], solids: Sequence[Solid], around: Surroundings, progress: Progress
 ) -> list[Support | None]:
     """For each: the highest thing just under its points, or None without points or in the air."""
     return [
         _measured_support(e, solid, evidence, solids, around)
-        for e, solid in zip(evidence, solids, strict=True)
+        for e, solid in cancellable(zip(evidence, solids, strict=True), progress)
     ]
 
 
@@ -99,7 +100,7 @@ class Placement:
         self.placed: dict[int, Body] = {}
         self.supports: dict[int, Support | None] = {}
 
-    def place(self, measured: Mapping[int, Support | None]) -> None:
+    def place(self, measured: Mapping[int, Support | None], progress: Progress) -> None:
         """`measured` holds the supports of the objects that have depth."""
         waiting = sorted(
             self.given, key=lambda n: (not self.given[n].resting, -self.evidence[n].outline.foot[1])
@@ -116,11 +117,12 @@ class Placement:
             )
 
         grounded = [n for n in waiting if self.given[n].resting and not any(needs(n))]
-        for number in grounded:
+        for number in cancellable(grounded, progress, 1):
             self._place(number, measured)
         self._line_up([n for n in grounded if self.supports[n] == Support(0.0)])
         waiting = [number for number in waiting if number not in self.placed]
         while waiting:
+            progress(1)
             number = next((n for n in waiting if not set(needs(n)) & set(waiting)), waiting[0])
             waiting.remove(number)
             self._place(number, measured)

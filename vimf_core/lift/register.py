@@ -1,5 +1,6 @@
 """Poses and scales a supplied mesh so that it matches its mask and depth."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -26,8 +27,13 @@ _CAMERA_AXES = [np.diag(signs) for signs in ((1.0, 1, 1), (1.0, -1, -1), (-1.0, 
 """From the axes in which tools pose a mesh (glTF, OpenCV, PyTorch3D) to our camera's."""
 
 
-def registered(evidence: Evidence, mesh: trimesh.Trimesh, spec: ObjectSpec) -> Body:
-    """Tries every likely way up at every yaw, first by the outline's reach and then by rays."""
+def registered(
+    evidence: Evidence, mesh: trimesh.Trimesh, spec: ObjectSpec, tick: Callable[[], None]
+) -> Body:
+    """Tries every likely way up at every yaw, first by the outline's reach and then by rays.
+
+    `tick` is called often, and may cancel.
+    """
     shape = from_mesh(solid_mesh(mesh))[0]
     shape = shape.scaled(1 / shape.radius)
     points = shape.outer_particles.points
@@ -35,10 +41,12 @@ def registered(evidence: Evidence, mesh: trimesh.Trimesh, spec: ObjectSpec) -> B
     outline_only = replace(evidence, points=evidence.points[:0], floor=None, thickness=None)
     fits = []
     for place, stance in enumerate(_stances(evidence, shape, spec.airborne)):
+        tick()
         for solid in _yaws(outline_only, points @ stance.T):
             fits.append((solid.error + 0.002 * (place > 0), place, stance, solid))
     eye, tried = evidence.camera.position, []
     for _, place, stance, solid in sorted(fits, key=lambda each: each[0])[:FINALISTS]:
+        tick()
         # One shape serves all tries: it is moved to where its own size is the right one.
         position = eye + (solid.centre - eye) / solid.half[0]
         body = Body(

@@ -13,6 +13,7 @@ from ..scene.saved import read_scene
 from ..scene.scene import Body, Scene
 from ..scene.shape import PRIMITIVES, from_mesh, primitive
 from ..scene.spec import BodySpec, Shot, suggest
+from .cancel import cancellable
 from .depth import read_depth
 from .lift import Extras, lift, object_number
 from .masks import read_mask
@@ -25,20 +26,23 @@ def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scen
     if shot.scene:
         return read_scene(shot_path(folder, shot.scene))
     if not (shot.image and shot.masks):
-        bodies = tuple(_body(number, spec, folder) for number, spec in enumerate(shot.bodies, 1))
+        numbered = cancellable(enumerate(shot.bodies, 1), progress)
+        bodies = tuple(_body(number, spec, folder) for number, spec in numbered)
         scene = Scene(_camera(shot, bodies), bodies, shot.ground)
         check_apart(scene)
         return scene
     photo = read_photo(shot_path(folder, shot.image))
+    progress(0)
     masks = (
         read_mask(shot_path(folder, shot.masks))
         if isinstance(shot.masks, str)
-        else [read_mask(shot_path(folder, name)) for name in shot.masks]
+        else (read_mask(shot_path(folder, name)) for name in shot.masks)
     )
+    progress(0)
     geometry = read_depth(shot_path(folder, shot.depth)) if shot.depth else None
     meshes = {
         object_number(key) or 0: read_mesh(shot_path(folder, spec.mesh_file))
-        for key, spec in shot.objects.items()
+        for key, spec in cancellable(shot.objects.items(), progress)
         if spec.mesh_file
     }
     ground = read_mask(shot_path(folder, shot.ground.mask)) if shot.ground.mask else None
@@ -65,7 +69,13 @@ def shot_files(shot: Shot, folder: Path) -> list[Path]:
 
 
 def shot_path(folder: Path, name: str) -> Path:
-    return folder / name.strip().replace("\\", "/")
+    name = name.strip().replace("\\", "/")
+    # JSON reads the \t of "photos\table.png" as a tab.
+    if min(name, default=" ") < " ":
+        raise InputError(f"The path {name!r} holds a control character; write / in place of \\.")
+    if any(len(part) > 255 for part in name.split("/")):
+        raise InputError(f"The path {name[:40]!r}... is too long to name a file.")
+    return folder / name
 
 
 def _body(number: int, spec: BodySpec, folder: Path) -> Body:

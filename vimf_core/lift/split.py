@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from ..common import Array
+from ..common import Array, Progress
+from .cancel import cancellable
 
 NECK = 0.62
 """Two parts are objects of their own if the neck is under this share of the thinner one's width."""
@@ -14,10 +15,10 @@ SMALLEST = 0.2
 WORKING_SIDE = 400
 
 
-def split_touching(pieces: Array) -> Array:
+def split_touching(pieces: Array, progress: Progress) -> Array:
     """[H,W] numbers of connected pieces -> [H,W] numbers of objects, in no order."""
     objects, count = pieces.astype(np.int32), int(pieces.max())
-    for number, window in enumerate(ndimage.find_objects(pieces), 1):
+    for number, window in enumerate(cancellable(ndimage.find_objects(pieces), progress), 1):
         piece = pieces[window] == number
         step = -(-max(piece.shape) // WORKING_SIDE)
         parts = _parts(np.pad(piece[::step, ::step], 1))

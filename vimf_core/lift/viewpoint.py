@@ -8,6 +8,7 @@ import numpy as np
 from ..common import UP, Array, Progress, unit
 from ..scene.camera import DEFAULT_FOV_DEG, Camera
 from ..scene.spec import CameraSpec, ObjectSpec
+from .cancel import cancellable
 from .depth import DepthMap
 from .evidence import Evidence, Solid
 from .fit import best_solids, polished
@@ -45,7 +46,7 @@ class Viewpoint:
     def from_depth(self, depth: DepthMap, where: Array, marked: bool) -> Camera | None:
         """Above the ground that the depth shows among the pixels `where` [h,w], if it shows one."""
         stood = []
-        for lens, handicap in self.lenses:
+        for lens, handicap in cancellable(self.lenses, self.progress):
             camera = stand_on_ground(lens, depth, where, marked)
             if camera is None:
                 return None
@@ -79,7 +80,10 @@ class Viewpoint:
             for outline in asked
         ]
         solids = best_solids(
-            evidence, [forms_for(self.specs[e.outline.number], e) for e in evidence]
+            evidence,
+            [forms_for(self.specs[e.outline.number], e) for e in evidence],
+            None,
+            self.progress,
         )
         solids = polished(evidence, solids, 2) if fine else solids
         costs = np.reshape([solid.cost for solid in solids], (len(cameras), -1))
