@@ -1,36 +1,75 @@
 """Scenes to and from files, all within ComfyUI's own folders."""
 
+import os
+from collections.abc import Iterator
 from io import BytesIO
+from itertools import chain, count
 from pathlib import Path
 
 import folder_paths
 from comfy_api.latest import Types, io
 
 from ..vimf_core.common import InputError
+from ..vimf_core.lift.shot import shot_path
 from ..vimf_core.motion.gltf import glb_bytes
 from ..vimf_core.scene.authors import ROLLOUT_FILE, read_authors_folder
 from ..vimf_core.scene.clip import Clip
 from ..vimf_core.scene.saved import SUFFIX, read_scene, write_scene
 from ..vimf_core.scene.scene import Scene
-from .sockets import CATEGORY, ClipType, RolloutType, SceneType
+from .sockets import CATEGORY, ClipType, RolloutType, SceneType, lies_within
+
+_OUTPUT = " [output]"
+_listings: dict[Path, tuple[int, list[Path], list[Path]]] = {}
+"""For each folder seen: its time of change, its folders, and its scene and rollout files."""
 
 
-def _found(pattern: str, up: int = 0) -> dict[str, Path]:
-    """What matches in the input and output folders, or its `up`th parent, by name."""
-    found = {}
-    for kind, mark in (("input", ""), ("output", " [output]")):
+def _scene_files(folder: Path) -> Iterator[Path]:
+    """ComfyUI asks for a schema several times a run, so only a changed folder is read again."""
+    try:
+        changed = folder.stat().st_mtime_ns
+        if _listings.get(folder, (None,))[0] != changed:
+            entries = [each for each in os.scandir(folder) if not each.name.startswith(".")]
+            _listings[folder] = (
+                changed,
+                [Path(e) for e in entries if e.is_dir(follow_symlinks=False)],
+                [Path(e) for e in entries if e.name.endswith((SUFFIX, Path(ROLLOUT_FILE).suffix))],
+            )
+    except OSError:
+        return
+    _, folders, files = _listings[folder]
+    yield from files
+    for each in folders:
+        yield from _scene_files(each)
+
+
+def _names(ending: str) -> list[str]:
+    """The files in the input and output folders that end like this, as a workflow names them."""
+    names = []
+    for kind, mark in (("input", ""), ("output", _OUTPUT)):
         root = Path(folder_paths.get_directory_by_type(kind))
-        for path in sorted(root.rglob(pattern)):
-            path = path.parents[up - 1] if up else path
-            if not path.name.startswith(".") and path.is_relative_to(root):
-                found[path.relative_to(root).as_posix() + mark] = path
-    return found
+        found = sorted(path.relative_to(root).as_posix() for path in _scene_files(root))
+        names += [name + mark for name in found if name.endswith(ending)]
+    return names
 
 
-def _chosen(found: dict[str, Path], name: str) -> Path:
-    if name not in found:
+def _chosen(name: str, *patterns: str) -> Path:
+    """The path of a name. It lies within ComfyUI's folders, as does what `patterns` match in it."""
+    root = Path(folder_paths.get_directory_by_type("output" if name.endswith(_OUTPUT) else "input"))
+    path = shot_path(root, name.removesuffix(_OUTPUT))
+    held = (each for pattern in patterns for each in path.glob(pattern))
+    if not all(lies_within(each, root) for each in chain([path], held)):
+        raise InputError(f"{name!r} leads outside ComfyUI's folders; copy it to the input folder.")
+    if not path.exists():
         raise InputError(f"There is no scene {name!r}; put it in ComfyUI's input folder.")
-    return found[name]
+    return path
+
+
+def _problem(name: str | None) -> bool | str:
+    """In place of core's check against the list, which may lag behind a file just written."""
+    try:
+        return name is None or bool(_chosen(str(name)))
+    except InputError as error:
+        return str(error)
 
 
 class VIMFSaveScene(io.ComfyNode):
@@ -58,7 +97,9 @@ class VIMFSaveScene(io.ComfyNode):
         folder, name, counter, subfolder, _ = folder_paths.get_save_image_path(
             filename_prefix, output
         )
-        file = f"{name}_{counter:05}_{SUFFIX}"
+        # Core's counter stays at 1 for a prefix that is empty or ends in a slash.
+        files = (f"{name.lstrip('.') or 'scene'}_{n:05}_{SUFFIX}" for n in count(counter))
+        file = next(each for each in files if not Path(folder, each).exists())
         write_scene(scene, Path(folder) / file)
         return io.NodeOutput(
             ui={"scenes": [{"filename": file, "subfolder": subfolder, "type": "output"}]}
@@ -76,7 +117,7 @@ class VIMFLoadScene(io.ComfyNode):
             inputs=[
                 io.Combo.Input(
                     "file",
-                    options=list(_found(f"*{SUFFIX}")),
+                    options=_names(SUFFIX),
                     tooltip=f"A {SUFFIX} file in the input or output folder.",
                 )
             ],
@@ -84,17 +125,22 @@ class VIMFLoadScene(io.ComfyNode):
         )
 
     @classmethod
+    def validate_inputs(cls, file: str | None) -> bool | str:
+        return _problem(file)
+
+    @classmethod
     def fingerprint_inputs(cls, file: str) -> int:
-        return _chosen(_found(f"*{SUFFIX}"), file).stat().st_mtime_ns
+        return _chosen(file).stat().st_mtime_ns
 
     @classmethod
     def execute(cls, file: str) -> io.NodeOutput:
-        return io.NodeOutput(read_scene(_chosen(_found(f"*{SUFFIX}"), file)))
+        return io.NodeOutput(read_scene(_chosen(file)))
 
 
 class VIMFLoadAuthorsScene(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
+        ending = f"/{ROLLOUT_FILE}"
         return io.Schema(
             node_id="VIMFLoadAuthorsScene",
             display_name="Load Authors' Scene (VIMF)",
@@ -103,7 +149,7 @@ class VIMFLoadAuthorsScene(io.ComfyNode):
             inputs=[
                 io.Combo.Input(
                     "folder",
-                    options=list(_found(ROLLOUT_FILE, 2)),
+                    options=[name.replace(ending, "") for name in _names(ending)],
                     tooltip="In the input or output folder.",
                 )
             ],
@@ -114,12 +160,16 @@ class VIMFLoadAuthorsScene(io.ComfyNode):
         )
 
     @classmethod
+    def validate_inputs(cls, folder: str | None) -> bool | str:
+        return _problem(folder)
+
+    @classmethod
     def fingerprint_inputs(cls, folder: str) -> int:
-        return (_chosen(_found(ROLLOUT_FILE, 2), folder) / ROLLOUT_FILE).stat().st_mtime_ns
+        return (_chosen(folder) / ROLLOUT_FILE).stat().st_mtime_ns
 
     @classmethod
     def execute(cls, folder: str) -> io.NodeOutput:
-        rollout = read_authors_folder(_chosen(_found(ROLLOUT_FILE, 2), folder))
+        rollout = read_authors_folder(_chosen(folder, "*", "*/*"))
         return io.NodeOutput(rollout.scene, rollout)
 
 

@@ -169,10 +169,10 @@ class Lift3D(io.ComfyNode):
         spec = _adjusted(checked(LiftSpec, settings, "Lift 3D"), adjustments)
         meshes = {each.number: each.mesh for each in adjustments if each.mesh is not None}
         marked = (None if mask is None else from_mask(mask) for mask in (ground_mask, front))
-        levels = [to_bytes(mask) for mask in (masks[None] if masks.ndim == 2 else masks)]
+        masks = masks.reshape(-1, *masks.shape[-2:])
         scene = lift(
             photo,
-            levels[0] if len(levels) == 1 else levels,
+            to_bytes(masks[0]) if len(masks) == 1 else map(to_bytes, masks),
             None if geometry is None else _geometry(geometry),
             spec,
             progress_bar(),

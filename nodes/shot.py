@@ -1,7 +1,6 @@
 """A whole shot in one node, for scripts that queue many takes."""
 
 import json
-import os
 import time
 from functools import lru_cache
 from pathlib import Path
@@ -14,12 +13,13 @@ from ..vimf_core.direct.paths import photo_paths
 from ..vimf_core.direct.report import shot_report
 from ..vimf_core.direct.shot import filmed
 from ..vimf_core.lift.shot import scene_of, shot_files
+from ..vimf_core.scene.clip import snapped_frames
 from ..vimf_core.scene.scene import Scene
-from ..vimf_core.scene.spec import MoveSpec, Shot, TakeSpec, checked, parse_json
+from ..vimf_core.scene.spec import MoveSpec, Shot, TakeSpec, VideoSpec, checked, parse_json
 from .clip import STOP, clip_outputs, clip_values, if_missed_input
-from .sockets import CATEGORY, SceneType, progress_bar, show_notes
+from .sockets import CATEGORY, SceneType, lies_within, progress_bar, show_notes
 
-_AFTER_THE_LIFT = {*TakeSpec.model_fields, "video", "plate", "shadows"}
+_AFTER_THE_LIFT = {*TakeSpec.model_fields, "plate", "shadows"}
 
 
 def _shot(text: str, has_scene: bool) -> tuple[Shot, Path]:
@@ -30,9 +30,10 @@ def _shot(text: str, has_scene: bool) -> tuple[Shot, Path]:
             raise InputError(f"The shot has '{named[0]}' and a scene is connected; remove one.")
         data = data | {"scene": "connected"}
     shot = checked(Shot, data, "The shot")
-    folder = Path(os.path.abspath(folder_paths.get_input_directory()))
+    snapped_frames(shot.video.frames)  # Refuses too many before the lift.
+    folder = Path(folder_paths.get_input_directory())
     for path in shot_files(shot, folder):
-        if "\0" in str(path) or not Path(os.path.abspath(path)).is_relative_to(folder):
+        if not lies_within(path, folder):
             raise InputError(
                 f"The shot names {path.name!r} outside ComfyUI's input folder; upload the file, "
                 "and give its path within that folder."
@@ -43,6 +44,14 @@ def _shot(text: str, has_scene: bool) -> tuple[Shot, Path]:
 def _stamps(shot: Shot, folder: Path) -> tuple[tuple[int, int], ...]:
     found = (path.stat() for path in shot_files(shot, folder) if path.is_file())
     return tuple((each.st_mtime_ns, each.st_size) for each in found)
+
+
+def _lift_settings(shot: Shot) -> str:
+    """Only what the scene depends on. Without a photo, the video's sides are the camera's."""
+    sides = shot.video.model_dump(include={"width", "height"}) if shot.bodies else {}
+    camera = shot.camera.model_copy(update={"move": MoveSpec()})
+    still = shot.model_copy(update={"camera": camera, "video": VideoSpec(**sides)})
+    return still.model_dump_json(exclude=_AFTER_THE_LIFT, exclude_defaults=True)
 
 
 @lru_cache(2)
@@ -106,10 +115,7 @@ class VIMFShot(io.ComfyNode):
         (spec, folder), start = _shot(shot, scene is not None), time.perf_counter()
         lifts = _lifted.cache_info().misses
         if scene is None:
-            camera = spec.camera.model_copy(update={"move": MoveSpec()})
-            still = spec.model_copy(update={"camera": camera})
-            settings = still.model_dump_json(exclude=_AFTER_THE_LIFT, exclude_defaults=True)
-            scene = _lifted(settings, folder, _stamps(spec, folder))
+            scene = _lifted(_lift_settings(spec), folder, _stamps(spec, folder))
         lifted = time.perf_counter()
         spec = spec.model_copy(update={"seed": spec.seed + take})
         made, clip = filmed(spec, scene, folder, progress_bar())

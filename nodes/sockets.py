@@ -1,11 +1,14 @@
 """The pack's socket types, and the ways between ComfyUI's values and the library's."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import comfy.model_management
 import comfy.utils
+import folder_paths
 import numpy as np
 import torch
 from comfy_api.latest import io
@@ -53,6 +56,12 @@ def show_notes(notes: Iterable[str], node: str) -> None:
         logging.warning("VIMF: %s", text)
     # The frontend turns addresses in this text into links, and names in notes are anyone's words.
     PromptServer.instance.send_progress_text(text.replace("://", " "), node)
+
+
+def lies_within(path: Path, folder: Path) -> bool:
+    """Also once links are followed. The spelling comes first, so no network share is ever asked."""
+    spelt = Path(os.path.abspath(path)).is_relative_to(os.path.abspath(folder))
+    return spelt and bool(folder_paths.is_within_directory(str(folder), str(path)))
 
 
 def counted(items: Iterable[T], count: int, progress: Progress) -> Iterator[T]:

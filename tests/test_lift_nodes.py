@@ -113,8 +113,8 @@ def test_a_saved_scene_loads_and_exports(comfyui):
     assert report(graph, again)["objects"] == report(graph, outputs)["objects"]
     model = trimesh.load(comfyui.base / "output" / "vimf" / again["glb"]["3d"][0]["filename"])
     assert len(model.geometry) == 6
-    graph[lift] = node("VIMFLoadScene", file=f"../output/{name}")
-    with pytest.raises(NodeFailed, match="not in"):
+    graph[lift] = node("VIMFLoadScene", file=f"../{name}")
+    with pytest.raises(NodeFailed, match="outside ComfyUI"):
         comfyui.run(graph)
 
 
