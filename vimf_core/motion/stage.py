@@ -52,7 +52,7 @@ class Stages:
         else:
             self.photo, self.labels = traces.photo, traces.labels
             self.plate, self.traces = traces.plate, traces.each
-            self.bare = self.photo if clip.cameras[-1] is clip.cameras[0] else traces.bare
+            self.bare = traces.bare
 
     def _make(self, camera: Camera, departure: tuple[float, ...]) -> Stage:
         clip = self.clip
@@ -83,9 +83,13 @@ class Stages:
         picture = photo.copy()
         for trace, gone in zip(self.traces, departure, strict=False):
             if gone:
-                share = np.maximum(trace.itself, trace.cast * np.float32(gone))[..., None]
-                window = trace.window
-                picture[window] = picture[window] * (1 - share) + self.plate[window] * share + 0.5
+                part = picture[trace.window].astype(np.float32)
+                for fill, share in (
+                    (self.bare, trace.itself),
+                    (self.plate, trace.cast * np.float32(gone)),
+                ):
+                    part += (fill[trace.window] - part) * share[..., None]
+                picture[trace.window] = part + 0.5
         return picture
 
     def _make_fine(self, departure: tuple[float, ...]) -> Array:

@@ -122,7 +122,10 @@ class Clip:
         pixels = travel * first.focal[0] / length(photographed - first.position)
         steps = np.ceil(FADE_STEPS * np.minimum(travel / (SHADOW_FADE * radii), 1))
         departure = np.where(pixels > 0.5, steps / FADE_STEPS, 0)
-        return np.maximum.accumulate(departure)
+        # What enters gets its own shadow back as it settles into its place.
+        settling = np.maximum(np.maximum.accumulate(departure[::-1])[::-1], 1 / FADE_STEPS)
+        enters = [body.offset.any() for body in scene.bodies]
+        return np.where(enters, settling, np.maximum.accumulate(departure))
 
     @cached_property
     def arrival(self) -> Array:
