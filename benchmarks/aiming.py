@@ -210,7 +210,6 @@ class Result(NamedTuple):
 
     scenario: str
     happens: bool
-    reported: bool
     replayed: bool
     fixed: Array
     aiming_seconds: float
@@ -236,7 +235,7 @@ def measure(seed: int, number: int, quick: bool = False) -> Result | None:
         replayed = each.happens(teacher.roll_out(scene, [found], until)[0])
     if not (happens or fixed.any() or feasible(each)):
         return None
-    return Result(name, happens, push["met"], replayed, fixed, seconds)
+    return Result(name, happens, replayed, fixed, seconds)
 
 
 def _row(name: str, results: list[Result]) -> list[object]:
@@ -259,7 +258,7 @@ def main(count: str = "200", seed: str = "1", quick: str = "") -> None:
     while len(results) < int(count):
         result = measure(int(seed), number, bool(quick))
         results += [result] if result else []
-        print(number, result and (*result[:4], f"{result.aiming_seconds:.2f}"), file=sys.stderr)
+        print(number, result and (*result[:3], f"{result.aiming_seconds:.2f}"), file=sys.stderr)
         number += 1
     print(f"{number - len(results)} more scenes were left out as infeasible.")
     groups = {name: [r for r in results if r.scenario == name] for name in SCENARIOS}

@@ -214,7 +214,7 @@ def test_a_folder_resumes_skips_and_feeds_the_trainer(tmp_path, monkeypatch, cap
     output = clips / "set"
     for seed, name in enumerate(("a.mp4", "a.MOV", "é b.mp4", "more/a.mp4")):
         panning(clips / name, 7, seed)
-    (clips / "é b.txt").write_text("A café\r\nwall\r\n", "utf-16")
+    (clips / "é b.txt").write_text("A café\r\nwall\r\n", "utf-8-sig")
     (clips / "more" / "a.txt").write_text("Gravel", "utf-8-sig")
     (clips / "broken.mp4").write_bytes((clips / "a.mp4").read_bytes()[:900])
     (clips / "._a.mp4").write_bytes(b"macOS")

@@ -74,6 +74,17 @@ def write_stream(
     }
 
 
+def list_entry(folder: str, video: str, caption: str) -> dict[str, str]:
+    """A clip and its two streams, as the authors' list of training clips names them."""
+    return {
+        "file_path": f"{folder}/{video}",
+        "text": caption,
+        "type": "video",
+        "control_file_path": f"{folder}/visible.mp4",
+        "control_file_path_2": f"{folder}/emergent.mp4",
+    }
+
+
 def marker_video(
     clip: Clip, tracks: Tracks, progress: Progress, over: Array | None = None
 ) -> Array:

@@ -1,6 +1,5 @@
 """The files of `vimf extract`, for one clip and for a folder."""
 
-import codecs
 import json
 from collections import Counter
 from collections.abc import Callable
@@ -14,7 +13,7 @@ import numpy as np
 
 from ...common import InputError, no_progress
 from ...scene.files import replacing
-from ..markers import write_stream
+from ..markers import list_entry, write_stream
 from ..mp4 import write_mp4
 from .depth import read_clip_depth
 from .flow import FlowTracker
@@ -104,6 +103,7 @@ def extract_folder(every: Job, output: Path, say: Callable[[str], None]) -> None
     It also writes the trainer's `metadata.json`, and the clips that failed in `skipped.json`.
     """
     jobs = _jobs(every, output)
+    captions = {name: _caption(job.video) for name, job in jobs.items()}
     done = {name for name, job in jobs.items() if job.is_done(output / name)}
     skipped: dict[str, str] = {}
     say(f"{len(jobs)} clips, of which {len(done)} are done.")
@@ -120,7 +120,7 @@ def extract_folder(every: Job, output: Path, say: Callable[[str], None]) -> None
                 notes = [f"Skipped. {error}"]
             say(" ".join([f"{number}/{len(jobs)} {name}:", *(notes or ["Done."])]))
     finally:
-        entries = [_entry(name, job.video) for name, job in jobs.items() if name in done]
+        entries = [list_entry(name, "target.mp4", captions[name]) for name in jobs if name in done]
         for file, content in (("metadata.json", entries), ("skipped.json", skipped)):
             with replacing(output / file) as path:
                 path.write_text(json.dumps(content, indent=2) + "\n", "utf-8")
@@ -177,21 +177,9 @@ def _companion(folder: Path | None, stem: str, endings: tuple[str, ...], clip: P
     )
 
 
-def _entry(name: str, video: Path) -> dict[str, str]:
-    return {
-        "file_path": f"{name}/target.mp4",
-        "text": _caption(video.with_suffix(".txt")),
-        "type": "video",
-        "control_file_path": f"{name}/visible.mp4",
-        "control_file_path_2": f"{name}/emergent.mp4",
-    }
-
-
-def _caption(path: Path) -> str:
-    data = path.read_bytes() if path.is_file() else b""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+def _caption(video: Path) -> str:
+    path = video.with_suffix(".txt")
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        return " ".join(path.read_text("utf-8-sig").split()) if path.is_file() else ""
     except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
-    return " ".join(text.split())
+        raise InputError(f"The caption {path} is not UTF-8 text; save it as UTF-8.") from None
