@@ -12,6 +12,8 @@ from test_guide import calls, guided
 from test_saved import STORED
 from test_wan import passes, sampling
 
+from vimf_core.video.guidance import Phase, summary
+
 
 @pytest.fixture
 def inside(comfyui):
@@ -97,6 +99,14 @@ def test_linked_sizes_snap_once_for_every_output(comfyui, inside):
     assert frames == 9 and first.shape == (1, 128, 192, 3)
     assert {video.shape[:3] for video in videos} == {(9, 128, 192)}
     assert np.array_equal(first[0], videos[1][0]) and first[0][videos[3][0] > 0.9].mean() > 0.8
+
+
+def test_each_sampler_of_a_split_tells_the_steps_that_it_guides():
+    start, hold, free = Phase
+    high = summary([1, 0.97, 0.94], [start, hold])
+    assert "Of 2 steps, 1 start from the draft and 1 hold" in high and "next sampler" in high
+    low = summary([0.94, 0.9, 0.5, 0], [hold, free, free])
+    assert "Of 3 steps, 0 start" in low and low.endswith("noise level 0.900.")
 
 
 def with_alpha(graph, key, *names):

@@ -59,12 +59,16 @@ def separated(scene: Scene, bearing: set[int], progress: Progress = no_progress)
         bearing: the numbers of the bodies that others stand on, which must keep their height.
     """
     # Bodies that the user fixed are still lifted ones, and may be in each other.
+    for body in cancellable(scene.bodies, progress, 1):
+        _ = body.shape.particles, body.shape.outer_particles  # Slow, and kept once they are made.
     loose = tuple(
         replace(b, spec=b.spec.model_copy(update={"fixed": False, "inertia": None}))
         for b in scene.bodies
     )
     system, state = _at_rest(replace(scene, bodies=loose))
+    progress(1)
     rows, depth, normal = _overlaps(system, state)
+    progress(1)
     if not len(rows):
         return scene
     sight = unit(state.position - scene.camera.position)
