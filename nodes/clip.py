@@ -11,7 +11,15 @@ from ..vimf_core.motion.draft import first_frame
 from ..vimf_core.scene.clip import Clip, make_clip
 from ..vimf_core.scene.rollout import Rollout
 from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked
-from .sockets import CATEGORY, ClipType, RolloutType, check_batch, show_notes, to_image
+from .sockets import (
+    CATEGORY,
+    ClipType,
+    RolloutType,
+    check_batch,
+    progress_bar,
+    show_notes,
+    to_image,
+)
 
 PREVIEW_ONLY, STOP, GO_ON = "preview only", "stop", "go on"
 
@@ -47,7 +55,14 @@ def clip_values(clip: Clip, report: str, if_missed: str) -> tuple[object, ...]:
         blocked = ExecutionBlocker(clip.objection)
         return (*[blocked] * 3, report, *[blocked] * 3)
     clip = replace(clip, forgiving=if_missed == GO_ON)
-    return clip, to_image(first_frame(clip)), clip.fps, report, *clip.size, clip.frames
+    return (
+        clip,
+        to_image(first_frame(clip, progress_bar())),
+        clip.fps,
+        report,
+        *clip.size,
+        clip.frames,
+    )
 
 
 class VIMFClip(io.ComfyNode):

@@ -53,7 +53,11 @@ def _schema(
 def _with_sizes(clip: Clip, *values: object) -> io.NodeOutput:
     clip.check_met()
     return io.NodeOutput(
-        *values, to_image(first_frame(clip)), *clip.size, clip.frames, float(clip.fps)
+        *values,
+        to_image(first_frame(clip, progress_bar())),
+        *clip.size,
+        clip.frames,
+        float(clip.fps),
     )
 
 
@@ -121,7 +125,7 @@ class VIMFControlVideo(io.ComfyNode):
         video = depth_video(clip)
         masks = torch.ones(video.shape[:3])
         if model == "VACE":
-            video[:1], masks[0] = to_image(first_frame(clip)), 0
+            video[:1], masks[0] = to_image(first_frame(clip, progress_bar())), 0
         return _with_sizes(clip, video, masks)
 
 

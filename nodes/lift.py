@@ -178,7 +178,7 @@ class Lift3D(io.ComfyNode):
             progress_bar(),
             Extras(meshes, *marked),
         )
-        preview = to_image(numbered_preview(scene))
+        preview = to_image(numbered_preview(scene, progress=progress_bar()))
         return io.NodeOutput(scene, preview, ui=ui.PreviewImage(preview, cls=cls))
 
 

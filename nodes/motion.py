@@ -135,7 +135,7 @@ class VIMFDraft(io.ComfyNode):
         )
         return io.NodeOutput(
             to_batch(
-                draft_frames(replace(clip, retouch=retouch)),
+                draft_frames(replace(clip, retouch=retouch), progress_bar()),
                 (clip.frames, *clip.size[::-1], 3),
                 255,
             )
@@ -188,7 +188,9 @@ class VIMFMasks(io.ComfyNode):
             Passes(clip).masks(scene.numbers[chosen].tolist()), (clip.frames, *clip.size[::-1]), 1
         )
         vacated = np.zeros((1, *clip.size[::-1]), np.float32)
-        for k, trace in enumerate(Traces(clip).each if clip.photo is not None else ()):
+        for k, trace in enumerate(
+            Traces(clip, progress_bar()).each if clip.photo is not None else ()
+        ):
             if k in chosen:
                 vacated[0][trace.window] = np.maximum(vacated[0][trace.window], trace.cast > 0)
         return io.NodeOutput(masks, torch.from_numpy(vacated))

@@ -139,7 +139,7 @@ def _triangles(mesh: Types.MESH | Types.File3D, name: str) -> trimesh.Trimesh:
         return parse_mesh(mesh.get_bytes(), f".{mesh.format}", name)
     if len(mesh.vertices) != 1:
         raise InputError(f"Adjust Object got a batch of {len(mesh.vertices)} meshes; give it one.")
-    vertices, faces = mesh.vertices[0].double().cpu().numpy(), mesh.faces[0].long().cpu().numpy()
+    vertices, faces = mesh.vertices[0].cpu().double().numpy(), mesh.faces[0].long().cpu().numpy()
     if mesh.face_counts is not None:
         vertices, faces = vertices[: int(mesh.vertex_counts[0])], faces[: int(mesh.face_counts[0])]
     return checked_mesh(vertices, faces, name)

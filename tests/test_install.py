@@ -15,7 +15,8 @@ WITHOUT_TORCH = """
 import sys
 from vimf_core import cli
 print(cli.__file__)
-assert cli.main(["example", "-o", "my videos"]) == 0
+sys.argv[1:] = ["example", "-o", "my \\u89c6\\u9891"]
+assert cli.main() == 0
 assert "torch" not in sys.modules
 """
 
@@ -60,11 +61,11 @@ def test_the_wheel_holds_the_whole_library_and_runs_the_example_without_torch(tm
     run = subprocess.run(
         [sys.executable, *strict, "-c", WITHOUT_TORCH],
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(site)},
+        env=os.environ | {"PYTHONPATH": str(site), "PYTHONIOENCODING": "cp1252"},
         capture_output=True,
         text=True,
     )
     assert run.returncode == 0 and site.name not in run.stderr, run.stderr
     assert site.name in run.stdout
-    visible = read_video(tmp_path / "my videos" / "visible.mp4")
+    visible = read_video(tmp_path / "my 视频" / "visible.mp4")
     assert len(visible) == 121 and (visible[0] != visible[-1]).any()

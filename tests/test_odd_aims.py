@@ -83,3 +83,8 @@ def test_every_aim_ends_in_a_take_or_a_message(action):
     scenes = random.sample(sorted(SCENES), len(AIMS))
     taken = [aimed(name, action, aim, random) for name, aim in zip(scenes, AIMS, strict=True)]
     assert sum(taken) > len(AIMS) / 2
+
+
+def test_a_body_beside_the_camera_can_be_sent_to_a_spot():
+    spec = TakeSpec(pushes=[{"object": 1, "to": (0.5, 0.5), "at_s": 0.02}])
+    assert direct(SCENES["beside the camera"](), spec, 0.05).pushes[0]["velocity"][0] > 0

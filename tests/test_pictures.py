@@ -9,7 +9,9 @@ from comfyui_server import NodeFailed, node
 from PIL import Image, ImageFilter
 
 from vimf_core.cli import main
+from vimf_core.common import InputError
 from vimf_core.lift.depth import read_depth
+from vimf_core.lift.masks import read_mask
 from vimf_core.scene.saved import read_scene
 
 LABELS = np.zeros((131, 97), np.uint8)
@@ -136,3 +138,12 @@ def test_depth_in_floats_keeps_its_fractions(tmp_path):
     depth = np.linspace(0.2, 0.9, 12, dtype=np.float32).reshape(3, 4)
     Image.fromarray(depth).save(tmp_path / "depth.tif")
     assert np.array_equal(read_depth(tmp_path / "depth.tif").depth, depth)
+
+
+def test_labels_in_a_lossy_webp_are_refused(tmp_path):
+    labels = np.repeat(np.arange(6, dtype=np.uint8), 20) * np.ones((40, 1), np.uint8)
+    Image.fromarray(labels).save(tmp_path / "exact.webp", lossless=True)
+    Image.fromarray(labels).save(tmp_path / "lossy.webp")
+    assert (read_mask(tmp_path / "exact.webp") == labels).all()
+    with pytest.raises(InputError, match="save it as PNG"):
+        read_mask(tmp_path / "lossy.webp")

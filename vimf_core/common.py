@@ -1,13 +1,15 @@
 """The error, the types and the few array helpers that every stage shares."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
 
 Array: TypeAlias = NDArray[Any]
 
@@ -26,6 +28,13 @@ class InputError(ValueError):
 
 def no_progress(share: float) -> None:
     """The `Progress` of a caller that shows none."""
+
+
+def cancellable(items: Iterable[T], progress: Progress, share: float = 0) -> Iterator[T]:
+    """Lets the user cancel between the items of a loop."""
+    for item in items:
+        progress(share)
+        yield item
 
 
 @contextmanager

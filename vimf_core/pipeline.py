@@ -17,7 +17,7 @@ from .direct.shot import filmed
 from .lift.shot import scene_of, shot_files
 from .motion.draft import draft_frames
 from .motion.gltf import glb_bytes, quaternions
-from .motion.markers import marker_frames
+from .motion.markers import write_stream
 from .motion.mp4 import write_mp4
 from .motion.passes import Passes
 from .motion.tracks import emergent_tracks, visible_tracks
@@ -72,7 +72,7 @@ def run_shot(
         paths = {name: stack.enter_context(replacing(folder / name)) for name in names}
         with timed("export"):
             _write_rollout(clip, paths["rollout.npz"])
-            paths["scene.glb"].write_bytes(glb_bytes(clip))
+            paths["scene.glb"].write_bytes(glb_bytes(clip, data_uris=False))
         if videos:
             _write_videos(clip, paths, timed)
         report = shot_report(take, clip, timed.seconds)
@@ -126,10 +126,7 @@ def _write_videos(clip: Clip, paths: dict[str, Path], timed: _Stopwatch) -> None
     for stream, choose in (("visible", visible_tracks), ("emergent", emergent_tracks)):
         with timed(stream):
             tracks = choose(clip)
-            frames = marker_frames(tracks, clip.size)
-            write_mp4(paths[f"{stream}.mp4"], frames, clip.size, clip.fps)
-        for key, values in (("xy", tracks.xy), ("shown", tracks.shown), ("object", tracks.objects)):
-            arrays[f"{stream}_{key}"] = values
+            arrays |= write_stream(paths[f"{stream}.mp4"], stream, tracks, clip.size, clip.fps)
     np.savez(paths["tracks.npz"], **arrays)
     with timed("draft"):
         write_mp4(paths["draft.mp4"], draft_frames(clip), clip.size, clip.fps)

@@ -99,7 +99,7 @@ def _under(
     camera = scene.camera
     ray = camera.rays(np.multiply(shares, (camera.width, camera.height)))
     depth, below = abs(float(camera.project(body.position)[1])), camera.position[1] - height
-    if abs(below) > SIDE_ON * depth and -ray[1] / below > 1 / (FARTHEST * depth):
+    if abs(below) > SIDE_ON * depth and -ray[1] / below * FARTHEST * depth > 1:
         return camera.position - ray * below / ray[1], True
     place = camera.position + ray * depth
     if abs(below) <= SIDE_ON * depth and place[1] < height + body.shape.radius:

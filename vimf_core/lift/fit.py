@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..common import Array, Progress, no_progress
-from .cancel import cancellable
+from ..common import Array, Progress, cancellable, no_progress
 from .evidence import Evidence, Solid
 from .forms import Form
 from .solver import Batch

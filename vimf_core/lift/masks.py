@@ -7,11 +7,10 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ..common import Array, InputError, Progress, no_progress
+from ..common import Array, InputError, Progress, cancellable, no_progress
 from ..scene.camera import fitted_size, resampled
 from ..scene.files import open_picture
 from ..scene.spec import MAX_OBJECTS
-from .cancel import cancellable
 from .paints import APART, flat_pixels, is_exact, packed, painted, paints
 from .split import split_touching
 
@@ -43,6 +42,13 @@ def read_mask(path: Path) -> Array:
     if alpha.min() < 128 and (tint or not _shapes_on_black(green[alpha > 127])):
         return alpha
     if tint <= 8:
+        # Only the lossless kind of WebP starts with this chunk.
+        if (
+            path.suffix.lower() == ".webp"
+            and 0 < green.max() < APART
+            and b"VP8L" not in path.read_bytes()[:4096]
+        ):
+            raise InputError(f"Lossy compression has changed the labels in {path}; save it as PNG.")
         return green * (alpha > 127)
     size = fitted_size(*picture.size, LONG_SIDE)
     channels = _on_black(np.dstack([resampled(part, *size) for part in (red, green, blue)]))

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..common import UP, Array, InputError, Progress, dot, no_progress, unit
+from ..common import UP, Array, InputError, Progress, cancellable, dot, no_progress, unit
 from ..scene.scene import Body, Scene
 from ..simulate.neighbours import find_neighbours
 from ..simulate.system import SLOP, State, System
-from .cancel import cancellable
 
 DEEPEST_START = 0.3
 """An overlap, as a share of the smaller body, that can only be a mistake."""

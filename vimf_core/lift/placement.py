@@ -9,12 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..common import UP, Array, Progress, length, unit
+from ..common import UP, Array, Progress, cancellable, length, unit
 from ..scene.rays import cast, ground_distance
 from ..scene.scene import Body, Surroundings
 from ..scene.shape import past_sides
 from .agreement import about_eye
-from .cancel import cancellable
 from .evidence import Evidence, Solid
 from .forms import FORMS
 from .outline import DOWN, UPWARD

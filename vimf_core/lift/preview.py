@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from ..common import Array
+from ..common import Array, Progress, no_progress
 from ..scene.rays import nearest_bodies
 from ..scene.scene import Scene
 
@@ -18,7 +18,7 @@ def object_colour(number: int) -> Array:
     return 255 * np.array(colorsys.hsv_to_rgb(0.382 * (number - 1) % 1, 0.7, 1))
 
 
-def numbered_preview(scene: Scene, white: bool = False) -> Array:
+def numbered_preview(scene: Scene, white: bool = False, progress: Progress = no_progress) -> Array:
     """[h,w,3] uint8: the photo, with the outline of each lifted body and its number.
 
     Args:
@@ -30,7 +30,7 @@ def numbered_preview(scene: Scene, white: bool = False) -> Array:
     size = max(round(source.width * zoom), 1), max(round(source.height * zoom), 1)
     camera = source.resized(*size)
     positions = np.array([body.position - body.offset for body in scene.bodies])
-    index = nearest_bodies(camera, scene.shapes, positions, scene.rotations)[0]
+    index = nearest_bodies(camera, scene.shapes, positions, scene.rotations, progress)[0]
     pixels = np.array(
         Image.fromarray(scene.photo).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
     )

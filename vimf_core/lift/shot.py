@@ -6,14 +6,13 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..common import InputError, Progress, length, no_progress
+from ..common import InputError, Progress, cancellable, length, no_progress
 from ..scene.camera import Camera
 from ..scene.files import read_mesh, read_photo
 from ..scene.saved import read_scene
 from ..scene.scene import Body, Scene
 from ..scene.shape import PRIMITIVES, from_mesh, primitive
 from ..scene.spec import BodySpec, Shot, suggest
-from .cancel import cancellable
 from .depth import read_depth
 from .lift import Extras, lift, object_number
 from .masks import read_mask

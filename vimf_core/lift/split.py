@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from ..common import Array, Progress
-from .cancel import cancellable
+from ..common import Array, Progress, cancellable
 
 NECK = 0.62
 """Two parts are objects of their own if the neck is under this share of the thinner one's width."""

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..common import UP, Array, Progress, unit
+from ..common import UP, Array, Progress, cancellable, unit
 from ..scene.camera import DEFAULT_FOV_DEG, Camera
 from ..scene.spec import CameraSpec, ObjectSpec
-from .cancel import cancellable
 from .depth import DepthMap
 from .evidence import Evidence, Solid
 from .fit import best_solids, polished

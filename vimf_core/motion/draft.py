@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageChops
 
-from ..common import Array
+from ..common import Array, Progress, no_progress
 from ..scene.clip import Clip
 from .frames import each_frame
 from .front import front_cover
@@ -19,23 +19,26 @@ from .traces import Traces, reflection
 DARKEST_CONTACT = 0.7
 
 
-def draft_frames(clip: Clip) -> Iterator[Array]:
-    """[H,W,3] uint8 frames. What has not moved keeps the photo's exact pixels."""
-    return each_frame(clip, _Painter(clip).paint)
+def draft_frames(clip: Clip, progress: Progress = no_progress) -> Iterator[Array]:
+    """[H,W,3] uint8 frames. What has not moved keeps the photo's exact pixels.
+
+    `progress` is only called, with 0, while the photo is prepared.
+    """
+    return each_frame(clip, _Painter(clip, progress).paint)
 
 
-def first_frame(clip: Clip) -> Array:
+def first_frame(clip: Clip, progress: Progress = no_progress) -> Array:
     """[H,W,3] uint8: the photo, with any object that starts elsewhere moved there."""
     if clip.photo is not None and not any(body.offset.any() for body in clip.scene.bodies):
         return clip.photo
-    return _Painter(clip).paint(0)
+    return _Painter(clip, progress).paint(0)
 
 
 class _Painter:
-    def __init__(self, clip: Clip) -> None:
+    def __init__(self, clip: Clip, progress: Progress) -> None:
         self.clip, self.bodies = clip, clip.scene.bodies
         self._ground = lru_cache(2)(Ground)
-        found = None if clip.photo is None or clip.labels is None else Traces(clip)
+        found = None if clip.photo is None or clip.labels is None else Traces(clip, progress)
         self.skins = found.skins if found else [skin_of(clip, body) for body in self.bodies]
         self.hulls = found.hulls if found else [hull_points(body.shape) for body in self.bodies]
         self.lamp, self.gloss = (found.lamp, found.gloss) if found else (None, 0.0)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ..common import Array, InputError, dot, unit
+from ..common import Array, InputError, Progress, cancellable, dot, no_progress, unit
 from ..scene.camera import Camera, resampled
 from ..scene.clip import Clip
 from ..scene.rays import Hits, Window
@@ -34,7 +34,8 @@ class Trace:
 class Traces:
     """For a clip that has a photo. Each part is worked out when it is first needed."""
 
-    def __init__(self, clip: Clip) -> None:
+    def __init__(self, clip: Clip, progress: Progress = no_progress) -> None:
+        self.progress = progress
         assert clip.photo is not None and clip.labels is not None
         self.clip, self.photo, self.labels, self.camera = (
             clip,
@@ -53,11 +54,13 @@ class Traces:
 
     @cached_property
     def skins(self) -> list[Skin]:
-        return [skin_of(self.clip, body) for body in self.clip.scene.bodies]
+        return [
+            skin_of(self.clip, body) for body in cancellable(self.clip.scene.bodies, self.progress)
+        ]
 
     @cached_property
     def hulls(self) -> list[Array]:
-        return [hull_points(body.shape) for body in self.bodies]
+        return [hull_points(body.shape) for body in cancellable(self.bodies, self.progress)]
 
     @cached_property
     def lamp(self) -> Lamp | None:
@@ -68,7 +71,7 @@ class Traces:
     def _mirrored(self) -> list[tuple[Patch, Array]]:
         found = [
             reflection(self.camera, skin, b.position, b.rotation)
-            for skin, b in zip(self.skins, self.bodies, strict=True)
+            for skin, b in cancellable(zip(self.skins, self.bodies, strict=True), self.progress)
         ]
         return [
             (patch.select(keep), colours[keep])
@@ -106,7 +109,7 @@ class Traces:
         # A table's edge is darker than its top, and is no shadow.
         inland = self.ground & ndimage.minimum_filter(self.level, 1 + max(clip.size) // 30)
         traces = []
-        for k, body in enumerate(self.bodies):
+        for k, body in enumerate(cancellable(self.bodies, self.progress)):
             zone = np.zeros(self.labels.shape, bool) if given is None else given == body.number
             if self.given_shadows is None:
                 zone |= self._shadow_zone(ground, k) & inland
@@ -132,11 +135,13 @@ class Traces:
             mirrored = np.zeros(self.labels.shape, bool)
             mirrored.flat[np.concatenate([patch.pixels for patch, _ in self._mirrored])] = True
             objects |= ndimage.maximum_filter(mirrored, 7)
+        self.progress(0)
         return clean_plate(self.photo, objects, nearby, self.level)
 
     @cached_property
     def bare(self) -> Array:
         """[H,W,3] uint8: the photo without its objects, but with their shadows."""
+        self.progress(0)
         return filled(self.photo, self._covered(), self.level)
 
     def _covered(self) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common import Array, dot, unit
+from ..common import Array, Progress, cancellable, dot, no_progress, unit
 from .camera import Camera, pixel_centres
 from .shape import Shape
 
@@ -75,12 +75,16 @@ def view(camera: Camera, shape: Shape, position: Array, rotation: Array) -> tupl
 
 
 def nearest_bodies(
-    camera: Camera, shapes: Sequence[Shape], positions: Array, rotations: Array
+    camera: Camera,
+    shapes: Sequence[Shape],
+    positions: Array,
+    rotations: Array,
+    progress: Progress = no_progress,
 ) -> tuple[Array, Array]:
     """For each pixel [H,W]: the index of the nearest shape or -1, and its depth (m) or inf."""
     index = np.full((camera.height, camera.width), -1)
     depth = np.full(index.shape, np.inf)
-    for k, shape in enumerate(shapes):
+    for k, shape in enumerate(cancellable(shapes, progress, 1)):
         window, hits = view(camera, shape, positions[k], rotations[k])
         own = np.full(depth[window].shape, np.inf)
         own.flat[hits.rays] = hits.distance
