@@ -44,11 +44,11 @@ def test_more_clips_more_workers_and_a_broken_off_clip_give_the_same_files(tmp_p
     assert pairs(tmp_path / "whole", "--count", "4", "--views", "2", "--workers", "2") == 0
     assert pairs(tmp_path / "parts", "--count", "3", "--views", "2") == 0
     (tmp_path / "parts/000001/caption.txt").unlink()
-    (tmp_path / "parts/000001/video.mp4").write_bytes(b"cut off")
-    kept = (tmp_path / "parts/000000/video.mp4").stat().st_mtime_ns
+    (tmp_path / "parts/000001/target.mp4").write_bytes(b"cut off")
+    kept = (tmp_path / "parts/000000/target.mp4").stat().st_mtime_ns
     assert pairs(tmp_path / "parts", "--count", "4", "--views", "2") == 0
     assert contents(tmp_path / "parts") == contents(tmp_path / "whole")
-    assert (tmp_path / "parts/000000/video.mp4").stat().st_mtime_ns == kept
+    assert (tmp_path / "parts/000000/target.mp4").stat().st_mtime_ns == kept
 
 
 @pytest.mark.parametrize("number", range(len(SCENARIOS)))

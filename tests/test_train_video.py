@@ -191,13 +191,13 @@ def test_the_cache_spares_the_encoders_until_a_clip_changes(home, tmp_path, monk
         patch.delattr(WanEncoders, "encode")
         patch.delattr(WanEncoders, "texts")
         assert torch.equal(latents(home, **own).example(0).video, first.example(0).video)
-    shutil.copy(tmp_path / "pairs/000001/video.mp4", tmp_path / "pairs/000000")
+    shutil.copy(tmp_path / "pairs/000001/target.mp4", tmp_path / "pairs/000000")
     assert torch.equal(latents(home, **own).example(0).video, first.example(1).video)
 
 
 def test_extracted_and_simulated_clips_train_together(home, tmp_path):
     (tmp_path / "real").mkdir()
-    shutil.copy(home / "pairs/000000/video.mp4", tmp_path / "real/drop.mp4")
+    shutil.copy(home / "pairs/000000/target.mp4", tmp_path / "real/drop.mp4")
     assert main(["extract", str(tmp_path / "real"), "-o", str(tmp_path / "found")]) == 0
     line = [word for word in command(home, tmp_path / "run", held_out=4) if "--root" not in word]
     assert main([line[0], str(tmp_path / "found/metadata.json"), *line[1:]]) == 0

@@ -72,7 +72,7 @@ def _write_pair(settings: PairSettings, root: Path, number: int) -> dict[str, st
         folder.mkdir(exist_ok=True)
         film = _films(settings)[number]
         clip = film.clip
-        write_mp4(folder / "video.mp4", film.frames(settings.samples), clip.size, clip.fps)
+        write_mp4(folder / "target.mp4", film.frames(settings.samples), clip.size, clip.fps)
         arrays: dict[str, Any] = {}
         for stream, choose in (("visible", visible_tracks), ("emergent", emergent_tracks)):
             path = folder / f"{stream}.mp4"
@@ -81,7 +81,7 @@ def _write_pair(settings: PairSettings, root: Path, number: int) -> dict[str, st
         with replacing(folder / _CAPTION) as temporary:
             temporary.write_text(film.caption, "utf-8")
     return {
-        "file_path": f"{folder.name}/video.mp4",
+        "file_path": f"{folder.name}/target.mp4",
         "text": (folder / _CAPTION).read_text("utf-8"),
         "type": "video",
         "control_file_path": f"{folder.name}/visible.mp4",
