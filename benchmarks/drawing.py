@@ -22,7 +22,8 @@ from vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visi
 from vimf_core.motion.visibility import Tracks
 from vimf_core.scene.authors import read_authors_folder
 from vimf_core.scene.camera import Camera
-from vimf_core.scene.clip import Clip, make_clip
+from vimf_core.scene.clip import Clip
+from vimf_core.scene.framing import make_clip
 from vimf_core.scene.spec import VideoSpec
 from vimf_core.simulate.pgds import roll_out
 from vimf_core.training.scenes import episode

@@ -15,7 +15,8 @@ from vimf_core.motion.background import background_points
 from vimf_core.motion.tracks import EMERGENT_SPACING, pixel_grid
 from vimf_core.motion.visibility import Tracks, follow
 from vimf_core.scene.camera import Camera
-from vimf_core.scene.clip import Clip, make_clip
+from vimf_core.scene.clip import Clip
+from vimf_core.scene.framing import make_clip
 from vimf_core.scene.rays import cast
 from vimf_core.scene.scene import Body, Scene
 from vimf_core.scene.shape import primitive

@@ -43,8 +43,9 @@ from vimf_core.motion.draft import draft_frames
 from vimf_core.motion.gltf import glb_bytes
 from vimf_core.motion.tracks import visible_tracks
 from vimf_core.scene.authors import ROLLOUT_FILE, read_authors_folder
-from vimf_core.scene.clip import Clip, make_clip
+from vimf_core.scene.clip import Clip
 from vimf_core.scene.files import read_photo, read_shot
+from vimf_core.scene.framing import make_clip
 from vimf_core.scene.saved import read_scene
 from vimf_core.scene.spec import VideoSpec
 

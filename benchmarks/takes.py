@@ -13,8 +13,8 @@ from vimf_core.example import EXAMPLE_SHOT
 from vimf_core.lift.lift import lift
 from vimf_core.lift.overlap import supports
 from vimf_core.lift.shot import scene_of
-from vimf_core.scene.clip import make_clip
 from vimf_core.scene.files import read_shot
+from vimf_core.scene.framing import make_clip
 from vimf_core.scene.rays import nearest_bodies
 from vimf_core.scene.spec import LiftSpec, Push, TakeSpec
 

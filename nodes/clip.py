@@ -8,7 +8,8 @@ from comfy_execution.graph_utils import ExecutionBlocker
 
 from ..vimf_core.direct.report import clip_report
 from ..vimf_core.motion.draft import first_frame
-from ..vimf_core.scene.clip import Clip, make_clip
+from ..vimf_core.scene.clip import Clip
+from ..vimf_core.scene.framing import make_clip
 from ..vimf_core.scene.rollout import Rollout
 from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked
 from .sockets import (

@@ -95,6 +95,7 @@ class VIMFGuide(io.ComfyNode):
         low_noise_model: Any = None,
     ) -> io.NodeOutput:
         models = model, low_noise_model or model
+        clip.check_met()
         for each in models:
             _check_model(each, vae)
         if draft.shape[:3] != (clip.frames, *clip.size[::-1]):

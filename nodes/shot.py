@@ -13,7 +13,7 @@ from ..vimf_core.direct.paths import photo_paths
 from ..vimf_core.direct.report import shot_report
 from ..vimf_core.direct.shot import filmed
 from ..vimf_core.lift.shot import scene_of, shot_files
-from ..vimf_core.scene.clip import snapped_frames
+from ..vimf_core.scene.framing import snapped_frames
 from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import MoveSpec, Shot, TakeSpec, VideoSpec, checked, parse_json
 from .clip import STOP, clip_outputs, clip_values, if_missed_input

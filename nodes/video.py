@@ -1,19 +1,22 @@
 """Wan2.2 with the two motion videos."""
 
+from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
-import comfy.hooks
+import comfy.controlnet
 import comfy.latent_formats
 import node_helpers
 import torch
 from comfy_api.latest import io
 
 from ..vimf_core.common import InputError
+from ..vimf_core.scene.clip import Clip
 from ..vimf_core.video.channels import LATENT_CHANNELS, check_follows_motion
 from ..vimf_core.video.latents import check_videos, pinned, resized, stream_latents
 from ..vimf_core.video.recipe import paper_sigmas
 from .loaders import patch_weight
-from .sockets import CATEGORY, latent_ratios, progress_bar
+from .sockets import CATEGORY, ClipType, latent_ratios, progress_bar
 
 
 class VIMFConditioning(io.ComfyNode):
@@ -37,6 +40,11 @@ class VIMFConditioning(io.ComfyNode):
                     optional=True,
                     tooltip="From Emergent Tracks. Without it, that stream is black.",
                 ),
+                ClipType.Input(
+                    "clip",
+                    optional=True,
+                    tooltip="From the Clip node, to stop here if a push missed.",
+                ),
             ],
             outputs=[
                 io.Conditioning.Output(display_name="positive", tooltip="With the motion."),
@@ -55,7 +63,10 @@ class VIMFConditioning(io.ComfyNode):
         start_image: torch.Tensor,
         visible: torch.Tensor,
         emergent: torch.Tensor | None = None,
+        clip: Clip | None = None,
     ) -> io.NodeOutput:
+        if clip:
+            clip.check_met()
         check_follows_motion(patch_weight(model), emergent is not None)
         if vae.latent_channels != LATENT_CHANNELS:
             raise InputError("This VAE does not fit Wan2.2-TI2V-5B; load wan2.2_vae.safetensors.")
@@ -70,24 +81,38 @@ class VIMFConditioning(io.ComfyNode):
         streams = stream_latents(encode, visible, emergent)
         empty = comfy.latent_formats.Wan22().process_out(0 * streams[:, :LATENT_CHANNELS])
         samples, noise_mask = pinned(encode(resized(start_image, visible)), empty)
-        check = comfy.hooks.HookGroup()
-        check.add(_ModelCheck())
         prompts = (
             node_helpers.conditioning_set_values(each, {"concat_latent_image": streams})
             for each in (positive, negative)
         )
-        return io.NodeOutput(
-            *(comfy.hooks.set_hooks_for_conditioning(each, check) for each in prompts),
-            {"samples": samples, "noise_mask": noise_mask},
-        )
+        return io.NodeOutput(*_checked(prompts), {"samples": samples, "noise_mask": noise_mask})
 
 
-class _ModelCheck(comfy.hooks.TransformerOptionsHook):
-    """Travels with the prompts, since the sampler may get another model than this node did."""
+def _checked(prompts: Iterable[Any]) -> list[Any]:
+    """Core runs two prompts as one batch only if they share their control."""
+    before = cache(lambda control: _ModelCheck().set_previous_controlnet(control))
+    return [
+        [[text, rest | {"control": before(rest.get("control"))}] for text, rest in each]
+        for each in prompts
+    ]
 
-    def add_hook_patches(self, model: Any, *_: Any) -> bool:
-        check_follows_motion(patch_weight(model), emergent=False)
-        return False
+
+class _ModelCheck(comfy.controlnet.ControlBase):
+    """Travels with the prompts, since the sampler may get another model than this node did.
+
+    It is a control that adds nothing. A hook would make core load the model again, without dynamic
+    VRAM.
+    """
+
+    def pre_run(self, model: Any, *rest: Any) -> None:
+        check_follows_motion(patch_weight(model.current_patcher), emergent=False)
+        super().pre_run(model, *rest)
+
+    def get_control(self, *arguments: Any) -> Any:
+        return self.previous_controlnet and self.previous_controlnet.get_control(*arguments)
+
+    def deepclone_multigpu(self, *_: Any, **options: Any) -> "_ModelCheck":
+        return self
 
 
 class VIMFPaperSigmas(io.ComfyNode):

@@ -15,8 +15,8 @@ from vimf_core.example import EXAMPLE_SHOT
 from vimf_core.lift.shot import scene_of
 from vimf_core.motion.gltf import glb_bytes
 from vimf_core.scene.camera import Camera
-from vimf_core.scene.clip import make_clip
 from vimf_core.scene.files import read_shot
+from vimf_core.scene.framing import make_clip
 from vimf_core.scene.spec import MoveSpec, VideoSpec
 from vimf_core.simulate.pgds import roll_out
 

@@ -177,6 +177,30 @@ def test_a_take_that_misses_stops_before_sampling_and_says_why(comfyui, shot, tm
         assert not take["met"] and not take["files"] and "short of object 2" in str(take["notes"])
 
 
+@pytest.mark.parametrize("route", ["VIMFGuide", "VIMFControlVideo", "VIMFConditioning"])
+def test_by_default_a_miss_is_drawn_but_not_sampled(comfyui, route):
+    graph = tiny("guided_5b")
+    inputs(graph, "VIMFPush").update(speed=0.02)
+    clip, draft = ([find(graph, kind), 0] for kind in ("VIMFClip", "VIMFDraft"))
+    text, vae = ([find(graph, kind), 0] for kind in ("CLIPTextEncode", "TinyVAE"))
+    graph["wide"] = node("VIMFWanLoader", model_name="wan144.safetensors", weight_dtype="default")
+    pictures = {"start_image": [clip[0], 1], "visible": draft, "emergent": draft}
+    graph["route"] = {
+        "VIMFGuide": graph[find(graph, "VIMFGuide")],
+        "VIMFControlVideo": node(route, clip=clip, model="VACE", width=64, height=0, length=5),
+        "VIMFConditioning": node(
+            route, model=["wide", 0], positive=text, negative=text, vae=vae, clip=clip, **pictures
+        ),
+    }[route]
+    graph = {key: each for key, each in graph.items() if each["class_type"] != "SaveVideo"}
+    assert len(comfyui.values(graph, draft=draft)[0]) == 9
+    graph["used"] = node("PreviewAny", source=["route", 1])
+    with pytest.raises(NodeFailed, match=f"{route}: .* short of object 2.* 'go on'"):
+        comfyui.run(graph)
+    inputs(graph, "VIMFClip").update(if_missed="go on")
+    assert comfyui.run(graph)["used"]
+
+
 def test_only_a_change_to_the_lift_or_its_files_lifts_again(comfyui, shot):
     def lifts(**changes):
         outputs = comfyui.run({"1": node("VIMFShot", shot=json.dumps(shot | changes))})

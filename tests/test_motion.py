@@ -14,7 +14,8 @@ from vimf_core.motion.raster import raster
 from vimf_core.motion.traces import Traces
 from vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visible_tracks
 from vimf_core.motion.visibility import Tracks
-from vimf_core.scene.clip import Retouch, make_clip
+from vimf_core.scene.clip import Retouch
+from vimf_core.scene.framing import make_clip
 from vimf_core.scene.rays import nearest_bodies
 from vimf_core.scene.rollout import Rollout, turned
 from vimf_core.scene.spec import MoveSpec, VideoSpec

@@ -15,7 +15,7 @@ from vimf_core.motion.controls import ati_json
 from vimf_core.motion.draft import draft_frames
 from vimf_core.motion.passes import Passes
 from vimf_core.motion.tracks import emergent_tracks, visible_tracks
-from vimf_core.scene.clip import make_clip
+from vimf_core.scene.framing import make_clip
 from vimf_core.scene.scene import Surroundings
 from vimf_core.scene.spec import MoveSpec, VideoSpec
 

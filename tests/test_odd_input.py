@@ -12,7 +12,7 @@ from vimf_core.motion.draft import draft_frames
 from vimf_core.motion.gltf import glb_bytes
 from vimf_core.motion.passes import Passes
 from vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visible_tracks
-from vimf_core.scene.clip import make_clip
+from vimf_core.scene.framing import make_clip
 from vimf_core.scene.saved import read_scene, write_scene
 from vimf_core.scene.spec import OBJECT_SHAPES, LiftSpec, MoveSpec, TakeSpec, VideoSpec
 

@@ -12,7 +12,7 @@ from vimf_core.lift.depth import Geometry
 from vimf_core.lift.lift import Extras, lift
 from vimf_core.motion.draft import draft_frames
 from vimf_core.motion.tracks import visible_tracks
-from vimf_core.scene.clip import make_clip
+from vimf_core.scene.framing import make_clip
 from vimf_core.scene.spec import LiftSpec, TakeSpec, VideoSpec
 from vimf_core.simulate.simulators import load_simulator
 

@@ -91,7 +91,7 @@ def test_widening_leaves_the_forward_pass_unchanged(comfyui):
     for graph in (widened, stock):
         graph["watch"]["inputs"]["model"] = ["other", 0]
         for slot, name in enumerate(["positive", "negative"]):
-            graph[f"bare {name}"] = node("WithoutHooks", conditioning=["condition", slot])
+            graph[f"bare {name}"] = node("WithoutCheck", conditioning=["condition", slot])
             graph["sample"]["inputs"][name] = [f"bare {name}", 0]
     widened, stock = passes(comfyui, widened), passes(comfyui, stock)
     assert (widened["given"].shape[1], stock["given"].shape[1]) == (144, 48)

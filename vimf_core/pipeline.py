@@ -22,8 +22,9 @@ from .motion.mp4 import write_mp4
 from .motion.passes import Passes
 from .motion.tracks import emergent_tracks, visible_tracks
 from .scene.authors import read_authors_folder
-from .scene.clip import Clip, make_clip, snapped_frames
+from .scene.clip import Clip
 from .scene.files import read_shot, replacing
+from .scene.framing import make_clip, snapped_frames
 from .scene.saved import write_scene
 from .scene.spec import Shot, VideoSpec
 from .simulate.simulators import SHIPPED, Simulator

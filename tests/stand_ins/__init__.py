@@ -222,9 +222,9 @@ def SaveValue(value, run):
 
 
 @node(("CONDITIONING",), conditioning="CONDITIONING")
-def WithoutHooks(conditioning):
+def WithoutCheck(conditioning):
     return (
-        [[text, {k: v for k, v in rest.items() if k != "hooks"}] for text, rest in conditioning],
+        [[text, {k: v for k, v in rest.items() if k != "control"}] for text, rest in conditioning],
     )
 
 

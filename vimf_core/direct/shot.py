@@ -6,8 +6,9 @@ from pathlib import Path
 from ..common import Progress, no_progress
 from ..lift.masks import read_mask
 from ..lift.shot import shot_path
-from ..scene.clip import Clip, Retouch, make_clip, snapped_frames
+from ..scene.clip import Clip, Retouch
 from ..scene.files import read_photo
+from ..scene.framing import make_clip, snapped_frames
 from ..scene.scene import Scene
 from ..scene.spec import Shot
 from ..simulate.simulators import SHIPPED, Simulator

@@ -11,7 +11,7 @@ from ..common import UP, Array, dot, length, unit
 from ..scene.camera import Camera, pixel_centres
 from ..scene.rays import cast, ground_distance, nearest_bodies
 from ..scene.scene import Scene
-from .scenarios import SCENARIOS
+from .scenarios import EXAMPLES
 
 LAMP = unit(np.array([-0.35, 1.0, 0.45]))
 WALL_Z = -1.25
@@ -129,7 +129,7 @@ def _smoothed(light: Array, surface: Array, blur: float) -> Array:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or SCENARIOS:
-        photo, masks, _ = photograph(SCENARIOS[name].scene(), samples=64)
-        Image.fromarray(photo).save(SCENARIOS[name].shot.with_name("photo.jpg"), quality=92)
-        Image.fromarray(masks).save(SCENARIOS[name].shot.with_name("masks.png"))
+    for name in sys.argv[1:] or EXAMPLES:
+        photo, masks, _ = photograph(EXAMPLES[name].scene(), samples=64)
+        Image.fromarray(photo).save(EXAMPLES[name].shot.with_name("photo.jpg"), quality=92)
+        Image.fromarray(masks).save(EXAMPLES[name].shot.with_name("masks.png"))

@@ -5,18 +5,13 @@ from functools import cached_property
 
 import numpy as np
 from PIL import Image
-from scipy.spatial.transform import Rotation
 
 from ..common import Array, InputError, length
 from .camera import Camera
-from .pace import auto_time_scale
 from .rollout import Rollout
 from .scene import Scene
-from .spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked
+from .spec import MoveSpec
 
-SIDE_STEP = 32
-LATENT_CELL = 16
-"""Pixels across a cell of Wan2.2 5B's latent. Its tokens are two cells wide."""
 SHADOW_FADE = 0.3
 """Radii that a body travels while its photographed shadow gives way to a drawn one."""
 FADE_STEPS = 8
@@ -184,117 +179,3 @@ class Clip:
         left, top, right, bottom = np.minimum(box, source.size * 2).tolist()
         resampling = Image.Resampling.BICUBIC if smooth else Image.Resampling.NEAREST
         return np.asarray(source.resize(self.size, resampling, (left, top, right, bottom)))
-
-
-def make_clip(
-    rollout: Rollout, video: VideoSpec, move: MoveSpec | None = None, snap_frames: bool = True
-) -> Clip:
-    """Sides snap to multiples of 32 and frames to 4n+1, as Wan2.2 needs."""
-    scene, notes = rollout.scene, []
-    width, height = _size(scene.camera, video, 1e6 * video.megapixels)
-    if (video.width or width, video.height or height) != (width, height):
-        notes.append(f"The size was snapped to {width}x{height}: sides are multiples of 32.")
-    frames = snapped_frames(video.frames) if snap_frames else video.frames
-    if frames != video.frames:
-        notes.append(f"The length was snapped from {video.frames} to {frames} frames (4n+1).")
-    crop = _crop(scene, width / height)
-    camera = scene.camera.cropped(crop, width, height)
-    lost = ~camera.contains(camera.project(scene.positions)[0])
-    lost &= scene.camera.contains(scene.camera.project(scene.positions)[0])
-    notes += [f"The crop leaves out {scene.bodies[k].label}." for k in np.flatnonzero(lost)]
-    notes += _too_small(rollout, camera)
-
-    move = move or MoveSpec()
-    cameras = _cameras(scene, camera, move, frames)
-    seconds = max(frames - 1, 1) / video.fps
-    scale = video.time_scale
-    if scale == "auto":
-        scale = auto_time_scale(rollout, (camera, cameras[frames // 2]), seconds)
-        if frames > 1 and not rollout.settled:
-            scale = min(scale, rollout.duration / seconds)
-    needed = (frames - 1) / video.fps * scale
-    if needed > rollout.duration + 1e-6 and not rollout.settled:
-        raise InputError(
-            f"The clip shows {needed:.2f} simulated seconds, but things still move when the "
-            f"rollout ends at {rollout.duration:.2f}; roll out for longer, or lower time_scale."
-        )
-    return Clip(rollout, crop, video.fps, scale, cameras, tuple(notes), move)
-
-
-def refitted(
-    clip: Clip, size: tuple[int, int], frames: int, fps: float, area: int, side_step: int
-) -> Clip:
-    """The same span of motion in other frames. A side of 0 follows the clip's aspect, at `area`."""
-    video = checked(VideoSpec, {"width": size[0] or None, "height": size[1] or None}, "The size")
-    width, height = _size(clip.cameras[0], video, area, side_step)
-    frames, crop = snapped_frames(max(frames, 1)), _crop(clip.scene, width / height)
-    cameras = _cameras(
-        clip.scene, clip.scene.camera.cropped(crop, width, height), clip.move, frames
-    )
-    scale = clip.times[-1] * fps / max(frames - 1, 1)
-    return replace(clip, crop=crop, fps=fps, time_scale=scale, cameras=cameras)
-
-
-def snapped_frames(frames: int) -> int:
-    if frames > MAX_FRAMES:
-        raise InputError(f"A video has at most {MAX_FRAMES} frames, not {frames}; lower 'frames'.")
-    return (frames + 1) // 4 * 4 + 1
-
-
-def _size(camera: Camera, video: VideoSpec, area: float, step: int = SIDE_STEP) -> tuple[int, int]:
-    aspect = camera.width / camera.height
-    width = video.width or (video.height * aspect if video.height else np.sqrt(area * aspect))
-    sides = np.array([width, video.height or width / aspect])
-    snapped = np.ceil(sides / step - 0.5).astype(int) * step
-    width, height = np.clip(snapped, step, MAX_SIDE).tolist()
-    return width, height
-
-
-def _crop(scene: Scene, aspect: float) -> Box:
-    """The largest box of this aspect, as central as the objects allow."""
-    camera = scene.camera
-    whole = np.array([camera.width, camera.height], float)
-    size = np.minimum(whole, (whole[1] * aspect, whole[0] / aspect))
-    corners = [b.shape.bounds @ b.rotation.T + b.position - b.offset for b in scene.bodies]
-    pixels = camera.project(np.concatenate(corners))[0]
-    pixels = np.clip(pixels[~np.isnan(pixels[:, 0])], 0, whole)
-    start = (whole - size) / 2
-    if len(pixels) and scene.photo is not None:
-        first, last = pixels.max(axis=0) - 0.88 * size, pixels.min(axis=0) - 0.12 * size
-        start = np.where(first < last, np.clip(start, first, last), (first + last) / 2)
-    start = np.clip(start, 0, whole - size)
-    left, top, right, bottom = np.concatenate([start, np.minimum(start + size, whole)]).tolist()
-    return left, top, right, bottom
-
-
-def _too_small(rollout: Rollout, camera: Camera) -> list[str]:
-    """A note for each moving body that is under a token long or half a cell wide."""
-    notes, moves = [], np.ptp(rollout.positions, axis=0).any(axis=1)
-    for body in (body for body, moved in zip(rollout.scene.bodies, moves, strict=True) if moved):
-        pixels = camera.project(body.placed(body.shape.mesh.vertices) - body.offset)[0]
-        sides = np.ptp(pixels, axis=0)
-        if sides.min() < LATENT_CELL / 2 or sides.max() < 2 * LATENT_CELL:
-            notes.append(
-                f"At {sides[0]:.0f}x{sides[1]:.0f} pixels, {body.label} is too small for the video "
-                f"model, whose latent has cells of {LATENT_CELL}; crop the photo closer, or make "
-                "the video larger."
-            )
-    return notes
-
-
-def _cameras(scene: Scene, camera: Camera, move: MoveSpec, frames: int) -> tuple[Camera, ...]:
-    """A locked camera is the same object in every frame. A move starts and ends gently."""
-    if not (move.dolly or move.pan_deg):
-        return (camera,) * frames
-    distance = abs(np.mean(camera.project(scene.positions - [b.offset for b in scene.bodies])[1]))
-    time = np.linspace(0, 1, frames)[1:]
-    moved = (
-        replace(
-            camera,
-            position=camera.position + camera.forward * (share * move.dolly * distance),
-            rotation=Rotation.from_euler("y", -share * move.pan_deg, True).as_matrix()
-            @ camera.rotation,
-        )
-        for share in time * time * (3 - 2 * time)
-    )
-    return (camera, *moved)

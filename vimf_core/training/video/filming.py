@@ -13,7 +13,8 @@ from ...example.studio import Look, render
 from ...motion.background import background_points
 from ...motion.frames import each_frame
 from ...scene.camera import Camera
-from ...scene.clip import Clip, make_clip
+from ...scene.clip import Clip
+from ...scene.framing import make_clip
 from ...scene.rollout import Rollout
 from ...scene.scene import Scene
 from ...scene.spec import MoveSpec, VideoSpec

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...common import InputError
-from ...motion.markers import write_stream
+from ...motion.markers import list_entry, write_stream
 from ...motion.mp4 import write_mp4
 from ...motion.tracks import emergent_tracks, visible_tracks
 from ...scene.files import replacing
@@ -80,10 +80,4 @@ def _write_pair(settings: PairSettings, root: Path, number: int) -> dict[str, st
         np.savez_compressed(folder / "tracks.npz", **arrays)
         with replacing(folder / _CAPTION) as temporary:
             temporary.write_text(film.caption, "utf-8")
-    return {
-        "file_path": f"{folder.name}/target.mp4",
-        "text": (folder / _CAPTION).read_text("utf-8"),
-        "type": "video",
-        "control_file_path": f"{folder.name}/visible.mp4",
-        "control_file_path_2": f"{folder.name}/emergent.mp4",
-    }
+    return list_entry(folder.name, "target.mp4", (folder / _CAPTION).read_text("utf-8"))
