@@ -16,6 +16,7 @@ def write_mp4(path: Path, frames: Iterable[Array], size: tuple[int, int], fps: f
         stream = container.add_stream("libx264", rate, {"crf": "18", "preset": "veryfast"})
         stream.width, stream.height = size
         stream.pix_fmt = "yuv420p"
+        stream.thread_type = "FRAME"
         # The conversion from RGB is BT.601. Untagged, players would take a large video for BT.709.
         stream.codec_context.colorspace = 6
         for frame in frames:
