@@ -42,13 +42,15 @@ def visible_tracks(clip: Clip, progress: Progress = no_progress) -> Tracks:
 def emergent_tracks(clip: Clip, progress: Progress = no_progress) -> Tracks:
     """Points spread over every surface that frame 0 does not show and a later frame does."""
     glances = clip.every(max(clip.frames // 12, 1))
-    bodies, points, spacing = _candidates(clip, EMERGENT_SPACING)
+    bodies, points, normals, spacing = _candidates(clip, EMERGENT_SPACING)
     # Too many are thinned by a wider spacing, since leaving some out would leave holes.
-    count = len(_emerging(follow(glances, bodies, points, lambda _: progress(0))))
+    count = len(_emerging(follow(glances, bodies, points, lambda _: progress(0), normals)))
     if count > 0.93 * MOST_EMERGENT:
-        bodies, points, _ = _candidates(clip, spacing * np.sqrt(count / (0.9 * MOST_EMERGENT)))
-    unseen = ~follow(clip.every(clip.frames), bodies, points, no_progress).shown[0]
-    tracks = follow(clip, bodies[unseen], points[unseen], progress)
+        bodies, points, normals, _ = _candidates(
+            clip, spacing * np.sqrt(count / (0.9 * MOST_EMERGENT))
+        )
+    unseen = ~follow(clip.every(clip.frames), bodies, points, no_progress, normals).shown[0]
+    tracks = follow(clip, bodies[unseen], points[unseen], progress, normals[unseen])
     longest = np.argsort(-tracks.shown.sum(axis=0), kind="stable")[:MOST_EMERGENT]
     return tracks.select(np.intersect1d(_emerging(tracks), longest))
 
@@ -67,7 +69,9 @@ def paper_emergent_tracks(clip: Clip, progress: Progress = no_progress) -> Track
             births[own[camera.contains(places[own])]] = frame
     born = np.flatnonzero(births > 0)
     kept = born[one_per_cell(places[born] / PAPER_CELL, births[born])]
-    tracks = follow(clip, bodies[kept], points[kept], lambda share: progress((1 + share) / 2))
+    tracks = follow(
+        clip, bodies[kept], points[kept], lambda share: progress((1 + share) / 2), normals[kept]
+    )
     return replace(
         tracks,
         births=births[kept],
@@ -120,9 +124,9 @@ def pixel_grid(size: tuple[int, int], spacing: float) -> Array:
     return pixel_centres(rows, columns).reshape(-1, 2)
 
 
-def _candidates(clip: Clip, spacing: float) -> tuple[Array, Array, float]:
-    """Bodies [N] and points [N,3] as `follow` takes them, and the spacing that was affordable."""
-    bodies, points, _, spacing = _spread_over_bodies(clip, spacing)
+def _candidates(clip: Clip, spacing: float) -> tuple[Array, Array, Array, float]:
+    """Bodies [N], points and normals [N,3] for `follow`, and the spacing that was affordable."""
+    bodies, points, normals, spacing = _spread_over_bodies(clip, spacing)
     first, pixels = clip.cameras[0], pixel_grid(clip.size, spacing)
     covered = (under_pixels(clip, pixels)[0] >= 0) | under_front(clip, first, pixels)
     behind, seen = [background_points(clip, first, pixels[covered])], [first]
@@ -136,7 +140,8 @@ def _candidates(clip: Clip, spacing: float) -> tuple[Array, Array, float]:
             )
             seen.append(camera)
     world = np.concatenate(behind)
-    return np.append(bodies, np.full(len(world), -1)), np.vstack([points, world]), spacing
+    bodies = np.append(bodies, np.full(len(world), -1))
+    return bodies, np.vstack([points, world]), np.vstack([normals, 0 * world]), spacing
 
 
 def _spread_over_bodies(clip: Clip, spacing: float) -> tuple[Array, Array, Array, float]:

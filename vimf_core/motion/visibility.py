@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common import Array, Progress, apply, length, one_blas_thread
+from ..common import Array, Progress, apply, dot, length, one_blas_thread, unit
 from ..scene.clip import Clip
 from ..scene.rays import cast
 from .background import behind_background
@@ -12,6 +12,8 @@ from .front import on_front, under_front
 
 SURFACE_TOLERANCE = 0.002
 """A point is hidden by what lies this share of that body's radius in front of it, or more."""
+GRAZING = 0.1
+"""The cosine under which a normal does not tell whether a convex body hides its own point."""
 FAR_OFF = 30_000.0
 """Pixels. A point that passes beside the camera gets no further off screen than this."""
 
@@ -40,12 +42,17 @@ class Tracks:
 
 
 @one_blas_thread()
-def follow(clip: Clip, bodies: Array, points: Array, progress: Progress) -> Tracks:
-    """Tracks for points [N,3] in the axes of `bodies` [N]; body -1 is the world itself."""
+def follow(
+    clip: Clip, bodies: Array, points: Array, progress: Progress, normals: Array | None = None
+) -> Tracks:
+    """Tracks for points [N,3] in the axes of `bodies` [N]; body -1 is the world itself.
+
+    Their `normals` [N,3], or 0, save most rays on convex bodies.
+    """
     xy = np.empty((clip.frames, len(points), 2), np.float32)
     depth = np.empty(xy.shape[:2], np.float32)
     shown = np.empty(xy.shape[:2], bool)
-    sight = _Sight(clip, bodies, points)
+    sight = _Sight(clip, bodies, points, 0 * points if normals is None else normals)
     for frame in range(clip.frames):
         progress(frame / clip.frames)
         if not clip.repeats(frame):
@@ -59,17 +66,22 @@ class _Sight:
     """What one frame shows of N points. The next only looks again at what has moved.
 
     Attributes:
-        open: [N] bool, in the picture, and neither behind the background nor under the front.
+        open: [N] bool, in the picture, and not behind the background, the front or its own body.
         hidden: [K,N] bool, that body, maybe its own, lies between the point and the camera.
         hiders: [N] how many do.
+        facing: [N] the point's own body if that cannot hide it, or else -1.
     """
 
-    def __init__(self, clip: Clip, bodies: Array, points: Array) -> None:
+    def __init__(self, clip: Clip, bodies: Array, points: Array, normals: Array) -> None:
         self.clip, self.bodies, self.points, self.world = clip, bodies, points, points.copy()
         # Background whose depth is only guessed is behind every body, as it is in the draft.
         self.guessed = (bodies < 0) & (clip.backdrop is None)
         self.ahead = (bodies < 0) & on_front(clip, points)
-        count = len(points)
+        count, convex = len(points), np.zeros(len(clip.scene.bodies) + 1, bool)
+        for k in np.unique(bodies[normals.any(axis=1)]):
+            shape = clip.scene.shapes[k]
+            convex[k] = shape.kind != "mesh" or (shape.mesh.is_watertight and not shape.hollow)
+        self.normals, self.facing = normals * convex[bodies, None], np.full(count, -1)
         self.xy, self.depth = np.zeros((count, 2), np.float32), np.zeros(count, np.float32)
         self.open, self.hiders = np.zeros(count, bool), np.zeros(count, np.int16)
         self.hidden = np.zeros((len(clip.scene.bodies), count), bool)
@@ -98,7 +110,7 @@ class _Sight:
                 self.hidden[k] = False
             (asked, x, y), (left, top), (right, bottom) = groups[int(changed[k])], lows[k], highs[k]
             asked = asked[(x > left) & (x < right) & (y > top) & (y < bottom)]
-            if len(asked):
+            if len(asked := asked[self.facing[asked] != k]):
                 rays = self.world[asked] - camera.position
                 hits = cast(shape, positions[k], rotations[k], camera.position, rays)
                 before, asked = (1 - hits.distance) * length(rays[hits.rays]), asked[hits.rays]
@@ -115,6 +127,10 @@ class _Sight:
         pixels, self.depth[moved] = camera.project(self.world[moved])
         self.xy[moved] = np.clip(pixels, -FAR_OFF, FAR_OFF)
         self.open[moved] = camera.contains(self.xy[moved])
+        eyes = apply(rotations.swapaxes(1, 2), camera.position - positions)
+        cosine = dot(self.normals[attached], unit(eyes[owners] - self.points[attached]))
+        self.facing[attached] = np.where(cosine > GRAZING, owners, -1)
+        self.open[attached[cosine < -GRAZING]] = False
         asked = moved[self.open[moved] & ~self.ahead[moved]]
         pixels, own = self.xy[asked], self.bodies[asked] < 0
         covered = behind_background(clip, camera, pixels, self.depth[asked], own)
