@@ -225,3 +225,8 @@ def test_phases_come_in_order_for_any_schedule_and_split():
         assert phases[at:] == levels.phases(sigmas[at:], phases[at - 1])
     with pytest.raises(InputError, match="no higher than the start"):
         Levels(0.9, 0.95)
+
+
+def test_default_levels_leave_the_last_step_free_however_few_there_are():
+    phases = Levels.for_latent(1000).phases([1, 0.95, 0.9, 0], None)
+    assert phases == [Phase.START, Phase.HOLD, Phase.FREE]

@@ -34,10 +34,14 @@ class Phase(Enum):
 
 @dataclass(frozen=True)
 class Levels:
-    """Noise levels from 1 (all noise) to 0, down to which each phase lasts."""
+    """Noise levels from 1 (all noise) to 0, down to which each phase lasts.
+
+    Levels that are `ours`, not the user's, give way when there are too few steps to reach them.
+    """
 
     start: float
     hold: float
+    ours: bool = False
 
     def __post_init__(self) -> None:
         if not 0 < self.hold <= self.start <= 1:
@@ -54,8 +58,8 @@ class Levels:
         """
         shift = min(max((values / PUBLISHED_VALUES) ** 0.5, LEAST_SHIFT), 1)
         high, low = shifted(torch.tensor(PUBLISHED_LEVELS, dtype=torch.float64), shift).tolist()
-        start = start or max(high, hold)
-        return cls(start, hold or min(low, start))
+        first = start or max(high, hold)
+        return cls(first, hold or min(low, first), not (start or hold))
 
     def phases(self, sigmas: Sequence[float], before: Phase | None) -> list[Phase]:
         """One for each step. Each phase ends at the nearest level, but gets at least one step.
@@ -64,11 +68,14 @@ class Levels:
             before: that of the last step of an earlier sampler, if this one goes on from it.
         """
         phases = []
-        for high, low in pairwise(sigmas):
+        for step, (high, low) in enumerate(pairwise(sigmas)):
+            closing = self.ours and sigmas[-1] == 0 and step >= len(sigmas) - 3
             middle = (high + low) / 2
-            if before is None or (before is Phase.START and middle >= self.start):
+            if before is None or (before is Phase.START and middle >= self.start and not closing):
                 before = Phase.START
-            elif before is Phase.START or (before is Phase.HOLD and middle >= self.hold):
+            elif before is Phase.START or (
+                before is Phase.HOLD and middle >= self.hold and not (closing and low == 0)
+            ):
                 before = Phase.HOLD
             else:
                 before = Phase.FREE
