@@ -130,3 +130,10 @@ def test_what_is_dropped_starts_off_screen_and_ends_in_its_place(things, variati
     assert not (Passes(clip).bodies(0)[0] == 1).any() and take.pushes[0]["met"]
     off = length(take.rollout.positions[-1, 0] - things[0].position)
     assert off < 0.02 * things[0].shape.size.max()
+
+
+def test_what_is_moved_aside_and_dropped_ends_in_its_new_place():
+    aside = BOX.moved(np.array([0.15, 0, 0]))
+    take = push(scene(aside), {"object": 1, "action": "drop"})
+    assert take.pushes[0]["met"]
+    assert take.rollout.positions[-1, 0] == pytest.approx(aside.position, abs=1e-3)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..common import Progress, no_progress
+from ..common import Array, Progress, no_progress
 from ..scene.rollout import Rollout
 from ..scene.scene import Scene
 from ..scene.spec import Push, TakeSpec
@@ -51,7 +51,8 @@ class _Director:
         self.scene, self.spec, self.seconds, self.simulator = scene, spec, seconds, simulator
         self.outcomes: dict[int, Outcome] = {}
         self.aims: dict[int, list[Aim]] = {}
-        self.entrances: dict[int, Aim] = {}
+        self.entrances: dict[int, tuple[Aim, Array]] = {}
+        """Each one's aim, and the place [3] in which it is to end."""
         self.progress: Progress = lambda share: progress(
             (len(self.aims) + share) / (len(spec.pushes) + 1)
         )
@@ -86,19 +87,21 @@ class _Director:
                     self.scene = above_its_goal(self.scene, push)
                 else:
                     take = self.spec.variation, self._random(place)
-                    self.scene, self.entrances[place] = entrance(
+                    home = self.scene.bodies[index].position
+                    self.scene, aim = entrance(
                         self.scene, push, self.simulator.roll_out, self.seconds, take, self.progress
                     )
+                    self.entrances[place] = aim, home
             self.scene = waiting(self.scene, push)
 
     def _aim(self, place: int) -> None:
         push, others = self.spec.pushes[place], self._launches(without=place)
         intent = Intent.of(push, self._scene_at(others, min(push.at_s, self.seconds)))
         if place in self.entrances:
-            home = intent.body.position - intent.body.offset
+            aim, home = self.entrances[place]
             alone = sum(self.scene.index(p.object) == intent.index for p in self.spec.pushes) == 1
             intent = replace(intent, spot=home if alone else None, entrance=True)
-            self.outcomes[place], self.aims[place] = Outcome(intent), [self.entrances[place]]
+            self.outcomes[place], self.aims[place] = Outcome(intent), [aim]
             return
 
         def trials(launches: Sequence[Launch], seconds: float, decided: Decided) -> list[Rollout]:
