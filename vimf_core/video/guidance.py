@@ -5,7 +5,7 @@ the draft, the step lands on the noised draft, whatever the noise was.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from itertools import pairwise
 
@@ -41,7 +41,7 @@ class Levels:
 
     start: float
     hold: float
-    ours: bool = False
+    ours: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         if not 0 < self.hold <= self.start <= 1:
