@@ -1,6 +1,26 @@
+import time
+from types import SimpleNamespace
+
 import pytest
+import torch
 from comfyui_server import node, running_comfyui
 from scripted_vlm import scripted_vlm
+
+from vimf_core.direct import endpoint
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def slept(monkeypatch):
+    """The pauses that the VLM's client takes, while its calendar stands at the start of 1970."""
+    pauses = []
+    clock = SimpleNamespace(sleep=pauses.append, time=lambda: 0.0, monotonic=time.monotonic)
+    monkeypatch.setattr(endpoint, "time", clock)
+    return pauses
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,6 @@ import itertools
 import json
 import socket
 import threading
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -43,9 +42,7 @@ def test_the_request_follows_the_protocol(server, vlm):
     assert Image.open(io.BytesIO(data)).size == (30, 20) and text["text"] == "What?"
 
 
-def test_a_busy_server_is_given_the_time_that_it_asks_for(server, vlm, monkeypatch):
-    slept = []
-    monkeypatch.setattr(endpoint.time, "sleep", slept.append)
+def test_a_busy_server_is_given_the_time_that_it_asks_for(server, vlm, slept):
     vlm.replies += [(429, "busy", ("Retry-After", "7")), (503, ""), "This."]
     assert server.ask(QUESTION, no_progress) == "This."
     assert sum(slept) == pytest.approx(7.1)
@@ -101,13 +98,11 @@ def test_a_trickling_reply_runs_out_of_time(server, vlm):
     done.set()
 
 
-def test_a_pause_can_be_cancelled(server, vlm, monkeypatch):
+def test_a_pause_can_be_cancelled(server, vlm, slept):
     def cancel(share):
         if slept:
             raise KeyboardInterrupt
 
-    slept = []
-    monkeypatch.setattr(time, "sleep", slept.append)
     vlm.replies.append((429, "", ("Retry-After", "50")))
     with pytest.raises(KeyboardInterrupt):
         server.ask(QUESTION, cancel)

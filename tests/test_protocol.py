@@ -1,8 +1,6 @@
 """What OpenAI's own client makes of a server's replies, ours does too."""
 
 import json
-import time
-from email.utils import formatdate
 
 import numpy as np
 import pytest
@@ -22,13 +20,6 @@ def ask(vlm, *replies, ending=""):
 
 def completion(finish_reason, **message):
     return 200, json.dumps({"choices": [{"message": message, "finish_reason": finish_reason}]})
-
-
-@pytest.fixture
-def slept(monkeypatch):
-    pauses = []
-    monkeypatch.setattr(time, "sleep", pauses.append)
-    return pauses
 
 
 @pytest.mark.parametrize("query", ["", "?api-version=2024-10-21"])
@@ -55,9 +46,9 @@ def test_each_way_to_ask_for_a_pause(vlm, slept, status, headers, seconds):
 
 
 def test_a_pause_until_a_date(vlm, slept):
-    until = formatdate(time.time() + 50, usegmt=True)
+    until = "Thu, 01 Jan 1970 00:00:50 GMT"
     assert ask(vlm, (503, "", ("Retry-After", until)), "This.") == "This."
-    assert 30 < sum(slept) <= 50
+    assert sum(slept) == pytest.approx(50)
 
 
 @pytest.mark.parametrize(
