@@ -3,12 +3,27 @@
 import torch
 from comfy_api.latest import io
 
-from ..vimf_core.motion.controls import WAN_5B, WAN_14B, ati_json, wan_move_tracks, within_reach
+from ..vimf_core.motion.controls import (
+    WAN_5B,
+    WAN_14B,
+    VideoModel,
+    ati_json,
+    wan_move_tracks,
+    within_reach,
+)
 from ..vimf_core.motion.draft import first_frame
 from ..vimf_core.scene.clip import Clip
-from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE
 from .motion import depth_video
-from .sockets import CATEGORY, ClipType, check_batch, progress_bar, to_image
+from .sockets import (
+    CATEGORY,
+    ClipType,
+    check_batch,
+    progress_bar,
+    size_inputs,
+    size_outputs,
+    to_image,
+    to_tracks,
+)
 
 _CONTROL_MODELS = {"VACE": WAN_14B, "Fun Control 5B": WAN_5B, "Fun Control 14B": WAN_14B}
 
@@ -16,22 +31,7 @@ _CONTROL_MODELS = {"VACE": WAN_14B, "Fun Control 5B": WAN_5B, "Fun Control 14B":
 def _schema(
     node_id: str, name: str, description: str, inputs: list[io.Input], outputs: list[io.Output]
 ) -> io.Schema:
-    sizes = [
-        io.Int.Input(
-            side,
-            default=0,
-            min=0,
-            max=most,
-            step=step,
-            advanced=True,
-            tooltip="0 is what the model was trained on.",
-        )
-        for side, most, step in (
-            ("width", MAX_SIDE, 16),
-            ("height", MAX_SIDE, 16),
-            ("length", MAX_FRAMES, 1),
-        )
-    ]
+    sizes = size_inputs("0 is what the model was trained on.")
     return io.Schema(
         node_id=node_id,
         display_name=name,
@@ -41,24 +41,19 @@ def _schema(
         outputs=[
             *outputs,
             io.Image.Output("start_image", tooltip="The first frame at this size."),
-            *(
-                io.Int.Output(display_name=side, tooltip="For core's node.")
-                for side in ("width", "height", "length")
-            ),
-            io.Float.Output("fps", tooltip="For Create Video."),
+            *size_outputs("For core's node."),
         ],
     )
 
 
-def _with_sizes(clip: Clip, *values: object) -> io.NodeOutput:
+def _fitted(clip: Clip, model: VideoModel, width: int, height: int, length: int) -> Clip:
     clip.check_met()
-    return io.NodeOutput(
-        *values,
-        to_image(first_frame(clip, progress_bar())),
-        *clip.size,
-        clip.frames,
-        float(clip.fps),
-    )
+    return model.fit(clip, width, height, length)
+
+
+def _start(clip: Clip) -> tuple[torch.Tensor, int, int, int, float]:
+    """The outputs that all these nodes end with."""
+    return to_image(first_frame(clip, progress_bar())), *clip.size, clip.frames, float(clip.fps)
 
 
 class VIMFWanMove(io.ComfyNode):
@@ -77,13 +72,10 @@ class VIMFWanMove(io.ComfyNode):
     def execute(
         cls, clip: Clip, ball_spin: bool, width: int, height: int, length: int
     ) -> io.NodeOutput:
-        clip = WAN_14B.fit(clip, width, height, length)
+        clip = _fitted(clip, WAN_14B, width, height, length)
         tracks = wan_move_tracks(clip, ball_spin, progress_bar())
-        path, shown = within_reach(tracks.xy, clip.size), tracks.shown
-        return _with_sizes(
-            clip,
-            {"track_path": torch.from_numpy(path), "track_visibility": torch.from_numpy(shown)},
-        )
+        path = within_reach(tracks.xy, clip.size)
+        return io.NodeOutput(to_tracks(path, tracks.shown), *_start(clip))
 
 
 class VIMFATI(io.ComfyNode):
@@ -95,8 +87,8 @@ class VIMFATI(io.ComfyNode):
 
     @classmethod
     def execute(cls, clip: Clip, width: int, height: int, length: int) -> io.NodeOutput:
-        clip = WAN_14B.fit(clip, width, height, length)
-        return _with_sizes(clip, ati_json(clip, progress_bar()))
+        clip = _fitted(clip, WAN_14B, width, height, length)
+        return io.NodeOutput(ati_json(clip, progress_bar()), *_start(clip))
 
 
 class VIMFControlVideo(io.ComfyNode):
@@ -120,13 +112,13 @@ class VIMFControlVideo(io.ComfyNode):
 
     @classmethod
     def execute(cls, clip: Clip, model: str, width: int, height: int, length: int) -> io.NodeOutput:
-        clip = _CONTROL_MODELS[model].fit(clip, width, height, length)
+        clip = _fitted(clip, _CONTROL_MODELS[model], width, height, length)
         check_batch(clip.frames, clip.size)
-        video = depth_video(clip)
+        video, start = depth_video(clip), _start(clip)
         masks = torch.ones(video.shape[:3])
         if model == "VACE":
-            video[:1], masks[0] = to_image(first_frame(clip, progress_bar())), 0
-        return _with_sizes(clip, video, masks)
+            video[:1], masks[0] = start[0], 0
+        return io.NodeOutput(video, masks, *start)
 
 
 NODES: list[type[io.ComfyNode]] = [VIMFWanMove, VIMFATI, VIMFControlVideo]

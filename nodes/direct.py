@@ -114,7 +114,7 @@ class VIMFPushList(io.ComfyNode):
 
     @classmethod
     def execute(cls, text: str, pushes: tuple[Push, ...] = ()) -> io.NodeOutput:
-        data = parse_json(text.removeprefix("\ufeff"), "The text")
+        data = parse_json(text, "The text")
         if isinstance(data, dict):
             data = data.get("pushes", [data])
         return io.NodeOutput(pushes + checked(TakeSpec, {"pushes": data}, "The text").pushes)

@@ -13,7 +13,7 @@ from ..vimf_core.motion.extract.depth import depth_of_brightness, lined_up
 from ..vimf_core.motion.extract.footage import SMALLEST_SIDE, Framing, read_footage
 from ..vimf_core.motion.frames import as_floats
 from ..vimf_core.motion.markers import marker_frames
-from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE
+from ..vimf_core.scene.spec import MAX_FRAMES
 from .sockets import (
     CATEGORY,
     MoGeType,
@@ -22,7 +22,10 @@ from .sockets import (
     from_image,
     part_of,
     progress_bar,
+    size_inputs,
+    size_outputs,
     to_batch,
+    to_tracks,
 )
 
 _MODELS = {"Wan-Move": WAN_14B, "Wan2.2 5B": WAN_5B}
@@ -31,7 +34,6 @@ _MODELS = {"Wan-Move": WAN_14B, "Wan2.2 5B": WAN_5B}
 class VIMFReferenceClip(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        sizes = {"width": (MAX_SIDE, 16), "height": (MAX_SIDE, 16), "length": (MAX_FRAMES, 1)}
         return io.Schema(
             node_id="VIMFReferenceClip",
             display_name="Reference Clip (VIMF)",
@@ -41,24 +43,12 @@ class VIMFReferenceClip(io.ComfyNode):
             inputs=[
                 io.Video.Input("video", tooltip="From Load Video, or from Trim Video."),
                 io.Combo.Input("model", options=list(_MODELS), tooltip="It sets size and rate."),
-                *(
-                    io.Int.Input(
-                        name,
-                        default=0,
-                        min=0,
-                        max=most,
-                        step=step,
-                        advanced=True,
-                        tooltip="0 follows the video, within what the model was trained on.",
-                    )
-                    for name, (most, step) in sizes.items()
-                ),
+                *size_inputs("0 follows the video, within what the model was trained on."),
             ],
             outputs=[
                 io.Image.Output("frames", tooltip="For Extract Motion, and for a depth model."),
                 io.Image.Output("first_frame", tooltip="Edit it to make a start image that fits."),
-                *(io.Int.Output(display_name=name, tooltip="As used.") for name in sizes),
-                io.Float.Output("fps", tooltip="For Create Video."),
+                *size_outputs("As used."),
             ],
         )
 
@@ -128,10 +118,7 @@ class VIMFExtract(io.ComfyNode):
             for tracks, shares in zip(streams, ((0.9, 0.95), (0.95, 1)), strict=True)
         ]
         tracks = thinned_for_wan_move(streams.visible, [1])
-        arrays = {"track_path": tracks.xy, "track_visibility": tracks.shown}
-        return io.NodeOutput(
-            *map(torch.from_numpy, videos), {k: torch.from_numpy(v) for k, v in arrays.items()}
-        )
+        return io.NodeOutput(*map(torch.from_numpy, videos), to_tracks(tracks.xy, tracks.shown))
 
 
 def _depth(

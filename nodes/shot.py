@@ -24,7 +24,7 @@ _AFTER_THE_LIFT = {*TakeSpec.model_fields, "plate", "shadows"}
 
 def _shot(text: str, has_scene: bool) -> tuple[Shot, Path]:
     """And the input folder, which holds every file that the shot names."""
-    data = parse_json(text.removeprefix("\ufeff"), "The shot")
+    data = parse_json(text, "The shot")
     if has_scene and isinstance(data, dict):
         if named := [key for key in ("image", "masks", "bodies", "scene") if data.get(key)]:
             raise InputError(f"The shot has '{named[0]}' and a scene is connected; remove one.")

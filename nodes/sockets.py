@@ -16,12 +16,11 @@ from server import PromptServer
 
 from ..vimf_core.common import Array, InputError, Progress
 from ..vimf_core.motion.frames import as_floats
+from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, MAX_VIDEO_PIXELS
 
 T = TypeVar("T")
 
 CATEGORY = "VIMF"
-MOST_PIXELS = 1_000_000_000
-"""In one IMAGE batch, which takes 12 bytes for each."""
 
 SceneType = io.Custom("VIMF_SCENE")
 """A `Scene`: camera, bodies and photo, in the whole photo's pixels."""
@@ -37,6 +36,22 @@ DA3Type = io.Custom("DA3_GEOMETRY")
 """Core's dict. Read here: `depth` [B,H,W] in no known unit, `sky` [B,H,W] and `mode`."""
 MoGeType = io.Custom("MOGE_GEOMETRY")
 """Core's dict. Read here: `depth` [B,H,W], `mask` [B,H,W] and normalised `intrinsics` [B,3,3]."""
+
+
+def size_inputs(tooltip: str) -> list[io.Input]:
+    """A video's width, height and length, each 0 unless the user sets it."""
+    limits = {"width": (MAX_SIDE, 16), "height": (MAX_SIDE, 16), "length": (MAX_FRAMES, 1)}
+    return [
+        io.Int.Input(name, default=0, min=0, max=most, step=step, advanced=True, tooltip=tooltip)
+        for name, (most, step) in limits.items()
+    ]
+
+
+def size_outputs(tooltip: str) -> list[io.Output]:
+    """The same as they were used, and the frame rate."""
+    names = ("width", "height", "length")
+    sizes = [io.Int.Output(display_name=name, tooltip=tooltip) for name in names]
+    return [*sizes, io.Float.Output("fps", tooltip="For Create Video.")]
 
 
 def progress_bar() -> Progress:
@@ -108,17 +123,24 @@ def from_mask(mask: torch.Tensor) -> Array:
 
 
 def check_batch(frames: int, size: tuple[int, int]) -> None:
+    """An IMAGE takes 12 bytes a pixel."""
     pixels = frames * size[0] * size[1]
-    if pixels > MOST_PIXELS:
+    if pixels > MAX_VIDEO_PIXELS:
         raise InputError(
             f"{frames} frames of {size[0]}x{size[1]} take {12e-9 * pixels:.0f} GB as images, and "
-            f"the limit is {12e-9 * MOST_PIXELS:.0f} GB; choose a smaller size or fewer frames."
+            f"the limit is {12e-9 * MAX_VIDEO_PIXELS:.0f} GB; choose a smaller size or fewer "
+            "frames."
         )
 
 
 def to_image(picture: Array) -> torch.Tensor:
     """[H,W,3] uint8 -> IMAGE."""
     return torch.from_numpy(picture[None] / np.float32(255))
+
+
+def to_tracks(xy: Array, shown: Array) -> dict[str, torch.Tensor]:
+    """Pixels [T,N,2] and whether they show [T,N] -> core's TRACKS."""
+    return {"track_path": torch.from_numpy(xy), "track_visibility": torch.from_numpy(shown)}
 
 
 def to_batch(frames: Iterable[Array], shape: tuple[int, ...], white: float) -> torch.Tensor:

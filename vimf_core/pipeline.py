@@ -23,10 +23,10 @@ from .motion.passes import Passes
 from .motion.tracks import emergent_tracks, visible_tracks
 from .scene.authors import read_authors_folder
 from .scene.clip import Clip
-from .scene.files import read_shot, replacing
+from .scene.files import check_no_overwrite, read_shot, replacing
 from .scene.framing import make_clip, snapped_frames
 from .scene.saved import write_scene
-from .scene.spec import Shot, VideoSpec
+from .scene.spec import VideoSpec
 from .simulate.simulators import SHIPPED, Simulator
 
 SIMULATION_FILES = ("rollout.npz", "scene.glb", "report.json")
@@ -61,7 +61,8 @@ def run_shot(
         take, clip = _replay(source, timed)
     else:
         shot = read_shot(source)
-        _check_no_overwrite(source, shot, [folder / name for name in names])
+        inputs = source, *shot_files(shot, source.parent)
+        check_no_overwrite(inputs, (folder / name for name in names))
         if videos:
             snapped_frames(shot.video.frames)  # Refuses too many before the lift.
         with timed("lift"):
@@ -84,18 +85,11 @@ def run_shot(
 def save_lift(source: Path, path: Path) -> list[str]:
     """Writes a shot's scene to a file, and returns what had to be assumed."""
     shot = read_shot(source)
-    _check_no_overwrite(source, shot, [path])
+    check_no_overwrite([source, *shot_files(shot, source.parent)], [path])
     scene = scene_of(shot, source.parent)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_scene(scene, path)
     return list(scene.notes)
-
-
-def _check_no_overwrite(source: Path, shot: Shot, outputs: list[Path]) -> None:
-    used = {path.resolve() for path in (source, *shot_files(shot, source.parent))}
-    for path in outputs:
-        if path.resolve() in used:
-            raise InputError(f"The output would overwrite the input {path}; choose another -o.")
 
 
 def _replay(source: Path, timed: _Stopwatch) -> tuple[Take, Clip]:

@@ -6,3 +6,8 @@ from typing import TypeAlias
 
 NewCommand: TypeAlias = Callable[[str, str], argparse.ArgumentParser]
 """A name and a summary -> that subcommand's parser."""
+
+
+def say(line: str) -> None:
+    """A line of progress, which shows at once also through a pipe."""
+    print(line, flush=True)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import NewCommand
+from . import NewCommand, say
 
 
 def add(new: NewCommand) -> None:
@@ -40,7 +40,7 @@ def _extract(options: argparse.Namespace) -> None:
     framing = Framing(options.width, options.height, options.frames, options.fps, options.start)
     job = Job(options.video, framing, options.depth, options.tracks)
     if options.video.is_dir():
-        extract_folder(job, options.output, lambda line: print(line, flush=True))
+        extract_folder(job, options.output, say)
     else:
         for note in extract_clip(job, options.output):
             print(note)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ..training.video.settings import PairSettings, add_options, from_options
-from . import NewCommand
+from . import NewCommand, say
 
 
 def add(new: NewCommand) -> None:
@@ -18,4 +18,4 @@ def _write(options: argparse.Namespace) -> None:
     from ..training.video.pairs import write_pairs
 
     settings = from_options(options, PairSettings)
-    print("Wrote", write_pairs(settings, options.output, lambda line: print(line, flush=True)))
+    print("Wrote", write_pairs(settings, options.output, say))

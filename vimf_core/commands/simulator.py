@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..common import InputError
 from ..training.settings import TrainSettings
-from . import NewCommand
+from . import NewCommand, say
 
 
 def add(new: NewCommand) -> None:
@@ -40,4 +40,4 @@ def _train(options: argparse.Namespace) -> None:
     except ModuleNotFoundError as error:
         raise InputError(f'Training needs {error.name}; run: pip install ".[train]"') from None
     settings.output.parent.mkdir(parents=True, exist_ok=True)
-    train(settings, lambda line: print(line, flush=True))
+    train(settings, say)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..common import InputError
 from ..training.video.settings import VideoSettings, add_options, from_options
-from . import NewCommand
+from . import NewCommand, say
 
 
 def add(new: NewCommand) -> None:
@@ -27,7 +27,7 @@ def _train(options: argparse.Namespace) -> None:
     except ModuleNotFoundError as error:
         raise InputError(f'Training needs {error.name}; run: pip install ".[video]"') from None
     try:
-        train(options.lists, options.output, settings, lambda line: print(line, flush=True))
+        train(options.lists, options.output, settings, say)
     except OutOfMemoryError:
         raise InputError(
             "The GPU ran out of memory; lower --frames, --batch or --rank, and leave out --full "

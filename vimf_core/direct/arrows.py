@@ -58,7 +58,7 @@ def _free_place(
 
 def _seen(body: Body, camera: Camera, step: Array | float = 0) -> Array:
     """[2] the pixel of its photographed centre, moved by `step` [3]; NaN behind the camera."""
-    return camera.project(body.position - body.offset + step)[0]
+    return camera.project(body.photographed + step)[0]
 
 
 def _line(intent: Intent, camera: Camera) -> Array:

@@ -7,11 +7,10 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from PIL import Image
 from scipy import ndimage
 
 from ..common import Array
-from ..scene.rays import nearest_bodies
+from ..lift.preview import photo_view
 from ..scene.scene import Scene
 
 LONG_SIDE = 1280
@@ -52,25 +51,20 @@ def board_of(scene: Scene) -> Board:
 
 
 def _board(scene: Scene) -> Board:
-    whole = np.array([scene.camera.width, scene.camera.height])
-    width, height = np.maximum(np.rint(whole * LONG_SIDE / whole.max()), 1).astype(int).tolist()
-    camera, size = scene.camera.resized(width, height), (width, height)
-    places = np.array([body.position - body.offset for body in scene.bodies])
-    index = nearest_bodies(camera, scene.shapes, places, scene.rotations)[0]
+    camera, photo, index = photo_view(scene, LONG_SIDE)
     objects = []
     for k, window in enumerate(ndimage.find_objects(index + 1)):
         if window is None:
             continue
         body, region = scene.bodies[k], np.pad(index[window] == k, 1)
         corner = np.array([window[1].start, window[0].start]) - 1
-        anchor = _anchor(region, camera.project(places[k : k + 1])[0][0] - corner)
+        anchor = _anchor(region, camera.project(body.photographed)[0] - corner)
         anchor, *loops = (
-            ((p + corner) / size).round(4).tolist() for p in [anchor, *_loops(region)]
+            ((p + corner) / photo.size).round(4).tolist() for p in [anchor, *_loops(region)]
         )
         known = {"number": body.number, "name": body.spec.name, "fixed": body.spec.fixed}
         objects.append(known | {"anchor": anchor, "outline": loops})
-    photo = Image.new("RGB", size, "grey") if scene.photo is None else Image.fromarray(scene.photo)
-    photo.resize(size, reducing_gap=2).save(jpeg := BytesIO(), "JPEG", quality=90)
+    photo.save(jpeg := BytesIO(), "JPEG", quality=90)
     return Board(jpeg.getvalue(), scene.numbers_then_zero[index].astype(np.uint16), tuple(objects))
 
 

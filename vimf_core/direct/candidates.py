@@ -34,7 +34,7 @@ def ladder(intent: Intent, chain: list[int]) -> list[Aim]:
         return _drops(intent, chain)
     if action == "throw" and intent.goal is not None:
         # The gentlest arc halves the angle between the line of sight and the vertical.
-        sight = np.arctan2(*way_to_goal(intent)[::-1])
+        sight = _sight(intent)
         shares = (0.55, 0.5, 0.42, 0.33, 0.24, 0.16, 0.1, 0.06)
         return [_arc(intent, sight + share * (np.pi / 2 - sight)) for share in shares]
     natural = GRAVITY * intent.time_unit
@@ -85,7 +85,7 @@ def wide(intent: Intent, rungs: list[Aim], count: int) -> list[Aim]:
             drift = 1.1 * reach * np.sqrt(b) / seconds * np.sin(2 * np.pi * a + (0, np.pi / 2))
             aims.append(Aim(max(4 * force - 2, 0) * GRAVITY * seconds, drift=tuple(drift)))
         elif action == "throw" and intent.goal is not None:
-            sight = np.arctan2(*way_to_goal(intent)[::-1])
+            sight = _sight(intent)
             arc = _arc(intent, sight + (0.08 + 0.8 * force) * (np.pi / 2 - sight))
             free = intent.spot is None
             speed = arc.speed * (1 + free * (0.3 * b - 0.08))
@@ -110,7 +110,7 @@ def varied(intent: Intent, aim: Aim, amount: float, random: Generator) -> Aim:
         sideways = 0.7 * _reach(intent) / fall_seconds(intent, aim.speed) * np.array(drift)
         return aim._replace(drift=tuple(aim.drift + sideways))
     if action == "throw" and aim.loft:
-        sight = np.arctan2(*way_to_goal(intent)[::-1])
+        sight = _sight(intent)
         arc = _arc(intent, aim.loft + 0.6 * loft * min(aim.loft - sight, np.pi / 2 - aim.loft))
         own = aim.speed / _arc(intent, aim.loft).speed
         aim, speed = aim._replace(speed=arc.speed * own, loft=arc.loft), speed / 8
@@ -133,6 +133,12 @@ def _spread(intent: Intent) -> float:
         return 0.35
     moving = length(intent.other.velocity) > 0.02 * GRAVITY * intent.time_unit
     return 1.0 if moving else float(np.arctan2(1.1 * _reach(intent), way_to_goal(intent)[0]))
+
+
+def _sight(intent: Intent) -> float:
+    """Radians above the level at which the body sees its goal."""
+    far, high = way_to_goal(intent)
+    return float(np.arctan2(high, far))
 
 
 def _arc(intent: Intent, loft: float) -> Aim:

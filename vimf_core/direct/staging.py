@@ -24,7 +24,7 @@ def enters(scene: Scene, push: Push) -> bool:
     body = scene.bodies[index]
     if push.action != "drop" or push.outright or body.spec.held or body.offset[1] > 0:
         return False
-    return body.clearance <= 0.05 * body.shape.radius or any(k == index for k, _ in supports(scene))
+    return _supported(scene, index)
 
 
 def above_its_goal(scene: Scene, push: Push) -> Scene:
@@ -39,12 +39,11 @@ def above_its_goal(scene: Scene, push: Push) -> Scene:
 
 def waiting(scene: Scene, push: Push) -> Scene:
     """What is still in the air is held there until its late drop or throw."""
-    body = scene.bodies[scene.index(push.object)]
+    index = scene.index(push.object)
+    body = scene.bodies[index]
     still = not (body.resting or body.velocity.any() or body.spin.any())
-    in_air = body.clearance > 0.05 * body.shape.radius
-    if not (still and in_air and push.at_s > 0 and push.action in ("drop", "throw")):
-        return scene
-    if any(k == scene.index(push.object) for k, _ in supports(scene)):
+    late = push.at_s > 0 and push.action in ("drop", "throw")
+    if not (still and late) or _supported(scene, index):
         return scene
     return scene.with_body(_with(body, held=True))
 
@@ -94,6 +93,11 @@ def entrance(
         note = f"Took the bounce out of {body.label}, so that it lands in its place."
         staged = replace(staged, notes=(*staged.notes, note))
     return staged, aim
+
+
+def _supported(scene: Scene, index: int) -> bool:
+    body = scene.bodies[index]
+    return body.clearance <= 0.05 * body.shape.radius or any(k == index for k, _ in supports(scene))
 
 
 def _with(body: Body, **settings: object) -> Body:

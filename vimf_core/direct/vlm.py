@@ -120,7 +120,7 @@ def plan_from_prompt(
 def _described(body: Body, scene: Scene) -> str:
     """No size is told, so that the model's estimate is its own."""
     camera = scene.camera
-    pixel = np.nan_to_num(camera.project(body.position - body.offset)[0])
+    pixel = np.nan_to_num(camera.project(body.photographed)[0])
     x, y = 100 * pixel / (camera.width, camera.height)
     facts = [
         f"called {quoted(body.spec.name)}" if body.spec.name else "",

@@ -91,7 +91,7 @@ def check_settings(scene: Scene) -> None:
 def scaled(scene: Scene, zoom: float) -> Scene:
     """The same picture of a larger world. Offsets stay the metres that the user gave."""
     bodies = tuple(
-        replace(body.scaled(zoom), position=(body.position - body.offset) * zoom + body.offset)
+        replace(body.scaled(zoom), position=body.photographed * zoom + body.offset)
         for body in scene.bodies
     )
     camera = replace(scene.camera, position=scene.camera.position * zoom)

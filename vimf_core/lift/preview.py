@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 from ..common import Array, Progress, no_progress
+from ..scene.camera import Camera
 from ..scene.rays import nearest_bodies
 from ..scene.scene import Scene
 
@@ -18,22 +19,26 @@ def object_colour(number: int) -> Array:
     return 255 * np.array(colorsys.hsv_to_rgb(0.382 * (number - 1) % 1, 0.7, 1))
 
 
+def photo_view(
+    scene: Scene, long_side: int, progress: Progress = no_progress
+) -> tuple[Camera, Image.Image, Array]:
+    """At this size: the camera, the photo or plain grey, and each pixel's body [h,w] or -1."""
+    zoom = long_side / max(scene.camera.width, scene.camera.height)
+    size = max(round(scene.camera.width * zoom), 1), max(round(scene.camera.height * zoom), 1)
+    camera = scene.camera.resized(*size)
+    index = nearest_bodies(camera, scene.shapes, scene.photographed, scene.rotations, progress)[0]
+    photo = Image.new("RGB", size, "grey") if scene.photo is None else Image.fromarray(scene.photo)
+    return camera, photo.resize(size, reducing_gap=2), index
+
+
 def numbered_preview(scene: Scene, white: bool = False, progress: Progress = no_progress) -> Array:
     """[h,w,3] uint8: the photo, with the outline of each lifted body and its number.
 
     Args:
         white: marks without colour, which a model could take for the object's own.
     """
-    assert scene.photo is not None
-    source = scene.camera
-    zoom = LONG_SIDE / max(source.width, source.height)
-    size = max(round(source.width * zoom), 1), max(round(source.height * zoom), 1)
-    camera = source.resized(*size)
-    positions = np.array([body.position - body.offset for body in scene.bodies])
-    index = nearest_bodies(camera, scene.shapes, positions, scene.rotations, progress)[0]
-    pixels = np.array(
-        Image.fromarray(scene.photo).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
-    )
+    camera, photo, index = photo_view(scene, LONG_SIDE, progress)
+    pixels = np.array(photo)
     edge = (index >= 0) & (ndimage.minimum_filter(index, 5) != ndimage.maximum_filter(index, 5))
     colours = np.array([object_colour(number) for number in scene.numbers]).astype(np.uint8)
     if white:
@@ -42,7 +47,8 @@ def numbered_preview(scene: Scene, white: bool = False, progress: Progress = no_
 
     picture = Image.fromarray(pixels)
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(26)
-    centres = np.clip(np.nan_to_num(camera.project(positions)[0]), 18, np.array(size) - 18)
+    centres = np.nan_to_num(camera.project(scene.photographed)[0])
+    centres = np.clip(centres, 18, np.subtract(photo.size, 18))
     for number, colour, (x, y) in zip(scene.numbers, colours.tolist(), centres, strict=True):
         draw.ellipse((x - 18, y - 18, x + 18, y + 18), tuple(colour), "black", 2)
         draw.text((x, y), str(number), "black", font, "mm")

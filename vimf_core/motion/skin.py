@@ -46,7 +46,7 @@ class Skin:
     def texels(self, points: Array) -> Array:
         """Points [N,3] in the body's axes -> x and y [N,2] in `colours`."""
         body = self.body
-        pixels = self.camera.project(points @ body.rotation.T + (body.position - body.offset))[0]
+        pixels = self.camera.project(points @ body.rotation.T + body.photographed)[0]
         return np.nan_to_num(pixels) - self.corner
 
     def describe(self, hits: Hits, position: Array, rotation: Array, eye: Array) -> Array:
@@ -54,7 +54,7 @@ class Skin:
         body, normals = self.body, hits.normals(self.body.shape)
         eyes = (
             (eye - position) @ rotation,
-            (self.camera.position - body.position + body.offset) @ body.rotation,
+            (self.camera.position - body.photographed) @ body.rotation,
         )
         now, first = (np.abs(dot(normals, unit(at - hits.points))) for at in eyes)
         smeared = np.clip(now / (first + 0.02) - 1.5, 0, 1.5) / 1.5
@@ -93,7 +93,7 @@ class Skin:
 def skin_of(clip: Clip, body: Body) -> Skin:
     """A body that the photo does not show gets a plain colour."""
     camera, photo, labels = clip.cameras[0], clip.photo, clip.labels
-    window, hits = view(camera, body.shape, body.position - body.offset, body.rotation)
+    window, hits = view(camera, body.shape, body.photographed, body.rotation)
     own = None if labels is None else labels[window] == body.number
     if photo is None or own is None or min(own.shape) < 2 or not own.flat[hits.rays].any():
         plain = np.full((2, 2, 3), 0.75 * object_colour(body.number), np.float32)

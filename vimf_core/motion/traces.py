@@ -45,7 +45,7 @@ class Traces:
         )
         self.given_plate = _framed(clip, clip.retouch.plate, "clean plate")
         self.given_shadows = _framed(clip, clip.retouch.shadows, "shadow mask")
-        self.bodies = [replace(b, position=b.position - b.offset) for b in clip.scene.bodies]
+        self.bodies = [replace(b, position=b.photographed) for b in clip.scene.bodies]
         self.level = open_ground(clip, self.camera)
         self.front = np.zeros(self.labels.shape, bool)
         if clip.front is not None:

@@ -26,13 +26,8 @@ PAPER_CELL = 4
 
 
 def visible_tracks(clip: Clip, progress: Progress = no_progress) -> Tracks:
-    """A 70x70 grid over frame 0, x fastest. Points that meet no body stay on the background."""
-    width, height = clip.size
-    margin = width // 64
-    columns, rows = (np.linspace(margin, side - margin, GRID) for side in (width, height))
-    bodies, points = under_pixels(
-        clip, np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2)
-    )
+    """The grid over frame 0. Points that meet no body stay on the background."""
+    bodies, points = under_pixels(clip, visible_grid(clip.size))
     tracks, behind = follow(clip, bodies, points, progress), bodies < 0
     depth = tracks.depth.copy()
     depth[:, behind] = BACKGROUND_DEPTH * (depth[0, ~behind].max() if (~behind).any() else 1)
@@ -114,6 +109,13 @@ def under_pixels(clip: Clip, pixels: Array) -> tuple[Array, Array]:
     if (ahead := under_front(clip, camera, pixels)).any():
         bodies[ahead], points[ahead] = -1, on_plane(clip, camera, pixels[ahead], clip.front_depth)
     return bodies, points
+
+
+def visible_grid(size: tuple[int, int]) -> Array:
+    """[4900,2] the authors' 70x70 pixels in a picture of this width and height, x fastest."""
+    margin = max(size[0] // 64, 1)
+    columns, rows = (np.linspace(margin, side - margin, GRID) for side in size)
+    return np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2)
 
 
 def pixel_grid(size: tuple[int, int], spacing: float) -> Array:

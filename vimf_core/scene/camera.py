@@ -88,14 +88,19 @@ class Camera:
 
     def contains(self, pixels: Array) -> Array:
         """Pixels [...,2] -> [...] bool, false for NaN."""
-        x, y = pixels[..., 0], pixels[..., 1]
-        return (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
+        return inside(pixels, (self.width, self.height))
 
     def cropped(self, box: tuple[float, float, float, float], width: int, height: int) -> "Camera":
         """The camera that sees `box` (left, top, right, bottom) at a new size."""
         zoom = np.array([width / (box[2] - box[0]), height / (box[3] - box[1])])
         centre = (self.centre - box[:2]) * zoom
         return replace(self, width=width, height=height, focal=self.focal * zoom, centre=centre)
+
+
+def inside(pixels: Array, size: tuple[int, int]) -> Array:
+    """Pixels [...,2] -> [...] bool, in a picture of this width and height; false for NaN."""
+    x, y = pixels[..., 0], pixels[..., 1]
+    return (x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1])
 
 
 def fitted_size(width: int, height: int, long_side: int) -> tuple[int, int]:

@@ -63,6 +63,8 @@ def parse_json(text: str | bytes, source: str) -> Any:
 
     if len(text) > MAX_TEXT:
         raise InputError(f"{source} is over the limit of {MAX_TEXT // 10**6} MB; is it JSON?")
+    if isinstance(text, str):
+        text = text.removeprefix("\ufeff")  # In bytes, json skips this mark itself.
     try:
         return json.loads(text, object_pairs_hook=without_repeats)
     except UnicodeDecodeError:

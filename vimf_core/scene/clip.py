@@ -111,7 +111,7 @@ class Clip:
         if scene.photo is None:
             return np.ones(positions.shape[:2])
         radii = np.array([shape.radius for shape in scene.shapes])
-        photographed = scene.positions - [body.offset for body in scene.bodies]
+        photographed = scene.photographed
         turn = np.abs(rotations - scene.rotations).max(axis=(2, 3))
         travel = length(positions - photographed) + radii * turn
         pixels = travel * first.focal[0] / length(photographed - first.position)
@@ -137,8 +137,7 @@ class Clip:
     def reach(self) -> float:
         """Metres of depth in frame 0 to the back of the farthest body."""
         radii = [shape.radius for shape in self.scene.shapes]
-        photographed = self.scene.positions - [body.offset for body in self.scene.bodies]
-        return float((np.abs(self.cameras[0].project(photographed)[1]) + radii).max())
+        return float((np.abs(self.cameras[0].project(self.scene.photographed)[1]) + radii).max())
 
     @cached_property
     def front(self) -> Array | None:
@@ -149,9 +148,7 @@ class Clip:
     def front_depth(self) -> float:
         """Metres in frame 0 to what stays in front: just before the held bodies, or all."""
         bodies = [body for body in self.scene.bodies if body.spec.held] or self.scene.bodies
-        depths = np.abs(
-            self.cameras[0].project(np.array([b.position - b.offset for b in bodies]))[1]
-        )
+        depths = np.abs(self.cameras[0].project(np.array([b.photographed for b in bodies]))[1])
         return float(np.maximum(depths - [b.shape.radius for b in bodies], depths / 2).min())
 
     @cached_property

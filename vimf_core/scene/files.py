@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
@@ -13,7 +13,6 @@ from PIL import Image, ImageOps
 
 from ..common import Array, InputError
 from .checking import MAX_TEXT, checked, parse_json
-from .pickles import read_plain_pickle as read_plain_pickle
 from .spec import MAX_FACES, MAX_PIXELS, Shot
 
 MESH_FILES = (".ply", ".obj", ".stl", ".glb")
@@ -35,6 +34,13 @@ def replacing(path: Path) -> Iterator[Path]:
         ) from None
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def check_no_overwrite(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
+    used = {path.resolve() for path in inputs}
+    for path in outputs:
+        if path.resolve() in used:
+            raise InputError(f"The output would overwrite the input {path}; choose another -o.")
 
 
 def read_shot(path: Path) -> Shot:

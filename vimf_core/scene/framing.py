@@ -87,7 +87,7 @@ def _crop(scene: Scene, aspect: float) -> Box:
     camera = scene.camera
     whole = np.array([camera.width, camera.height], float)
     size = np.minimum(whole, (whole[1] * aspect, whole[0] / aspect))
-    corners = [b.shape.bounds @ b.rotation.T + b.position - b.offset for b in scene.bodies]
+    corners = [b.shape.bounds @ b.rotation.T + b.photographed for b in scene.bodies]
     pixels = camera.project(np.concatenate(corners))[0]
     pixels = np.clip(pixels[~np.isnan(pixels[:, 0])], 0, whole)
     start = (whole - size) / 2
@@ -118,7 +118,7 @@ def _cameras(scene: Scene, camera: Camera, move: MoveSpec, frames: int) -> tuple
     """A locked camera is the same object in every frame. A move starts and ends gently."""
     if not (move.dolly or move.pan_deg):
         return (camera,) * frames
-    distance = abs(np.mean(camera.project(scene.positions - [b.offset for b in scene.bodies])[1]))
+    distance = abs(np.mean(camera.project(scene.photographed)[1]))
     time = np.linspace(0, 1, frames)[1:]
     moved = (
         replace(

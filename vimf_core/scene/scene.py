@@ -63,6 +63,11 @@ class Body:
         return f"object {self.number}" + (f" ({self.spec.name})" if self.spec.name else "")
 
     @property
+    def photographed(self) -> Array:
+        """[3] its centre of mass as the photo shows it, metres."""
+        return self.position - self.offset
+
+    @property
     def quaternion(self) -> Array:
         """[4] xyzw."""
         return Rotation.from_matrix(self.rotation).as_quat()
@@ -165,6 +170,11 @@ class Scene:
     def positions(self) -> Array:
         """[K,3] metres."""
         return np.array([body.position for body in self.bodies])
+
+    @property
+    def photographed(self) -> Array:
+        """[K,3] the bodies' places in the photo, metres."""
+        return np.array([body.photographed for body in self.bodies])
 
     @property
     def rotations(self) -> Array:

@@ -30,6 +30,8 @@ MAX_SAMPLES = 20_001
 MAX_SIDE = 4096
 MAX_PIXELS = 250_000_000
 """Of a picture that is read."""
+MAX_VIDEO_PIXELS = 1_000_000_000
+"""In all the frames of a video that is held in memory."""
 MAX_SECONDS = 120.0
 
 

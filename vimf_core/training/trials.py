@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..common import Array, InputError, apply
-from ..scene.files import read_plain_pickle
+from ..scene.pickles import read_plain_pickle
 from ..scene.spec import PhysicalSpec, SurfaceSpec
 from ..simulate.paper.graph import voxel_particles
 from ..simulate.paper.rollout import MOST_IN_TRAINING

@@ -24,20 +24,23 @@ WHOLE = (0.0, 0.0, 1.0, 1.0)
 
 def read_clip_depth(path: Path, footage: Footage) -> Array:
     """[T,h,w] float32, from a file or folder that has one map for each frame of the source."""
+    return lined_up(_maps(path, footage), footage.size, footage.crop, footage.source_size)
+
+
+def _maps(path: Path, footage: Footage) -> Iterable[Array]:
+    """[h,w] for each frame that the footage took."""
     if path.suffix.lower() in SUFFIXES and not path.is_dir():
-        return lined_up(_from_video(path, footage), footage.size, footage.crop, footage.source_size)
+        return _from_video(path, footage)
     if path.is_dir():
         files = sorted(path.glob("[!.]*.png"), key=lambda file: (len(file.name), file.name))
         check_count(len(files), footage, path)
-        maps = (_from_picture(files[number]) for number in footage.sources)
-        return lined_up(maps, footage.size, footage.crop, footage.source_size)
+        return (_from_picture(files[number]) for number in footage.sources)
     stack = read_arrays(path, ("depth", "depths"))
     depth = next(iter(stack.values()), np.zeros(0))
     if depth.ndim != 3:
         raise InputError(f"{path} has no depth; save an array [frames, height, width] named depth.")
     check_count(len(depth), footage, path)
-    maps = (depth[number] for number in footage.sources)
-    return lined_up(maps, footage.size, footage.crop, footage.source_size)
+    return (depth[number] for number in footage.sources)
 
 
 def lined_up(

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ...common import Array, length
+from ...scene.camera import inside
 from ..tracks import pixel_grid
-from .opencv import cv2, inside, sample
+from .opencv import cv2, sample
 from .patches import Patches, appearance
 
 ROUND_TRIP = 0.7

@@ -26,9 +26,3 @@ def sample(picture: Array, xy: Array) -> Array:
         for part in np.array_split(places, len(xy) // _MOST_ROWS + 1)
     )
     return np.concatenate(list(parts)).reshape(shape)
-
-
-def inside(xy: Array, size: tuple[int, int]) -> Array:
-    """Pixels [...,2] -> [...] bool, in a picture of this width and height; false for NaN."""
-    x, y = xy[..., 0], xy[..., 1]
-    return (x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1])

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...common import InputError, no_progress
-from ...scene.files import replacing
+from ...scene.files import check_no_overwrite, replacing
 from ..markers import list_entry, write_stream
 from ..mp4 import write_mp4
 from .depth import read_clip_depth
@@ -58,8 +58,7 @@ def extract_clip(job: Job, folder: Path) -> list[str]:
     for path in job.inputs:
         if not path.exists():
             raise InputError(f"There is no file {path}; check the path.")
-        if path.resolve() in [(folder / name).resolve() for name in FILES]:
-            raise InputError(f"The output would overwrite the input {path}; choose another -o.")
+    check_no_overwrite(job.inputs, (folder / name for name in FILES))
     if folder.is_file():
         raise InputError(f"{folder} is a file; give a folder for the output.")
     stamp, footage = job.stamp, read_footage(job.video, job.framing, no_progress)

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ...common import Array, InputError
+from ...scene.camera import inside
 from ..background import at_pixels
 from .depth import check_count, lined_up, read_arrays, same_aspect
 from .footage import Footage
-from .opencv import inside
 
 SHOWN = 0.9
 """The authors' least score for a point to be drawn."""

@@ -9,10 +9,11 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ...common import Array, Progress, length, one_blas_thread
+from ...scene.camera import inside
 from ..background import at_pixels
-from ..tracks import BACKGROUND_DEPTH, EMERGENT_SPACING, GRID, MOST_EMERGENT, pixel_grid
+from ..tracks import BACKGROUND_DEPTH, EMERGENT_SPACING, MOST_EMERGENT, pixel_grid, visible_grid
 from ..visibility import Tracks
-from .opencv import cv2, inside
+from .opencv import cv2
 from .viewpoint import Viewpoint
 
 TRACKED_AREA = 960 * 544
@@ -62,7 +63,8 @@ def find_streams(
     frames: Array, depth: Array | None, new_tracker: Callable[[Array], Tracker], progress: Progress
 ) -> Streams:
     """From frames [T,H,W,3] uint8, and their depth [T,h,w] if known, NaN where it has holes."""
-    full = np.array([frames.shape[2], frames.shape[1]])
+    size = frames.shape[2], frames.shape[1]
+    full, grid = np.array(size), visible_grid(size)
     width, height = np.rint(full * min(np.sqrt(TRACKED_AREA / full.prod()), 1)).astype(int).tolist()
     zoom = (full / (width, height)).astype(np.float32)
     if (zoom > 1).any():
@@ -71,17 +73,13 @@ def find_streams(
             progress(0)
             cv2.resize(frame, (width, height), out, interpolation=cv2.INTER_AREA)
         frames = small
-    margin = max(full[0] // 64, 1)
-    grid = np.stack(np.meshgrid(*(np.linspace(margin, side - margin, GRID) for side in full)), -1)
     search = _Search(frames, depth, new_tracker(frames), max(EMERGENT_SPACING / zoom[0], 4))
-    search.start(
-        np.vstack([grid.reshape(-1, 2) / zoom, pixel_grid((width, height), WITNESS_SPACING)])
-    )
+    search.start(np.vstack([grid / zoom, pixel_grid((width, height), WITNESS_SPACING)]))
     for frame in range(1, len(frames)):
         progress(frame / len(frames))
         search.advance()
     emergent = np.sort(np.random.default_rng(0).permutation(search.emergent())[:MOST_EMERGENT])
-    streams = (search.tracks(points) for points in (np.arange(GRID * GRID), emergent))
+    streams = (search.tracks(points) for points in (np.arange(len(grid)), emergent))
     return Streams(*(replace(each, xy=each.xy * zoom) for each in streams))
 
 
