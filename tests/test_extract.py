@@ -59,8 +59,9 @@ def panning(path, frames=5, seed=0):
 def phone_video(path, pictures, milliseconds, rotation=0):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 30, {"crf": "10"})
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt, stream.codec_context.time_base = "yuv444p", Fraction(1, 1000)
+        codec = stream.codec_context
+        codec.height, codec.width = pictures[0].shape[:2]
+        codec.pix_fmt, codec.time_base = "yuv444p", Fraction(1, 1000)
         stream.set_display_rotation(rotation)
         for picture, time in zip(pictures, milliseconds, strict=True):
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
@@ -167,6 +168,19 @@ def test_phone_video_is_turned_evened_and_cropped(tmp_path, rotation):
     assert back[:, -4, -4, 1] == pytest.approx(20 * nearest, abs=3)
     assert back[:, 4, 4] == pytest.approx(np.tile([255, 0, 0], (13, 1)), abs=4)
     assert read_footage(path, Framing(), no_progress).fps == 24
+
+
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    with av.open(str(path := tmp_path / "old camera.avi"), "w") as container:
+        container.metadata["title"] = "Caf? bleu"
+        stream = container.add_stream("mpeg4", 24)
+        for _ in range(5):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(mottled(480, 640), "rgb24")))
+        container.mux(stream.encode())
+    clean, data = read_footage(path, Framing(), no_progress).frames, path.read_bytes()
+    assert b"Caf?" in data
+    path.write_bytes(data.replace(b"Caf?", "Café".encode("cp1252")))
+    assert np.array_equal(read_footage(path, Framing(), no_progress).frames, clean)
 
 
 def test_a_fast_clip_is_thinned_and_its_depth_with_it(tmp_path):

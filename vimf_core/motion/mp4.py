@@ -14,11 +14,12 @@ def write_mp4(path: Path, frames: Iterable[Array], size: tuple[int, int], fps: f
     with av.open(str(path), "w", "mp4") as container:
         rate = Fraction(fps).limit_denominator(1001)
         stream = container.add_stream("libx264", rate, {"crf": "18", "preset": "veryfast"})
-        stream.width, stream.height = size
-        stream.pix_fmt = "yuv420p"
-        stream.thread_type = "FRAME"
+        codec = stream.codec_context
+        codec.width, codec.height = size
+        codec.pix_fmt = "yuv420p"
+        codec.thread_type = "FRAME"
         # The conversion from RGB is BT.601. Untagged, players would take a large video for BT.709.
-        stream.codec_context.colorspace = 6
+        codec.colorspace = 6
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())

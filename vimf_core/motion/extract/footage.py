@@ -6,20 +6,22 @@ from dataclasses import dataclass
 from io import BytesIO
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 from PIL import Image
 
 from ...common import Array, InputError, Progress
-from ...scene.spec import MAX_FRAMES, MAX_SIDE
+from ...scene.spec import MAX_FRAMES, MAX_SIDE, MAX_VIDEO_PIXELS
 from ..controls import WAN_5B, VideoModel
 
 SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".3gp", ".mpg", ".ogv", ".gif")
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,ogg,gif"
 """None of these can name further files or addresses to open, as a playlist can."""
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[:2]) < 19 else {}
+"""Before PyAV 19, which has no such option, a title that is not UTF-8 would stop the reading."""
 LARGEST_SOURCE = 8192 * 4352
-MOST_PIXELS = 1_000_000_000
 FEWEST_FRAMES = 5
 SMALLEST_SIDE = 32
 FASTEST = 30.5
@@ -92,17 +94,14 @@ def opened(source: Path | BytesIO) -> Iterator[av.VideoStream]:
     try:
         with (
             source.open("rb") if isinstance(source, Path) else BytesIO(source.getvalue()) as file,
-            av.open(
-                file, "r", options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore"
-            ) as container,
+            av.open(file, "r", options={"format_whitelist": _CONTAINERS}, **_ANY_TAGS) as container,
         ):
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
                 raise InputError(f"There are no pictures to read in {name}; give a video.")
-            if stream.width * stream.height > LARGEST_SOURCE:
-                raise InputError(
-                    f"{name} is {stream.width}x{stream.height}; reduce it to 8K or less."
-                )
+            width, height = stream.codec_context.width, stream.codec_context.height
+            if width * height > LARGEST_SOURCE:
+                raise InputError(f"{name} is {width}x{height}; reduce it to 8K or less.")
             yield stream
     except (av.FFmpegError, OSError) as error:
         raise InputError(
@@ -175,9 +174,10 @@ def read_footage(
 
 
 def _check_pixels(frames: int, size: tuple[int, int]) -> None:
-    if frames * size[0] * size[1] > MOST_PIXELS:
+    most = MAX_VIDEO_PIXELS // (size[0] * size[1])
+    if frames > most:
         raise InputError(
-            f"At {size[0]}x{size[1]} the limit is {MOST_PIXELS // (size[0] * size[1])} frames; "
+            f"At {size[0]}x{size[1]} the limit is {most} frames; "
             "take fewer, or choose a smaller size."
         )
 
