@@ -31,9 +31,10 @@ def surroundings(camera: Camera, depth: DepthMap, feet: Array, size: float) -> S
     far = np.where(ndimage.maximum_filter(depth.labels, 5) > 0, np.nan, depth.depth)
     points = camera.position + rays * far[..., None]
     height = points[..., 1] / far
-    level = np.abs(height) < FLAT
     void = ndimage.binary_opening(height < -DROP) & (rays[..., 1] < 0)
     to_ground = np.minimum(ground_distance(grid, rays), 1e9)
+    # Under a low camera, a point can be almost level though its ray meets the ground far behind it.
+    level = (np.abs(height) < FLAT) & (to_ground < 2 * far)
     crossings = camera.position[::2] + rays[..., ::2] * to_ground[..., None]
 
     floor, slabs, other = 0.0, [], np.abs(height) > 1.5 * FLAT
