@@ -35,7 +35,9 @@ def main(task: str = "", *arguments: str) -> None:
         print("Installing into .venv; with ComfyUI and torch this takes minutes", flush=True)
         install("--editable", ".[test,train,video]")
         python(ROOT / "tests" / "comfyui_source.py")
-        python("-m", "pytest", *arguments)
+        # Two workers that each took every core would mostly wait for each other.
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+        python("-m", "pytest", "--numprocesses=2", "--dist=loadfile", *arguments)
     else:
         sys.exit(__doc__)
 
