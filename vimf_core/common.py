@@ -69,6 +69,26 @@ def apply(matrices: Array, vectors: Array) -> Array:
     return np.einsum("...ij,...j->...i", matrices, vectors)
 
 
+def times(vectors: Array, matrix: Array) -> Array:
+    """[...,I] @ [I,J], with each of the J components in one run of memory.
+
+    Arithmetic on many short vectors is several times as fast in that layout, and keeps it.
+    `picked` and `side_by_side` give it too.
+    """
+    flat = matrix.T @ vectors.reshape(-1, len(matrix)).T
+    return flat.T.reshape(*vectors.shape[:-1], len(flat))
+
+
+def picked(vectors: Array, rows: Array) -> Array:
+    """[N,D], [M] -> [M,D]."""
+    return vectors.T.take(rows, 1).T
+
+
+def side_by_side(*parts: Array) -> Array:
+    """Parts [N] or [N,C] -> [N,sum of C]."""
+    return np.vstack([part.T for part in parts]).T
+
+
 def circle(count: int) -> Array:
     """[count,2] unit vectors, evenly from +X toward +Y."""
     angles = np.linspace(0, 2 * np.pi, count, endpoint=False)

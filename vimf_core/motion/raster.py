@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common import Array, dot
+from ..common import Array, dot, side_by_side
 from ..scene.camera import Camera, pixel_centres
 from ..scene.rays import Hits, cast, window_around
 from ..scene.shape import Shape
@@ -51,7 +51,7 @@ def raster(
         hits = cast(
             shape, position, rotation, camera.position, camera.rays(pixel_centres(rows, columns))
         )
-        return hits, np.column_stack([hits.distance, describe(hits)]).astype(np.float32)
+        return hits, side_by_side(hits.distance, describe(hits)).astype(np.float32)
 
     rows, columns = np.mgrid[
         tall.start : tall.stop + stride : stride, wide.start : wide.stop + stride : stride
@@ -137,4 +137,4 @@ def blend(picture: Array, pixels: Array, colours: Array, opacity: Array) -> None
     flat, partly = picture.reshape(-1, 3), np.flatnonzero(opacity < 0.999)
     behind = flat.take(pixels[partly], 0)
     colours[partly] = behind + (colours[partly] - behind) * opacity[partly, None] + 0.5
-    flat.view("V3")[pixels] = colours.astype(np.uint8).view("V3")
+    flat.view("V3")[pixels] = colours.astype(np.uint8, "C").view("V3")

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ..common import Array, dot, unit
+from ..common import Array, dot, side_by_side, times, unit
 from ..lift.preview import object_colour
 from ..scene.camera import Camera
 from ..scene.clip import Clip
@@ -46,7 +46,7 @@ class Skin:
     def texels(self, points: Array) -> Array:
         """Points [N,3] in the body's axes -> x and y [N,2] in `colours`."""
         body = self.body
-        pixels = self.camera.project(points @ body.rotation.T + body.photographed)[0]
+        pixels = self.camera.project(times(points, body.rotation.T) + body.photographed)[0]
         return np.nan_to_num(pixels) - self.corner
 
     def describe(self, hits: Hits, position: Array, rotation: Array, eye: Array) -> Array:
@@ -58,13 +58,8 @@ class Skin:
         )
         now, first = (np.abs(dot(normals, unit(at - hits.points))) for at in eyes)
         smeared = np.clip(now / (first + 0.02) - 1.5, 0, 1.5) / 1.5
-        return np.column_stack(
-            [
-                self.texels(hits.points),
-                smeared,
-                np.minimum(_brightness(normals @ rotation.T, self.light), self.brightest),
-            ]
-        )
+        light = np.minimum(_brightness(times(normals, rotation.T), self.light), self.brightest)
+        return side_by_side(self.texels(hits.points), smeared, light)
 
     def colours_at(self, values: Array) -> Array:
         """[N,3] float32 from 0 to 255, for what `describe` gave."""
@@ -74,8 +69,8 @@ class Skin:
             for axis, side in enumerate((width, height))
         )
         colours = self._fine.reshape(-1, 3).take(y * width + x, 0)
-        smeared = np.flatnonzero(values[:, 2])
-        colours[smeared] += (self.plain - colours[smeared]) * values[smeared, 2:3]
+        colours, values = np.asfortranarray(colours), np.asfortranarray(values)
+        colours += (self.plain - colours) * values[:, 2:3]
         colours *= values[:, 3:6]
         return np.minimum(colours, 255, out=colours)
 
@@ -125,11 +120,11 @@ def skin_of(clip: Clip, body: Body) -> Skin:
 
 def _terms(normals: Array) -> Array:
     x, y, z = np.moveaxis(normals, -1, 0)
-    return np.stack([x, y, z, x * x, y * y, np.square(np.minimum(y, 0))], axis=-1)
+    return np.moveaxis(np.stack([x, y, z, x * x, y * y, np.square(np.minimum(y, 0))]), 0, -1)
 
 
 def _brightness(normals: Array, light: Array) -> Array:
-    return np.exp(np.clip(_terms(normals) @ light, -1.5, 1)).astype(np.float32)
+    return np.exp(np.clip(times(_terms(normals), light), -1.5, 1)).astype(np.float32)
 
 
 def _fit_light(normals: Array, colours: Array) -> Array:

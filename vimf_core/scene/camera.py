@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..common import Array
+from ..common import Array, times
 
 DEFAULT_FOV_DEG = 40.0
 """Across the picture's long side, when nothing tells the lens."""
@@ -76,7 +76,7 @@ class Camera:
 
     def project(self, points: Array) -> tuple[Array, Array]:
         """World points [...,3] -> pixels [...,2], NaN behind the camera, and depth [...] in m."""
-        local = (points - self.position) @ self.rotation
+        local = times(np.asarray(points), self.rotation) - self.position @ self.rotation
         depth = -local[..., 2]
         ahead = np.where(depth > 1e-9, depth, np.nan)[..., None]
         return self.centre + local[..., :2] / ahead * (self.focal * (1, -1)), depth
@@ -84,7 +84,7 @@ class Camera:
     def rays(self, pixels: Array) -> Array:
         """Pixels [...,2] -> world directions [...,3], scaled to reach depth 1."""
         plane = (pixels - self.centre) / (self.focal * (1, -1))
-        return plane @ self.rotation[:, :2].T + self.forward
+        return times(plane, self.rotation[:, :2].T) + self.forward
 
     def contains(self, pixels: Array) -> Array:
         """Pixels [...,2] -> [...] bool, false for NaN."""
@@ -120,4 +120,4 @@ def resampled(picture: Array, width: int, height: int) -> Array:
 
 def pixel_centres(rows: Array, columns: Array) -> Array:
     """Indices [...] -> pixel coordinates [...,2]."""
-    return np.stack([columns + 0.5, rows + 0.5], axis=-1)
+    return np.moveaxis(np.stack([columns, rows]) + 0.5, 0, -1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common import Array, Progress, cancellable, dot, no_progress, unit
+from ..common import Array, Progress, cancellable, dot, no_progress, picked, times, unit
 from .camera import Camera, pixel_centres
 from .shape import Shape
 
@@ -30,24 +30,27 @@ class Hits(NamedTuple):
 
     def normals(self, shape: Shape) -> Array:
         """[H,3] in the shape's axes."""
-        return unit(self.points) if shape.kind == "sphere" else shape.mesh.face_normals[self.faces]
+        if shape.kind == "sphere":
+            return unit(self.points)
+        return np.asfortranarray(shape.surface.normals.take(self.faces, 0))
 
 
 def cast(shape: Shape, position: Array, rotation: Array, origins: Array, directions: Array) -> Hits:
     """Rays from `origins` [3] or [N,3] along `directions` [N,3] against one posed shape."""
-    origins = np.broadcast_to(origins - position, directions.shape)
+    directions = times(directions, rotation)
+    origins = times(origins - position, rotation)
     square = dot(directions, directions)
     closest = -dot(origins, directions) / square
     inside = 1.01 * shape.radius**2 - dot(origins, origins) + closest**2 * square
     rays = np.flatnonzero(inside > 0)
     # Rays start at the bounding ball, which keeps float32 exact for small, distant bodies.
     skipped = np.maximum(closest[rays] - np.sqrt(inside[rays] / square[rays]), 0)
-    along = directions[rays] @ rotation
-    start = origins[rays] @ rotation + along * skipped[:, None]
+    along = picked(directions, rays)
+    start = along * skipped[:, None] + (origins if origins.ndim == 1 else picked(origins, rays))
     found = shape.surface.cast(start, along)
     hit = np.flatnonzero(found["primID"] >= 0)
     further = found["tfar"][hit]
-    points = start[hit] + along[hit] * further[:, None]
+    points = picked(start, hit) + picked(along, hit) * further[:, None]
     return Hits(rays[hit], skipped[hit] + further, points, found["primID"][hit])
 
 
