@@ -227,3 +227,21 @@ def test_keys_change_a_drag_and_arrows_follow_a_resize(desk):
     assert desk.at(2)[0] < before[0] - 50 and desk.arrows == drawn
     desk.drag(".selected .tip", (0.5, 0.9))
     assert desk.arrows == [spot, later | {"to": pytest.approx([0.5, 0.9], abs=0.01)}]
+
+
+@pytest.mark.parametrize("packed", [["VIMFExample", "Lift3D"], ["PGDSRollout"], [NODE]], ids=str)
+def test_it_works_beside_and_inside_a_subgraph(desk, page, packed, tmp_path):
+    script = """kinds => {
+        const nodes = new Set(kinds.flatMap(kind => app.graph.findNodesByType(kind)));
+        const { subgraph, node } = app.graph.convertToSubgraph(nodes);
+        if (kinds.includes('VIMFDrawPushes')) app.canvas.openSubgraph(subgraph, node);
+    }"""
+    page.evaluate(script, packed)
+    desk.press("Show the photo")
+    desk.shows(".badge", 5)
+    desk.editor.hover()
+    desk.drag(1, 2)
+    desk.type("speed", "0.5")
+    desk.run()
+    desk.shows(".paths:not(.stale) .path", 5)
+    page.screenshot(path=tmp_path / "subgraph.png")
