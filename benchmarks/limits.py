@@ -95,13 +95,23 @@ def cancel_gaps(comfyui: Any, job: str) -> dict[str, float]:
     graph = whole_graph(megapixels)
     graph["shot"] = _node("VIMFShot", shot=json.dumps(shot), if_missed="go on")
     graph["save"] = _node("VIMFSaveScene", scene=["lift", 0], filename_prefix=job)
+    graph["draw"] = _node("VIMFDrawPushes", scene=["lift", 0], arrows="[]")
+    graph["video"] = _node("CreateVideo", images=["VIMFDraft", 0], fps=24)
+    graph["reference"] = _node("VIMFReferenceClip", video=["video", 0], model="Wan2.2 5B", **SHORT)
+    graph["extract"] = _node("VIMFExtract", frames=["VIMFDraft", 0])
+    for name in ("reference", "extract"):
+        graph[f"{name} shown"] = _node("PreviewAny", source=[name, 0])
     comfyui.run(graph)
     load = _node("VIMFLoadScene", file=f"{job}_00001_.vimf [output]")
     comfyui.run(
         {"load": load, "save": _node("VIMFSaveScene", scene=["load", 0], filename_prefix="again")}
     )
     gaps = comfyui.call("/watch/gaps")
-    return {name: gap for name, gap in gaps.items() if not name.startswith(("Load", "Preview"))}
+    return {
+        name: gap
+        for name, gap in gaps.items()
+        if not name.startswith(("Create", "Load", "Preview"))
+    }
 
 
 def memory_after(comfyui: Any, runs: range, megapixels: float) -> dict[str, Any]:

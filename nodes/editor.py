@@ -14,7 +14,7 @@ from ..vimf_core.direct.drawn import drawn_pushes
 from ..vimf_core.lift.preview import object_colour
 from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import Push
-from .sockets import CATEGORY, PushesType, SceneType
+from .sockets import CATEGORY, PushesType, SceneType, progress_bar
 
 
 class VIMFDrawPushes(io.ComfyNode):
@@ -42,7 +42,7 @@ class VIMFDrawPushes(io.ComfyNode):
 
     @classmethod
     def execute(cls, scene: Scene, arrows: str, pushes: tuple[Push, ...] = ()) -> io.NodeOutput:
-        board = board_of(scene)
+        board = board_of(scene, progress_bar())
         shown = {"board": [_publish(board)], "earlier": [len(pushes)]}
         try:
             return io.NodeOutput(pushes + drawn_pushes(arrows, board), ui=shown)

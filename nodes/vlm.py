@@ -93,7 +93,7 @@ class VelocityFromVLM(io.ComfyNode):
     def execute(cls, scene: Scene, prompt: str, clip: Any = None) -> io.NodeOutput:
         pushes, scene = plan_from_prompt(scene, prompt, _model(clip), progress_bar())
         text = json.dumps([push.model_dump(exclude_defaults=True) for push in pushes], indent=2)
-        arrows = to_image(arrows_picture(scene, pushes))
+        arrows = to_image(arrows_picture(scene, pushes, progress_bar()))
         return io.NodeOutput(pushes, text, arrows, scene, ui=ui.PreviewImage(arrows, cls=cls))
 
 

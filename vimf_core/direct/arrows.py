@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ..common import UP, Array, circle, length, unit
+from ..common import UP, Array, Progress, circle, length, no_progress, unit
 from ..lift.preview import numbered_preview, object_colour
 from ..scene.camera import Camera
 from ..scene.scene import Body, Scene
@@ -19,9 +19,9 @@ MARGIN = 8
 """Pixels: the room around a number, an arrow's head, the shortest way drawn, the picture's rim."""
 
 
-def arrows_picture(scene: Scene, pushes: Sequence[Push]) -> Array:
+def arrows_picture(scene: Scene, pushes: Sequence[Push], progress: Progress = no_progress) -> Array:
     """[h,w,3] uint8, as large as the numbered preview."""
-    picture = Image.fromarray(numbered_preview(scene))
+    picture = Image.fromarray(numbered_preview(scene, progress=progress))
     camera, draw = scene.camera.resized(*picture.size), ImageDraw.Draw(picture)
     intents = [Intent.of(push, scene) for push in pushes]
     lines = [_line(intent, camera) for intent in intents]

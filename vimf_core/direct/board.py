@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import ndimage
 
-from ..common import Array
+from ..common import Array, Progress, cancellable, no_progress
 from ..lift.preview import photo_view
 from ..scene.scene import Scene
 
@@ -43,17 +43,17 @@ class Board:
 _BOARDS: WeakKeyDictionary[Scene, Board] = WeakKeyDictionary()
 
 
-def board_of(scene: Scene) -> Board:
+def board_of(scene: Scene, progress: Progress = no_progress) -> Board:
     """Made once for a scene, since every change to an arrow asks for it again."""
     if scene not in _BOARDS:
-        _BOARDS[scene] = _board(scene)
+        _BOARDS[scene] = _board(scene, progress)
     return _BOARDS[scene]
 
 
-def _board(scene: Scene) -> Board:
-    camera, photo, index = photo_view(scene, LONG_SIDE)
+def _board(scene: Scene, progress: Progress) -> Board:
+    camera, photo, index = photo_view(scene, LONG_SIDE, progress)
     objects = []
-    for k, window in enumerate(ndimage.find_objects(index + 1)):
+    for k, window in enumerate(cancellable(ndimage.find_objects(index + 1), progress, 1)):
         if window is None:
             continue
         body, region = scene.bodies[k], np.pad(index[window] == k, 1)

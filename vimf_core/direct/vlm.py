@@ -111,7 +111,8 @@ def plan_from_prompt(
         f"Give size_mm for object {largest(scene).number}.",
         f"The director's request: {quoted(prompt)}",
     ]
-    picture, tokens = numbered_preview(scene, white=True), 600 + 40 * len(scene.bodies)
+    picture = numbered_preview(scene, white=True, progress=lambda _: progress(0))
+    tokens = 600 + 40 * len(scene.bodies)
     question = Question(INSTRUCTIONS, picture, "\n".join(lines), _schema(scene), tokens)
     cure = "reword the prompt, choose a stronger model, or use the Push node."
     return answered(model, question, partial(_plan, scene), cure, progress)
