@@ -1,12 +1,14 @@
 """Settings for one object."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
-import trimesh
 from comfy_api.latest import Types, io
 
 from ..vimf_core.common import InputError
 from ..vimf_core.scene.files import checked_mesh, parse_mesh
+from ..vimf_core.scene.late import trimesh
 from ..vimf_core.scene.materials import MATERIALS
 from ..vimf_core.scene.spec import MAX_OBJECTS, OBJECT_SHAPES, ObjectSpec, SurfaceSpec, checked
 from .sockets import CATEGORY, ObjectsType
@@ -50,7 +52,8 @@ class VIMFObject(io.ComfyNode):
                 io.Combo.Input(
                     "material",
                     options=[AUTO, *MATERIALS],
-                    tooltip="Sets its weight, grip and bounce.",
+                    tooltip="Sets its weight, grip and bounce. Metal is solid steel; an empty can "
+                    "weighs like cardboard, and a full one like plastic.",
                 ),
                 io.Combo.Input(
                     "shape",

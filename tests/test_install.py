@@ -49,6 +49,11 @@ def test_the_pack_never_imports_itself_by_name(shipped):
     assert [name for name in code if by_name.search((shipped / name).read_text("utf-8"))] == []
 
 
+def test_importing_the_library_leaves_the_slow_imports_for_later():
+    code = "import sys, vimf_core.pipeline; print(*{'trimesh', 'cv2', 'torch'} & set(sys.modules))"
+    assert not subprocess.check_output([sys.executable, "-c", code]).strip()
+
+
 def test_the_wheel_holds_the_whole_library_and_runs_the_example_without_torch(tmp_path):
     source, site = copy_shipped(tmp_path / "source"), tmp_path / "site packages"
     library = {f"vimf_core/{name}" for name in files(source / "vimf_core")}

@@ -1,14 +1,16 @@
 """From outlines, and depth if there is any, to bodies in their places, for a known camera."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import trimesh
 
 from ..common import UP, Array, Progress
 from ..scene.camera import Camera
+from ..scene.late import trimesh
 from ..scene.scene import Body, Surroundings
 from ..scene.spec import ObjectSpec
 from .depth import DepthMap

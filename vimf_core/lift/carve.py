@@ -1,11 +1,13 @@
 """Closed meshes for objects that no simple form matches."""
 
+from __future__ import annotations
+
 import numpy as np
-import trimesh
 from scipy import ndimage
 
 from ..common import UP, Array, dot, unit
 from ..scene.camera import resampled
+from ..scene.late import trimesh
 from .evidence import Evidence, Solid
 from .net import surface_net
 

@@ -1,13 +1,15 @@
 """Lift3D: a photo and its masks become a scene."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import trimesh
 
 from ..common import Array, InputError, Progress, no_progress, one_blas_thread
 from ..scene.camera import Camera, resampled
+from ..scene.late import trimesh
 from ..scene.scene import Body, Scene
 from ..scene.spec import LiftSpec, ObjectSpec, SurfaceSpec
 from .backdrop import backdrop

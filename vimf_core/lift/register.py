@@ -1,14 +1,16 @@
 """Poses and scales a supplied mesh so that it matches its mask and depth."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import trimesh
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from ..common import UP, Array, spread_directions
+from ..scene.late import trimesh
 from ..scene.scene import Body
 from ..scene.shape import Shape, from_mesh
 from ..scene.spec import ObjectSpec

@@ -1,11 +1,13 @@
 """Makes a supplied mesh fit to simulate: closed, and with few enough faces."""
 
+from __future__ import annotations
+
 import numpy as np
-import trimesh
 from scipy import fft, ndimage
 from scipy.spatial import KDTree
 
 from ..common import Array, dot
+from ..scene.late import trimesh
 from .net import surface_net
 
 MOST_FACES = 20_000

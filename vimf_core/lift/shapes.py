@@ -1,11 +1,13 @@
 """Gives each fitted solid a whole body: a primitive, a body of revolution, or a free form."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 
 import numpy as np
-import trimesh
 
 from ..common import Array
+from ..scene.late import trimesh
 from ..scene.scene import Body
 from ..scene.shape import from_mesh, primitive, rounded_box
 from ..scene.spec import ObjectSpec

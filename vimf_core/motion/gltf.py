@@ -1,19 +1,20 @@
 """The clip as a glTF file: textured bodies, the camera and their animation."""
 
+from __future__ import annotations
+
 from base64 import b64encode
 from typing import Any
 
 import numpy as np
-import trimesh
 from PIL import Image
 from scipy.optimize import linprog
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 from scipy.spatial.transform import Rotation
-from trimesh.visual.material import PBRMaterial
 
 from ..common import Array, unit
 from ..scene.camera import Camera
 from ..scene.clip import Clip
+from ..scene.late import trimesh
 from .skin import Skin, skin_of
 
 _FLOAT = 5126
@@ -75,7 +76,9 @@ def _set(clip: Clip) -> trimesh.Trimesh:
                 trimesh.convex.convex_hull(HalfspaceIntersection(planes, ball[:3]).intersections)
             )
     mesh = trimesh.util.concatenate(parts)
-    grey = PBRMaterial(baseColorFactor=(40, 40, 44, 255), metallicFactor=0, roughnessFactor=1)
+    grey = trimesh.visual.material.PBRMaterial(
+        baseColorFactor=(40, 40, 44, 255), metallicFactor=0, roughnessFactor=1
+    )
     mesh.visual = trimesh.visual.TextureVisuals(material=grey)
     return mesh
 
@@ -89,7 +92,9 @@ def _textured(skin: Skin) -> trimesh.Trimesh:
     height, width = skin.colours.shape[:2]
     uv = np.clip(skin.texels(mesh.vertices) / (width, height), 0.002, 0.998) * (1, -1) + (0, 1)
     texture = Image.fromarray(np.minimum(skin.colours, 255).astype(np.uint8))
-    material = PBRMaterial(baseColorTexture=texture, metallicFactor=0, roughnessFactor=0.8)
+    material = trimesh.visual.material.PBRMaterial(
+        baseColorTexture=texture, metallicFactor=0, roughnessFactor=0.8
+    )
     mesh.visual = trimesh.visual.TextureVisuals(uv=uv, material=material)
     return mesh
 

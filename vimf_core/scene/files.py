@@ -1,5 +1,7 @@
 """Reading shots, pictures and meshes, and writing files so that none is ever left half written."""
 
+from __future__ import annotations
+
 import errno
 import os
 from collections.abc import Iterable, Iterator
@@ -8,11 +10,11 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-import trimesh
 from PIL import Image, ImageOps
 
 from ..common import Array, InputError
 from .checking import MAX_TEXT, checked, parse_json
+from .late import trimesh
 from .spec import MAX_FACES, MAX_PIXELS, Shot
 
 MESH_FILES = (".ply", ".obj", ".stl", ".glb")

@@ -1,12 +1,14 @@
 """The surface particles through which a body feels its neighbours."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-import trimesh
 
 from ..common import Array, circle, dot, length, ranges, spread_directions, unit
+from .late import trimesh
 from .thinning import farthest_first
 
 EDGE_PARTICLES = 10
@@ -36,10 +38,10 @@ class Particles:
     radii: Array
 
     @classmethod
-    def bare(cls, points: Array, probes: Array) -> "Particles":
+    def bare(cls, points: Array, probes: Array) -> Particles:
         return cls(points, probes, np.zeros(len(points)))
 
-    def clustered(self) -> tuple["Particles", "Particles", Array]:
+    def clustered(self) -> tuple[Particles, Particles, Array]:
         """The particles in runs of near ones, a ball around each run, and the runs' sizes [C]."""
         runs = _halved(self.points, np.arange(len(self.points)))
         order, sizes = np.concatenate(runs), np.array([len(run) for run in runs])
@@ -50,7 +52,7 @@ class Particles:
         return Particles(points, self.probes[order], self.radii[order]), balls, sizes
 
     @classmethod
-    def join(cls, parts: list["Particles"]) -> "Particles":
+    def join(cls, parts: list[Particles]) -> Particles:
         return cls(
             np.concatenate([part.points for part in parts]),
             np.concatenate([part.probes for part in parts]),

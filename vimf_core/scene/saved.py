@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-import trimesh
 from pydantic import Field
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
@@ -13,6 +12,7 @@ from safetensors.numpy import load_file, save
 from ..common import Array, InputError
 from .camera import Camera
 from .files import checked_mesh, replacing
+from .late import trimesh
 from .scene import Body, Scene, Surroundings
 from .shape import Shape, from_mesh, primitive, slab
 from .spec import (

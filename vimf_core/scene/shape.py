@@ -1,15 +1,17 @@
 """Closed rigid shapes, in their own axes and centred on their centre of mass."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import Literal
 
 import numpy as np
-import trimesh
 
 from ..common import Array, dot, length, unit
 from . import particles
+from .late import trimesh
 from .particles import Particles
 from .surface import Surface, signed_distance
 
@@ -81,12 +83,12 @@ class Shape:
         points = np.asarray(self.mesh.vertices[self._outermost])
         return Particles.bare(points, points)
 
-    def scaled(self, zoom: float) -> "Shape":
+    def scaled(self, zoom: float) -> Shape:
         mesh = trimesh.Trimesh(self.mesh.vertices * zoom, self.mesh.faces, process=False)
         volume, inertia = self.volume * zoom**3, self.inertia * zoom**2
         return Shape(self.kind, self.size * zoom, mesh, volume, inertia)
 
-    def heightened(self, zoom: float) -> "Shape":
+    def heightened(self, zoom: float) -> Shape:
         """Stretched along its own Y."""
         if self.kind == "mesh":
             return from_mesh(self.mesh.copy().apply_scale((1, zoom, 1)))[0]

@@ -1,14 +1,16 @@
 """Signed distance to triangle meshes, for many meshes at a time."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-import trimesh
 from embreex import mesh_construction, rtcore_scene
 from scipy.spatial import KDTree
 
 from ..common import Array, cross, dot, length, unit
+from .late import trimesh
 from .particles import SHARP
 
 SAMPLES = 8000
