@@ -22,7 +22,7 @@ from vimf_core.direct.moves import Aim, launch
 from vimf_core.scene.camera import Camera
 from vimf_core.scene.rollout import Rollout
 from vimf_core.scene.scene import Body, Scene
-from vimf_core.scene.shape import primitive
+from vimf_core.scene.shape import from_mesh, lathe, primitive
 from vimf_core.scene.spec import PhysicalSpec, Push, TakeSpec
 from vimf_core.simulate import pgds, teacher
 from vimf_core.simulate.launch import Launch
@@ -59,6 +59,19 @@ class _Table:
             turn = Rotation.from_euler("y", bend * i + random.normal(0, 0.05)).as_matrix()
             self._put(Body(0, primitive("box", size), place, turn), material, 0)
             place = place + turn[:, 0] * pitch
+
+    def tower(self, x: float) -> None:
+        """Three or six cups, upside down, across the way."""
+        random = self.random
+        radius, height, top = random.uniform((0.03, 0.07, 0.65), (0.045, 0.11, 0.85))
+        profile = np.array([(0, 0), (radius, 0), (top * radius, height), (0, height)])
+        cup, levels = from_mesh(lathe(profile, 32))[0], int(random.integers(2, 4))
+        material = ("cardboard", "plastic", None)[random.integers(3)]
+        for level in range(levels):
+            for across in np.arange(levels - level) - (levels - level - 1) / 2:
+                body = Body(0, cup, np.array([x, 0, 2.06 * radius * across]))
+                self._put(body, material, level * height)
+                self.bodies[-1] = replace(self.bodies[-1], resting=True)
 
     def bystander(self, x: float) -> None:
         """Beside the way, and now and then partly in it."""
@@ -177,6 +190,18 @@ def _free_fall_domino(table: _Table) -> Case:
     return Case(table.scene()[0], Push(object=1, action="drop", toward=2), _all_fall(1))
 
 
+def _tower(table: _Table) -> Case:
+    def top_comes_down(rollout: Rollout) -> bool:
+        first, last = rollout.positions[[0, -1], -1, 1]
+        return bool(first - last > 0.5 * rollout.scene.shapes[-1].size[1])
+
+    table.add("ball", 0)
+    table.tower(table.random.uniform(0.25, 0.45))
+    return Case(table.scene()[0], Push(object=1, toward=3), top_comes_down)
+
+
+TOWER, TOWERS = "tower of cups", 20
+"""None of the paper's scenarios, and so counted apart."""
 SCENARIOS = {
     "domino": _domino,
     "collision": _collision,
@@ -188,9 +213,10 @@ SCENARIOS = {
 }
 
 
-def case(seed: int, number: int) -> Case:
-    """The scenarios take turns."""
-    return list(SCENARIOS.values())[number % 7](_Table(np.random.default_rng([seed, number])))
+def case(seed: int, number: int, name: str = "") -> Case:
+    """Without a name, the scenarios take turns."""
+    make = (SCENARIOS | {TOWER: _tower})[name or list(SCENARIOS)[number % 7]]
+    return make(_Table(np.random.default_rng([seed, number])))
 
 
 def feasible(each: Case) -> bool:
@@ -215,9 +241,10 @@ class Result(NamedTuple):
     aiming_seconds: float
 
 
-def measure(seed: int, number: int, quick: bool = False) -> Result | None:
-    """None if nothing was found that makes the event happen."""
-    each, name, clock = case(seed, number), list(SCENARIOS)[number % 7], time.process_time
+def measure(seed: int, number: int, quick: bool = False, name: str = "") -> Result | None:
+    """None if nothing makes the event happen."""
+    name = name or list(SCENARIOS)[number % 7]
+    each, clock = case(seed, number, name), time.process_time
     pgds.roll_out(each.scene, [[]], 1e-3)
     start = clock()
     take = direct(each.scene, TakeSpec(pushes=(each.push,)), SECONDS)
@@ -262,9 +289,11 @@ def main(count: str = "200", seed: str = "1", quick: str = "") -> None:
         number += 1
     print(f"{number - len(results)} more scenes were left out as infeasible.")
     groups = {name: [r for r in results if r.scenario == name] for name in SCENARIOS}
+    towers = (measure(int(seed), n, bool(quick), TOWER) for n in range(TOWERS))
+    groups |= {"all": results, TOWER: list(filter(None, towers))}
     print_table(
         ["Scenario", "Scenes", "Aimed", "Best fixed speed", "Teacher's replay", "Seconds"],
-        (_row(name, group) for name, group in (groups | {"all": results}).items() if group),
+        (_row(name, group) for name, group in groups.items() if group),
     )
 
 

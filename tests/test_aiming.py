@@ -5,16 +5,19 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from aiming import case
+from aiming import TOWER, case
 from helpers import body, push, scene
 from test_direct import ball_and_box, dominoes, resting
 
 from vimf_core.common import InputError, length
+from vimf_core.direct.candidates import ladder
 from vimf_core.direct.direct import direct
+from vimf_core.direct.intent import Intent
 from vimf_core.direct.paths import photo_paths
+from vimf_core.direct.search import Search
 from vimf_core.direct.story import what_happens
 from vimf_core.scene.spec import Push, TakeSpec, checked
-from vimf_core.simulate.simulators import load_simulator
+from vimf_core.simulate.simulators import SHIPPED, load_simulator
 
 BALL = body("sphere", 0.05, (-0.15, 0.025, -0.8), name="ball")
 BLOCK = body("box", (0.06, 0.03, 0.04), (-0.15, 0.015, -0.8))
@@ -33,6 +36,32 @@ def test_the_asked_event_happens_in_each_scenario(number):
     each = case(7, number)
     take = direct(each.scene, TakeSpec(pushes=(each.push,)), 5)
     assert take.pushes[0]["met"] and each.happens(take.rollout)
+
+
+def test_an_aim_that_brings_a_tower_down_beats_steadier_ones_that_do_not():
+    class Scripted(Search):
+        _affordable = 0
+        grades = iter([0.75, 0.75, 0.75, 1])
+
+        def _grades(self, aims):
+            return np.array([next(self.grades) for _ in aims])
+
+    each = case(7, 0, TOWER)
+    search = Scripted(Intent.of(each.push, each.scene), None, 5)
+    assert search.ranked()[0] == ladder(search.intent, search.outcome.chain)[3]
+
+
+def test_a_row_that_only_fell_in_its_trial_gets_the_next_aim():
+    def first_time_it_stands(*arguments):
+        (rollout,) = SHIPPED.roll_out(*arguments)
+        whole.append(rollout)
+        upright = np.broadcast_to(rollout.rotations[0], rollout.rotations.shape)
+        return [rollout if whole[1:] else replace(rollout, rotations=upright)]
+
+    each, whole = case(7, 4), []
+    simulator = replace(SHIPPED, roll_out=first_time_it_stands)
+    take = direct(each.scene, TakeSpec(pushes=(each.push,)), 5, simulator=simulator)
+    assert len(whole) == 2 and take.pushes[0]["met"] and each.happens(take.rollout)
 
 
 def test_a_slide_of_a_given_length_has_the_closed_forms_speed():

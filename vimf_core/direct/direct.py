@@ -51,6 +51,7 @@ class _Director:
         self.scene, self.spec, self.seconds, self.simulator = scene, spec, seconds, simulator
         self.outcomes: dict[int, Outcome] = {}
         self.aims: dict[int, list[Aim]] = {}
+        self.fair: dict[int, set[Aim]] = {}
         self.entrances: dict[int, tuple[Aim, Array]] = {}
         """Each one's aim, and the place [3] in which it is to end."""
         self.progress: Progress = lambda share: progress(
@@ -114,7 +115,7 @@ class _Director:
         aims = search.ranked()
         if self.spec.variation:
             aims = search.takes(aims[0], self.spec.variation, self._random(place))
-        self.outcomes[place], self.aims[place] = search.outcome, aims
+        self.outcomes[place], self.aims[place], self.fair[place] = search.outcome, aims, search.fair
 
     def _rolled_out(self) -> Rollout:
         """A push that misses is aimed again among all the others, or falls back on its next aim."""
@@ -124,7 +125,8 @@ class _Director:
                 self.scene, [self._launches()], self.seconds, self.progress
             )[0]
             missed = [place for place, each in self.outcomes.items() if each.fault(rollout)]
-            tried.append((len(missed), rollout, dict(self.aims), dict(self.outcomes)))
+            weak = [place for place in self._left_standing(rollout) if place not in missed]
+            tried.append(((len(missed), len(weak)), rollout, dict(self.aims), dict(self.outcomes)))
             before = {place: aims[0] for place, aims in self.aims.items()}
             for place in missed if repair < MOST_REPAIRS else ():
                 if place not in again and place != list(self.aims)[-1]:
@@ -132,10 +134,21 @@ class _Director:
                     self._aim(place)
                 elif len(self.aims[place]) > 1:
                     self.aims[place] = self.aims[place][1:]
+            for place in weak if repair < MOST_REPAIRS else ():
+                if self.fair[place].intersection(self.aims[place][1:2]):
+                    self.aims[place] = self.aims[place][1:]
             if all(aims[0] == before[place] for place, aims in self.aims.items()):
                 break
         _, rollout, self.aims, self.outcomes = min(tried, key=lambda each: each[0])
         return rollout
+
+    def _left_standing(self, rollout: Rollout) -> list[int]:
+        """The pushes that brought a row or a stack down in their trial, and now do not."""
+        return [
+            place
+            for place, fair in self.fair.items()
+            if self.aims[place][0] in fair and self.outcomes[place].fallen(rollout) < 1
+        ]
 
     def _random(self, place: int) -> np.random.Generator:
         return np.random.default_rng([self.spec.seed, place])

@@ -61,8 +61,12 @@ class Outcome:
         """0 for a miss. From 0.5 for what merely does it, to 1 for what an artist would expect."""
         if self.fault(rollout):
             return 0.0
-        virtues = (self._fallen, self._in_frame, self._clear, self._tidy)
+        virtues = (self.fallen, self._in_frame, self._clear, self._tidy)
         return 0.5 + float(np.dot((0.25, 0.12, 0.1, 0.03), [each(rollout) for each in virtues]))
+
+    def fallen(self, rollout: Rollout) -> float:
+        """The share of the chain that has tipped over or come down."""
+        return float(self._down(rollout, self.chain).mean()) if self.chain else 1.0
 
     def decided(self, seconds: Array, rotations: Array) -> Array:
         """A `Decided`: once the whole chain is down, the rest would not change the grade."""
@@ -186,10 +190,6 @@ class Outcome:
         cure = "give it a softer material" if rollout.settled else "simulate for longer"
         return f"it ends {off:.2g} m from where it was photographed; {cure}"
 
-    def _fallen(self, rollout: Rollout) -> float:
-        """The share of the chain that has tipped over or come down."""
-        return float(self._down(rollout, self.chain).mean()) if self.chain else 1.0
-
     def _down(self, rollout: Rollout, which: list[int]) -> Array:
         heights = np.array([self.intent.scene.bodies[k].reach(-UP) for k in which])
         sunk = self.intent.scene.positions[which, 1] - rollout.positions[-1, which, 1]
@@ -217,7 +217,7 @@ class Outcome:
         if intent.target is None:
             return float(min(distance / 1.5, 1))
         tipped = self._tilts(rollout)[:, index].max() > TIPPED / 2 and distance > 0.15
-        toppled = bool(self.chain) and self._fallen(rollout) == 1
+        toppled = bool(self.chain) and self.fallen(rollout) == 1
         return float(body.spec.fixed or toppled or tipped or distance > 0.7)
 
     def _tidy(self, rollout: Rollout) -> float:

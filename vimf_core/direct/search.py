@@ -19,7 +19,7 @@ Trials = Callable[[Sequence[Launch], float, Decided], list[Rollout]]
 WORK = 8000
 """What one push's search may spend, in steps times moving bodies. It is no time, so that every
 machine finds the same aim."""
-MESH_WORK = 2.5
+MESH_WORK = 4
 """A step of a mesh, over that of a primitive."""
 WIDE = 32
 FINALISTS = 3
@@ -53,10 +53,13 @@ class Search:
             return [self._onto_spot(rungs[0])]
         grades = np.zeros(0)
         while len(grades) < len(rungs):
-            batch = rungs[len(grades) :][: np.clip(self._affordable, 1, 3)]
+            # Three good ones in a row end the search, so a batch only has to complete them.
+            lacking = 3 - np.cumprod(grades[:-3:-1] >= GOOD).sum()
+            batch = rungs[len(grades) :][: np.clip(self._affordable, 1, lacking)]
             grades = np.append(grades, self._grades(batch))
             steady = _steadiness(grades) if len(rungs) > 1 else grades
-            aims = [rungs[i] for i in np.argsort(-steady.round(3), kind="stable") if grades[i]]
+            # Steadily leaving a tower standing is worse than bringing it down with luck.
+            aims = [rungs[i] for i in np.lexsort((-steady.round(3), grades < FAIR)) if grades[i]]
             if steady.max() >= GOOD or (grades.max() >= FAIR and not self._affordable):
                 return aims
         count = min(WIDE, 2 * self._affordable // 3 if aims else max(self._affordable, 8))
@@ -93,10 +96,15 @@ class Search:
         return [aim]
 
     @property
+    def fair(self) -> set[Aim]:
+        """The aims that did well in their trials."""
+        return {aim for aim, grade in self._graded.items() if grade >= FAIR}
+
+    @property
     def _affordable(self) -> int:
         """How many more trials like those so far."""
-        meshes = sum(self.intent.scene.shapes[k].kind == "mesh" for k in self.outcome.chain)
         if not self._spent:
+            meshes = sum(self.intent.scene.shapes[k].kind == "mesh" for k in self.outcome.chain)
             return 1 if meshes > 1 else WIDE
         return max(WORK - self._spent, 0) * self._count // self._spent
 
