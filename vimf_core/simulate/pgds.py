@@ -31,7 +31,7 @@ def roll_out(
         sleep: bodies that rest cost nothing, and stay exactly still, until they are touched.
         starts: positions [W,K,3], rotations [W,K,3,3] and twists [W,K,6] in place of the scene's.
     """
-    system = System(scene)
+    system = System(scene, progress)
     state = State.from_bodies(system, *(starts or _copies(scene, len(variants))))
     if sleep:
         state.awake &= np.resize(

@@ -4,7 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common import GRAVITY, UP, Array, apply, spread_directions
+from ..common import (
+    GRAVITY,
+    UP,
+    Array,
+    Progress,
+    apply,
+    cancellable,
+    no_progress,
+    spread_directions,
+)
 from ..scene.particles import Particles, on_slab
 from ..scene.scene import Scene
 from ..scene.shape import Shape, polygon_sides
@@ -31,7 +40,7 @@ class System:
     Tables over pairs are [K+1,K+1]: the row is the body whose particles touch the column's surface.
     """
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, progress: Progress = no_progress) -> None:
         self.bodies = bodies = scene.bodies + scene.surroundings.slabs
         self.scene = scene
         self.shapes = [body.shape for body in bodies]
@@ -52,7 +61,7 @@ class System:
         self.longest_step = STEP * self.time_unit
         self.slop = SLOP * np.minimum.outer(size, size)
         self._describe_surfaces()
-        self._collect_particles()
+        self._collect_particles(progress)
         self._mix_materials()
 
     def _describe_surfaces(self) -> None:
@@ -81,11 +90,11 @@ class System:
         # Spin about an axis of symmetry leaves the surface where it is.
         self.spin_that_shows = np.array([_SPIN_THAT_SHOWS.get(kind, (1, 1, 1)) for kind in kinds])
 
-    def _collect_particles(self) -> None:
+    def _collect_particles(self, progress: Progress) -> None:
         """One table of particles, in clusters, and the range of clusters that each pair uses."""
         sets, kinds = [], np.where(self.is_mesh, 1, 0)
         kinds[self.ground] = kinds[self.is_slab] = 2
-        for shape in self.scene.shapes:
+        for shape in cancellable(self.scene.shapes, progress):
             # A sphere's one outer particle meets a primitive exactly.
             exact = shape.outer_particles if shape.kind == "sphere" else shape.particles
             sets += [exact, shape.particles, _against_ground(shape)]
@@ -93,7 +102,7 @@ class System:
         for body in self.scene.surroundings.slabs:
             near = (middle - body.position) @ body.rotation
             sets += [on_slab(body.shape.polygon, body.shape.size[1], size, near)] * 3
-        clustered = {id(each): each.clustered() for each in sets}
+        clustered = {id(each): each.clustered() for each in cancellable(sets, progress)}
         place = dict(zip(clustered, range(len(clustered)), strict=True))
         self.particles = Particles.join([particles for particles, _, _ in clustered.values()])
         self.clusters = Particles.join([balls for _, balls, _ in clustered.values()])
