@@ -27,7 +27,7 @@ def drawn_pushes(text: str, board: Board) -> tuple[Push, ...]:
     """One push for each arrow in `text`, a JSON list."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"'arrows' is longer than {MAX_CHARACTERS:,} characters; clear it.")
-    arrows = parse_json(text.strip() or "[]", "'arrows'")
+    arrows = parse_json(text.removeprefix("\ufeff").strip() or "[]", "'arrows'")
     if not isinstance(arrows, list):
         raise InputError("'arrows' must be a list in [brackets]; mend it, or clear it and redraw.")
     if len(arrows) > MAX_PUSHES:
