@@ -213,9 +213,13 @@ SCENARIOS = {
 }
 
 
+def _in_turn(number: int) -> str:
+    return list(SCENARIOS)[number % len(SCENARIOS)]
+
+
 def case(seed: int, number: int, name: str = "") -> Case:
     """Without a name, the scenarios take turns."""
-    make = (SCENARIOS | {TOWER: _tower})[name or list(SCENARIOS)[number % 7]]
+    make = (SCENARIOS | {TOWER: _tower})[name or _in_turn(number)]
     return make(_Table(np.random.default_rng([seed, number])))
 
 
@@ -242,8 +246,8 @@ class Result(NamedTuple):
 
 
 def measure(seed: int, number: int, quick: bool = False, name: str = "") -> Result | None:
-    """None if nothing makes the event happen."""
-    name = name or list(SCENARIOS)[number % 7]
+    """None if nothing was found that makes the event happen."""
+    name = name or _in_turn(number)
     each, clock = case(seed, number, name), time.process_time
     pgds.roll_out(each.scene, [[]], 1e-3)
     start = clock()

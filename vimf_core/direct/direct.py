@@ -52,6 +52,7 @@ class _Director:
         self.outcomes: dict[int, Outcome] = {}
         self.aims: dict[int, list[Aim]] = {}
         self.fair: dict[int, set[Aim]] = {}
+        """The aims that did well in their trials."""
         self.entrances: dict[int, tuple[Aim, Array]] = {}
         """Each one's aim, and the place [3] in which it is to end."""
         self.progress: Progress = lambda share: progress(
@@ -127,14 +128,16 @@ class _Director:
             missed = [place for place, each in self.outcomes.items() if each.fault(rollout)]
             weak = [place for place in self._left_standing(rollout) if place not in missed]
             tried.append(((len(missed), len(weak)), rollout, dict(self.aims), dict(self.outcomes)))
+            if repair == MOST_REPAIRS:
+                break
             before = {place: aims[0] for place, aims in self.aims.items()}
-            for place in missed if repair < MOST_REPAIRS else ():
+            for place in missed:
                 if place not in again and place != list(self.aims)[-1]:
                     again.add(place)
                     self._aim(place)
                 elif len(self.aims[place]) > 1:
                     self.aims[place] = self.aims[place][1:]
-            for place in weak if repair < MOST_REPAIRS else ():
+            for place in weak:
                 if self.fair[place].intersection(self.aims[place][1:2]):
                     self.aims[place] = self.aims[place][1:]
             if all(aims[0] == before[place] for place, aims in self.aims.items()):

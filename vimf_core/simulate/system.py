@@ -102,7 +102,8 @@ class System:
         for body in self.scene.surroundings.slabs:
             near = (middle - body.position) @ body.rotation
             sets += [on_slab(body.shape.polygon, body.shape.size[1], size, near)] * 3
-        clustered = {id(each): each.clustered() for each in cancellable(sets, progress)}
+        distinct = {id(each): each for each in sets}
+        clustered = {key: each.clustered() for key, each in cancellable(distinct.items(), progress)}
         place = dict(zip(clustered, range(len(clustered)), strict=True))
         self.particles = Particles.join([particles for particles, _, _ in clustered.values()])
         self.clusters = Particles.join([balls for _, balls, _ in clustered.values()])
