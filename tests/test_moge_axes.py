@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 from comfyui_source import comfyui_dir
+from vimf_core.lift.viewpoint import possible_lenses
 
 from vimf_core.lift.depth import DepthMap, Geometry
-from vimf_core.lift.viewpoint import possible_lenses
 from vimf_core.scene.spec import CameraSpec
 
 

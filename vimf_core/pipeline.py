@@ -14,6 +14,8 @@ from .common import InputError
 from .direct.direct import Take
 from .direct.report import shot_report
 from .direct.shot import filmed
+from .lift.check_picture import check_picture
+from .lift.overlap import with_supports
 from .lift.shot import scene_of, shot_files
 from .motion.draft import draft_frames
 from .motion.gltf import glb_bytes, quaternions
@@ -30,7 +32,7 @@ from .scene.spec import VideoSpec
 from .simulate.simulators import SHIPPED, Simulator
 
 SIMULATION_FILES = ("rollout.npz", "scene.glb", "report.json")
-VIDEO_FILES = ("tracks.npz", "visible.mp4", "emergent.mp4", "draft.mp4", "labels.png")
+VIDEO_FILES = ("tracks.npz", "visible.mp4", "emergent.mp4", "draft.mp4", "labels.png", "check.png")
 
 
 class _Stopwatch:
@@ -47,7 +49,7 @@ class _Stopwatch:
 def run_shot(
     source: Path, folder: Path, videos: bool = True, simulator: Simulator = SHIPPED
 ) -> list[str]:
-    """Writes the outputs into `folder`, all of them or none, and returns the report's notes.
+    """Writes the outputs into `folder`, all of them or none, and returns its notes and doubts.
 
     Args:
         source: a shot file, or a scene folder in the authors' format.
@@ -79,17 +81,17 @@ def run_shot(
             _write_videos(clip, paths, timed)
         report = shot_report(take, clip, timed.seconds)
         paths["report.json"].write_text(json.dumps(report, indent=2) + "\n", "utf-8")
-    return list(report["notes"])
+    return [*report["notes"], *report["doubts"]]
 
 
 def save_lift(source: Path, path: Path) -> list[str]:
-    """Writes a shot's scene to a file, and returns what had to be assumed."""
+    """Writes a shot's scene to a file, and returns its notes and doubts."""
     shot = read_shot(source)
     check_no_overwrite([source, *shot_files(shot, source.parent)], [path])
     scene = scene_of(shot, source.parent)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_scene(scene, path)
-    return list(scene.notes)
+    return [*scene.notes, *scene.doubts]
 
 
 def _replay(source: Path, timed: _Stopwatch) -> tuple[Take, Clip]:
@@ -126,3 +128,5 @@ def _write_videos(clip: Clip, paths: dict[str, Path], timed: _Stopwatch) -> None
     with timed("draft"):
         write_mp4(paths["draft.mp4"], draft_frames(clip), clip.size, clip.fps)
     Image.fromarray(Passes(clip).bodies(0)[0]).save(paths["labels.png"])
+    picture = Image.fromarray(check_picture(with_supports(clip.scene)))
+    picture.save(paths["check.png"], compress_level=1)

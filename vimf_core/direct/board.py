@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..common import Array, Progress, cancellable, no_progress
-from ..lift.preview import photo_view
+from ..lift.preview import bodies_shown, photo_view
 from ..scene.scene import Scene
 
 LONG_SIDE = 1280
@@ -51,8 +51,8 @@ def board_of(scene: Scene, progress: Progress = no_progress) -> Board:
 
 
 def _board(scene: Scene, progress: Progress) -> Board:
-    camera, photo, index = photo_view(scene, LONG_SIDE, progress)
-    objects = []
+    camera, photo = photo_view(scene, LONG_SIDE)
+    index, objects = bodies_shown(scene, camera, progress), []
     for k, window in enumerate(cancellable(ndimage.find_objects(index + 1), progress, 1)):
         if window is None:
             continue

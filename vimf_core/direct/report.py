@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..lift.overlap import with_supports
 from ..scene.clip import Clip
 from ..scene.scene import Body
 from .direct import Take
@@ -10,7 +11,7 @@ from .story import what_happens
 
 def take_report(take: Take) -> dict[str, Any]:
     rollout, scene = take.rollout, take.rollout.scene
-    camera = scene.camera
+    camera, around = scene.camera, scene.surroundings
     notes = [*scene.notes, *rollout.misses]
     pushed = {push["object"] for push in take.pushes}
     notes += [
@@ -22,6 +23,7 @@ def take_report(take: Take) -> dict[str, Any]:
         notes.append("Nothing moves; add a push.")
     return {
         "notes": notes,
+        "doubts": list(scene.doubts),
         "met": not rollout.misses,
         "what_happens": what_happens(take),
         "simulator": take.simulator,
@@ -31,10 +33,10 @@ def take_report(take: Take) -> dict[str, Any]:
             "roll_deg": round(camera.roll_deg, 2) + 0.0,
             "position": camera.position.round(5).tolist(),
         },
-        "objects": [_body_report(body) for body in scene.bodies],
+        "objects": [_body_report(body) for body in with_supports(scene).bodies],
         "surroundings": {
-            "floor": round(scene.surroundings.floor, 5),
-            "slabs": len(scene.surroundings.slabs),
+            "floor": round(around.floor, 5) if around.has_floor else None,
+            "slabs": len(around.slabs),
         },
         "pushes": list(take.pushes),
         "contacts": [
@@ -78,6 +80,7 @@ def _body_report(body: Body) -> dict[str, Any]:
         "size": body.shape.size.round(5).tolist(),
         "position": body.position.round(5).tolist(),
         "quaternion": body.quaternion.round(5).tolist(),
+        "stands_on": body.stands_on,
         "fixed": body.spec.fixed,
         "mass": float(f"{body.mass:.4g}"),
         **{key: body.material_value(key) for key in keys},

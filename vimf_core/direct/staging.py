@@ -97,7 +97,10 @@ def entrance(
 
 def _supported(scene: Scene, index: int) -> bool:
     body = scene.bodies[index]
-    return body.clearance <= 0.05 * body.shape.radius or any(k == index for k, _ in supports(scene))
+    low = body.clearance <= 0.05 * body.shape.radius and scene.surroundings.covers(body.position)
+    if low or (body.stands_on and body.resting):
+        return True
+    return any(k == index for k, _ in supports(scene))
 
 
 def _with(body: Body, **settings: object) -> Body:

@@ -11,17 +11,23 @@ from ..scene.scene import Body
 from .evidence import Evidence
 
 
+def silhouette(evidence: Evidence, body: Body, step: int) -> Array:
+    """Returns where the body shows, as bool, in every `step`th pixel of the outline's window."""
+    camera = evidence.camera
+    pixels = pixel_centres(
+        *np.meshgrid(*(np.r_[s][::step] for s in evidence.outline.window), indexing="ij")
+    )
+    rays, covered = camera.rays(pixels).reshape(-1, 3), np.zeros(pixels.shape[:2], bool)
+    covered.flat[cast(body.shape, body.position, body.rotation, camera.position, rays).rays] = True
+    return covered
+
+
 def outline_miss(evidence: Evidence, body: Body, rays_across: int = 72) -> float:
     """The area in which body and mask differ, over the mask's. Half a pixel of edge is forgiven."""
-    camera, outline = evidence.camera, evidence.outline
+    outline = evidence.outline
     step = max(round(outline.size / rays_across), 1)
-    mask, hidden = outline.mask[::step, ::step].ravel(), outline.hidden[::step, ::step].ravel()
-    pixels = pixel_centres(*np.mgrid[outline.window][:, ::step, ::step]).reshape(-1, 2)
-    covered = np.zeros(len(pixels), bool)
-    covered[
-        cast(body.shape, body.position, body.rotation, camera.position, camera.rays(pixels)).rays
-    ] = True
-    wrong = ((covered ^ mask) & ~hidden).sum() / max(mask.sum(), 1)
+    mask, hidden = outline.mask[::step, ::step], outline.hidden[::step, ::step]
+    wrong = ((silhouette(evidence, body, step) ^ mask) & ~hidden).sum() / max(mask.sum(), 1)
     return float(max(wrong - 0.3 * len(outline.edge) / outline.mask.sum(), 0))
 
 

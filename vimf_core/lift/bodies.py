@@ -3,70 +3,144 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
-from ..common import UP, Array, Progress
+from ..common import UP, Array, Progress, cancellable
 from ..scene.camera import Camera
 from ..scene.late import trimesh
 from ..scene.scene import Body, Surroundings
 from ..scene.spec import ObjectSpec
+from .arrangement import Arrangement, Bearers
 from .depth import DepthMap
 from .evidence import Evidence, Solid
 from .fit import best_solids, polished
 from .forms import FORMS
-from .outline import Outline, look_alike
-from .placement import Placement, Support, measured_supports
+from .measured import Support, measured_supports
+from .outline import Outline, look_alike, same_outline
+from .placement import Placement
+from .ramps import as_if_level, ramp_tilt, tilted_back
 from .register import registered
 from .shapes import forms_for, whole_body
 from .solver import POINTS
 from .surroundings import surroundings
+from .twins import as_twins, twin_groups
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """The bodies in the order of their outlines, and the numbers of those that are ramps."""
+
+    bodies: tuple[Body, ...]
+    surroundings: Surroundings
+    ramps: frozenset[int]
 
 
 def placed_bodies(
     camera: Camera,
     seen: Sequence[Outline],
     specs: Mapping[int, ObjectSpec],
+    arrangement: Arrangement,
     progress: Progress,
     depth: DepthMap | None = None,
     meshes: Mapping[int, trimesh.Trimesh] | None = None,
     endless: bool = True,
-) -> tuple[Placement, Surroundings]:
-    """A first fit tells what stands on what, and a second one makes use of that."""
-    own = [specs[outline.number] for outline in seen]
-    evidence = [
-        Evidence(camera, o, thickness=spec.thickness) for o, spec in zip(seen, own, strict=True)
-    ]
+) -> Placed:
+    """With depth, a first fit tells what stands on what, and a second one makes use of that."""
+    numbers, meshes = [outline.number for outline in seen], meshes or {}
+    evidence = _with_borne([Evidence(camera, outline) for outline in seen], arrangement.bearers)
     if depth is not None:
         points = {n: depth.points(camera, at) for n, at in depth.on_objects(POINTS).items()}
         evidence = [replace(e, points=points.get(e.outline.number, e.points)) for e in evidence]
+    tilts = {
+        number: tilt
+        for number, each in zip(numbers, evidence, strict=True)
+        if number not in meshes
+        and specs[number].shape in (None, "box")
+        and (tilt := ramp_tilt(each, specs[number].fixed)) is not None
+    }
+    own = [
+        specs[n].model_copy(update={"shape": "box"}) if n in tilts else specs[n] for n in numbers
+    ]
     forms, kin = list(map(forms_for, own, evidence)), look_alike(list(seen))
     solids, around = best_solids(evidence, forms, kin, progress), Surroundings()
     if depth is not None and not endless:
         progress(0)
         around = surroundings(camera, depth, *_extent(evidence, solids))
 
-    supports: dict[int, Support | None] = {}
-    for place, support in enumerate(measured_supports(evidence, solids, around, progress)):
-        if len(evidence[place].points):
-            support = supports[seen[place].number] = None if own[place].airborne else support
-            evidence[place] = replace(evidence[place], floor=support.height if support else None)
-    evidence = _as_thick_as_their_kin(evidence, solids, kin)
+    supports = measured_supports(evidence, solids, around, progress)
+    bearers, floors = _agreed(arrangement, evidence, supports, set(tilts))
+    evidence = [
+        replace(e, floor=floors.get(e.outline.number)) for e in _with_borne(evidence, bearers)
+    ]
+    plain = dict(zip(numbers, evidence, strict=True))
+    slopes = {n: tilts[under[0]] for n, under in bearers.items() if under and under[0] in tilts}
+    slopes |= tilts
+    evidence = [
+        as_if_level(each, slopes[n], n in tilts) if n in slopes else each
+        for n, each in zip(numbers, _as_thick_as_their_kin(evidence, solids, kin), strict=True)
+    ]
     solids = polished(evidence, best_solids(evidence, forms, kin, progress), progress=progress)
 
     bodies: dict[int, Body] = {}
-    for each, solid, spec in zip(evidence, solids, own, strict=True):
+    for number, each, solid, spec in zip(numbers, evidence, solids, own, strict=True):
         tick = partial(progress, len(bodies) / len(own))
         tick()
-        mesh = (meshes or {}).get(each.outline.number)
-        bodies[each.outline.number] = (
-            whole_body(each, solid, spec) if mesh is None else registered(each, mesh, spec, tick)
+        mesh = meshes.get(number)
+        body = whole_body(each, solid, spec) if mesh is None else registered(each, mesh, spec, tick)
+        bodies[number] = (
+            tilted_back(body, slopes[number], camera.position) if number in slopes else body
         )
-    placement = Placement({each.outline.number: each for each in evidence}, bodies)
-    placement.place(supports, progress)
-    return placement, around
+    levels = {n: height for n, height in floors.items() if bearers[n] == ()}
+    placement = Placement(camera, plain, bearers, levels, arrangement)
+    placed = placement.place(bodies, progress)
+    guessed = {n: placed[n] for n in numbers if n not in meshes and not specs[n].thickness}
+    groups = (
+        twin_groups(guessed, same_outline([plain[n].outline for n in guessed])) if guessed else []
+    )
+    for group in cancellable(groups, progress, 1):
+        placement.exchange(as_twins([placed[n] for n in group], plain, camera.position))
+    return Placed(tuple(placed[number] for number in numbers), around, frozenset(tilts))
+
+
+def _with_borne(evidence: list[Evidence], bearers: Mapping[int, Bearers]) -> list[Evidence]:
+    seen = [each.outline for each in evidence]
+    return [
+        replace(e, borne=tuple(o for o in seen if e.outline.number in (bearers[o.number] or ())))
+        for e in evidence
+    ]
+
+
+def _agreed(
+    arrangement: Arrangement,
+    evidence: Sequence[Evidence],
+    supports: Sequence[Support | None],
+    ramps: set[int],
+) -> tuple[dict[int, Bearers], dict[int, float]]:
+    """Returns what bears each object, and the measured heights at which objects stand.
+
+    The user outranks the depth, and the depth outranks the masks unless it finds nothing.
+    """
+    bearers, floors = dict(arrangement.bearers), {}
+    for each, support in zip(evidence, supports, strict=True):
+        number = each.outline.number
+        seen = bearers[number]
+        if not len(each.points) or number in arrangement.stated or ramps.intersection(seen or ()):
+            continue
+        if support is None:
+            bearers[number] = seen or None
+            continue
+        if support.number not in (seen or ()):
+            bearers[number] = (support.number,) if support.number else ()
+        try:
+            TopologicalSorter({n: under or () for n, under in bearers.items()}).prepare()
+            floors[number] = support.height
+        except CycleError:
+            bearers[number] = seen
+    return bearers, floors
 
 
 def _as_thick_as_their_kin(
@@ -79,11 +153,13 @@ def _as_thick_as_their_kin(
             for e, s in zip(evidence, solids, strict=True)
         ]
     )
-    ratios = np.array([solid.half[2] / solid.half[0] for solid in solids])
+    ratios = np.array(
+        [s.half[e.unseen_axis] / s.half[0] for e, s in zip(evidence, solids, strict=True)]
+    )
     sides = np.log([s.half[:3] / e.depth for e, s in zip(evidence, solids, strict=True)])
     kin = kin | (np.abs(sides[:, None] - sides) < (0.25, 0.25, 0.5)).all(axis=2)
     return [
-        replace(each, thickness=each.thickness or float(np.median(ratios[alike])))
+        replace(each, thickness=float(np.median(ratios[alike])))
         if box and alike.sum() > 2
         else each
         for each, box, alike in zip(evidence, boxes, kin & boxes, strict=True)

@@ -5,10 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ..common import Array, dot
+from ..common import Array, dot, length, unit
 from ..scene.camera import Camera
 from .forms import Form
 from .outline import Outline
+
+OVERHEAD_DEG = 52.0
+"""Seen from higher up, an object's height is the side that its outline does not show."""
+SEAT_SETBACK = 0.4
+"""The foot of a borne object is this share of its width in front of the bearer's middle."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +24,8 @@ class Evidence:
         points: [N,3] measured world points on it. Without any, a fit is one unit from the camera,
             since the outline is the same when the object is scaled about the eye.
         floor: the height that it stands at, if `points` tell.
-        thickness: its depth over its width, if the user gave it.
+        thickness: its unseen side over its width, if that is known.
+        borne: the objects that stand on it or sit in it.
         start: an earlier fit, to be polished against the whole edge of the mask.
     """
 
@@ -28,7 +34,37 @@ class Evidence:
     points: Array = field(default_factory=lambda: np.zeros((0, 3)))
     floor: float | None = None
     thickness: float | None = None
+    borne: tuple[Outline, ...] = ()
     start: "Solid | None" = None
+
+    @cached_property
+    def descent_deg(self) -> float:
+        """The angle from which it is seen."""
+        return float(self.camera.descent_deg(self.outline.middle))
+
+    @property
+    def unseen_axis(self) -> int:
+        """Its own axis that runs most nearly along the line of sight: 1 for Y, or 2 for Z."""
+        return 1 if self.descent_deg > OVERHEAD_DEG else 2
+
+    @cached_property
+    def tallest(self) -> float:
+        """The most height, in its sizes, with which a flat top shows the feet on it."""
+        edge, own = self.outline.lower_edge, self.outline
+        feet = [each.foot for each in self.borne if own.number in each.behind]
+        drops = [max(np.interp(x, *edge.T) - y, 1) / own.size for x, y in feet]
+        return float(min(drops, default=np.inf) / max(np.cos(np.radians(self.descent_deg)), 0.1))
+
+    def seats(self, centre: Array) -> tuple[Array, Array]:
+        """Returns the heights [S] and widths [S] of what it bears, were it at `centre` [3]."""
+        eye, way = self.camera.position, centre - self.camera.position
+        widths = (
+            np.array([each.sides[0] for each in self.borne]) / self.camera.focal[0] * length(way)
+        )
+        rays = self.camera.rays(np.array([each.foot for each in self.borne]))
+        ahead = unit(way * (1, 0, 1))
+        distances = (way @ ahead - SEAT_SETBACK * widths) / np.maximum(rays @ ahead, 0.05)
+        return eye[1] + rays[:, 1] * distances, widths
 
     @cached_property
     def concave(self) -> bool:

@@ -1,7 +1,7 @@
 """The convex forms that are fitted, each known by how far it reaches in any direction."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Form:
             usually come within 1 of.
         faces_camera: a yaw near 0 is likelier.
         fourth: the last half size at the start, over the first.
+        may_be_open: what it bears may sit lower than its top.
     """
 
     ties: tuple[int, int, int, int]
@@ -39,6 +40,7 @@ class Form:
     usual: tuple[tuple[float, ...], ...] = ()
     faces_camera: bool = True
     fourth: float = 1.0
+    may_be_open: bool = False
 
     def beyond(self, points: Array, half: Array, eye: Array) -> tuple[Array, Array]:
         """How far [...,N] points lie outside their nearest face, and its normal [...,N,3]."""
@@ -140,13 +142,14 @@ FORMS = {
         _cone_faces,
         handicap=5.5,
         usual=((-0.5, 1, 0, -0.5, 0.1), (-0.7, 0, 0, 0.7, 0.1)),
+        may_be_open=True,
     ),
     "log": Form(
         (0, 1, 1, 0),
         stretched(lambda n: unit(n * _ACROSS) + np.sign(n) * _X),
         lambda points, half, eye: [unit(points * _ACROSS), np.where(eye < 0, -_X, _X)],
         (0.0, 0.7, -0.7, 1.5),
-        4.0,
+        6.0,
         ((1.4, -1.4, 0, 0, 0.9),),
     ),
     "egg": Form(
@@ -159,3 +162,5 @@ FORMS = {
     ),
 }
 """A tub is a box with round edges. A can stands and a log lies. A cone may be cut off."""
+OVAL_CAN = replace(FORMS["can"], ties=(0, 1, 2, 0))
+"""A can whose depth the user gave."""

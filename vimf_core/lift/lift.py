@@ -12,18 +12,27 @@ from ..scene.camera import Camera, resampled
 from ..scene.late import trimesh
 from ..scene.scene import Body, Scene
 from ..scene.spec import LiftSpec, ObjectSpec, SurfaceSpec
+from .appearance import Appearance
+from .arrangement import Arrangement, arranged, stated_bearers
 from .backdrop import backdrop
 from .bodies import placed_bodies
+from .camera.lenses import possible_lenses
+from .camera.silhouettes import Silhouettes
+from .camera.viewpoint import Viewpoint
 from .depth import DepthMap, Geometry
+from .doubts import camera_doubts, layout_doubts
+from .floor import bounded
 from .front import behind_front, soft_front
 from .ground import around_feet
 from .masks import check_aspect, chosen, inside, label_masks
+from .mismatch import mask_doubts
 from .outline import outlines
 from .overlap import check_apart, separated
+from .ramps import prop_under
 from .relative import calibrated, picture_roll_deg
 from .solver import POINTS
+from .stacking import footings, looks_stacked
 from .surroundings import clear_of
-from .viewpoint import Viewpoint, possible_lenses
 
 DEFAULT_SIZE_M = 0.1
 ASSUMED_SIZE = f"Assumed that the largest object is {DEFAULT_SIZE_M} m long."
@@ -38,11 +47,13 @@ class Extras:
         meshes: by object number, in any pose and scale.
         ground_mask: [h,w] uint8, the surface that the objects stand on.
         front: [h,w] uint8, what stays in front of them and never touches them.
+        lens: fx, fy, cx and cy as shares of the photo's sides, if its EXIF tells them.
     """
 
     meshes: Mapping[int, trimesh.Trimesh] = field(default_factory=dict)
     ground_mask: Array | None = None
     front: Array | None = None
+    lens: tuple[float, float, float, float] | None = None
 
 
 @one_blas_thread()
@@ -58,12 +69,13 @@ def lift(
     height, width = photo.shape[:2]
     labels, notes = label_masks(masks, height, width, progress)
     specs = _by_number(settings.objects, np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1)
+    doubts = mask_doubts(photo, labels)
     labels = chosen(labels, settings.pick, settings.drop)
     extras = extras or Extras()
     front = None if extras.front is None else soft_front(extras.front, width, height)
     labels, hiding = behind_front(labels, front)
     progress(0)
-    work = _Lift(labels, hiding, (width, height), geometry, settings, specs, extras, progress)
+    work = _Lift(photo, labels, hiding, geometry, settings, specs, extras, progress)
     scene = work.scene()
     progress(1)
     ground = SurfaceSpec(**settings.ground.model_dump(include=set(SurfaceSpec.model_fields)))
@@ -77,6 +89,7 @@ def lift(
         labels=resampled(labels, width, height),
         notes=(*notes, *work.notes),
         front=front,
+        doubts=(*doubts, *work.doubts),
     )
     check_settings(scene)
     return scene
@@ -125,9 +138,9 @@ class _Lift:
 
     def __init__(
         self,
+        photo: Array,
         labels: Array,
         front: Array | None,
-        photo_size: tuple[int, int],
         geometry: Geometry | None,
         settings: LiftSpec,
         specs: Mapping[int, ObjectSpec],
@@ -137,6 +150,7 @@ class _Lift:
         self.labels, self.settings, self.specs = labels, settings, specs
         self.extras, self.progress = extras, progress
         self.notes: list[str] = []
+        self.doubts: list[str] = []
         self.unit, self.depth = "unknown", None
         if geometry is not None:
             ignored = [number for number, spec in specs.items() if spec.ignore_depth]
@@ -147,36 +161,72 @@ class _Lift:
         elif extras.ground_mask is not None:
             raise InputError("A ground mask needs depth; add some, or give the camera's pitch.")
         self.outlines = outlines(labels, None if self.unit == "relative" else self.depth, front)
-        measured = geometry.intrinsics if geometry else None
-        self.lenses = possible_lenses(settings.camera, measured, photo_size, labels.shape[::-1])
+        self.footings, self.picture = footings(self.outlines, labels), Appearance(photo, labels)
+        lifted = {outline.number: specs[outline.number] for outline in self.outlines}
+        self.stated = stated_bearers(lifted, settings.ground)
+        measured = (geometry.intrinsics if geometry else None) or extras.lens
+        sizes = (photo.shape[1], len(photo)), labels.shape[::-1]
+        self.lenses = possible_lenses(settings.camera, measured, *sizes, self.unit == "metres")
 
     def scene(self) -> Scene:
         camera, depth, metres = self._camera()
-        if len(self.lenses) > 1:
+        if len(self.lenses.cameras) > 1:
             self.notes.append(f"Assumed a field of view of {camera.fov_deg:.0f} degrees.")
-        endless = self.settings.ground.endless
-        placement, around = placed_bodies(
-            camera, self.outlines, self.specs, self.progress, depth, self.extras.meshes, endless
+        ground, arrangement = self.settings.ground, self._arranged(camera)
+        endless = ground.endless or ground.none
+        placed = placed_bodies(
+            camera,
+            self.outlines,
+            self.specs,
+            arrangement,
+            self.progress,
+            depth,
+            self.extras.meshes,
+            endless,
         )
-        bodies = tuple(placement.placed[outline.number] for outline in self.outlines)
-        self.notes += [
-            f"Nothing was found under object {body.number}. It stays put until it is touched; "
-            "set 'airborne' if it should fall."
-            for body in bodies
-            if body.resting and placement.supports[body.number] is None
-        ]
+        bodies, around = placed.bodies, placed.surroundings
+        if ground.none:
+            bodies = tuple(replace(body, stands_on=body.stands_on or None) for body in bodies)
         if depth is not None and not endless:
             around = clear_of(around, bodies)
             around = replace(around, depth=backdrop(camera, depth, around, bodies))
+        around = bounded(around, ground, camera, bodies)
         self.progress(1)
-        bearing = {each.number for each in placement.supports.values() if each}
-        bodies = separated(
-            Scene(camera, bodies, surroundings=around), bearing, self.progress
-        ).bodies
+        bearing = {body.stands_on for body in bodies if body.stands_on}
+        scene = separated(Scene(camera, bodies, surroundings=around), bearing, self.progress)
         self.progress(1)
+        seen = {outline.number: outline for outline in self.outlines}
+        self.doubts += layout_doubts(scene, seen, self.footings, arrangement, depth is not None)
+        loose = [b for b in scene.bodies if b.number in placed.ramps and not b.spec.fixed]
+        props = tuple(prop_under(body) for body in loose if body.stands_on == 0)
+        scene = replace(scene, surroundings=replace(around, slabs=around.slabs + props))
         in_metres = self.unit == "metres" and depth is not None and not self.settings.size_m
-        zoom = 1.0 if in_metres else self._zoom(camera, bodies, metres)
-        return scaled(Scene(camera, bodies, surroundings=around), zoom)
+        return scaled(scene, 1.0 if in_metres else self._zoom(camera, scene.bodies, metres))
+
+    def _arranged(self, camera: Camera) -> Arrangement:
+        ground = self.settings.ground
+        return arranged(camera, self.outlines, self.footings, self.stated, ground, self.picture)
+
+    def _viewpoint(self, distances: Mapping[int, float]) -> Viewpoint:
+        ground, stated = self.settings.ground, self.stated
+        standing = [
+            outline
+            for outline in self.outlines
+            if stated.get(outline.number, looks_stacked(self.footings[outline.number]) or ()) == ()
+        ]
+        upright = [o for o in self.outlines if not self.specs[o.number].airborne]
+        silhouettes = Silhouettes.of(upright, self.specs, self.progress)
+        feet = [outline.foot for outline in standing if outline.number in stated]
+        spots = np.reshape(ground.places, (-1, 2)) * self.labels.shape[::-1]
+        return Viewpoint(
+            self.picture,
+            self.lenses,
+            silhouettes,
+            [] if ground.none else standing,
+            np.vstack([spots, *feet]),
+            distances,
+            self.progress,
+        )
 
     def _camera(self) -> tuple[Camera, DepthMap | None, Mapping[int, float]]:
         """The camera, the depth if it is to be used, and the objects' known depths in metres."""
@@ -184,7 +234,7 @@ class _Lift:
         if depth is not None and self.unit != "relative":
             on_objects = depth.on_objects(POINTS).items()
             distances = {n: float(np.median(depth.depth.flat[pixels])) for n, pixels in on_objects}
-        view = Viewpoint(self.lenses, self.outlines, self.specs, distances, self.progress)
+        view = self._viewpoint(distances)
         metres, roll = distances if self.unit == "metres" else {}, spec.roll_deg
         if depth is not None and not self.settings.ground.ignore_depth:
             ground = self._ground_pixels(depth)
@@ -196,15 +246,19 @@ class _Lift:
                 self.notes.append(
                     "The depth shows no ground under the objects, so it gave at most their size."
                 )
-        camera = view.from_outlines(spec, roll or 0)
+        guess = view.from_picture(spec.pitch_deg, roll or 0)
+        camera = guess.camera
+        self.doubts += camera_doubts(guess)
         if spec.pitch_deg is None:
+            way = "up" if round(camera.pitch_deg) < 0 else "down"
             self.notes.append(
-                f"Assumed that the camera looks down by {camera.pitch_deg:.0f} degrees."
+                f"Assumed that the camera looks {way} by {abs(camera.pitch_deg):.0f} degrees."
             )
         if depth is None or self.unit != "relative" or self.settings.ground.ignore_depth:
             return camera, None, metres
-        placement = placed_bodies(camera, self.outlines, self.specs, self.progress)[0]
-        rough = [body for body in placement.placed.values() if body.resting]
+        arrangement = self._arranged(camera)
+        placed = placed_bodies(camera, self.outlines, self.specs, arrangement, self.progress)
+        rough = [body for body in placed.bodies if body.stands_on is not None]
         depth = calibrated(depth, ground, camera, rough) if rough else None
         if depth is None:
             self.notes.append(
@@ -226,6 +280,10 @@ class _Lift:
         longest = max(body.shape.size.max() for body in bodies)
         if self.settings.size_m:
             return float(self.settings.size_m / longest)
+        articles = [size / b.shape.size.max() for b in bodies if (size := b.material.size_m)]
+        if articles and not metres:
+            self.notes.append("Took the size from the standard article that a material names.")
+            return float(np.median(articles))
         if not metres:
             self.notes.append(ASSUMED_SIZE)
             return float(DEFAULT_SIZE_M / longest)

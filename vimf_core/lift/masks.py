@@ -11,8 +11,9 @@ from ..common import Array, InputError, Progress, cancellable, no_progress
 from ..scene.camera import fitted_size, resampled
 from ..scene.files import open_picture
 from ..scene.spec import MAX_OBJECTS
+from .layers import layer_colours
 from .paints import APART, flat_pixels, is_exact, packed, painted, paints
-from .split import split_touching
+from .split import split_touching, without_seams
 
 LONG_SIDE = 2048
 """Larger masks are reduced to this."""
@@ -22,13 +23,22 @@ SPECK_AREA = 1e-4
 """As a share of the picture."""
 REPEAT = 0.8
 """A mask is a repeat if other masks, none much larger, cover this share of it."""
+ASPECT_TOLERANCE = 0.03
+TURN_CURE = (
+    "turn it to match, since a photo is first turned upright by its EXIF orientation and some "
+    "programs skip that"
+)
+HIGHEST_LABEL = 31
+"""A picture with no level above this holds object numbers, even if it has only one."""
 
 
 def read_mask(path: Path) -> Array:
     """[H,W] uint8: a grey picture's levels, a cut-out's alpha, or a number for each colour."""
     picture = open_picture(path)
     if picture.mode.startswith(("I", "F")):
-        return _eight_bits(np.nan_to_num(np.asarray(picture)).clip(0))
+        levels = np.nan_to_num(np.asarray(picture)).clip(0)
+        # Among floats, 1 is white.
+        return _eight_bits(levels * 255 if picture.mode == "F" and levels.max() == 1 else levels)
     if picture.mode in ("1", "L") and "transparency" not in picture.info:
         return np.asarray(picture.convert("L"))
     red, green, blue, alpha = map(np.asarray, picture.convert("RGBA").split())
@@ -38,9 +48,12 @@ def read_mask(path: Path) -> Array:
     indexed = picture.mode == "P" and picture.getpixel((0, 0)) == 0 and tint
     if indexed and is_exact(np.asarray(picture)):
         return np.asarray(picture)
+    size = fitted_size(*picture.size, LONG_SIDE)
+    channels = np.dstack([resampled(part, *size) for part in (red, green, blue)])
     # White shapes on black may have a transparent margin, which marks nothing.
     if alpha.min() < 128 and (tint or not _shapes_on_black(green[alpha > 127])):
-        return alpha
+        layer = layer_colours(channels, resampled(alpha, *size) > 127)
+        return alpha if layer is None else _left_to_right(layer)
     if tint <= 8:
         # Only the lossless kind of WebP starts with this chunk.
         if (
@@ -50,8 +63,13 @@ def read_mask(path: Path) -> Array:
         ):
             raise InputError(f"Lossy compression has changed the labels in {path}; save it as PNG.")
         return green * (alpha > 127)
-    size = fitted_size(*picture.size, LONG_SIDE)
-    channels = _on_black(np.dstack([resampled(part, *size) for part in (red, green, blue)]))
+    numbers = _colour_numbers(_on_black(channels), path)
+    # A single colour marks objects as white does, and numbers none.
+    return numbers * np.uint8(255) if numbers.max() == 1 else numbers
+
+
+def _colour_numbers(channels: Array, path: Path) -> Array:
+    """Numbers [h,w] the flat colours of a picture [h,w,3] on black, from left to right."""
     if is_exact(values := packed(channels)):
         return _left_to_right(_ranked(values, np.unique(flat_pixels(values))))
     lit = channels.max(axis=2) > 4 * APART
@@ -85,19 +103,19 @@ def _on_black(picture: Array) -> Array:
 def label_masks(
     masks: Array | Iterable[Array], height: int, width: int, progress: Progress = no_progress
 ) -> tuple[Array, list[str]]:
-    """Object numbers for a photo of this size, and notes on what was left out.
+    """Object numbers for a photo of this size, and notes on what was left out or split.
 
     The numbers are uint8, in the photo's pixels or, past `LONG_SIDE`, in fewer.
 
     Args:
         masks: [h,w] uint8. Several are one for each object, numbered in order. A lone one is a
-            label picture, or is split into its objects from left to right.
+            label picture or, if it is black and white, is split into its objects from left to right.
     """
-    size, notes = fitted_size(width, height, LONG_SIDE), []
+    size = fitted_size(width, height, LONG_SIDE)
     if isinstance(masks, np.ndarray):
-        labels = _from_picture(_on_black(_fitting(masks, height, width)), size, progress)
+        labels, notes = _from_picture(_on_black(_fitting(masks, height, width)), size, progress)
     else:
-        each = (inside(_fitting(mask, height, width), size) for mask in masks)
+        each = (without_seams(inside(_fitting(mask, height, width), size)) for mask in masks)
         labels, count = _from_list(cancellable(each, progress), size)
         missing = np.setdiff1d(np.arange(count) + 1, _levels(labels))
         notes = [f"Mask {n} is empty or repeats others, so it was left out." for n in missing]
@@ -113,7 +131,7 @@ def _fitting(mask: Array, height: int, width: int) -> Array:
             "the objects in the mask editor, or connect a segmenter such as SAM3."
         )
     check_aspect("mask", mask.shape, height, width)
-    return mask.astype(np.uint8, copy=False)
+    return mask * np.uint8(255) if mask.dtype == bool else mask.astype(np.uint8, copy=False)
 
 
 def chosen(labels: Array, pick: Sequence[int], drop: Sequence[int]) -> Array:
@@ -191,10 +209,33 @@ def without_specks(mask: Array) -> Array:
     return pieces * kept[pieces]
 
 
-def _from_picture(mask: Array, size: tuple[int, int], progress: Progress) -> Array:
+def _from_picture(
+    mask: Array, size: tuple[int, int], progress: Progress
+) -> tuple[Array, list[str]]:
+    """Returns the labels of a lone mask, and notes on how it was split."""
+    if (labels := _numbered(mask, size)) is not None:
+        return labels, []
+    whole = without_seams(inside(mask, size))
+    _check_not_background(whole)
+    pieces = _left_to_right(without_specks(whole))
+    labels = _left_to_right(split_touching(pieces, progress))
+    if labels.max() < 2:
+        return labels, []
+    piece_of = np.zeros(int(labels.max()) + 1, int)
+    piece_of[labels] = pieces
+    touching = np.flatnonzero(np.bincount(piece_of)[piece_of] > 1)
+    necks = f", cutting {', '.join(map(str, touching))} apart at their necks" * bool(len(touching))
+    return labels, [
+        f"Split the mask into {labels.max()} objects{necks}. To keep parts together, give one mask "
+        "for each object, or a label picture."
+    ]
+
+
+def _numbered(mask: Array, size: tuple[int, int]) -> Array | None:
+    """Returns the labels of a picture whose levels tell objects apart, or else None."""
     levels = _levels(mask)
     small = resampled(mask, *size) if mask.shape[1] > size[0] else mask
-    if len(levels) > 1 and (levels[-1] < 32 or is_exact(small)):
+    if 0 < levels.max(initial=0) <= HIGHEST_LABEL or (len(levels) > 1 and is_exact(small)):
         flat = np.unique(flat_pixels(small))
         if levels[-1] < 128 or levels[-1] <= 2 * len(levels):
             _check_not_speckled(mask, np.setdiff1d(levels, flat))
@@ -206,10 +247,7 @@ def _from_picture(mask: Array, size: tuple[int, int], progress: Progress) -> Arr
         # Overlapping strokes of a brush leave several greys too, but none that is as dark.
         if len(greys) > 1 and greys[0] <= 0.55 * greys[-1]:
             return _resized(painted(small[..., None], greys).astype(np.uint8), size)
-    whole = inside(mask, size)
-    _check_not_background(whole)
-    pieces = _left_to_right(without_specks(whole))
-    return _left_to_right(split_touching(pieces, progress))
+    return None
 
 
 def _check_not_speckled(labels: Array, thin: Array) -> None:
@@ -254,8 +292,12 @@ def _resized(labels: Array, size: tuple[int, int]) -> Array:
 
 
 def check_aspect(what: str, shape: tuple[int, ...], height: int, width: int) -> None:
-    if abs(shape[1] * height / (shape[0] * width) - 1) > 0.03:
+    def fits(rows: int, columns: int) -> bool:
+        return abs(columns * height / (rows * width) - 1) <= ASPECT_TOLERANCE
+
+    if not fits(*shape[:2]):
+        cure = TURN_CURE if fits(shape[1], shape[0]) else "make it from this photo"
         raise InputError(
             f"The {what} is {shape[1]}x{shape[0]} and the photo is {width}x{height}, so they "
-            f"cannot show the same view; make the {what} from this photo."
+            f"cannot show the same view; {cure}."
         )

@@ -1,10 +1,13 @@
 """What one object's mask says about its extent and its neighbours."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from PIL import Image, ImageDraw
 from scipy import ndimage
+from scipy.spatial import ConvexHull
 
 from ..common import Array, circle
 from ..scene.camera import Camera, pixel_centres
@@ -16,6 +19,12 @@ DIRECTIONS = circle(48)
 RIGHT, DOWN, LEFT, UPWARD = range(0, len(DIRECTIONS), len(DIRECTIONS) // 4)
 TOUCH = 3
 """Pixels across which two masks still touch."""
+SMALL_PIECE = 0.03
+"""A piece with under this share of the largest one's area is left out."""
+SMALL_HOLE = 0.006
+"""A hole with under this share of the mask's area is filled."""
+FOOT_HEIGHT = 0.08
+"""An outline's curve at its foot is measured over this share of its lower part's half width."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +39,8 @@ class Outline:
         hidden: [h,w] bool, something in front may hide more of it there.
         blocked: [N] bool, the frame or such a thing is beside that pixel of its edge.
         cut: [D] bool, the same for its farthest pixels, so that it may go on there.
-        below: the share of its lower edge that lies on each object which is not in front of it.
+        in_front: the numbers of the touching objects that are plainly in front of it.
+        behind: those that are plainly behind it.
     """
 
     number: int
@@ -41,7 +51,8 @@ class Outline:
     hidden: Array
     blocked: Array
     cut: Array
-    below: dict[int, float]
+    in_front: frozenset[int] = frozenset()
+    behind: frozenset[int] = frozenset()
 
     @property
     def sides(self) -> Array:
@@ -68,6 +79,47 @@ class Outline:
         """[2] pixel at which the window starts."""
         return np.array([self.window[1].start, self.window[0].start])
 
+    @cached_property
+    def lower_edge(self) -> Array:
+        """[N,2] the centre of the lowest pixel in each column."""
+        columns = np.flatnonzero(self.mask.any(axis=0))
+        rows = len(self.mask) - 1 - self.mask[::-1, columns].argmax(axis=0)
+        return np.asarray(pixel_centres(rows, columns) + self.corner)
+
+    @cached_property
+    def hull(self) -> Array:
+        """[n,2] the corners of its convex hull, in order."""
+        corners = (self.edge[:, None] + circle(4) / 2).reshape(-1, 2)
+        return np.asarray(corners[ConvexHull(corners).vertices])
+
+    @cached_property
+    def hull_mask(self) -> Array:
+        """[h,w] bool, its convex hull."""
+        picture = Image.new("1", self.mask.shape[::-1])
+        ImageDraw.Draw(picture).polygon((self.hull - self.corner).astype(int).ravel().tolist(), 1)
+        return np.asarray(ndimage.binary_erosion(picture) | self.mask)
+
+    @cached_property
+    def completed(self) -> Array:
+        """[h,w] bool, its mask with the bites that other things take out of it."""
+        return np.asarray(self.mask | (self.hidden & self.hull_mask))
+
+    @cached_property
+    def solidity(self) -> float:
+        """The share of its convex hull that it fills, apart from what may be hidden."""
+        return float(self.mask.sum() / (self.hull_mask & ~self.hidden).sum())
+
+    @cached_property
+    def foot_roundness(self) -> float:
+        """The height over the width of the ellipse that its lowest part follows.
+
+        That is 1 for a ball, and near 0 for anything that stands and is seen from the side.
+        """
+        x, heights = self.lower_edge[:, 0], self.reach[DOWN] - self.lower_edge[:, 1]
+        radius = (np.ptp(x[heights < max(self.sides.min() / 3, 2)]) + 1) / 2
+        rise = max(FOOT_HEIGHT * radius, 2)
+        return float(2 * radius * rise / ((np.ptp(x[heights < rise]) + 1) / 2) ** 2)
+
     def outside(self, camera: Camera, points: Array) -> Array:
         """Signed distance [...] in metres from world points [...,3] to where the object may be."""
         pixels, depth = camera.project(points)
@@ -93,18 +145,24 @@ def outlines(
     return [_among(outline, alone, labels, depth, front) for outline in alone.values()]
 
 
-def look_alike(seen: list[Outline]) -> Array:
+def same_outline(seen: Sequence[Outline]) -> Array:
+    """[K,K] bool: outlines of nearly one shape, whatever their size."""
+    shapes = np.array([(o.reach - DIRECTIONS @ o.middle) / o.size for o in seen])
+    return np.asarray(np.abs(shapes[:, None] - shapes).max(axis=2) < 0.05)
+
+
+def look_alike(seen: Sequence[Outline]) -> Array:
     """[K,K] bool: outlines of nearly one size and shape."""
     sizes = np.array([outline.size for outline in seen])
-    shapes = np.array([(o.reach - DIRECTIONS @ o.middle) / o.size for o in seen])
-    unlike = np.abs(shapes[:, None] - shapes).max(axis=2)
-    return (unlike < 0.05) & (np.abs(np.log(sizes[:, None] / sizes)) < 0.2)
+    return np.asarray(same_outline(seen) & (np.abs(np.log(sizes[:, None] / sizes)) < 0.2))
 
 
 def _alone(labels: Array, number: int, tall: slice, wide: slice) -> Outline:
-    pieces = ndimage.label(labels[tall, wide] == number, np.ones((3, 3)))[0]
+    # The scraps of a thin stem nearly touch, and count as one piece.
+    own = labels[tall, wide] == number
+    pieces = ndimage.label(ndimage.maximum_filter(own, 2 * TOUCH + 1))[0] * own
     areas = np.bincount(pieces.ravel())
-    kept = areas > 0.03 * areas[1:].max()
+    kept = areas > SMALL_PIECE * areas[1:].max()
     kept[0] = False
     rows, columns = np.nonzero(kept[pieces])
     rows, columns = rows + tall.start, columns + wide.start
@@ -117,7 +175,7 @@ def _alone(labels: Array, number: int, tall: slice, wide: slice) -> Outline:
     mask = np.zeros(labels[window].shape, bool)
     mask[rows - top, columns - left] = True
     holes = ndimage.label(~mask)[0]
-    mask |= (np.bincount(holes.ravel()) < 0.02 * len(rows))[holes] & (labels[window] == 0)
+    mask |= (np.bincount(holes.ravel()) < SMALL_HOLE * len(rows))[holes] & (labels[window] == 0)
 
     rows, columns = np.nonzero(mask & ~ndimage.binary_erosion(mask))
     edge = pixel_centres(rows + top, columns + left)
@@ -126,7 +184,7 @@ def _alone(labels: Array, number: int, tall: slice, wide: slice) -> Outline:
         np.abs(DIRECTIONS).max(1) > 0.999, 0.4, 0.2
     )
     hidden, blocked, cut = (np.zeros(shape, bool) for shape in (mask.shape, len(edge), len(reach)))
-    return Outline(number, window, mask, edge, reach, hidden, blocked, cut, {})
+    return Outline(number, window, mask, edge, reach, hidden, blocked, cut)
 
 
 def _among(
@@ -153,14 +211,8 @@ def _among(
     along = own.edge @ DIRECTIONS.T
     farthest = along > along.max(axis=0) - 1
     cut = (farthest & blocked[:, None]).sum(axis=0) > 0.3 * farthest.sum(axis=0)
-
-    filled = np.flatnonzero(own.mask.any(axis=0))
-    lowest = len(own.mask) - 1 - own.mask[::-1, filled].argmax(axis=0)
-    under = around[np.minimum(lowest + TOUCH, len(around) - 1), filled]
-    below = {
-        n: float(np.mean(under == n)) for n, order in orders.items() if order <= 0 and n in under
-    }
-    return replace(own, hidden=hidden, blocked=blocked, cut=cut, below=below)
+    in_front, behind = (frozenset(n for n in orders if orders[n] == side) for side in (1, -1))
+    return replace(own, hidden=hidden, blocked=blocked, cut=cut, in_front=in_front, behind=behind)
 
 
 def _order(own: Outline, other: Outline) -> int:

@@ -37,6 +37,25 @@ def supports(scene: Scene) -> list[tuple[int, int]]:
     return sorted({(k, under if under < count else -1) for k, under in pairs.tolist() if k < count})
 
 
+def with_supports(scene: Scene) -> Scene:
+    """Fills in `stands_on` from contacts, for plain bodies and for scenes from older files."""
+    if all(body.stands_on is not None or body.offset.any() for body in scene.bodies):
+        return scene
+    under = {k: int(scene.numbers_then_zero[other]) for k, other in supports(_loose(scene))}
+    bodies = (
+        replace(body, stands_on=under.get(k)) if body.stands_on is None else body
+        for k, body in enumerate(scene.bodies)
+    )
+    return replace(scene, bodies=tuple(bodies))
+
+
+def _loose(scene: Scene) -> Scene:
+    """Frees the bodies that the user fixed, so that their contacts are found too."""
+    free = {"fixed": False, "inertia": None}
+    bodies = (replace(body, spec=body.spec.model_copy(update=free)) for body in scene.bodies)
+    return replace(scene, bodies=tuple(bodies))
+
+
 def check_apart(scene: Scene) -> None:
     """Refuses bodies that start deep inside each other or the ground."""
     system, state = _at_rest(scene)
@@ -60,10 +79,7 @@ def separated(scene: Scene, bearing: set[int], progress: Progress = no_progress)
     # Bodies that the user fixed are still lifted ones, and may be in each other.
     for body in cancellable(scene.bodies, progress, 1):
         _ = body.shape.particles, body.shape.outer_particles  # Slow, and kept once they are made.
-    loose = tuple(
-        replace(b, spec=b.spec.model_copy(update={"fixed": False, "inertia": None}))
-        for b in scene.bodies
-    )
+    loose = _loose(scene).bodies
     system, state = _at_rest(replace(scene, bodies=loose))
     progress(1)
     rows, depth, normal = _overlaps(system, state)

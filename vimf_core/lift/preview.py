@@ -1,6 +1,7 @@
 """The photo with each object's number, for people and for the VLM."""
 
 import colorsys
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -9,7 +10,7 @@ from scipy import ndimage
 from ..common import Array, Progress, no_progress
 from ..scene.camera import Camera
 from ..scene.rays import nearest_bodies
-from ..scene.scene import Scene
+from ..scene.scene import Body, Scene
 
 LONG_SIDE = 1024
 
@@ -19,16 +20,17 @@ def object_colour(number: int) -> Array:
     return 255 * np.array(colorsys.hsv_to_rgb(0.382 * (number - 1) % 1, 0.7, 1))
 
 
-def photo_view(
-    scene: Scene, long_side: int, progress: Progress = no_progress
-) -> tuple[Camera, Image.Image, Array]:
-    """At this size: the camera, the photo or plain grey, and each pixel's body [h,w] or -1."""
+def photo_view(scene: Scene, long_side: int) -> tuple[Camera, Image.Image]:
+    """Returns the camera and the photo, or plain grey, at this size."""
     zoom = long_side / max(scene.camera.width, scene.camera.height)
     size = max(round(scene.camera.width * zoom), 1), max(round(scene.camera.height * zoom), 1)
-    camera = scene.camera.resized(*size)
-    index = nearest_bodies(camera, scene.shapes, scene.photographed, scene.rotations, progress)[0]
     photo = Image.new("RGB", size, "grey") if scene.photo is None else Image.fromarray(scene.photo)
-    return camera, photo.resize(size, reducing_gap=2), index
+    return scene.camera.resized(*size), photo.resize(size, reducing_gap=2)
+
+
+def bodies_shown(scene: Scene, camera: Camera, progress: Progress) -> Array:
+    """Returns [h,w] the index of the body that each pixel shows as photographed, or -1."""
+    return nearest_bodies(camera, scene.shapes, scene.photographed, scene.rotations, progress)[0]
 
 
 def numbered_preview(scene: Scene, white: bool = False, progress: Progress = no_progress) -> Array:
@@ -37,8 +39,8 @@ def numbered_preview(scene: Scene, white: bool = False, progress: Progress = no_
     Args:
         white: marks without colour, which a model could take for the object's own.
     """
-    camera, photo, index = photo_view(scene, LONG_SIDE, progress)
-    pixels = np.array(photo)
+    camera, photo = photo_view(scene, LONG_SIDE)
+    pixels, index = np.array(photo), bodies_shown(scene, camera, progress)
     edge = (index >= 0) & (ndimage.minimum_filter(index, 5) != ndimage.maximum_filter(index, 5))
     colours = np.array([object_colour(number) for number in scene.numbers]).astype(np.uint8)
     if white:
@@ -46,10 +48,18 @@ def numbered_preview(scene: Scene, white: bool = False, progress: Progress = no_
     pixels[edge] = colours[index[edge]]
 
     picture = Image.fromarray(pixels)
-    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(26)
-    centres = np.nan_to_num(camera.project(scene.photographed)[0])
-    centres = np.clip(centres, 18, np.subtract(photo.size, 18))
-    for number, colour, (x, y) in zip(scene.numbers, colours.tolist(), centres, strict=True):
-        draw.ellipse((x - 18, y - 18, x + 18, y + 18), tuple(colour), "black", 2)
-        draw.text((x, y), str(number), "black", font, "mm")
+    draw_numbers(picture, camera, scene.bodies, 18, white)
     return np.asarray(picture)
+
+
+def draw_numbers(
+    picture: Image.Image, camera: Camera, bodies: Sequence[Body], radius: int, white: bool = False
+) -> None:
+    """Marks each body's photographed centre with its number, in a disc of `radius` pixels."""
+    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(round(1.45 * radius))
+    centres = np.nan_to_num(camera.project(np.array([body.photographed for body in bodies]))[0])
+    centres = np.clip(centres, radius, np.subtract(picture.size, radius))
+    for body, (x, y) in zip(bodies, centres, strict=True):
+        colour = "white" if white else tuple(object_colour(body.number).astype(int).tolist())
+        draw.ellipse((x - radius, y - radius, x + radius, y + radius), colour, "black", 2)
+        draw.text((x, y), str(body.number), "black", font, "mm")

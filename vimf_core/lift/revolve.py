@@ -14,6 +14,10 @@ LEVELS = 96
 SIDES = 48
 WALL = 0.09
 """A hollow body's wall and base, as a share of its largest radius."""
+NARROWEST_BASE = 0.5
+"""As a share of the largest radius."""
+DEEPEST_CUT = 0.04
+"""The most, as a share of its size, that is cut off its bottom to get such a base."""
 
 _CIRCLE = np.insert(circle(24), 1, 0, axis=1)
 
@@ -22,9 +26,13 @@ def straight_profile(cone: Solid) -> Array:
     return np.array([(cone.half[0], cone.bottom), (cone.half[3], cone.top)])
 
 
-def traced_profile(evidence: Evidence, cone: Solid) -> tuple[Array, Array] | None:
-    """A point [3] of the axis at y = 0, and the fullest profile that stays within the outline."""
-    camera, outline, axis = evidence.camera, evidence.outline, _axis(evidence, cone)
+def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Array, Array] | None:
+    """A point [3] of the axis at y = 0, and the fullest profile that stays within the outline.
+
+    Args:
+        core: [N,2] pixels of the outline's thick part, without handles or spouts.
+    """
+    camera, outline, axis = evidence.camera, evidence.outline, _axis(evidence, cone, core)
     spare = 0.6 * cone.half.max()
     lowest = cone.bottom - spare if evidence.floor is None else evidence.floor
     heights = np.linspace(lowest, cone.top + spare, LEVELS)
@@ -46,17 +54,25 @@ def traced_profile(evidence: Evidence, cone: Solid) -> tuple[Array, Array] | Non
     if last - first < 2:
         return None
     profile = np.column_stack([radii, heights])[levels[first : last + 1]]
+    profile = _on_a_base(profile, evidence.scale)
     if evidence.floor is not None and profile[0, 1] > lowest:
         profile = np.vstack([(0.95 * profile[0, 0], lowest), profile])
     return axis, _simplified(profile, 0.006 * evidence.scale)
 
 
-def _axis(evidence: Evidence, cone: Solid) -> Array:
-    """The cone's axis, swung to the middle of the outline as the eye sees it."""
+def _on_a_base(profile: Array, size: float) -> Array:
+    """Cuts a little off a round bottom, so that it does not rock."""
+    wide = profile[:, 0] >= NARROWEST_BASE * profile[:, 0].max()
+    cut = np.searchsorted(profile[:, 1], profile[0, 1] + DEEPEST_CUT * size)
+    return profile[min(wide.argmax(), cut, len(profile) - 3) :]
+
+
+def _axis(evidence: Evidence, cone: Solid, core: Array) -> Array:
+    """The cone's axis, swung to the middle of the pixels `core` [N,2] as the eye sees it."""
     eye, outline = evidence.camera.position, evidence.outline
     way = (cone.centre - eye) * (1, 0, 1)
     if length(way) > 3 * cone.half[[0, 3]].max() and not outline.cut[[LEFT, RIGHT]].any():
-        rays, side = evidence.camera.rays(outline.edge), cross(unit(way), UP)
+        rays, side = evidence.camera.rays(core), cross(unit(way), UP)
         bearings = dot(rays, side) / dot(rays, unit(way))
         way = way + side * length(way) * (bearings.min() + bearings.max()) / 2
     return eye * (1, 0, 1) + way
@@ -79,17 +95,22 @@ def flares(profile: Array) -> bool:
     return bool(top > 0.93 * profile[:, 0].max() and profile[0, 0] < 0.88 * top)
 
 
-def revolved(profile: Array, hollow: bool) -> tuple[Shape, Array]:
-    """The shape, and its centre of mass [3] from the axis at y = 0."""
+def revolved(profile: Array, hollow: bool, filled_to: float = -np.inf) -> tuple[Shape, Array]:
+    """The shape, and its centre of mass [3] from the axis at y = 0.
+
+    Args:
+        filled_to: the height up to which a hollow body is solid, to bear what shows in it.
+    """
     profile = np.maximum(profile, (0.02 * profile[:, 0].max(), -np.inf))
     (_, bottom), (_, top) = profile[0], profile[-1]
     inner = np.array([(0, top)])
     if hollow:
         wall = min(WALL * profile[:, 0].max(), 0.4 * (top - bottom))
-        heights = np.append(profile[profile[:, 1] > bottom + 1.2 * wall, 1][::-1], bottom + wall)
+        level = np.clip(filled_to, bottom + wall, top - wall / 2)
+        heights = np.append(profile[profile[:, 1] > level + 0.2 * wall, 1][::-1], level)
         outer = np.interp(heights, *profile.T[::-1])
         # A slanted wall needs more width for the same thickness.
         slant = np.hypot(1, min(abs(profile[-1, 0] - profile[0, 0]) / (top - bottom), 1.5))
         radii = np.maximum(outer - wall * slant, 0.3 * outer)
-        inner = np.vstack([np.column_stack([radii, heights]), (0, bottom + wall)])
+        inner = np.vstack([np.column_stack([radii, heights]), (0, level)])
     return from_mesh(lathe(np.vstack([(0, bottom), profile, inner]), SIDES))

@@ -8,27 +8,45 @@ import numpy as np
 
 from ..common import Array
 from ..scene.late import trimesh
+from ..scene.materials import MATERIALS
 from ..scene.scene import Body
 from ..scene.shape import from_mesh, primitive, rounded_box
 from ..scene.spec import ObjectSpec
-from .agreement import depth_gaps, depth_miss, outline_miss, point_hits
-from .carve import carved, inflated
+from .agreement import depth_miss, outline_miss
+from .carve import carved
 from .evidence import Evidence, Solid
-from .fit import fit
-from .forms import FORMS, Form
-from .revolve import flares, revolved, straight_profile, traced_profile
+from .fit import fit, polished
+from .forms import FORMS, OVAL_CAN, Form
+from .inflate import inflated
+from .revolve import straight_profile
+from .round_bodies import Round, is_open, round_body, turned
 
 GOOD_MATCH = 0.06
 """The `outline_miss` under which a simple form will do."""
-NEARLY_A_BOX = 0.2
-"""Under this, a box is cut to the outline. Anything less regular is inflated."""
+EXACT_MATCH = 0.02
+FRUIT_MATCH = 0.1
+"""The same for a ball, since fruit is never quite round and should still roll."""
+AS_GOOD = 0.012
+"""Outline misses that differ by less than this are equally good."""
+SHARP_CORNERS = 0.0075
+"""A box that fits with less error than this has corners that a can's rims would round off."""
+SQUAT = 1.15
+"""An outline that is this much wider than it is tall is more often a box than a can."""
+ROUND_CORE = 0.06
+"""The most of an outline's thick part that a body of revolution may leave out."""
+MOST_APPENDED = 0.3
+"""The most of an outline that may be handles, spouts and stems."""
+NEARLY_A_BOX, BOXY_SOLIDITY, BOXY_ERROR = 0.2, 0.9, 0.015
+"""A box is cut to the outline only within this miss, this solidity and this error of its fit."""
+BOARD_HEIGHT = 0.25
+"""A bearer that is lower than this share of its length is a board, whatever else covers it."""
+DEPTH_SLACK = 1.2, 0.005
+"""A round body may miss the depth by this factor and offset more than the simple form does."""
 
 _PRIMITIVES = {
-    "sphere": "sphere",
-    "egg": "sphere",
-    "box": "box",
-    "can": "cylinder",
-    "log": "cylinder",
+    FORMS["sphere"]: "sphere",
+    FORMS["egg"]: "sphere",
+    FORMS["box"]: "box",
 }
 _FORMS_OF = {
     "box": ("box",),
@@ -37,97 +55,134 @@ _FORMS_OF = {
     "cylinder": ("can", "log"),
     **dict.fromkeys(("bottle", "cup", "bowl"), ("can", "cone")),
 }
+_BOXES = FORMS["box"], FORMS["tub"]
 _LYING = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]])
 
 
+def asked_shape(spec: ObjectSpec) -> str | None:
+    """Returns the shape that the user gave, or that their material always has."""
+    return spec.shape or (MATERIALS[spec.material].shape if spec.material else None)
+
+
 def forms_for(spec: ObjectSpec, evidence: Evidence) -> list[Form]:
-    shape = spec.shape or ("bowl" if evidence.concave else "")
+    shape = asked_shape(spec) or ("bowl" if evidence.concave else "")
     return [FORMS[name] for name in _FORMS_OF.get(shape, FORMS)]
 
 
 def whole_body(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
-    """The simplest body that matches, or the one that `spec` asks for."""
+    """Returns the simplest body that matches, or the one that `spec` asks for."""
+    spec = spec.model_copy(update={"shape": asked_shape(spec)})
+    body = _natural(evidence, solid, spec)
+    if not spec.thickness:
+        return body
+    # A form of that thickness may have another outline, but an inflated one never has.
+    evidence = replace(evidence, thickness=spec.thickness)
+    oval = OVAL_CAN if evidence.unseen_axis == 2 else FORMS["can"]
+    forms = {"sphere": FORMS["egg"], "cylinder": oval if body.rotation[1, 1] > 0.5 else None}
+    form = forms.get(body.shape.kind, solid.form if solid.form in _BOXES else None)
+    if form and spec.shape != "blob":
+        simple = _simple(evidence, _best(evidence, form), spec)
+        if outline_miss(evidence, simple) < outline_miss(evidence, body) + AS_GOOD:
+            return simple
+    return _with_mesh(body, *inflated(evidence, solid.centre))
+
+
+def _natural(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
     simple = _simple(evidence, solid, spec)
     if spec.shape in ("box", "sphere", "cylinder", "egg"):
         return simple
     if spec.shape == "blob":
-        return _from_world_mesh(simple, inflated(evidence, solid)) or simple
-    miss, off = outline_miss(evidence, simple), depth_miss(evidence, simple)
-    if miss < GOOD_MATCH / 3 or (
-        miss < GOOD_MATCH and solid.form not in (FORMS["can"], FORMS["cone"])
-    ):
+        return _with_mesh(simple, *inflated(evidence, solid.centre))
+    miss = outline_miss(evidence, simple)
+    if _is_plainly(evidence, solid, miss):
         return simple
-    cone = fit([evidence], FORMS["cone"])[0]
-    if traced := traced_profile(evidence, cone):
-        turned = _turned(evidence, simple, *traced)
-        matches = outline_miss(evidence, turned) < min(GOOD_MATCH, 0.5 * miss)
-        if spec.shape or (matches and depth_miss(evidence, turned) < 1.2 * off + 0.005):
-            return turned
-    if spec.shape or miss < GOOD_MATCH:
+    traced = round_body(evidence, simple)
+    if traced and (spec.shape or _is_round(evidence, traced, simple, miss)):
+        return _can_or(evidence, traced, spec)
+    flat = solid.form in _BOXES and solid.half[1] < BOARD_HEIGHT * solid.half[:3].max()
+    if spec.shape or miss < GOOD_MATCH or (evidence.borne and flat):
         return simple
+    return _free_form(evidence, solid, simple, miss)
 
-    meshes = []
-    if miss < NEARLY_A_BOX or len(evidence.points):
-        form = solid.form if solid.form is not FORMS["cone"] else FORMS["box"]
-        meshes.append(carved(evidence, fit([evidence], form, enclose=True)[0]))
-    if len(evidence.points) or not meshes or solid.form in (FORMS["sphere"], FORMS["egg"]):
-        meshes.insert(0, inflated(evidence, solid))
-    bodies = [body for mesh in meshes if (body := _from_world_mesh(simple, mesh))]
-    return min(
-        [*bodies, simple],
-        key=lambda b: max(outline_miss(evidence, b), 0.04) + 2 * depth_miss(evidence, b),
+
+def _is_plainly(evidence: Evidence, solid: Solid, miss: float) -> bool:
+    """Tells whether the fitted form matches so well that no body of revolution is tried."""
+    width, height = evidence.outline.sides
+    if solid.form is FORMS["sphere"]:
+        return miss < FRUIT_MATCH
+    if solid.form in (FORMS["can"], FORMS["cone"]):
+        return miss < EXACT_MATCH
+    if len(evidence.points):
+        return miss < EXACT_MATCH
+    sharp = solid.form is FORMS["box"] and solid.error < SHARP_CORNERS
+    squat = width > SQUAT * height and (solid.form in _BOXES or not evidence.borne)
+    return miss < GOOD_MATCH and (sharp or squat)
+
+
+def _is_round(evidence: Evidence, traced: Round, simple: Body, miss: float) -> bool:
+    factor, offset = DEPTH_SLACK
+    return (
+        traced.core_miss < ROUND_CORE
+        and traced.appended < MOST_APPENDED
+        and (miss >= GOOD_MATCH or outline_miss(evidence, traced.body) < miss + AS_GOOD)
+        and depth_miss(evidence, traced.body) < factor * depth_miss(evidence, simple) + offset
     )
+
+
+def _can_or(evidence: Evidence, traced: Round, spec: ObjectSpec) -> Body:
+    """Returns an exact cylinder if that matches nearly as well, since it rolls truly."""
+    if spec.shape or traced.appended:
+        return traced.body
+    can = _simple(evidence, _best(evidence, FORMS["can"]), spec)
+    worse = outline_miss(evidence, can) - outline_miss(evidence, traced.body)
+    return can if worse < GOOD_MATCH - EXACT_MATCH else traced.body
+
+
+def _free_form(evidence: Evidence, solid: Solid, simple: Body, miss: float) -> Body:
+    blob = _with_mesh(simple, *inflated(evidence, solid.centre))
+    measured = len(evidence.points) > 0
+    boxy = (
+        solid.form in _BOXES
+        and not evidence.borne
+        and miss < NEARLY_A_BOX
+        and solid.error < BOXY_ERROR
+        and evidence.outline.solidity > BOXY_SOLIDITY
+    )
+    if not (measured or boxy):
+        return blob
+    form = solid.form if solid.form is not FORMS["cone"] else FORMS["box"]
+    mesh = carved(evidence, fit([evidence], form, enclose=True)[0])
+    upright = simple.rotation if simple.rotation[1, 1] > 0.5 else np.eye(3)
+    cut = [] if mesh is None else [_with_mesh(simple, mesh, upright)]
+    return min(
+        [*cut, blob, simple],
+        key=lambda b: max(outline_miss(evidence, b), 2 * EXACT_MATCH) + 2 * depth_miss(evidence, b),
+    )
+
+
+def _best(evidence: Evidence, form: Form) -> Solid:
+    return polished([evidence], fit([evidence], form))[0]
 
 
 def _simple(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
-    name = next(name for name, form in FORMS.items() if form is solid.form)
-    size, rotation = 2 * solid.half[:3], solid.rotation
-    if name == "log":
+    form, size, rotation = solid.form, 2 * solid.half[:3], solid.rotation
+    if form is FORMS["log"]:
         size, rotation = size[[1, 0, 2]], rotation @ _LYING
-    elif name in ("sphere", "can"):
-        size = size * (1, 1, spec.thickness or 1)
-    if name == "tub":
+    if form is FORMS["tub"]:
         shape = rounded_box(size, float(solid.half[3]))
     else:
-        shape = primitive(_PRIMITIVES.get(name, "cylinder"), size)
+        shape = primitive(_PRIMITIVES.get(form, "cylinder"), size)
     body = Body(
         evidence.outline.number, shape, solid.centre, rotation, spec, resting=not spec.airborne
     )
-    if name == "cone" or (
-        name == "can" and (spec.shape in ("cup", "bowl") or _open(evidence, body))
+    if form is FORMS["cone"] or (
+        form is FORMS["can"] and (spec.shape in ("cup", "bowl") or is_open(evidence, body))
     ):
-        return _turned(evidence, body, solid.centre * (1, 0, 1), straight_profile(solid))
+        return turned(evidence, body, solid.centre * (1, 0, 1), straight_profile(solid))
     return body
 
 
-def _turned(evidence: Evidence, body: Body, axis: Array, profile: Array) -> Body:
-    def made(hollow: bool) -> Body:
-        shape, centre = revolved(profile, hollow)
-        return replace(body, shape=shape, position=axis + centre, rotation=np.eye(3))
-
-    asked = getattr(body.spec, "shape", None)
-    if asked in ("cup", "bowl"):
-        return made(True)
-    solid = made(False)
-    shown = _open(evidence, solid)
-    return made(True) if not asked and (flares(profile) if shown is None else shown) else solid
-
-
-def _open(evidence: Evidence, body: Body) -> bool | None:
-    """Whether the measured points lie well under an upright body's top; None if none are on it."""
-    if not len(evidence.points) or getattr(body.spec, "shape", None):
-        return None
-    hits = point_hits(evidence, body)
-    on_top = hits.normals(body.shape)[:, 1] > 0.95
-    if on_top.sum() < 10:
-        return None
-    return bool(np.median(depth_gaps(evidence, hits)[on_top]) > 0.12)
-
-
-def _from_world_mesh(body: Body, mesh: trimesh.Trimesh | None) -> Body | None:
-    if mesh is None:
-        return None
-    # It keeps the solid's axes, in which its size is measured.
-    rotation = body.rotation if body.rotation[1, 1] > 0.5 else np.eye(3)
+def _with_mesh(body: Body, mesh: trimesh.Trimesh, rotation: Array) -> Body:
+    """Gives a body a mesh in the world, whose size is measured in the axes of `rotation` [3,3]."""
     shape, centre = from_mesh(trimesh.Trimesh(mesh.vertices @ rotation, mesh.faces, process=False))
     return replace(body, shape=shape, position=rotation @ centre, rotation=rotation)

@@ -7,17 +7,17 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..common import InputError, Progress, cancellable, length, no_progress
-from ..scene.camera import Camera
-from ..scene.files import read_mesh, read_photo
+from ..scene.camera import DEFAULT_PITCH_DEG, Camera
+from ..scene.files import open_picture, photo_lens, photo_pixels, read_mesh
 from ..scene.saved import read_scene
-from ..scene.scene import Body, Scene
+from ..scene.scene import Body, Scene, Surroundings
 from ..scene.shape import PRIMITIVES, from_mesh, primitive
 from ..scene.spec import BodySpec, Shot, suggest
 from .depth import read_depth
+from .floor import bounded
 from .lift import Extras, lift, object_number
 from .masks import read_mask
 from .overlap import check_apart
-from .viewpoint import DEFAULT_PITCH_DEG
 
 
 def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scene:
@@ -27,10 +27,17 @@ def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scen
     if not (shot.image and shot.masks):
         numbered = cancellable(enumerate(shot.bodies, 1), progress)
         bodies = tuple(_body(number, spec, folder) for number, spec in numbered)
-        scene = Scene(_camera(shot, bodies), bodies, shot.ground)
+        if shot.ground.none:
+            bodies = tuple(
+                replace(b, resting=not (b.velocity.any() or b.spin.any())) for b in bodies
+            )
+        camera = _camera(shot, bodies)
+        around = bounded(Surroundings(), shot.ground, camera, bodies)
+        scene = Scene(camera, bodies, shot.ground, surroundings=around)
         check_apart(scene)
         return scene
-    photo = read_photo(shot_path(folder, shot.image))
+    picture = open_picture(shot_path(folder, shot.image))
+    photo = photo_pixels(picture)
     progress(0)
     masks = (
         read_mask(shot_path(folder, shot.masks))
@@ -46,7 +53,8 @@ def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scen
     }
     ground = read_mask(shot_path(folder, shot.ground.mask)) if shot.ground.mask else None
     front = read_mask(shot_path(folder, shot.front)) if shot.front else None
-    return lift(photo, masks, geometry, shot, progress, Extras(meshes, ground, front))
+    extras = Extras(meshes, ground, front, photo_lens(picture))
+    return lift(photo, masks, geometry, shot, progress, extras)
 
 
 def shot_files(shot: Shot, folder: Path) -> list[Path]:

@@ -21,8 +21,15 @@ CLUES = 14.0
 """How many independent measurements an outline is worth."""
 ROUGHNESS = 0.005
 """Real things differ from any form by this share of their size, so a closer fit means little."""
+TOO_TALL = 4.0
+"""Deviations for each unit of log height by which a bearer would hide the feet on its top."""
 
 _FINE = circle(360)
+
+
+def misfit_cost(square: Array) -> Array:
+    """Returns the nats that a mean square misfit costs, in sizes of the object."""
+    return CLUES / 2 * np.log(square + ROUGHNESS**2)
 
 
 class Batch:
@@ -47,6 +54,8 @@ class Batch:
             [np.nan if e.floor is None else (e.floor - e.middle[1]) / e.scale for e in evidence]
         )
         self.thickness = each([np.log(e.thickness or np.nan) for e in evidence])
+        self.unseen = self.ties[each([e.unseen_axis for e in evidence])]
+        self.tallest = each([np.inf if form.may_be_open else e.tallest for e in evidence])
         if self.measured.any():
             own = [(e.points - e.middle) / e.scale for e in evidence]
             self.points = each([np.resize(points, (POINTS, 3)) for points in own])
@@ -86,7 +95,7 @@ class Batch:
     def judge(self) -> tuple[Array, Array]:
         """The errors [B] and the costs [B]."""
         square, odd = self._touches(0.025)[3], self._expectations()[0]
-        cost = CLUES / 2 * np.log(square + ROUGHNESS**2) + dot(odd, odd) / 2 + self.form.handicap
+        cost = misfit_cost(square) + dot(odd, odd) / 2 + self.form.handicap
         return np.sqrt(square - self.noise**2), cost
 
     def _touches(self, looseness: float) -> tuple[Array, Array, Array, Array]:
@@ -123,18 +132,20 @@ class Batch:
 
     def _expectations(self) -> tuple[Array, Array]:
         """What is usual or given, as departures [B,R] in deviations, and their slopes [B,R,8]."""
-        values, (_, _, z, _) = self.values, self.form.ties
-        rows = np.zeros((len(values), len(self.form.usual) + 4, 9))
-        for place, (*weights, value) in enumerate(self.form.usual, 4):
+        values = self.values
+        rows = np.zeros((len(values), len(self.form.usual) + 5, 9))
+        for place, (*weights, value) in enumerate(self.form.usual, 5):
             rows[:, place, 3:7], rows[:, place, 8] = np.array(weights) @ self.ties, value
         rows[:, 0, :3] = 300 * unit(self.eye) * ~self.measured[:, None]
         standing, height = np.isfinite(self.floor), self.half[:, 1]
         rows[:, 1, 1], rows[:, 1, 3:7] = 1, -height[:, None] * self.ties[1]
         rows[:, 1, 8] = np.nan_to_num(self.floor) + height + dot(rows[:, 1, 3:7], values[:, 3:7])
         rows[:, 1] *= 100 * standing[:, None]
-        if z == 2:
-            rows[:, 2, 3], rows[:, 2, 5], rows[:, 2, 8] = -1, 1, np.nan_to_num(self.thickness)
-            rows[:, 2] *= 300 * np.isfinite(self.thickness)[:, None]
+        rows[:, 2, 3:7], rows[:, 2, 8] = self.unseen - self.ties[0], np.nan_to_num(self.thickness)
+        rows[:, 2] *= 300 * (np.isfinite(self.thickness) & rows[:, 2, 3:7].any(axis=1))[:, None]
+        too_tall = (2 * height > self.tallest) & ~self.measured
+        rows[too_tall, 4, 3:7] = TOO_TALL * self.ties[1]
+        rows[too_tall, 4, 8] = TOO_TALL * np.log(self.tallest[too_tall] / 2)
         odd = dot(rows[..., :8], values[:, None]) - rows[..., 8]
         bias = 1.2 * self.form.faces_camera * self.turns
         odd[:, 3], rows[:, 3, 7] = bias * np.sin(values[:, 7]), bias * np.cos(values[:, 7])

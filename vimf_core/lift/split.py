@@ -1,4 +1,4 @@
-"""Splits a mask in which objects touch, at the necks between them."""
+"""Splits a mask at the necks where objects touch, and closes the seams that are no borders."""
 
 import numpy as np
 from scipy import ndimage
@@ -12,6 +12,29 @@ NECK_OF_BALLS = 0.93
 SMALLEST = 0.2
 """A part that is thinner than this share of the thickest stays with its neighbour."""
 WORKING_SIDE = 400
+WIDEST_SEAM = 0.005
+"""Half of a seam's width is at most this share of the picture's long side, or `HAIRLINE`."""
+HAIRLINE = 1.5
+"""Pixels. An enclosed gap whose half width is no more than this is a seam, whatever its length."""
+SEAM_ELONGATION = 14.0
+"""A wider seam's area over the square of its half width. The gap among three balls has 7."""
+
+
+def without_seams(mask: Array) -> Array:
+    """Fills the thin, enclosed gaps that a paint bucket or a brush leaves in a mask [H,W] bool."""
+    closed = mask.copy()
+    for window in ndimage.find_objects(mask.view(np.uint8)):
+        gaps = ndimage.label(np.pad(~mask[window], 1, constant_values=True))[0]
+        # The first gap is the background around everything.
+        if (enclosed := gaps > 1).any():
+            half_widths = np.zeros(gaps.max() + 1)
+            np.maximum.at(
+                half_widths, gaps[enclosed], ndimage.distance_transform_edt(enclosed)[enclosed]
+            )
+            long = np.bincount(gaps.ravel()) > SEAM_ELONGATION * half_widths**2
+            thin = (half_widths <= HAIRLINE) | long & (half_widths <= WIDEST_SEAM * max(mask.shape))
+            closed[window] |= (enclosed & thin[gaps])[1:-1, 1:-1]
+    return closed
 
 
 def split_touching(pieces: Array, progress: Progress) -> Array:

@@ -57,9 +57,10 @@ def _set(clip: Clip) -> trimesh.Trimesh:
     start = np.array([scene.positions.min(axis=0), scene.positions.max(axis=0)])
     reached = np.array([positions.min(axis=(0, 1)), positions.max(axis=(0, 1))])
     low, high = np.clip(reached, start[0] - 3 * room, start[1] + 3 * room) + [[-room], [room]]
-    floor = scene.surroundings.floor
-    low[1] = floor - room / 30
-    parts = [trimesh.creation.box(bounds=[low, (high[0], floor, high[2])])]
+    floor, parts = scene.surroundings.floor, []
+    if scene.surroundings.has_floor:
+        low[1] = floor - room / 30
+        parts.append(trimesh.creation.box(bounds=[low, (high[0], floor, high[2])]))
     box = np.column_stack([np.vstack([np.eye(3), -np.eye(3)]), np.append(-high, low)])
     for slab in scene.surroundings.slabs:
         corners = slab.placed(slab.shape.mesh.vertices)

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..common import Array, times
+from ..common import Array, times, unit
 
 DEFAULT_FOV_DEG = 40.0
 """Across the picture's long side, when nothing tells the lens."""
+DEFAULT_PITCH_DEG = 12.0
+"""Of a scene that has no photo."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,12 @@ class Camera:
         return float(np.degrees(2 * np.arctan(self.width / 2 / self.focal[0])))
 
     @property
+    def long_side_deg(self) -> float:
+        """The field of view across the picture's long side."""
+        halves = np.divide((self.width, self.height), 2 * self.focal)
+        return float(np.degrees(2 * np.arctan(halves.max())))
+
+    @property
     def pitch_deg(self) -> float:
         return float(np.degrees(np.arcsin(np.clip(-self.forward[1], -1, 1))))
 
@@ -85,6 +93,10 @@ class Camera:
         """Pixels [...,2] -> world directions [...,3], scaled to reach depth 1."""
         plane = (pixels - self.centre) / (self.focal * (1, -1))
         return times(plane, self.rotation[:, :2].T) + self.forward
+
+    def descent_deg(self, pixels: Array) -> Array:
+        """Pixels [...,2] -> [...] the degrees by which their rays point under the horizon."""
+        return np.degrees(np.arcsin(np.clip(-unit(self.rays(pixels))[..., 1], -1, 1)))
 
     def contains(self, pixels: Array) -> Array:
         """Pixels [...,2] -> [...] bool, false for NaN."""

@@ -10,7 +10,7 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from ..common import Array, InputError
 from .checking import MAX_TEXT, checked, parse_json
@@ -18,6 +18,9 @@ from .late import trimesh
 from .spec import MAX_FACES, MAX_PIXELS, Shot
 
 MESH_FILES = (".ply", ".obj", ".stl", ".glb")
+FRAME_MM = (25.0, 35.3)
+"""The sides to which an equivalent focal length refers: between those of 4:3 and of 3:2."""
+FOCAL_RANGE_MM = (10, 1200)
 
 
 @contextmanager
@@ -109,7 +112,27 @@ def open_picture(path: Path) -> Image.Image:
 
 def read_photo(path: Path) -> Array:
     """[H,W,3] uint8."""
-    picture = open_picture(path)
+    return photo_pixels(open_picture(path))
+
+
+def photo_lens(picture: Image.Image) -> tuple[float, float, float, float] | None:
+    """Returns fx, fy, cx and cy as shares of the photo's sides, if its EXIF gives the lens.
+
+    A photo that was cropped to another aspect is taken to have kept one side whole.
+    """
+    exif = picture.getexif().get_ifd(ExifTags.IFD.Exif)
+    millimetres = exif.get(ExifTags.Base.FocalLengthIn35mmFilm)
+    if (
+        not isinstance(millimetres, int)
+        or not FOCAL_RANGE_MM[0] <= millimetres <= FOCAL_RANGE_MM[1]
+    ):
+        return None
+    focal = millimetres * float(np.divide(sorted(picture.size), FRAME_MM).max())
+    return focal / picture.width, focal / picture.height, 0.5, 0.5
+
+
+def photo_pixels(picture: Image.Image) -> Array:
+    """[H,W,3] uint8."""
     if picture.mode.startswith("I"):
         picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
     elif picture.mode == "F":

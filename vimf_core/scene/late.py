@@ -1,20 +1,32 @@
-"""trimesh, imported when it is first used: it would double what the pack adds to ComfyUI's start.
+"""Libraries that are imported when they are first used, to keep ComfyUI's start quick.
 
-A module whose annotations name it needs `from __future__ import annotations`.
+A module whose annotations name one needs `from __future__ import annotations`.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["trimesh"]
+from ..common import InputError
+
+__all__ = ["cv2", "trimesh"]
 
 
-class _Trimesh:
+class _LateModule:
+    def __init__(self, module: str, distribution: str) -> None:
+        self._module, self._distribution = module, distribution
+
     def __getattr__(self, name: str) -> Any:
-        return getattr(import_module("trimesh"), name)
+        try:
+            return getattr(import_module(self._module), name)
+        except ImportError as error:
+            raise InputError(
+                f"Cannot load {self._module} ({error}); run: pip install {self._distribution}"
+            ) from None
 
 
 if TYPE_CHECKING:
+    import cv2
     import trimesh
 else:
-    trimesh = _Trimesh()
+    cv2 = _LateModule("cv2", "opencv-python-headless")
+    trimesh = _LateModule("trimesh", "trimesh")

@@ -30,8 +30,8 @@ from .spec import (
 )
 
 SUFFIX = ".vimf"
-VERSION = 2
-"""Version 1 is the same, without `front` and a body's `held`."""
+VERSION = 3
+"""Version 2 lacks `doubts` and a body's `stands_on`. Version 1 also lacks `front` and `held`."""
 
 Rotation = tuple[Point, Point, Point]
 _Far = Annotated[float, Field(ge=-1e7, le=1e7)]
@@ -61,6 +61,7 @@ class _Body(Spec):
     spin: tuple[Spin, Spin, Spin]
     resting: bool
     offset: Point
+    stands_on: int | None = Field(default=None, ge=0, le=MAX_OBJECTS)
 
 
 class _Scene(Spec):
@@ -71,6 +72,7 @@ class _Scene(Spec):
     ground: SurfaceSpec
     floor: _Far
     notes: tuple[str, ...]
+    doubts: tuple[str, ...] = ()
 
 
 def write_scene(scene: Scene, path: Path) -> None:
@@ -94,7 +96,7 @@ def write_scene(scene: Scene, path: Path) -> None:
         own = {key: value for key, value in vars(body).items() if key != "shape"}
         bodies.append(_plain(own | {"kind": shape.kind, "size": shape.size, "spec": spec}))
     ground = scene.ground.model_dump(include=set(SurfaceSpec.model_fields))
-    rest = {"ground": ground, "floor": around.floor, "notes": scene.notes}
+    rest = {"ground": ground, "floor": around.floor, "notes": scene.notes, "doubts": scene.doubts}
     header = checked(
         _Scene, {"camera": _plain(vars(scene.camera)), "bodies": bodies, **rest}, "The scene"
     )
@@ -143,6 +145,7 @@ def _scene(header: _Scene, arrays: dict[str, Array]) -> Scene:
             np.array(b.spin),
             b.resting,
             np.array(b.offset),
+            b.stands_on,
         )
         for place, b in enumerate(header.bodies)
     ]
@@ -155,6 +158,8 @@ def _scene(header: _Scene, arrays: dict[str, Array]) -> Scene:
         s.number or not s.spec.fixed for s in slabs
     ):
         raise ValueError("its objects are not numbered properly")
+    if {b.stands_on for b in bodies} - {None, 0, *(b.number for b in objects)}:
+        raise ValueError("an object stands on one that is missing")
     for body in objects:
         body.check_inertia()
     photo, labels, front, depth = map(arrays.get, ("photo", "labels", "front", "depth"))
@@ -172,7 +177,8 @@ def _scene(header: _Scene, arrays: dict[str, Array]) -> Scene:
     ):
         raise ValueError("its depth is none")
     around = Surroundings(header.floor, slabs, depth)
-    return Scene(camera, objects, header.ground, photo, labels, header.notes, around, front)
+    notes, doubts = header.notes, header.doubts
+    return Scene(camera, objects, header.ground, photo, labels, notes, around, front, doubts)
 
 
 def _shape(body: _Body, arrays: dict[str, Array], place: int) -> Shape:

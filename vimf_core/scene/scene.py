@@ -1,6 +1,7 @@
 """Bodies, and the scene that holds them at time zero."""
 
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,14 +9,36 @@ from scipy.spatial.transform import Rotation
 
 from ..common import UP, Array, InputError
 from .camera import Camera
-from .materials import MATERIALS, UNNAMED, UNNAMED_BALL
-from .shape import Shape
+from .materials import MATERIALS, UNNAMED, UNNAMED_BALL, Material
+from .shape import Shape, past_sides
 from .spec import PhysicalSpec, SurfaceSpec
+
+NO_FLOOR = -1e5
+"""The floor's height in metres where there is none. Nothing falls that far in the longest clip."""
 
 
 def _comparable(name: str) -> str:
     """Names that look alike are alike, whatever their case, spacing or accents' encoding."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def find_object(reference: int | str, numbered: Sequence[tuple[int, str | None]]) -> int:
+    """Returns the index of the object with this number or name, among numbers and their names."""
+    word = _comparable(str(reference))
+    found = [k for k, (number, _) in enumerate(numbered) if str(number) == word] or [
+        k for k, (_, name) in enumerate(numbered) if name and _comparable(name) == word
+    ]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise InputError(f"Several objects are named {reference!r}; use a number instead.")
+    known = ", ".join(object_label(*each) for each in numbered)
+    raise InputError(f"There is no object {reference!r}; the scene has {known}.")
+
+
+def object_label(number: int, name: str | None) -> str:
+    """Returns what messages call an object."""
+    return f"object {number}" + (f" ({name})" if name else "")
 
 
 def _zero() -> Array:
@@ -35,6 +58,7 @@ class Body:
         spin: [3] rad/s in world axes.
         resting: it stays exactly still until it is pushed or touched.
         offset: [3] metres from where it was photographed to `position`.
+        stands_on: the number of what bears it in the photo, 0 for the ground, or None.
     """
 
     number: int
@@ -46,6 +70,7 @@ class Body:
     spin: Array = field(default_factory=_zero)
     resting: bool = False
     offset: Array = field(default_factory=_zero)
+    stands_on: int | None = None
 
     def check_inertia(self) -> None:
         """Refuses one that the user gave in the wrong unit."""
@@ -58,9 +83,7 @@ class Body:
 
     @property
     def label(self) -> str:
-        if not self.number:
-            return "the surroundings"
-        return f"object {self.number}" + (f" ({self.spec.name})" if self.spec.name else "")
+        return object_label(self.number, self.spec.name) if self.number else "the surroundings"
 
     @property
     def photographed(self) -> Array:
@@ -80,7 +103,9 @@ class Body:
     @property
     def inertia(self) -> Array:
         """[3,3] kg m² in the shape's axes."""
-        return np.diag(self.spec.inertia) if self.spec.inertia else self.mass * self.shape.inertia
+        if self.spec.inertia:
+            return np.diag(self.spec.inertia)
+        return self.mass * self.material.inertia_factor * self.shape.inertia
 
     @property
     def clearance(self) -> float:
@@ -105,20 +130,24 @@ class Body:
             return self
         return replace(self, position=self.position + by, offset=self.offset + by, resting=False)
 
+    @property
+    def material(self) -> Material:
+        unnamed = UNNAMED_BALL if self.shape.kind == "sphere" else UNNAMED
+        return MATERIALS[self.spec.material] if self.spec.material else unnamed
+
     def material_value(self, key: str) -> float:
         """A field of `Material`: the user's value, or else the material's."""
-        unnamed = UNNAMED_BALL if self.shape.kind == "sphere" else UNNAMED
-        material = MATERIALS[self.spec.material] if self.spec.material else unnamed
         given = getattr(self.spec, key, None)
-        return float(getattr(material, key) if given is None else given)
+        return float(getattr(self.material, key) if given is None else given)
 
 
 @dataclass(frozen=True, eq=False)
 class Surroundings:
-    """What the depth showed besides the objects. By default, only an endless ground at y = 0.
+    """What there is besides the objects. By default, only an endless ground at y = 0.
 
     Attributes:
-        floor: the height of the endless ground in metres; below 0 if the objects are on a table.
+        floor: the height of the endless ground in metres. It is below 0 if the objects are on a
+            table, and `NO_FLOOR` if there is none.
         slabs: fixed bodies with the number 0: that table, and walls, shelves and other things.
         depth: [h,w] float32 over the whole photo, in metres: what is further away is hidden.
     """
@@ -127,9 +156,25 @@ class Surroundings:
     slabs: tuple[Body, ...] = ()
     depth: Array | None = None
 
+    @property
+    def has_floor(self) -> bool:
+        return self.floor > NO_FLOOR
+
+    def covers(self, points: Array) -> Array:
+        """Returns [...] bool: whether there is ground at y = 0 under the points [...,3]."""
+        covered = np.full(points.shape[:-1], not self.floor)
+        for slab in self.slabs:
+            if (
+                np.isclose(slab.position[1], -slab.shape.size[1] / 2, atol=0)
+                and slab.rotation[1, 1] == 1
+            ):
+                covered |= past_sides(slab.shape.polygon, (points - slab.position)[..., ::2]) <= 0
+        return covered
+
     def scaled(self, zoom: float) -> "Surroundings":
         depth = None if self.depth is None else self.depth * np.float32(zoom)
-        return Surroundings(self.floor * zoom, tuple(s.scaled(zoom) for s in self.slabs), depth)
+        floor = self.floor * zoom if self.has_floor else NO_FLOOR
+        return Surroundings(floor, tuple(s.scaled(zoom) for s in self.slabs), depth)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +186,7 @@ class Scene:
         labels: [H,W] uint8, each pixel's object number in the photo, 0 for background.
         front: [H,W] uint8, 255 on what stays in front of every body, such as a hand.
         notes: what had to be assumed, as sentences for the user.
+        doubts: the guesses that may well be wrong, each as a sentence with its cure.
     """
 
     camera: Camera
@@ -151,6 +197,7 @@ class Scene:
     notes: tuple[str, ...] = ()
     surroundings: Surroundings = Surroundings()
     front: Array | None = None
+    doubts: tuple[str, ...] = ()
 
     @property
     def numbers(self) -> Array:
@@ -189,15 +236,4 @@ class Scene:
 
     def index(self, reference: int | str) -> int:
         """The place in `bodies` of the object with this number or name."""
-        word = _comparable(str(reference))
-        found = [k for k, body in enumerate(self.bodies) if str(body.number) == word] or [
-            k
-            for k, body in enumerate(self.bodies)
-            if body.spec.name and _comparable(body.spec.name) == word
-        ]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            raise InputError(f"Several objects are named {reference!r}; use a number instead.")
-        known = ", ".join(body.label for body in self.bodies)
-        raise InputError(f"There is no object {reference!r}; the scene has {known}.")
+        return find_object(reference, [(body.number, body.spec.name) for body in self.bodies])

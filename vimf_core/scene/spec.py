@@ -23,6 +23,8 @@ from .materials import MATERIALS
 MAX_OBJECTS = 255
 MAX_FACES = 10_000_000
 MAX_PUSHES = 255
+MAX_CORNERS = 64
+"""Of the ground's outline."""
 MAX_SPEED = 200.0
 MAX_FRAMES = 1001
 MAX_SAMPLES = 20_001
@@ -45,6 +47,12 @@ def _share(value: float) -> float:
     return value
 
 
+def _spot_or_point(place: tuple[float, ...]) -> tuple[float, ...]:
+    if len(place) not in (2, 3):
+        raise ValueError("give a spot [x, y] in the photo, or for 'bodies' a point [x, y, z]")
+    return tuple(map(_share, place)) if len(place) == 2 else place
+
+
 Word = BeforeValidator(_word)
 Share = Annotated[float, AfterValidator(_share)]
 """Of the photo's width or height, from its left or top. Outside 0 to 1 is off screen."""
@@ -56,6 +64,8 @@ Pixel = Annotated[float, Field(ge=-1e5, le=1e5)]
 Speed = Annotated[float, Field(ge=-MAX_SPEED, le=MAX_SPEED)]
 Spin = Annotated[float, Field(ge=-2000, le=2000)]
 Point = tuple[Metres, Metres, Metres]
+Place = Annotated[tuple[Metres, ...], AfterValidator(_spot_or_point)]
+"""A spot [x, y] in shares of the photo, or among `bodies` a world point [x, y, z]."""
 Action = Literal["push", "topple", "drop", "throw", "spin"]
 Direction = Literal["left", "right", "forward", "back"]
 OBJECT_SHAPES = ("box", "sphere", "cylinder", "egg", "bottle", "cup", "bowl", "blob")
@@ -79,10 +89,11 @@ class PhysicalSpec(SurfaceSpec):
 
     @field_validator("material")
     @classmethod
-    def _known_material(cls, name: str | None) -> str | None:
-        if name is not None and name not in MATERIALS:
+    def _known_material(cls, name: str) -> str:
+        known = re.sub(r"[\s-]+", "_", name)
+        if known not in MATERIALS:
             raise ValueError(f"unknown material {name!r}; {suggest(name, list(MATERIALS))}")
-        return name
+        return known
 
 
 class ObjectSpec(PhysicalSpec):
@@ -90,6 +101,7 @@ class ObjectSpec(PhysicalSpec):
     thickness: float | None = Field(default=None, ge=0.01, le=100)
     ignore_depth: bool = False
     airborne: bool = False
+    stands_on: int | Annotated[str, Field(max_length=200)] | None = None
     offset: Point = (0, 0, 0)
 
     @field_validator("shape")
@@ -114,11 +126,28 @@ class ObjectSpec(PhysicalSpec):
 
 
 class GroundSpec(SurfaceSpec):
-    """Its surface, and for a photo with depth, how it is found."""
+    """Its surface, where it is, and for a photo with depth, how it is found."""
 
     mask: str | None = None
     ignore_depth: bool = False
     endless: bool = False
+    at: Place | None = None
+    outline: tuple[Place, ...] | None = Field(default=None, min_length=3, max_length=MAX_CORNERS)
+    none: bool = False
+
+    @model_validator(mode="after")
+    def _one_ground(self) -> "GroundSpec":
+        for key in ("at", "outline", "mask", "endless"):
+            if self.none and getattr(self, key):
+                raise ValueError(f"'none' says that there is no ground; remove it, or '{key}'")
+        if self.endless and self.outline:
+            raise ValueError("an 'endless' ground has no 'outline'; remove one of the two")
+        return self
+
+    @property
+    def places(self) -> tuple[tuple[float, ...], ...]:
+        """Every spot or world point that it names."""
+        return (*([self.at] if self.at else []), *(self.outline or ()))
 
 
 class BodySpec(PhysicalSpec):
@@ -240,6 +269,16 @@ class LiftSpec(Spec):
     pick: tuple[int, ...] = ()
     drop: tuple[int, ...] = ()
     ground: GroundSpec = GroundSpec()
+
+    @model_validator(mode="after")
+    def _places_suit_the_source(self) -> "LiftSpec":
+        in_world = bool(getattr(self, "bodies", ()))
+        if any(len(place) != (3 if in_world else 2) for place in self.ground.places):
+            wanted = "points [x, y, z] in metres" if in_world else "spots [x, y] in the photo"
+            raise ValueError(f"give 'ground.at' and 'ground.outline' as {wanted}")
+        if in_world and any(place[1] for place in self.ground.places):
+            raise ValueError("the ground is y = 0; give its points that height")
+        return self
 
 
 class Shot(LiftSpec, TakeSpec):

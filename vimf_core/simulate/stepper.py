@@ -41,6 +41,8 @@ class Stepper:
         self.system, self.state, self.network, self.sleep = system, state, network, sleep
         self._calm = np.zeros(len(state.awake))
         self._touching = np.zeros((0, 2), int)
+        worlds = np.arange(0, len(state.awake), system.count)
+        self._stacked = (worlds[:, None, None] + system.stacked).reshape(-1, 2)
         self._held_keys = np.full(1, -1)
         self._held_forces = np.zeros((1, 6))
 
@@ -94,7 +96,10 @@ class Stepper:
             ahead = near.gap - np.maximum(near.closing, 0) * system.longest_step
             touched = (ahead < system.slop[bodies[:, 0], bodies[:, 1]])[:, None]
             self._touching = near.rows[touched[:, 0]]
-            woken = near.rows[touched & state.free[near.rows] & ~state.awake[near.rows]]
+            # A lifted body may not quite touch its bearer, and must not hang on once that moves.
+            upper, lower = self._stacked.T
+            stirred = np.concatenate([self._touching.ravel(), upper[state.awake[lower]]])
+            woken = stirred[state.free[stirred] & ~state.awake[stirred]]
             if not len(woken):
                 state.twist[~state.awake] = 0
                 return near

@@ -53,6 +53,10 @@ class System:
         self.inverse_mass = self.free / np.where(self.free, self.mass, 1)
         self.inertia = np.array([body.inertia for body in bodies] + [np.eye(3)])
         self.inverse_inertia = np.linalg.inv(self.inertia) * self.free[:, None, None]
+        places = {body.number: k for k, body in enumerate(scene.bodies)}
+        borne = [(k, places[b.stands_on]) for k, b in enumerate(bodies) if b.stands_on in places]
+        self.stacked = np.array(borne, int).reshape(-1, 2)
+        """[S,2] each body that the photo shows on another, and that one."""
         self.radius = np.array([shape.radius for shape in self.shapes] + [np.inf])
         self.free_radius = np.where(self.free, self.radius, 0)
 

@@ -30,6 +30,11 @@ def roll_out(
     progress: Progress,
 ) -> list[Rollout]:
     """Mass and materials are no inputs of this network, so it ignores them."""
+    if not scene.surroundings.has_floor:
+        raise InputError(
+            "The paper's network knows only an endless ground; remove 'ground.none' and "
+            "'ground.outline', or use the shipped contact network."
+        )
     with torch.inference_mode():
         return [_Run(network, scene, each).rollout(seconds, progress) for each in variants]
 

@@ -1,0 +1,123 @@
+"""Measures the picture around the objects: its focus, its shadows, its grain and its edges."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from ..common import Array
+from ..scene.camera import fitted_size, resampled
+from .outline import Outline
+from .segments import line_segments
+
+LONG_SIDE = 384
+BLACK_LEVEL = 25.0
+"""Added before the logarithm of brightness is taken, so that noise in the dark is no texture."""
+FINE_NOISE, COARSE_NOISE = 0.001, 0.003
+"""Changes of log brightness that even a plain surface has, at the two scales that are compared."""
+STRONG_EDGE = 0.03
+"""Log brightness per pixel. Stronger edges count no more than this."""
+FAINT_EDGE = 0.0005
+UPRIGHT_TOLERANCE = 0.08
+"""Radians within which an edge counts as upright."""
+LOOK_TOLERANCES = np.array([22, 6, 6, 0.4])
+"""Two patches of one surface differ by about this much, in Y, Cb, Cr and the log of their grain."""
+FEWEST_PIXELS = 20
+
+
+class Appearance:
+    """One photo in few pixels. Each measure is worked out when it is first needed."""
+
+    def __init__(self, photo: Array, labels: Array) -> None:
+        size = fitted_size(photo.shape[1], len(photo), LONG_SIDE)
+        small = Image.fromarray(photo).resize(size, Image.Resampling.LANCZOS, reducing_gap=2)
+        self.colours = np.asarray(small.convert("YCbCr"), np.float32)
+        self.light = np.log(self.colours[..., 0] + BLACK_LEVEL)
+        self.labels, self.zoom = resampled(labels, *size), size[0] / labels.shape[1]
+        self.background = ndimage.maximum_filter(self.labels, 7) == 0
+        self.rows, self.columns = np.ogrid[: size[1], : size[0]]
+        self._photo = photo
+
+    @cached_property
+    def segments(self) -> Array:
+        """[N,2,2] the ends of its straight edges, in shares of its long side."""
+        return line_segments(self._photo)
+
+    @cached_property
+    def _detail(self) -> tuple[Array, Array]:
+        """The size [h,w] of the fine changes of brightness, and of the coarse ones."""
+        first, second, third = (ndimage.gaussian_filter(self.light, blur) for blur in (1, 2, 5))
+        return np.abs(self.light - first), np.abs(second - third)
+
+    @cached_property
+    def _edges(self) -> tuple[Array, Array]:
+        """The strength [h,w] of edges, and the radians [h,w] by which they are not upright."""
+        down, across = (
+            ndimage.gaussian_filter(self.light, 1.5, order) for order in ((1, 0), (0, 1))
+        )
+        return np.minimum(np.hypot(across, down), STRONG_EDGE), np.arctan2(down, across)
+
+    def _around_foot(self, outline: Outline) -> Array:
+        """Returns [h,w] bool, the background beside and in front of an object's lowest part."""
+        (x, y), (width, height) = outline.foot * self.zoom, outline.sides * self.zoom
+        size = max(width, height)
+        beside = np.abs(self.columns - x) < width / 2 + 0.4 * size + 5
+        level = (self.rows > y - 0.08 * height) & (self.rows < y + 0.2 * size + 6)
+        return np.asarray(beside & level & self.background)
+
+    def ground_sharpness(self, outline: Outline) -> float:
+        """Returns the log of fine over coarse detail around an object's foot; NaN if unseen."""
+        fine, coarse = self._detail_at_foot(outline)
+        return float(np.log((fine + FINE_NOISE) / (coarse + COARSE_NOISE)))
+
+    def clutter(self, outline: Outline) -> float:
+        """Returns the coarse detail around an object's foot, in log brightness; NaN if unseen."""
+        return self._detail_at_foot(outline)[1]
+
+    def _detail_at_foot(self, outline: Outline) -> list[float]:
+        where = self._around_foot(outline)
+        seen = where.sum() >= FEWEST_PIXELS
+        return [float(each[where].mean()) if seen else np.nan for each in self._detail]
+
+    def contact_shadow(self, outline: Outline) -> float:
+        """Returns how much darker, as a log, the ground is at an object's foot than further out."""
+        own, size = self.labels == outline.number, outline.size * self.zoom
+        top = (outline.foot[1] - 0.2 * outline.sides[1]) * self.zoom
+        low, apart = (self.rows > top) & (self.labels == 0), ndimage.distance_transform_edt(~own)
+        near = low & (apart > 1.5) & (apart < 2.5 + 0.02 * size)
+        far = low & (apart > 3 + 0.1 * size) & (apart < 6 + 0.2 * size)
+        if min(near.sum(), far.sum()) < FEWEST_PIXELS:
+            return np.nan
+        return float(self.light[far].mean() - self.light[near].mean())
+
+    def ground_at_top(self, outlines: Sequence[Outline]) -> float:
+        """Returns the share of the picture's top quarter that looks like the ground at the feet."""
+        grain = self._detail[0][..., None]
+        weight = self.background[..., None].astype(np.float32)
+        sums = ndimage.uniform_filter(
+            np.dstack([self.colours, grain, weight**0]) * weight, (9, 9, 0)
+        )
+        looks = sums[..., :4] / np.maximum(sums[..., 4:], 1e-4)
+        looks[..., 3] = np.log(looks[..., 3].clip(0) + 4 * FINE_NOISE)
+        ground = looks[np.any([self._around_foot(outline) for outline in outlines], axis=0)]
+        top = looks[self.background & (self.rows < len(looks) / 4)]
+        if min(len(ground), len(top)) < FEWEST_PIXELS:
+            return np.nan
+        ground, top = ground[:: 1 + len(ground) // 60], top[:: 1 + len(top) // 2000]
+        unlike = (((top[:, None] - ground) / LOOK_TOLERANCES) ** 2).sum(axis=2).min(axis=1)
+        return float(np.exp(-unlike / 2).mean())
+
+    def upright_edges(self) -> float:
+        """Returns the share of the background's edges that are upright, beyond chance."""
+        strength, angle = self._edges
+        upright = np.exp(-((np.sin(angle) / UPRIGHT_TOLERANCE) ** 2))
+        beyond_chance = upright - UPRIGHT_TOLERANCE / np.sqrt(np.pi)
+        total = ((strength + FAINT_EDGE) * self.background).sum()
+        return float((strength * beyond_chance * self.background).sum() / max(total, FAINT_EDGE))
+
+    def square_edges(self) -> float:
+        """Is 1 if all edges are upright or level in the picture, and 0 if they run every way."""
+        strength, angle = self._edges
+        return float((strength * np.cos(4 * angle)).sum() / (strength + FAINT_EDGE).sum())

@@ -1,0 +1,140 @@
+"""Decides what each object stands on and which are in the air, from the photo and the settings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+
+from ..common import Array, InputError
+from ..scene.camera import Camera
+from ..scene.scene import find_object, object_label
+from ..scene.spec import GroundSpec, ObjectSpec
+from .appearance import Appearance
+from .floor import landing_place
+from .outline import Outline
+from .stacking import Footings, seen_bearers
+
+Bearers = tuple[int, ...] | None
+"""The objects that bear one, the main one first. None is the air, and no object is the ground."""
+
+GROUND_NAMES = ("ground", "0")
+LOWEST_FOOT_DEG = 1.0
+"""A foot that is seen from a lower angle than this is not on the ground."""
+LEVEL_VIEW_DEG = 25.0
+"""From higher up, the ground is behind whatever the photo shows."""
+NO_SHADOW = 0.04
+"""The ground at a foot is darker than this, as a log, wherever the two touch."""
+ROUND_FOOT = 0.55
+"""From this `foot_roundness` on, an outline has no flat base."""
+OUT_OF_FOCUS, BUSY = -0.7, 0.02
+"""Around a thing that hangs, `ground_sharpness` is under the first and `clutter` over the second."""
+
+
+@dataclass(frozen=True, eq=False)
+class Arrangement:
+    """Objects go by their numbers.
+
+    Attributes:
+        stated: the objects whose bearers the user gave, or ruled out.
+        unshadowed: those that were put on the ground, though nothing shows them touching it.
+        landing: [3] the point of the ground under what is in the air, if nothing else tells it.
+        landing_stated: the user gave that point.
+        landing_seen: the photo shows a floor there.
+    """
+
+    bearers: Mapping[int, Bearers]
+    stated: frozenset[int]
+    unshadowed: frozenset[int]
+    landing: Array
+    landing_stated: bool
+    landing_seen: bool
+
+
+def stated_bearers(specs: Mapping[int, ObjectSpec], ground: GroundSpec) -> dict[int, Bearers]:
+    """Reads `stands_on` and `airborne` of the lifted objects, and refuses what cannot be."""
+    numbered, stated = [(number, spec.name) for number, spec in specs.items()], {}
+    for number, spec in specs.items():
+        label = object_label(number, spec.name)
+        if spec.stands_on is None:
+            continue
+        if spec.airborne:
+            raise InputError(f"Remove 'stands_on' from {label}, or else 'airborne' and 'held'.")
+        on_ground = str(spec.stands_on).strip().lower() in GROUND_NAMES
+        if on_ground and ground.none:
+            raise InputError(f"There is no ground for {label} to stand on; remove 'ground.none'.")
+        stated[number] = () if on_ground else (numbered[find_object(spec.stands_on, numbered)][0],)
+    try:
+        TopologicalSorter(stated).prepare()
+    except CycleError as error:
+        circle = " on ".join(map(str, error.args[1][::-1]))
+        raise InputError(
+            f"'stands_on' goes in a circle ({circle}); end it on the ground."
+        ) from None
+    return {**{number: None for number, spec in specs.items() if spec.airborne}, **stated}
+
+
+def arranged(
+    camera: Camera,
+    seen: Sequence[Outline],
+    footings: Footings,
+    stated: Mapping[int, Bearers],
+    ground: GroundSpec,
+    picture: Appearance,
+) -> Arrangement:
+    by_number, bearers, unshadowed = {each.number: each for each in seen}, dict(stated), set()
+    for number, outline in by_number.items():
+        if number in stated:
+            continue
+        under = seen_bearers(outline, footings[number], by_number, camera)
+        bearers[number] = tuple(n for n in under if not _rests_on(n, number, bearers))
+        if bearers[number]:
+            continue
+        if ground.none or camera.descent_deg(outline.foot) < LOWEST_FOOT_DEG:
+            bearers[number] = None
+        elif _shows_no_contact(camera, outline, picture):
+            unshadowed.add(number)
+    # One thing that plainly stands shows that there is a ground for the others too.
+    grounded = {number for number, under in bearers.items() if under == ()}
+    if grounded <= unshadowed and not ground.outline:
+        hanging = {n for n in unshadowed if _is_among_blur(by_number[n], picture)}
+        bearers |= dict.fromkeys(hanging)
+        unshadowed -= hanging
+    if ground.at and None not in bearers.values():
+        spot = np.multiply(ground.at, (camera.width, camera.height))
+        free = [by_number[n] for n in grounded - set(stated)]
+        over = [each for each in free if spot[1] > each.foot[1] + each.size / 4]
+        if over:
+            bearers[min(over, key=lambda each: abs(each.foot[0] - spot[0])).number] = None
+    flying = [by_number[n] for n, under in bearers.items() if under is None]
+    landing, shown = landing_place(camera, flying, ground, picture)
+    return Arrangement(
+        bearers,
+        frozenset(stated),
+        frozenset(() if ground.places else unshadowed),
+        landing,
+        bool(ground.at),
+        shown,
+    )
+
+
+def _rests_on(upper: int, lower: int, bearers: Mapping[int, Bearers]) -> bool:
+    """Tells whether `upper` is already known to stand on `lower`, directly or not."""
+    found = [upper]
+    for number in found:
+        found += [n for n in bearers.get(number) or () if n not in found]
+    return lower in found
+
+
+def _shows_no_contact(camera: Camera, outline: Outline, picture: Appearance) -> bool:
+    """Tells whether an object has neither a flat base nor a shadow at its foot."""
+    return bool(
+        camera.pitch_deg < LEVEL_VIEW_DEG
+        and outline.foot_roundness > ROUND_FOOT
+        and picture.contact_shadow(outline) < NO_SHADOW
+    )
+
+
+def _is_among_blur(outline: Outline, picture: Appearance) -> bool:
+    """Tells whether all around an object's foot is far behind it, as foliage out of focus is."""
+    return picture.ground_sharpness(outline) < OUT_OF_FOCUS and picture.clutter(outline) > BUSY

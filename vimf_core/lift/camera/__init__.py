@@ -1,0 +1,1 @@
+"""Finds the camera from one photo. Each cue rates the same grid of lenses and pitches."""

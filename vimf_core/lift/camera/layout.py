@@ -1,0 +1,65 @@
+"""Rates cameras by where the objects are in the picture.
+
+What stands on the ground is under the horizon, and the lower it is in the picture the nearer it
+is. Objects of one scene then have similar sizes, and those of one shape often the same.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from ...common import Array
+from ...scene.camera import Camera
+from ..outline import Outline, same_outline
+
+LOWEST_DESCENT_DEG, DESCENT_SPREAD_DEG = 2.0, 1.5
+"""A foot on the ground is hardly ever seen from a lower angle than the first."""
+SIZE_SPREAD = 0.6
+"""The usual standard deviation of the logarithms of the sizes in one scene."""
+TWIN_SHARE, TWIN_SPREAD, TWIN_PEAK = 0.6, 0.06, 5.0
+"""How often two of one shape have one size, how exactly, and how much likelier that makes it."""
+MOST_TWINS = 6
+DISTANCE_SPREAD = 0.02
+"""The relative error of a measured distance."""
+HANGING_SHARE = 0.15
+"""How often the objects hang, against standing, in a view that is level or from below."""
+STEEPEST_HANGING_DEG, HANGING_SPREAD_DEG = 15.0, 5.0
+MOST_OBJECTS = 24
+
+
+def layout_scores(
+    cameras: Sequence[Camera], standing: Sequence[Outline], distances: Mapping[int, float]
+) -> tuple[Array, Array]:
+    """Returns [C] log likelihoods if the objects stand on the ground, and [C] if they hang.
+
+    Args:
+        distances: each object's measured depth, up to one factor, by number.
+    """
+    pitches = np.array([camera.pitch_deg for camera in cameras])
+    if not standing:
+        return 0 * pitches, np.full(len(pitches), -np.inf)
+    standing = sorted(standing, key=lambda outline: -outline.size)[:MOST_OBJECTS]
+    feet, sizes = np.array([o.foot for o in standing]), np.log([o.size for o in standing])
+    descents = np.array([camera.descent_deg(feet) for camera in cameras])
+    far = -np.log([np.maximum(-camera.rays(feet)[:, 1], 0.02) for camera in cameras])
+    twins = np.nonzero(np.triu(same_outline(standing), 1))
+    stand = log_expit((descents - LOWEST_DESCENT_DEG) / DESCENT_SPREAD_DEG).sum(axis=1)
+    stand += _size_scores(sizes + far, twins)
+    hang = np.log(HANGING_SHARE * expit((STEEPEST_HANGING_DEG - pitches) / HANGING_SPREAD_DEG))
+    hang += _size_scores(sizes[None], twins)
+    measured = [k for k, outline in enumerate(standing) if outline.number in distances]
+    if len(measured) > 1:
+        misses = far[:, measured] - np.log([distances[standing[k].number] for k in measured])
+        # Depths that agree with the ground are far less than `SIZE_SPREAD` off.
+        stand -= 2 * (len(measured) - 1) * np.log(misses.std(axis=1) / DISTANCE_SPREAD / 10 + 0.1)
+    return stand, hang
+
+
+def _size_scores(sizes: Array, twins: tuple[Array, ...]) -> Array:
+    """Returns [C] log likelihoods for log sizes [C,K], given the pairs that have one shape."""
+    count, (first, second) = sizes.shape[1], twins
+    equal = TWIN_PEAK * np.exp(-(((sizes[:, first] - sizes[:, second]) / TWIN_SPREAD) ** 2) / 2)
+    pairs = np.log(1 - TWIN_SHARE + TWIN_SHARE * equal).sum(axis=1)
+    independent = min(count - 1, MOST_TWINS, len(first)) / max(len(first), 1)
+    return np.asarray(pairs * independent - sizes.var(axis=1) * count / (2 * SIZE_SPREAD**2))

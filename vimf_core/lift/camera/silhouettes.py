@@ -1,0 +1,108 @@
+"""Rates cameras by how well upright boxes, cans and cones match the objects' outlines.
+
+The ellipses of rims and the slant of a box's edges enter through those fits.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+from scipy.special import logsumexp
+
+from ...common import Array, Progress, cancellable
+from ...scene.camera import Camera
+from ...scene.spec import ObjectSpec
+from ..evidence import Evidence
+from ..fit import best_solids, fit, polished
+from ..outline import Outline
+from ..shapes import forms_for
+from ..solver import misfit_cost
+
+WITNESSES = 6
+"""The most objects that are asked."""
+FITTED_PITCHES_DEG = np.array([-25.0, -8, 1, 9, 19, 30, 42, 56, 72, 90])
+"""Forms are fitted from these pitches, and the rest is interpolated."""
+FITTED_LENSES = 3
+SOLIDITIES = (0.9, 0.95)
+"""An outline that fills less of its hull than the first fits no form; from the second, it may."""
+CLEAR_SIZE = 80.0
+"""Pixels. A smaller outline says less."""
+FREE_FORM_COST = misfit_cost(np.array(0.018**2)) + 3
+"""A form that fits worse than this explains the outline no better than a free form does."""
+CROWDING = 0.3
+"""Objects share their errors, so N of them count as N to the power of 1 less this."""
+EXACT_FIT = 0.006
+"""With an error under this share of its size, a fit tells the pitch to about a degree."""
+FINE_STEPS_DEG = (4.0 * np.arange(-2, 3), 1.3 * np.arange(-2, 3), 0.45 * np.arange(-1, 2))
+LEAST_GAIN = 3.0
+"""Nats. Unless the fits differ by this much among the first fine steps, they say nothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Silhouettes:
+    """The outlines that may be simple forms, and the weight [K] of each."""
+
+    outlines: Sequence[Outline]
+    weights: Array
+    specs: Mapping[int, ObjectSpec]
+    progress: Progress
+
+    @classmethod
+    def of(
+        cls, seen: Sequence[Outline], specs: Mapping[int, ObjectSpec], progress: Progress
+    ) -> "Silhouettes":
+        weights = np.array([_weight(outline) for outline in cancellable(seen, progress)])
+        order = np.argsort(-weights * [o.size for o in seen], kind="stable")[:WITNESSES]
+        order = order[weights[order] > 0]
+        shares = weights[order] / max(weights[order].sum(), 1) ** CROWDING
+        return cls([seen[k] for k in order], shares, specs, progress)
+
+    def scores(self, cameras: Sequence[Camera]) -> Array:
+        """Returns [C] the log likelihood of the outlines under each camera."""
+        if not self.outlines:
+            return np.zeros(len(cameras))
+        evidence = self._evidence(cameras)
+        choices = [forms_for(self.specs[e.outline.number], e) for e in evidence]
+        costs = [np.full(len(evidence), FREE_FORM_COST)]
+        for form in cancellable(dict.fromkeys(f for own in choices for f in own), self.progress):
+            takers = [row for row, own in enumerate(choices) if form in own]
+            costs.append(np.full(len(evidence), np.inf))
+            costs[-1][takers] = [solid.cost for solid in fit([evidence[k] for k in takers], form)]
+        return np.asarray(
+            logsumexp(-np.array(costs), axis=0).reshape(len(cameras), -1) @ self.weights
+        )
+
+    def grid_scores(self, lenses: Sequence[Camera], pitches: Array, roll_deg: float) -> Array:
+        """Returns the same [L,P] for lenses in order of width, each with all pitches [P]."""
+        fitted = FITTED_PITCHES_DEG if len(pitches) > 1 else pitches
+        some = np.unique(np.linspace(0, len(lenses) - 1, FITTED_LENSES).round()).astype(int)
+        cameras = [lenses[k].pitched(pitch, roll_deg) for k in some for pitch in fitted]
+        scores = self.scores(cameras).reshape(len(some), -1)
+        if len(pitches) > 1:
+            scores = PchipInterpolator(fitted, scores, axis=1)(pitches.clip(fitted[0]))
+        return np.stack([np.interp(range(len(lenses)), some, each) for each in scores.T], axis=1)
+
+    def refined_pitch(self, camera: Camera, roll_deg: float) -> float:
+        """Returns the nearby pitch that exact forms fit best, or else the camera's own."""
+        pitch = camera.pitch_deg
+        for stage, steps in enumerate(FINE_STEPS_DEG if self.outlines else ()):
+            tried = np.unique(np.minimum(pitch + steps, 90))
+            evidence = self._evidence([camera.pitched(each, roll_deg) for each in tried])
+            forms = [forms_for(self.specs[e.outline.number], e) for e in evidence]
+            solids = best_solids(evidence, forms, None, self.progress)
+            solids = polished(evidence, solids, 2) if stage else solids
+            costs, errors = np.reshape([(s.cost, s.error) for s in solids], (len(tried), -1, 2)).T
+            totals = (errors.min(axis=1) < EXACT_FIT) @ costs
+            if np.ptp(totals) <= (0 if stage else LEAST_GAIN):
+                break
+            pitch = float(tried[totals.argmin()])
+        return pitch
+
+    def _evidence(self, cameras: Sequence[Camera]) -> list[Evidence]:
+        return [Evidence(camera, outline) for camera in cameras for outline in self.outlines]
+
+
+def _weight(outline: Outline) -> float:
+    convex = np.interp(outline.solidity, SOLIDITIES, (0, 1))
+    return float(convex * (1 - outline.cut.mean()) ** 2 * min(outline.size / CLEAR_SIZE, 1))

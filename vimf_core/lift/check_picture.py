@@ -1,0 +1,159 @@
+"""Draws how a photo was understood, so that a wrong guess is plain at a glance."""
+
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from ..common import Array, Progress, cancellable, circle, length, no_progress, unit
+from ..scene.camera import Camera
+from ..scene.rays import view
+from ..scene.scene import Body, Scene
+from .preview import draw_numbers, object_colour, photo_view
+
+LONG_SIDE = 768
+SIDE_VIEW_WIDTH = 448
+LEAST_HEIGHT = 320
+GRID_LINES = 8
+"""To each side of the objects' middle."""
+GRID_STEPS = 48
+"""Each line is drawn in this many pieces, which fade with their distance from the objects."""
+TINT = 0.55
+"""The opacity of a body over the photo."""
+LIGHT = unit(np.array([-0.45, 0.8, 0.4]))
+"""Toward the lamp, in the axes of the camera that looks at the bodies."""
+SIDE_VIEW_PITCH_DEG, SIDE_VIEW_FOV_DEG = 8.0, 8.0
+GRID_COLOUR, HORIZON_COLOUR, PAPER, INK = (0, 229, 255), (255, 214, 0), (38, 40, 46), "white"
+TEXT_SIZE = 16
+MOST_STACK_LINES = 6
+
+
+def check_picture(scene: Scene, progress: Progress = no_progress) -> Array:
+    """Returns [h,w,3] uint8: the bodies and the ground on the photo, and the same from the side."""
+    camera, photo = photo_view(scene, LONG_SIDE)
+    bodies = [body.moved(-body.offset) for body in scene.bodies]
+    _draw_ground(photo, camera, scene, bodies)
+    _draw_horizon(photo, camera)
+    photo = _with_bodies(photo, camera, bodies, TINT, progress)
+
+    height = max(photo.height, LEAST_HEIGHT)
+    beside = _side_camera(bodies, height)
+    side = Image.new("RGB", (SIDE_VIEW_WIDTH, height), PAPER)
+    _draw_ground(side, beside, scene, bodies)
+    side = _with_bodies(side, beside, bodies, 1, progress)
+    _draw_sight(side, beside, scene.camera, bodies)
+    _write(side, (8, 6), "\n".join(_captions(scene)))
+
+    whole = Image.new("RGB", (photo.width + side.width, height), PAPER)
+    whole.paste(photo, (0, 0))
+    whole.paste(side, (photo.width, 0))
+    return np.asarray(whole)
+
+
+def _captions(scene: Scene) -> list[str]:
+    camera, stacks = scene.camera, []
+    for under in sorted({body.stands_on for body in scene.bodies}, key=lambda n: (n is None, n)):
+        numbers = ", ".join(str(body.number) for body in scene.bodies if body.stands_on == under)
+        stacks.append(
+            f"{'In the air' if under is None else f'On {under}' if under else 'On the ground'}: "
+            f"{numbers}"
+        )
+    if len(stacks) > MOST_STACK_LINES:
+        stacks[MOST_STACK_LINES - 1 :] = ["..."]
+    lens = f"pitch {round(camera.pitch_deg)}°, field of view {camera.fov_deg:.0f}°"
+    return [f"From the right side; {lens}", *stacks]
+
+
+def _write(picture: Image.Image, at: tuple[float, float], text: str) -> None:
+    font = ImageFont.load_default(TEXT_SIZE)
+    ImageDraw.Draw(picture).text(at, text, INK, font, stroke_width=2, stroke_fill=PAPER)
+
+
+def _extent(bodies: list[Body]) -> tuple[Array, Array]:
+    """Returns the lowest [3] and the highest [3] corner of the box around the bodies."""
+    corners = np.concatenate([body.placed(body.shape.bounds) for body in bodies])
+    return corners.min(axis=0), corners.max(axis=0)
+
+
+def _draw_ground(picture: Image.Image, camera: Camera, scene: Scene, bodies: list[Body]) -> None:
+    """Draws a grid where the ground at y = 0 is, and the edges of the surroundings."""
+    low, high = _extent(bodies)
+    step = max(np.median([b.shape.size.max() for b in bodies]) / 2, (high - low)[::2].max() / 10)
+    across, along = np.meshgrid(
+        np.arange(-GRID_LINES, GRID_LINES + 1),
+        np.linspace(-GRID_LINES, GRID_LINES, GRID_STEPS + 1),
+        indexing="ij",
+    )
+    lines = np.concatenate([np.dstack([across, along]), np.dstack([along, across])])
+    points = np.insert(lines * step + (low + high)[::2] / 2, 1, 0, axis=2)
+    opacity = (1 - (length(lines) / GRID_LINES) ** 2).clip(0) * scene.surroundings.covers(points)
+    draw = ImageDraw.Draw(picture, "RGBA")
+    for line, own in zip(camera.project(points)[0], opacity, strict=True):
+        for k in np.flatnonzero(own[:-1] * own[1:]):
+            _line(draw, line[k : k + 2], (*GRID_COLOUR, round(220 * own[k])))
+    for slab in scene.surroundings.slabs:
+        corners = slab.placed(slab.shape.mesh.vertices[: len(slab.shape.polygon)])
+        for ends in np.stack([corners, np.roll(corners, 1, axis=0)], axis=1):
+            _line(draw, camera.project(ends)[0], (*GRID_COLOUR, 130), 2)
+
+
+def _line(draw: ImageDraw.ImageDraw, ends: Array, colour: tuple[int, ...], width: int = 1) -> None:
+    """Draws through pixels [N,2], unless one is behind the camera or absurdly far off."""
+    if np.abs(ends).max() < 1e5:
+        draw.line(ends.ravel().tolist(), colour, width)
+
+
+def _draw_horizon(picture: Image.Image, camera: Camera) -> None:
+    ways = np.insert(circle(360), 1, 0, axis=1)
+    pixels = camera.project(camera.position + ways)[0]
+    draw = ImageDraw.Draw(picture)
+    for ends in np.stack([pixels, np.roll(pixels, 1, axis=0)], axis=1):
+        _line(draw, ends, HORIZON_COLOUR, 2)
+    if (shown := pixels[camera.contains(pixels)]).size:
+        _write(picture, (6, max(shown[shown[:, 0].argmin(), 1] - TEXT_SIZE - 6, 0)), "horizon")
+
+
+def _with_bodies(
+    picture: Image.Image, camera: Camera, bodies: list[Body], opacity: float, progress: Progress
+) -> Image.Image:
+    """Paints each body lit in its colour, and numbers it."""
+    pixels, depth = np.array(picture), np.full(picture.size[::-1], np.inf)
+    colours = pixels.astype(float)
+    for body in cancellable(bodies, progress, 1):
+        window, hits = view(camera, body.shape, body.position, body.rotation)
+        at = np.unravel_index(hits.rays, depth[window].shape)
+        nearer = hits.distance < depth[window][at]
+        at = at[0][nearer], at[1][nearer]
+        lit = hits.normals(body.shape)[nearer] @ (LIGHT @ camera.rotation.T @ body.rotation)
+        depth[window][at] = hits.distance[nearer]
+        colours[window][at] = np.outer(0.58 + 0.42 * lit, object_colour(body.number))
+    picture = Image.fromarray((pixels + opacity * (colours - pixels)).astype(np.uint8))
+    draw_numbers(picture, camera, bodies, radius=11)
+    return picture
+
+
+def _side_camera(bodies: list[Body], height: int) -> Camera:
+    """Returns a far camera on the right, which has the photo's own camera to its left."""
+    low, high = _extent(bodies)
+    low[1] = max(min(low[1], 0), low[1] - (high - low).max())
+    lens = Camera.from_lens(SIDE_VIEW_WIDTH, height, SIDE_VIEW_FOV_DEG).pitched(SIDE_VIEW_PITCH_DEG)
+    turn = np.array([[0.0, 0, 1], [0, 1, 0], [-1, 0, 0]])
+    camera = replace(lens, rotation=turn @ lens.rotation)
+    shown = np.abs(camera.rotation[:, :2].T) @ (high - low)
+    distance = 1.6 * (shown * camera.focal / (camera.width, camera.height)).max() + high[0] - low[0]
+    return replace(camera, position=(low + high) / 2 - camera.forward * distance)
+
+
+def _draw_sight(picture: Image.Image, side: Camera, camera: Camera, bodies: list[Body]) -> None:
+    """Draws an arrow along the photo's line of sight to the bodies."""
+    target = sum(_extent(bodies)) / 2
+    ends = side.project(np.array([target, target + 0.01 * (camera.position - target)]))[0]
+    way = unit(ends[1] - ends[0])
+    room = (np.array(picture.size) / 2 / np.maximum(np.abs(way), 1e-6)).min()
+    tail, tip = ends[0] + way * 0.97 * room, ends[0] + way * 0.72 * room
+    barbs = tip + 10 * way + 6 * np.outer((1, -1), way[::-1] * (1, -1))
+    draw = ImageDraw.Draw(picture)
+    _line(draw, np.array([tail, tip, barbs[0], tip, barbs[1]]), HORIZON_COLOUR, 2)
+    _write(
+        picture, tuple(np.clip(tail + (0, 12), 4, np.subtract(picture.size, (60, 24)))), "camera"
+    )

@@ -1,0 +1,121 @@
+"""Reads from the masks which objects stand on, or sit in, which others."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..common import Array
+from ..scene.camera import Camera
+from .outline import DIRECTIONS, LEFT, RIGHT, TOUCH, Outline
+
+BASE_HEIGHT = 0.35
+"""An object's base is the part of its lower edge within this share of its height of its foot."""
+STEM_HEIGHT, STEM_WIDTH = 0.1, 0.15
+"""If its lowest tenth is narrower than this share of its width, that is a stem and is its base."""
+GAP = 0.04
+"""Masks of touching things may be this share of the upper one's size apart."""
+BORNE = 0.45
+"""The share of its base that must lie on another object for that to bear it alone."""
+COVERED = 0.8
+"""The same, for a thing that the other one hides the foot of, and that might be behind it."""
+FAR_BEHIND = 2.0
+"""In its widths. What would be this far behind another on the ground is on it instead."""
+LEAST_SHARE = 0.04
+"""The least share of its base that a bridge has on each of its piers."""
+STEEPEST_BRIDGE_DEG = 72.0
+"""Seen from higher up, an object that touches two others from above in the photo is beside them."""
+STEEPEST_PILE_DEG = 25.0
+"""The same on balls."""
+ROUND_OUTLINE = 0.05
+"""The most, as a share of its size, by which a ball's outline differs from a circle."""
+
+
+@dataclass(frozen=True)
+class Footing:
+    """How much of one object's base lies on a lower one, in the picture.
+
+    Attributes:
+        touching: the share that has the other's mask right under it.
+        within: the share that is inside the other's hull, with some of its mask further down.
+    """
+
+    touching: float
+    within: float
+
+    @property
+    def share(self) -> float:
+        return max(self.touching, self.within)
+
+
+Footings = Mapping[int, Mapping[int, Footing]]
+"""By the number of the upper object, and then by that of the lower one."""
+
+
+def footings(seen: Sequence[Outline], labels: Array) -> Footings:
+    """Finds, for each object of `labels` [H,W], the lower ones that its base lies on."""
+    feet = np.array([outline.foot[1] for outline in seen])
+    reaches = np.array([outline.reach for outline in seen])
+    found = {}
+    for own in seen:
+        base = _base(own)
+        gap = max(TOUCH, round(GAP * own.size))
+        columns, rows = base.astype(int).T
+        under = labels[rows.min() :, columns]
+        lower = np.arange(len(under))[:, None] - (rows - rows.min())
+        places = ((base + (0, 2)) @ DIRECTIONS.T)[:, None]
+        nearby = np.flatnonzero((feet > own.foot[1]) & (places.min(axis=0) < reaches + gap).all(1))
+        shares = {}
+        for other in (seen[k] for k in nearby):
+            hits = (under == other.number) & (lower > 0)
+            inside = (places[:, 0] < other.reach).all(axis=1) & hits.any(axis=0)
+            touching = (hits & (lower <= gap)).any(axis=0)
+            shares[other.number] = Footing(float(touching.mean()), float(inside.mean()))
+        found[own.number] = {n: each for n, each in shares.items() if each.share > LEAST_SHARE}
+    return found
+
+
+def _base(outline: Outline) -> Array:
+    """Returns [N,2] the pixels of the lower edge on which the object may stand."""
+    edge, (width, height) = outline.lower_edge, outline.sides
+    heights = (edge[:, 1].max() - edge[:, 1]) / height
+    tip = edge[heights <= STEM_HEIGHT]
+    return tip if np.ptp(tip[:, 0]) < STEM_WIDTH * width else edge[heights <= BASE_HEIGHT]
+
+
+def looks_stacked(own: Mapping[int, Footing]) -> bool:
+    """Tells whether an object's base is on others, before the camera is known."""
+    return sum(each.share for each in own.values()) > BORNE
+
+
+def seen_bearers(
+    own: Outline, under: Mapping[int, Footing], seen: Mapping[int, Outline], camera: Camera
+) -> tuple[int, ...]:
+    """Returns the numbers of the objects that bear `own`, the main one first."""
+    ranked = sorted(under, key=lambda n: -2 * under[n].touching - under[n].within)
+    descent = float(camera.descent_deg(own.foot))
+    piers = [n for n in ranked if under[n].touching > LEAST_SHARE and n not in own.in_front]
+    alone = [n for n in ranked if _bears_alone(own, seen[n], under[n], descent)]
+    middles = [seen[n].middle[0] - own.middle[0] for n in piers]
+    steepest = STEEPEST_PILE_DEG if all(_is_disc(seen[n]) for n in piers) else STEEPEST_BRIDGE_DEG
+    spans = min(middles, default=0) < 0 < max(middles, default=0)
+    if spans and descent < steepest and not any(under[n].share > COVERED for n in alone):
+        return tuple(piers)
+    return tuple(alone[:1])
+
+
+def _bears_alone(own: Outline, other: Outline, footing: Footing, descent_deg: float) -> bool:
+    if footing.share < BORNE or not -other.reach[LEFT] < own.middle[0] < other.reach[RIGHT]:
+        return False
+    if other.number in own.behind:
+        return True
+    # Its foot is hidden, or the masks only meet: it is on or in the other, or else behind it.
+    drop = other.foot[1] - own.foot[1]
+    width = max(own.sides[0], other.sides[0])
+    far = drop > FAR_BEHIND * width * np.tan(np.radians(descent_deg))
+    return bool(footing.share > COVERED or (far and not _is_disc(other)))
+
+
+def _is_disc(outline: Outline) -> bool:
+    radii = outline.reach - DIRECTIONS @ outline.middle
+    return bool(np.ptp(radii) < 2 * ROUND_OUTLINE * outline.size)
