@@ -17,7 +17,6 @@ from common import print_table
 from PIL import Image
 from scipy import ndimage
 
-from vimf_core.common import Array
 from vimf_core.direct.direct import direct
 from vimf_core.lift.depth import Geometry, read_depth
 from vimf_core.lift.lift import Extras, lift
@@ -30,7 +29,7 @@ CONSTANT_PITCH_DEG = 15.0
 """The baseline: the one pitch that suits most photos."""
 CLOSE_DEG, FAR_DEG = 5.0, 25.0
 ROUND_FORMS = ("ball", "cylinder", "revolved")
-LYING_WORDS = ("lying", "on its side", "torch")
+LYING_WORDS = ("lying", "on its side", "torch", "packet", "board")
 """The labels have no key for a pose, but these words in a name tell that it does not stand."""
 MOST_OVAL = 1.25
 """A round body's two level widths differ by less than this factor, without its handles."""
@@ -114,7 +113,7 @@ def is_round(label: dict[str, Any], body: Body) -> bool:
     stands = label["form"] != "ball" and not any(word in label["name"] for word in LYING_WORDS)
     if body.shape.kind != "mesh":
         upright = body.shape.kind == "cylinder" and body.rotation[1, 1] > 0.99
-        return upright if stands else body.shape.kind != "box"
+        return upright or body.shape.kind == "sphere" if stands else body.shape.kind != "box"
     # A round section is as wide along its diagonals as along its sides, which a box is not.
     points = body.shape.sample_surface(4000)[0] @ body.rotation.T
     ways = np.array([(1, 0, 0), (0.7071, 0, 0.7071), (0, 0, 1), (-0.7071, 0, 0.7071)])
@@ -143,7 +142,9 @@ def support_rows(results: list[Result]) -> dict[str, str]:
         "`stands_on` right, on another object": _share(
             true == found for true, found in pairs if true not in (0, "hangs")
         ),
-        "`stands_on` right, on the ground": _share(found == 0 for true, found in pairs if true == 0),
+        "`stands_on` right, on the ground": _share(
+            found == 0 for true, found in pairs if true == 0
+        ),
     }
 
 
@@ -174,7 +175,9 @@ def plain_rows(results: list[Result]) -> dict[str, str]:
         "Photos with an object lost or split": _share(
             set(map(str, r.scene.numbers)) != set(r.truth["objects"]) for r in results
         ),
-        "Photos in which something moves unpushed": _share(moves_unpushed(r.scene) for r in results),
+        "Photos in which something moves unpushed": _share(
+            moves_unpushed(r.scene) for r in results
+        ),
         "Seconds for a lift: median / worst": f"{np.median(seconds):.2f} / {max(seconds):.2f}",
     }
 

@@ -7,10 +7,18 @@ import torch
 from comfy_api.latest import io, ui
 
 from ..vimf_core.common import InputError
+from ..vimf_core.lift.check_picture import check_picture
 from ..vimf_core.lift.depth import Geometry, relative_depth
 from ..vimf_core.lift.lift import Extras, lift, object_number
-from ..vimf_core.lift.preview import numbered_preview
-from ..vimf_core.scene.spec import LiftSpec, ObjectSpec, checked, parse_json, parse_numbers
+from ..vimf_core.scene.spec import (
+    GroundSpec,
+    LiftSpec,
+    ObjectSpec,
+    checked,
+    parse_json,
+    parse_numbers,
+    parse_spots,
+)
 from .objects import Adjustment
 from .sockets import (
     CATEGORY,
@@ -21,6 +29,7 @@ from .sockets import (
     from_image,
     from_mask,
     progress_bar,
+    show_notes,
     to_bytes,
     to_image,
 )
@@ -67,7 +76,7 @@ class Lift3D(io.ComfyNode):
                     pitch,
                     [io.Float, io.Int],
                     tooltip="Degrees by which the camera looks down: 0 is side-on and 90 is from "
-                    "above. 'auto' reads it from the outlines. Used when no ground comes from "
+                    "above. 'auto' reads it from the photo. Used when no ground comes from "
                     "the geometry.",
                 ),
                 io.Float.Input(
@@ -125,13 +134,39 @@ class Lift3D(io.ComfyNode):
                     tooltip="What stays in front of the objects and never touches them, such as a "
                     "hand that holds one.",
                 ),
+                io.String.Input(
+                    "ground_at",
+                    default="",
+                    optional=True,
+                    tooltip="The spot on the ground right below what is in the air, in shares of "
+                    "the photo's width and height: 0.4, 0.85",
+                ),
+                io.String.Input(
+                    "ground_outline",
+                    default="",
+                    optional=True,
+                    tooltip="Spots around the surface that things stand on. Past it they fall: "
+                    "[0.1, 0.9], [0.9, 0.9], [0.8, 0.5], [0.2, 0.5]",
+                ),
+                io.Boolean.Input(
+                    "ground_none",
+                    default=False,
+                    optional=True,
+                    tooltip="There is no floor. Each thing stays until it is pushed or hit.",
+                ),
             ],
             outputs=[
                 SceneType.Output("scene", tooltip="The camera and the bodies."),
                 io.Image.Output(
-                    "preview", tooltip="The photo with each body's outline and number."
+                    "preview",
+                    tooltip="How the photo was understood: the ground's grid, the horizon and the "
+                    "numbered bodies, and the same from the side.",
+                ),
+                io.String.Output(
+                    "doubts", tooltip="The guesses that may well be wrong, one in each line."
                 ),
             ],
+            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -151,6 +186,9 @@ class Lift3D(io.ComfyNode):
         adjustments: tuple[Adjustment, ...] = (),
         ground_mask: torch.Tensor | None = None,
         front: torch.Tensor | None = None,
+        ground_at: str = "",
+        ground_outline: str = "",
+        ground_none: bool = False,
     ) -> io.NodeOutput:
         photo = from_image(image, "Lift 3D")
         pitch = None if str(pitch_deg).strip().lower() in ("", "auto") else pitch_deg
@@ -162,7 +200,7 @@ class Lift3D(io.ComfyNode):
             },
             "size_m": size_m or None,
             "objects": parse_json(objects.strip() or "{}", "objects"),
-            "ground": parse_json(ground.strip() or "{}", "ground"),
+            "ground": _ground(ground, ground_at, ground_outline, ground_none),
             "pick": parse_numbers(pick, "pick"),
             "drop": parse_numbers(drop, "drop"),
         }
@@ -178,8 +216,24 @@ class Lift3D(io.ComfyNode):
             progress_bar(),
             Extras(meshes, *marked),
         )
-        preview = to_image(numbered_preview(scene, progress=progress_bar()))
-        return io.NodeOutput(scene, preview, ui=ui.PreviewImage(preview, cls=cls))
+        preview = to_image(check_picture(scene, progress_bar()))
+        show_notes(scene.doubts, cls.hidden.unique_id)
+        shown = ui.PreviewImage(preview, cls=cls).as_dict() | {"doubts": list(scene.doubts)}
+        return io.NodeOutput(scene, preview, "\n".join(scene.doubts), ui=shown)
+
+
+def _ground(text: str, at: str, outline: str, none: bool) -> dict[str, Any]:
+    """Returns the ground's settings. What a widget of its own sets outranks the JSON."""
+    given = checked(GroundSpec, parse_json(text.strip() or "{}", "ground"), "Lift 3D: ground")
+    spots = parse_spots(at, "ground_at")
+    if len(spots) > 1:
+        raise InputError("ground_at: give one spot, such as 0.4, 0.85.")
+    widgets = {
+        "at": next(iter(spots), None),
+        "outline": parse_spots(outline, "ground_outline"),
+        "none": none,
+    }
+    return given.model_dump() | {key: value for key, value in widgets.items() if value}
 
 
 def _adjusted(spec: LiftSpec, adjustments: tuple[Adjustment, ...]) -> LiftSpec:

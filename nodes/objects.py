@@ -52,8 +52,8 @@ class VIMFObject(io.ComfyNode):
                 io.Combo.Input(
                     "material",
                     options=[AUTO, *MATERIALS],
-                    tooltip="Sets its weight, grip and bounce. Metal is solid steel; an empty can "
-                    "weighs like cardboard, and a full one like plastic.",
+                    tooltip="Sets its weight, grip and bounce. Metal is solid steel. A ball, a "
+                    "puck or a can also sets its shape, and the scene's size if nothing else does.",
                 ),
                 io.Combo.Input(
                     "shape",
@@ -102,6 +102,13 @@ class VIMFObject(io.ComfyNode):
                     optional=True,
                     tooltip="It hangs in the air, as in a hand, until its push.",
                 ),
+                io.String.Input(
+                    "stands_on",
+                    default="",
+                    optional=True,
+                    tooltip="The number or name of the object that it stands on or sits in, or "
+                    "'ground'. Empty reads it from the photo.",
+                ),
                 io.MultiType.Input(
                     "mesh",
                     [io.Mesh, io.File3DAny, io.File3DGLB, io.File3DOBJ, io.File3DSTL, io.File3DPLY],
@@ -122,6 +129,7 @@ class VIMFObject(io.ComfyNode):
         **widgets: Any,
     ) -> io.NodeOutput:
         unset = {"name": "", "material": AUTO, "shape": AUTO, "thickness": 0, "mass": 0}
+        widgets["stands_on"] = widgets.get("stands_on", "").strip() or None
         offset = [widgets.pop(f"offset_{axis}") for axis in "xyz"]
         inertia = widgets.pop("inertia").replace(",", " ").strip("[] ").split() or None
         given = {key: value for key, value in widgets.items() if value != unset.get(key)}

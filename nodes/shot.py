@@ -123,7 +123,7 @@ class VIMFShot(io.ComfyNode):
         seconds["simulate"] = time.perf_counter() - lifted
         found = shot_report(made, clip, seconds) | {"seed": spec.seed}
         report = json.dumps(found, indent=2)
-        show_notes([*clip.rollout.misses, *clip.notes], cls.hidden.unique_id)
+        show_notes([*clip.rollout.misses, *clip.notes, *scene.doubts], cls.hidden.unique_id)
         shown = {"report": [report], "paths": photo_paths(clip.rollout)}
         values = clip_values(clip, report, if_missed)
         return io.NodeOutput(*values, found["what_happens"], ui=shown)

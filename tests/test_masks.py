@@ -57,8 +57,27 @@ SAVED = {
     "soft.png": lambda: Image.fromarray(ndimage.gaussian_filter(UNION, 2)),
     "specked.png": specked,
     "cutout.png": lambda: Image.fromarray(np.dstack([UNION * 0 + 90] * 3 + [UNION])),
+    "layer.png": lambda: Image.fromarray(np.dstack([COLOURS[LABELS], UNION])),
+    "soft_layer.png": lambda: Image.fromarray(
+        np.dstack([COLOURS[ndimage.maximum_filter(LABELS, 5)], ndimage.gaussian_filter(UNION, 0.6)])
+    ),
     "half_size.png": lambda: Image.fromarray(LABELS[::2, ::2]),
 }
+UNIONS = [
+    "red.webp",
+    "soft_red_palette.png",
+    "margin.png",
+    "floats.tif",
+    "video_levels.png",
+    "strokes.png",
+    "union.png",
+    "bits.png",
+    "union.jpg",
+    "soft.png",
+    "specked.png",
+    "cutout.png",
+]
+"""Those that do not tell the objects apart."""
 
 
 @pytest.mark.parametrize("name", SAVED)
@@ -66,7 +85,7 @@ def test_masks_as_people_save_them(name, tmp_path):
     SAVED[name]().save(tmp_path / name)
     labels, notes = label_masks(read_mask(tmp_path / name), *LABELS.shape)
     assert (labels != LABELS).mean() < 0.003
-    assert not notes
+    assert [note[:29] for note in notes] == ["Split the mask into 3 objects"] * (name in UNIONS)
 
 
 def test_large_shapes_with_a_thin_smooth_edge_are_not_taken_for_labels():

@@ -6,13 +6,14 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
-from ..common import Array, InputError
+from ..common import Array, InputError, length
 from ..scene.camera import Camera
+from ..scene.rays import ground_distance
 from ..scene.scene import find_object, object_label
 from ..scene.spec import GroundSpec, ObjectSpec
 from .appearance import Appearance
 from .floor import landing_place
-from .outline import Outline
+from .outline import DOWN, Outline
 from .stacking import Footings, seen_bearers
 
 Bearers = tuple[int, ...] | None
@@ -25,10 +26,14 @@ LEVEL_VIEW_DEG = 25.0
 """From higher up, the ground is behind whatever the photo shows."""
 NO_SHADOW = 0.04
 """The ground at a foot is darker than this, as a log, wherever the two touch."""
-ROUND_FOOT = 0.55
+ROUND_FOOT = 0.65
 """From this `foot_roundness` on, an outline has no flat base."""
-OUT_OF_FOCUS, BUSY = -0.7, 0.02
-"""Around a thing that hangs, `ground_sharpness` is under the first and `clutter` over the second."""
+OUT_OF_FOCUS, BUSY = -0.7, 0.012
+"""Around what hangs, `ground_sharpness` is under the first, and `clutter` is over the second."""
+LONG_EDGE = 0.25
+"""A straight edge of this share of the long side shows a room or a table, and so a floor."""
+OUTSIZED = 2.5
+"""What would be this much further and larger than all nearer things on the ground is in the air."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +46,7 @@ class Arrangement:
         landing: [3] the point of the ground under what is in the air, if nothing else tells it.
         landing_stated: the user gave that point.
         landing_seen: the photo shows a floor there.
+        floorless: there is no floor at all, as the user says or since everything hangs.
     """
 
     bearers: Mapping[int, Bearers]
@@ -49,6 +55,7 @@ class Arrangement:
     landing: Array
     landing_stated: bool
     landing_seen: bool
+    floorless: bool
 
 
 def stated_bearers(specs: Mapping[int, ObjectSpec], ground: GroundSpec) -> dict[int, Bearers]:
@@ -94,9 +101,12 @@ def arranged(
             bearers[number] = None
         elif _shows_no_contact(camera, outline, picture):
             unshadowed.add(number)
+    standing = [by_number[n] for n, under in bearers.items() if under == ()]
+    bearers |= dict.fromkeys(set(_outsized(camera, standing)) - set(stated))
     # One thing that plainly stands shows that there is a ground for the others too.
     grounded = {number for number, under in bearers.items() if under == ()}
-    if grounded <= unshadowed and not ground.outline:
+    unshadowed &= grounded
+    if grounded == unshadowed and not ground.outline:
         hanging = {n for n in unshadowed if _is_among_blur(by_number[n], picture)}
         bearers |= dict.fromkeys(hanging)
         unshadowed -= hanging
@@ -106,15 +116,15 @@ def arranged(
         over = [each for each in free if spot[1] > each.foot[1] + each.size / 4]
         if over:
             bearers[min(over, key=lambda each: abs(each.foot[0] - spot[0])).number] = None
-    flying = [by_number[n] for n, under in bearers.items() if under is None]
-    landing, shown = landing_place(camera, flying, ground, picture)
+    flying = [n for n, under in bearers.items() if under is None]
+    # Blur all around what is in the air is far behind it, and no floor that it could land on.
+    blurred = [n not in stated or _is_among_blur(by_number[n], picture) for n in flying]
+    floorless = ground.none or (() not in bearers.values() and not ground.places and all(blurred))
+    in_air = [] if floorless else [by_number[number] for number in flying]
+    landing, shown = landing_place(camera, in_air, ground, picture)
+    doubted = frozenset(() if ground.places else unshadowed)
     return Arrangement(
-        bearers,
-        frozenset(stated),
-        frozenset(() if ground.places else unshadowed),
-        landing,
-        bool(ground.at),
-        shown,
+        bearers, frozenset(stated), doubted, landing, bool(ground.at), shown, floorless
     )
 
 
@@ -126,10 +136,28 @@ def _rests_on(upper: int, lower: int, bearers: Mapping[int, Bearers]) -> bool:
     return lower in found
 
 
+def _outsized(camera: Camera, standing: Sequence[Outline]) -> list[int]:
+    """Returns the objects near the horizon that the ground would turn into distant giants."""
+    distances = ground_distance(
+        camera, camera.rays(np.reshape([o.foot for o in standing], (-1, 2)))
+    )
+    order = np.argsort(distances)
+    distances = distances[order]
+    sizes = distances * [standing[k].size for k in order]
+    for place in range(1, len(order)):
+        if (
+            min(distances[place] / distances[place - 1], sizes[place] / sizes[:place].max())
+            > OUTSIZED
+        ):
+            return [standing[k].number for k in order[place:]]
+    return []
+
+
 def _shows_no_contact(camera: Camera, outline: Outline, picture: Appearance) -> bool:
     """Tells whether an object has neither a flat base nor a shadow at its foot."""
     return bool(
         camera.pitch_deg < LEVEL_VIEW_DEG
+        and not outline.cut[DOWN]
         and outline.foot_roundness > ROUND_FOOT
         and picture.contact_shadow(outline) < NO_SHADOW
     )
@@ -137,4 +165,6 @@ def _shows_no_contact(camera: Camera, outline: Outline, picture: Appearance) -> 
 
 def _is_among_blur(outline: Outline, picture: Appearance) -> bool:
     """Tells whether all around an object's foot is far behind it, as foliage out of focus is."""
-    return picture.ground_sharpness(outline) < OUT_OF_FOCUS and picture.clutter(outline) > BUSY
+    built = (length(np.diff(picture.segments, axis=1)) > LONG_EDGE).any()
+    blurred = picture.ground_sharpness(outline) < OUT_OF_FOCUS and picture.clutter(outline) > BUSY
+    return blurred and not built

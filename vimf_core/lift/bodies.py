@@ -13,6 +13,7 @@ from ..common import UP, Array, Progress, cancellable
 from ..scene.camera import Camera
 from ..scene.late import trimesh
 from ..scene.scene import Body, Surroundings
+from ..scene.shape import primitive
 from ..scene.spec import ObjectSpec
 from .arrangement import Arrangement, Bearers
 from .depth import DepthMap
@@ -28,6 +29,9 @@ from .shapes import forms_for, whole_body
 from .solver import POINTS
 from .surroundings import surroundings
 from .twins import as_twins, twin_groups
+
+COVERED_TOP = 0.7
+"""What a box bears hides its top if it is this share of the box's width."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,11 +81,12 @@ def placed_bodies(
         replace(e, floor=floors.get(e.outline.number)) for e in _with_borne(evidence, bearers)
     ]
     plain = dict(zip(numbers, evidence, strict=True))
+    evidence = _as_thick_as_their_kin(evidence, solids, kin)
     slopes = {n: tilts[under[0]] for n, under in bearers.items() if under and under[0] in tilts}
     slopes |= tilts
     evidence = [
         as_if_level(each, slopes[n], n in tilts) if n in slopes else each
-        for n, each in zip(numbers, _as_thick_as_their_kin(evidence, solids, kin), strict=True)
+        for n, each in zip(numbers, evidence, strict=True)
     ]
     solids = polished(evidence, best_solids(evidence, forms, kin, progress), progress=progress)
 
@@ -94,6 +99,7 @@ def placed_bodies(
         bodies[number] = (
             tilted_back(body, slopes[number], camera.position) if number in slopes else body
         )
+    bodies = {n: _as_deep_as_its_load(body, plain[n], bodies) for n, body in bodies.items()}
     levels = {n: height for n, height in floors.items() if bearers[n] == ()}
     placement = Placement(camera, plain, bearers, levels, arrangement)
     placed = placement.place(bodies, progress)
@@ -103,6 +109,7 @@ def placed_bodies(
     )
     for group in cancellable(groups, progress, 1):
         placement.exchange(as_twins([placed[n] for n in group], plain, camera.position))
+    placement.part_deep_overlaps(progress)
     return Placed(tuple(placed[number] for number in numbers), around, frozenset(tilts))
 
 
@@ -164,6 +171,20 @@ def _as_thick_as_their_kin(
         else each
         for each, box, alike in zip(evidence, boxes, kin & boxes, strict=True)
     ]
+
+
+def _as_deep_as_its_load(body: Body, evidence: Evidence, bodies: Mapping[int, Body]) -> Body:
+    """A box whose top is covered shows nothing of its depth, but it does bear what covers it."""
+    covered = sum(o.sides[0] for o in evidence.borne) > COVERED_TOP * evidence.outline.sides[0]
+    known = len(evidence.points) or getattr(body.spec, "thickness", None)
+    if known or not covered or body.shape.kind != "box":
+        return body
+    # All are still fitted one unit from the eye, so their sizes compare.
+    more = max(bodies[each.number].shape.size[2] for each in evidence.borne) - body.shape.size[2]
+    if more <= 0 or evidence.unseen_axis != 2:
+        return body
+    shape = primitive("box", body.shape.size + (0, 0, more))
+    return replace(body, shape=shape, position=body.position - body.rotation[:, 2] * more / 2)
 
 
 def _extent(evidence: list[Evidence], solids: list[Solid]) -> tuple[Array, float]:

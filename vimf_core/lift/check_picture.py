@@ -1,6 +1,7 @@
 """Draws how a photo was understood, so that a wrong guess is plain at a glance."""
 
 from dataclasses import replace
+from textwrap import wrap
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -24,12 +25,15 @@ LIGHT = unit(np.array([-0.45, 0.8, 0.4]))
 """Toward the lamp, in the axes of the camera that looks at the bodies."""
 SIDE_VIEW_PITCH_DEG, SIDE_VIEW_FOV_DEG = 8.0, 8.0
 GRID_COLOUR, HORIZON_COLOUR, PAPER, INK = (0, 229, 255), (255, 214, 0), (38, 40, 46), "white"
-TEXT_SIZE = 16
+TEXT_SIZE, LINE_HEIGHT = 16, 21
+LETTER_WIDTH = 0.5
+"""Over the text's size, on average."""
+MOST_DOUBTS = 6
 MOST_STACK_LINES = 6
 
 
 def check_picture(scene: Scene, progress: Progress = no_progress) -> Array:
-    """Returns [h,w,3] uint8: the bodies and the ground on the photo, and the same from the side."""
+    """Returns [h,w,3] uint8: the bodies and the ground on the photo and from the side, and doubts."""
     camera, photo = photo_view(scene, LONG_SIDE)
     bodies = [body.moved(-body.offset) for body in scene.bodies]
     _draw_ground(photo, camera, scene, bodies)
@@ -44,7 +48,12 @@ def check_picture(scene: Scene, progress: Progress = no_progress) -> Array:
     _draw_sight(side, beside, scene.camera, bodies)
     _write(side, (8, 6), "\n".join(_captions(scene)))
 
-    whole = Image.new("RGB", (photo.width + side.width, height), PAPER)
+    width = photo.width + side.width
+    columns = round(width / (LETTER_WIDTH * TEXT_SIZE))
+    lines = [line for doubt in scene.doubts[:MOST_DOUBTS] for line in wrap(f"? {doubt}", columns)]
+    whole = Image.new("RGB", (width, height + len(lines) * LINE_HEIGHT + 10 * bool(lines)), PAPER)
+    for place, line in enumerate(lines):
+        _write(whole, (8, height + 4 + place * LINE_HEIGHT), line)
     whole.paste(photo, (0, 0))
     whole.paste(side, (photo.width, 0))
     return np.asarray(whole)
@@ -154,6 +163,4 @@ def _draw_sight(picture: Image.Image, side: Camera, camera: Camera, bodies: list
     barbs = tip + 10 * way + 6 * np.outer((1, -1), way[::-1] * (1, -1))
     draw = ImageDraw.Draw(picture)
     _line(draw, np.array([tail, tip, barbs[0], tip, barbs[1]]), HORIZON_COLOUR, 2)
-    _write(
-        picture, tuple(np.clip(tail + (0, 12), 4, np.subtract(picture.size, (60, 24)))), "camera"
-    )
+    _write(picture, (max(tip[0] - 4 * TEXT_SIZE, 4), tip[1] + 6), "camera")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from ..scene.scene import Body, Scene
+from ..scene.spec import GroundSpec
 from .arrangement import Arrangement
 from .camera.viewpoint import Guess
 from .outline import Outline
@@ -33,13 +34,13 @@ def layout_doubts(
     seen: Mapping[int, Outline],
     footings: Footings,
     arrangement: Arrangement,
+    ground: GroundSpec,
     measured: bool,
 ) -> list[str]:
     """Returns doubts about what stands on what, and about shapes. Depth settles most of them."""
     bodies, doubts = scene.bodies, []
     guessed = [body for body in bodies if body.number not in arrangement.stated]
-    has_ground = scene.surroundings.has_floor or scene.surroundings.slabs
-    if has_ground and (own := [b for b in guessed if b.stands_on is None]):
+    if not (ground.none or ground.at) and (own := [b for b in guessed if b.stands_on is None]):
         doubts.append(
             f"Nothing was found under {_listed(own)}, so nothing falls there until it is touched. "
             "Set 'airborne' on what should fall at once, or 'stands_on' on what stands."
@@ -48,7 +49,7 @@ def layout_doubts(
         return doubts
     if own := [b for b in bodies if b.stands_on == 0 and not scene.surroundings.covers(b.position)]:
         doubts.append(f"'ground.outline' does not reach under {_listed(own)}; widen it.")
-    if has_ground and not arrangement.landing_seen and all(b.stands_on != 0 for b in bodies):
+    if not (ground.none or arrangement.landing_seen) and all(b.stands_on != 0 for b in bodies):
         doubts.append(
             "No floor was seen, so what falls leaves the frame. If the photo shows one, set "
             "'ground.at' to the spot on it right below what is in the air."

@@ -12,8 +12,8 @@ from .outline import Outline
 
 OVERHEAD_DEG = 52.0
 """Seen from higher up, an object's height is the side that its outline does not show."""
-SEAT_SETBACK = 0.4
-"""The foot of a borne object is this share of its width in front of the bearer's middle."""
+LEVEL_TOP = 0.05
+"""The share of its width that a top may show of itself from the side, if the pitch is a bit off."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,18 +52,23 @@ class Evidence:
         """The most height, in its sizes, with which a flat top shows the feet on it."""
         edge, own = self.outline.lower_edge, self.outline
         feet = [each.foot for each in self.borne if own.number in each.behind]
+        # What rises further above a foot than a top could is the back of a seat.
+        top = own.foot[1] - own.sides[1]
+        deepest = own.sides[0] * (np.sin(np.radians(max(self.descent_deg, 0))) + LEVEL_TOP)
+        feet = feet if all(y - top < deepest for _, y in feet) else []
         drops = [max(np.interp(x, *edge.T) - y, 1) / own.size for x, y in feet]
         return float(min(drops, default=np.inf) / max(np.cos(np.radians(self.descent_deg)), 0.1))
 
     def seats(self, centre: Array) -> tuple[Array, Array]:
         """Returns the heights [S] and widths [S] of what it bears, were it at `centre` [3]."""
         eye, way = self.camera.position, centre - self.camera.position
-        widths = (
-            np.array([each.sides[0] for each in self.borne]) / self.camera.focal[0] * length(way)
-        )
+        pixel = length(way) / self.camera.focal[0]
+        widths = np.array([each.sides[0] for each in self.borne]) * pixel
+        # A foot is the front of a base that is about as deep as it is wide.
+        setbacks = np.array([each.base_width for each in self.borne]) / 2
         rays = self.camera.rays(np.array([each.foot for each in self.borne]))
         ahead = unit(way * (1, 0, 1))
-        distances = (way @ ahead - SEAT_SETBACK * widths) / np.maximum(rays @ ahead, 0.05)
+        distances = (way @ ahead - setbacks * pixel) / np.maximum(rays @ ahead, 0.05)
         return eye[1] + rays[:, 1] * distances, widths
 
     @cached_property

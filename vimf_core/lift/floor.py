@@ -24,18 +24,23 @@ FLOOR_EDGE_LENGTH, FLOOR_EDGE_SLOPE = 0.2, 0.3
 """A line where a floor meets a wall is this share of the long side, and this level in the photo."""
 LOWEST_EDGE_DEG = 4.0
 """A line that is nearer to the horizon than this is too far off to tell the floor."""
-PAST_THE_EDGE = 0.35
+PAST_THE_EDGE = 0.25
 """Things land this share of the way from such a line to the photo's lower side."""
 LEAST_DESCENT = 0.1
 """The slope at which a floor is put out of sight, if the whole photo is above the horizon."""
 OUT_OF_SIGHT = 1.2
 """In its own sizes, how far under the frame a thing lands on a floor that the photo hides."""
 LOWEST_SPOT_DEG = 0.2
+OUTLINE_ERROR = 0.02
+"""The share of the photo's long side by which a drawn outline may be off."""
 DEPTH_SIDE = 768
 JUST_BEHIND = 1.002
 """A surface hides only what is this much further away, and so nothing that stands on it."""
 CONVEX_ENOUGH = 0.99
 """An outline that fills this share of its hull is one slab."""
+
+VOID = Surroundings(NO_FLOOR, (), np.full((1, 1), np.inf, np.float32))
+"""No floor, and a background so far away that it hides nothing and takes no shadow."""
 
 
 def ground_points(camera: Camera, spots: Sequence[Sequence[float]], key: str) -> Array:
@@ -62,7 +67,7 @@ def landing_place(
     if ground.outline:
         middle = np.mean(ground.outline, axis=0)
         return ground_points(camera, [middle], "outline")[0], True
-    row = None if ground.none or not flying else _floor_row(camera, flying, picture)
+    row = _floor_row(camera, flying, picture) if flying else None
     if row is not None and camera.descent_deg(np.array([camera.width / 2, row])) > LOWEST_EDGE_DEG:
         return ground_points(camera, [(0.5, row / camera.height)], "at")[0], True
     _, y, z = camera.rays(np.array([camera.width / 2, camera.height]))
@@ -95,9 +100,9 @@ def _floor_row(camera: Camera, flying: Sequence[Outline], picture: Appearance) -
 def bounded(
     around: Surroundings, ground: GroundSpec, camera: Camera, bodies: Sequence[Body]
 ) -> Surroundings:
-    """Returns the surroundings with the ground's `outline`, or with `none`, if the user gave one."""
+    """Returns the surroundings as the ground's `outline` or `none` changes them."""
     if ground.none:
-        return Surroundings(NO_FLOOR, (), np.full((1, 1), np.inf, np.float32))
+        return VOID
     if not ground.outline:
         return around
     in_world = len(ground.outline[0]) == 3
@@ -105,12 +110,32 @@ def bounded(
         np.array(ground.outline) if in_world else ground_points(camera, ground.outline, "outline")
     )
     pieces = _convex_pieces(corners[:, ::2])
+    for body in () if in_world else (body for body in bodies if body.stands_on == 0):
+        pieces = _reaching_under(pieces, body, camera)
     thickness = max(body.shape.size.max() for body in bodies) / 3
     table = [fixed_slab(piece, np.zeros(3), np.eye(3), thickness) for piece in pieces]
     # If the depth showed a lower floor, its first slab is the table that this one replaces.
     floor, others = (around.floor, around.slabs[1:]) if around.floor else (NO_FLOOR, around.slabs)
     depth = _hiding_depth(camera, pieces) if around.depth is None else around.depth
     return replace(around, floor=floor, slabs=(*table, *others), depth=depth)
+
+
+def _reaching_under(pieces: list[Array], body: Body, camera: Camera) -> list[Array]:
+    """Widens the nearest polygon [n,2] to a body's base, if the photo shows that base on it.
+
+    From the side, a few pixels of an outline are a long way along the ground.
+    """
+    if any(past_sides(piece, body.position[::2]) <= 0 for piece in pieces):
+        return pieces
+    corners = body.placed(body.shape.mesh.vertices)
+    base = corners[corners[:, 1] <= corners[:, 1].min() + OUTLINE_ERROR * body.shape.size.max()]
+    seen = [convex_polygon(camera.project(np.insert(piece, 1, 0, axis=1))[0]) for piece in pieces]
+    misses = [past_sides(polygon, camera.project(base)[0]).min() for polygon in seen]
+    if min(misses) > OUTLINE_ERROR * max(camera.width, camera.height):
+        return pieces
+    nearest = int(np.argmin(misses))
+    widened = convex_polygon(np.vstack([pieces[nearest], base[:, ::2]]))
+    return [widened if place == nearest else piece for place, piece in enumerate(pieces)]
 
 
 def _convex_pieces(corners: Array) -> list[Array]:

@@ -111,7 +111,7 @@ def _ball_faces(points: Array, half: Array, eye: Array) -> list[Array]:
 
 _BOX_PROPORTIONS = ((-0.6, -0.6, 1.2, 0, 0), (-0.35, 0.7, -0.35, 0, 0))
 FORMS = {
-    "sphere": Form((0, 0, 0, 0), stretched(unit), _ball_faces),
+    "sphere": Form((0, 0, 0, 0), stretched(unit), _ball_faces, handicap=-2.0),
     "box": Form(
         (0, 1, 2, 0),
         stretched(np.sign),
@@ -149,7 +149,7 @@ FORMS = {
         stretched(lambda n: unit(n * _ACROSS) + np.sign(n) * _X),
         lambda points, half, eye: [unit(points * _ACROSS), np.where(eye < 0, -_X, _X)],
         (0.0, 0.7, -0.7, 1.5),
-        6.0,
+        3.0,
         ((1.4, -1.4, 0, 0, 0.9),),
     ),
     "egg": Form(

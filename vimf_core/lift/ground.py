@@ -12,6 +12,9 @@ from .depth import DepthMap
 DRAWS = 500
 TOLERANCE = 0.005
 """Distance from the plane, as a share of the distance from the camera."""
+MOST_BEND = 5
+"""A bent ground may leave its plane by this many times that tolerance."""
+REFITS = 10
 LEAST_SUPPORT = 0.12
 """The score that a plane needs: about the share of the points around the feet that lie on it."""
 
@@ -46,7 +49,7 @@ def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool)
     if scores.max() < LEAST_SUPPORT:
         return None
     on_plane = inliers[:, scores.argmax()]
-    for attempt in range(6):
+    for attempt in range(REFITS):
         if attempt == 3 and not marked:
             # Depth is bent a little, and more of the plane evens that out.
             more = depth.points(camera, depth.sample(depth.labels == 0, 4000))
@@ -57,7 +60,9 @@ def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool)
         middle = floor[on_plane].mean(axis=0)
         up = np.linalg.svd(floor[on_plane] - middle, full_matrices=False)[2][2]
         off = np.abs((floor - middle) @ up)
-        on_plane = off <= np.clip(4 * np.median(off[on_plane]), 0.1 * tolerance, 2 * tolerance)
+        on_plane = off <= np.clip(
+            4 * np.median(off[on_plane]), 0.1 * tolerance, MOST_BEND * tolerance
+        )
     up = up * -np.sign(up @ middle)
     # X is level, and to the right of the way that the camera faces; from above, of the picture.
     ahead = cross(np.array([0, 0, -1.0]), up)

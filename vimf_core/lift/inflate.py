@@ -5,32 +5,40 @@ Each vertex stays on its pixel's ray, so whatever depth it gets, the outline sta
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.spatial import KDTree
 
 from ..common import UP, Array, dot, length, unit
 from ..scene.late import trimesh
 from .evidence import Evidence, yawed
 from .relief import Sheet
 
+Depths = tuple[Array, Array, float]
+"""The depths [V] of a sheet's front and of its back, and the height of its base."""
+
 THINNEST = 0.3
 """The least half thickness, in spacings of the sheet."""
 GRAZING = 0.05
 """The least cosine between a ray and the normal of a plane that it is to meet."""
-BASE_SPAN = 0.25
-"""The slope of the base is measured over this share of the width, to each side of the centroid."""
+LONG_BASE = 0.4
+"""An edge of the lower hull that spans this share of the width tells how the object is turned."""
 SLOPE_ERROR = 0.15
 """Under a sine of descent near this, a sloping base says little of how the object is turned."""
-MOST_YAW = np.radians(55)
-LYING_DEG = 30.0
+MOST_YAW = np.radians(60)
+STEEPEST_BASE = 0.7
+"""The most that a base slopes in the picture; a steeper edge is an overhang."""
+LYING_DEG = 28.0
 """Seen from higher up, an object that would need more than `MOST_YAW` to stand is lying."""
-FOOT_HEIGHT = 0.1
+FOOT_HEIGHT = 0.12
 """The share of its size, above its base, in which an object is deepened to stand firmly."""
-FOOT_DEPTH = 0.6
-"""The least half thickness there, over the largest that it has."""
-FIRM_DEPTH = 0.17
-"""And over its width or height, whichever is less, so that thin legs bear it too."""
+FOOT_REACH = 0.9
+"""How far its base reaches to the front and to the back, over its largest half thickness."""
+FIRM_REACH = 0.22
+"""And at least this share of its width or height, whichever is less, so that thin legs bear it."""
 LYING_CUT = 0.45
-"""The share of its largest half thickness that is cut off the underside of what lies."""
+"""The share of its radius that is cut off a ball that lies on the ground."""
 LEVELLED = 0.02
 """Vertices within this share of its size of the base are put on it."""
 LEAST_SLIDING_DEG = 12.0
@@ -54,42 +62,99 @@ def inflated(evidence: Evidence, centre: Array) -> tuple[trimesh.Trimesh, Array]
     yaw, above_base = _base(evidence, sheet, centre)
     lying = evidence.unseen_axis == 1 or (abs(yaw) > MOST_YAW and evidence.descent_deg > LYING_DEG)
     rotation = yawed(_bearing(centre - eye) + np.clip(yaw, -MOST_YAW, MOST_YAW))
-
-    half = np.maximum(sheet.bulge, THINNEST * sheet.spacing)
-    if not lying:
-        foot = above_base < FOOT_HEIGHT * outline.size
-        firm = max(FOOT_DEPTH * half.max(), FIRM_DEPTH * outline.sides.min())
-        half[foot] = np.maximum(half[foot], min(firm, np.ptp(sheet.pixels[foot, 0])))
     if evidence.thickness:
-        half *= evidence.thickness * outline.sides[0] / (2 * half.max())
-    pixel = camera.project(centre)[1] / camera.focal[0]
-    half, rays = half * pixel, camera.rays(sheet.pixels)
+        deepening = evidence.thickness * outline.sides[0] / (2 * sheet.bulge.max())
+        sheet = replace(sheet, chords=sheet.chords * deepening)
+    pixel, rays = camera.project(centre)[1] / camera.focal[0], camera.rays(sheet.pixels)
     if len(evidence.points):
-        middle = _measured_middle(evidence, sheet, half)
+        front, back, floor = _measured(evidence, sheet, pixel)
+    elif lying:
+        front, back, floor = _lying(evidence, sheet, centre, pixel)
     else:
-        middle = _on_plane(eye, rays, centre, -UP if lying else -rotation[:, 2])
-    front, back = np.maximum(middle - half, middle / 2), middle + half
-    if evidence.borne and not len(evidence.points) and not lying:
-        front, back = _with_seats(evidence, sheet, centre, (front, middle, back))
+        front, back, floor = _standing(evidence, sheet, centre, -rotation[:, 2], above_base)
 
-    floor = evidence.floor
-    lowest_front, lowest_back = ((eye[1] + rays[:, 1] * each).min() for each in (front, back))
-    if floor is None:
-        floor = min(lowest_front, lowest_back + LYING_CUT * half.max()) if lying else lowest_front
-    elif evidence.descent_deg > LEAST_SLIDING_DEG and not evidence.thickness:
-        needed = (_on_plane(eye, rays, UP * floor, -UP) - front) / (back - front)
-        back = front + (back - front) * np.clip(np.percentile(needed, 20), 1, MOST_DEEPENING)
     if evidence.descent_deg > LEAST_SLIDING_DEG:
         to_floor = _on_plane(eye, rays, UP * floor, -UP)
-        back = np.maximum(np.minimum(back, to_floor), front + THINNEST * sheet.spacing * pixel)
-    sides = [eye + rays * each[:, None] for each in (front, back)]
-    for side in sides:
-        side[side[:, 1] < floor + LEVELLED * outline.size * pixel * (not lying), 1] = floor
+        back = np.minimum(back, to_floor)
+    least = THINNEST * sheet.spacing * pixel
+    front = np.minimum(front, back - least) if not len(evidence.points) else front
+    sides = [eye + rays * each[:, None] for each in (front, np.maximum(back, front + least))]
+    for side, margin in zip(sides, (0, LEVELLED * outline.size * pixel * (not lying)), strict=True):
+        side[side[:, 1] < floor + margin, 1] = floor
     return sheet.closed(*sides), rotation
 
 
+def _union(sheet: Sheet, depths: Array, pixel: float) -> tuple[Array, Array]:
+    """Returns the front [V] and back [V] depths of the balls, whose centres are at `depths` [B]."""
+    nearest = depths[KDTree(sheet.centres).query(sheet.pixels)[1]]
+    chords, least = sheet.chords * pixel, THINNEST * sheet.spacing * pixel
+    front = np.where(chords > 0, depths - chords, np.inf).min(axis=1)
+    back = np.where(chords > 0, depths + chords, -np.inf).max(axis=1)
+    missed = np.isinf(front)
+    front[missed], back[missed] = nearest[missed] - least, nearest[missed] + least
+    return np.maximum(front, nearest / 2), back
+
+
+def _lying(evidence: Evidence, sheet: Sheet, centre: Array, pixel: float) -> Depths:
+    """Lays all the balls on the ground."""
+    camera, eye = evidence.camera, evidence.camera.position
+    heights = (1 - LYING_CUT) * sheet.chords.max(axis=0) * pixel
+    floor, rays = centre[1] - heights.max(), camera.rays(sheet.centres)
+    depths = (eye[1] - floor - heights) / np.maximum(-rays[:, 1], GRAZING)
+    return *_union(sheet, depths, pixel), float(floor)
+
+
+def _standing(
+    evidence: Evidence, sheet: Sheet, centre: Array, away: Array, above_base: Array
+) -> Depths:
+    """Stands the balls on an upright plane with the normal `away` [3].
+
+    The lowest part of the outline is the front of the base, so the balls there lie on the ground
+    in front of that plane, as the legs of a sitting toy do.
+    """
+    camera, outline, eye = evidence.camera, evidence.outline, evidence.camera.position
+    pixel, rays = camera.project(centre)[1] / camera.focal[0], camera.rays(sheet.pixels)
+    foot = (1 - above_base / (FOOT_HEIGHT * outline.size)).clip(0, 1)
+    firm = 0 if evidence.thickness else FIRM_REACH * outline.sides.min()
+    reach = (
+        min(max(FOOT_REACH * sheet.bulge.max(), firm), np.ptp(sheet.pixels[foot > 0, 0])) * pixel
+    )
+    near, middle, far = (_on_plane(eye, rays, centre + away * reach * k, away) for k in (-1, 0, 1))
+    floor = float((eye[1] + rays[:, 1] * near).min())
+
+    to_balls, radii = camera.rays(sheet.centres), sheet.chords.max(axis=0) * pixel
+    depths = _on_plane(eye, to_balls, centre, away)
+    resting = (eye[1] - floor - (1 - LYING_CUT) * radii) / np.maximum(-to_balls[:, 1], GRAZING)
+    if evidence.descent_deg > LEAST_SLIDING_DEG:
+        depths = np.clip(resting, depths - reach, depths)
+    front, back = _union(sheet, depths, pixel)
+    # Whatever the camera sees in front of the base is deepened to the back of it.
+    over_base = (
+        1 - (eye[1] + rays[:, 1] * far - floor) / (FOOT_HEIGHT * outline.size * pixel)
+    ).clip(0, 1)
+    front = np.where(foot > 0, np.minimum(front, middle + (near - middle) * foot), front)
+    back = np.where(over_base > 0, np.maximum(back, middle + (far - middle) * over_base), back)
+    if evidence.borne:
+        front, back = _with_seats(evidence, sheet, centre, (front, middle, back))
+    return front, back, floor
+
+
+def _measured(evidence: Evidence, sheet: Sheet, pixel: float) -> Depths:
+    """Puts the front on the measured points, and takes the back down to a known support."""
+    eye, rays = evidence.camera.position, evidence.camera.rays(sheet.pixels)
+    half = np.maximum(sheet.bulge, THINNEST * sheet.spacing) * pixel
+    middle = _measured_middle(evidence, sheet, half)
+    front, back = np.maximum(middle - half, middle / 2), middle + half
+    if evidence.floor is None:
+        return front, back, float((eye[1] + rays[:, 1] * middle).min())
+    if evidence.descent_deg > LEAST_SLIDING_DEG and not evidence.thickness:
+        needed = (_on_plane(eye, rays, UP * evidence.floor, -UP) - front) / (back - front)
+        back = front + (back - front) * np.clip(np.percentile(needed, 20), 1, MOST_DEEPENING)
+    return front, back, evidence.floor
+
+
 def appendages(evidence: Evidence, mask: Array, centre: Array) -> trimesh.Trimesh:
-    """Inflates the handles and spouts `mask` [h,w] of a round body at `centre` [3], in the world."""
+    """Inflates the handles and spouts `mask` [h,w] of a round body at `centre` [3]."""
     camera, eye = evidence.camera, evidence.camera.position
     sheet = Sheet.of(mask, evidence.outline.corner)
     rays = camera.rays(sheet.pixels)
@@ -112,21 +177,19 @@ def _bearing(way: Array) -> Array:
 def _base(evidence: Evidence, sheet: Sheet, centre: Array) -> tuple[float, Array]:
     """Returns the yaw at which its base is level, and each vertex's pixels [V] above that base."""
     camera, outline = evidence.camera, evidence.outline
-    x, y = outline.lower_edge.T
     middle = np.nonzero(outline.mask)[1].mean() + outline.corner[0]
-    ends = np.clip(middle + BASE_SPAN * outline.sides[0] * np.array([-1, 1]), x[0], x[-1])
-    # At each end, the lower hull is as low as the lowest chord that passes there.
-    slopes = np.linspace(-4, 4, 161)[:, None]
-    rows = ((y - slopes * x).max(axis=1, keepdims=True) + slopes * ends).min(axis=0)
-    slope = (rows[1] - rows[0]) / max(ends[1] - ends[0], 1)
+    start, end = outline.hull, np.roll(outline.hull, -1, axis=0)
+    crossing = (start[:, 0] <= middle) != (end[:, 0] <= middle)
+    run, rise = (end - start)[crossing][(start + end)[crossing, 1].argmax()]
     level = camera.project(
         centre + np.outer((0, 1e-3), yawed(_bearing(centre - camera.position))[:, 0])
     )[0]
     level_slope = np.divide(*(level[1] - level[0])[::-1])
+    slope = (rise / run - level_slope) * min(abs(run) / (LONG_BASE * outline.sides[0]), 1)
     sine = np.sin(np.radians(max(evidence.descent_deg, 0)))
-    yaw = -np.arctan((slope - level_slope) * sine / (sine**2 + SLOPE_ERROR**2))
-    above = (y - slope * x).max() - sheet.pixels @ (-slope, 1)
-    return float(yaw), above - above.min()
+    yaw = float(-np.arctan(slope * sine / (sine**2 + SLOPE_ERROR**2)))
+    rows = sheet.pixels @ (-level_slope - np.clip(slope, -STEEPEST_BASE, STEEPEST_BASE), 1)
+    return yaw, rows.max() - rows
 
 
 def _measured_middle(evidence: Evidence, sheet: Sheet, half: Array) -> Array:
@@ -143,7 +206,7 @@ def _measured_middle(evidence: Evidence, sheet: Sheet, half: Array) -> Array:
 def _with_seats(
     evidence: Evidence, sheet: Sheet, centre: Array, depths: tuple[Array, Array, Array]
 ) -> tuple[Array, Array]:
-    """Returns fronts and backs [V] that are level under what it bears, and rise only behind that."""
+    """Returns fronts and backs [V] that are level under what it bears, and rise behind that."""
     (front, middle, back), camera = depths, evidence.camera
     heights, widths = evidence.seats(centre)
     columns = np.array([each.foot[0] for each in evidence.borne])

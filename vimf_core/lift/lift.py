@@ -21,7 +21,7 @@ from .camera.silhouettes import Silhouettes
 from .camera.viewpoint import Viewpoint
 from .depth import DepthMap, Geometry
 from .doubts import camera_doubts, layout_doubts
-from .floor import bounded
+from .floor import VOID, bounded
 from .front import behind_front, soft_front
 from .ground import around_feet
 from .masks import check_aspect, chosen, inside, label_masks
@@ -190,13 +190,16 @@ class _Lift:
         if depth is not None and not endless:
             around = clear_of(around, bodies)
             around = replace(around, depth=backdrop(camera, depth, around, bodies))
-        around = bounded(around, ground, camera, bodies)
+        hangs = arrangement.floorless and depth is None
+        around = VOID if hangs else bounded(around, ground, camera, bodies)
         self.progress(1)
         bearing = {body.stands_on for body in bodies if body.stands_on}
         scene = separated(Scene(camera, bodies, surroundings=around), bearing, self.progress)
         self.progress(1)
         seen = {outline.number: outline for outline in self.outlines}
-        self.doubts += layout_doubts(scene, seen, self.footings, arrangement, depth is not None)
+        self.doubts += layout_doubts(
+            scene, seen, self.footings, arrangement, ground, depth is not None
+        )
         loose = [b for b in scene.bodies if b.number in placed.ramps and not b.spec.fixed]
         props = tuple(prop_under(body) for body in loose if body.stands_on == 0)
         scene = replace(scene, surroundings=replace(around, slabs=around.slabs + props))

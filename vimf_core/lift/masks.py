@@ -109,7 +109,7 @@ def label_masks(
 
     Args:
         masks: [h,w] uint8. Several are one for each object, numbered in order. A lone one is a
-            label picture or, if it is black and white, is split into its objects from left to right.
+            label picture or, if black and white, is split into its objects from left to right.
     """
     size = fitted_size(width, height, LONG_SIDE)
     if isinstance(masks, np.ndarray):

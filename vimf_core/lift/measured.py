@@ -12,6 +12,11 @@ from .evidence import Evidence, Solid
 from .forms import FORMS
 from .outline import DOWN
 
+SEEN_GAP, UNSEEN_GAP = 0.3, 1.5
+"""In its sizes, how far over its support a thing may seem: if its foot shows, and if not."""
+BEND = 0.025
+"""Estimated depth is bent, which adds this share of an object's distance to that gap."""
+
 
 @dataclass(frozen=True)
 class Support:
@@ -67,8 +72,5 @@ def _measured_support(
     unseen = own.outline.cut[DOWN] or (
         own.camera.pitch_deg > 50 and solid.form is not FORMS["sphere"]
     )
-    return (
-        best
-        if min(low, solid.bottom) - best.height < (1.5 if unseen else 0.3) * own.scale
-        else None
-    )
+    allowed = (UNSEEN_GAP if unseen else SEEN_GAP) * own.scale + BEND * own.depth
+    return best if min(low, solid.bottom) - best.height < allowed else None

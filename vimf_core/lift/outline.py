@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
-from ..common import Array, circle
+from ..common import Array, circle, length, unit
 from ..scene.camera import Camera, pixel_centres
 from ..scene.rays import Window
 from .depth import DepthMap
@@ -23,6 +23,12 @@ SMALL_PIECE = 0.03
 """A piece with under this share of the largest one's area is left out."""
 SMALL_HOLE = 0.006
 """A hole with under this share of the mask's area is filled."""
+SAME_SHAPE = 0.05
+"""Outlines of one shape differ by less than this share of their size, or than the pixels can."""
+SLENDER = 7.0
+"""A stick, or a plank from its side, is at least this many times as long as it is thick."""
+LOWEST_PART = 0.1
+"""The share of its height in which the width of its base is measured."""
 FOOT_HEIGHT = 0.08
 """An outline's curve at its foot is measured over this share of its lower part's half width."""
 
@@ -75,6 +81,10 @@ class Outline:
         return np.array([self.middle[0], self.reach[DOWN]])
 
     @property
+    def top_is_hidden(self) -> bool:
+        return bool(self.cut[UPWARD - 4 : UPWARD + 5].all())
+
+    @property
     def corner(self) -> Array:
         """[2] pixel at which the window starts."""
         return np.array([self.window[1].start, self.window[0].start])
@@ -86,11 +96,30 @@ class Outline:
         rows = len(self.mask) - 1 - self.mask[::-1, columns].argmax(axis=0)
         return np.asarray(pixel_centres(rows, columns) + self.corner)
 
+    @property
+    def base_width(self) -> float:
+        """The width in pixels of its lowest part."""
+        x, y = self.lower_edge.T
+        return float(np.ptp(x[y >= y.max() - LOWEST_PART * self.sides[1]]))
+
     @cached_property
     def hull(self) -> Array:
         """[n,2] the corners of its convex hull, in order."""
         corners = (self.edge[:, None] + circle(4) / 2).reshape(-1, 2)
         return np.asarray(corners[ConvexHull(corners).vertices])
+
+    @cached_property
+    def calipers(self) -> tuple[Array, float]:
+        """The long side [2] of the thinnest rectangle around it, and its short side, in pixels."""
+        across = unit(np.roll(self.hull, 1, axis=0) - self.hull)[:, ::-1] * (1, -1)
+        widths = np.ptp(self.hull @ across.T, axis=0)
+        along = across[widths.argmin(), ::-1] * (1, -1)
+        return along * np.ptp(self.hull @ along), float(widths.min())
+
+    @property
+    def is_slender(self) -> bool:
+        along, thickness = self.calipers
+        return bool(length(along) > SLENDER * thickness)
 
     @cached_property
     def hull_mask(self) -> Array:
@@ -148,7 +177,9 @@ def outlines(
 def same_outline(seen: Sequence[Outline]) -> Array:
     """[K,K] bool: outlines of nearly one shape, whatever their size."""
     shapes = np.array([(o.reach - DIRECTIONS @ o.middle) / o.size for o in seen])
-    return np.asarray(np.abs(shapes[:, None] - shapes).max(axis=2) < 0.05)
+    tolerances = np.array([max(SAME_SHAPE, 1.5 / outline.size) for outline in seen])
+    unlike = np.abs(shapes[:, None] - shapes).max(axis=2)
+    return np.asarray(unlike < np.maximum.outer(tolerances, tolerances))
 
 
 def look_alike(seen: Sequence[Outline]) -> Array:

@@ -7,6 +7,7 @@ on its support and into its row.
 from collections.abc import Mapping
 from dataclasses import replace
 from graphlib import TopologicalSorter
+from itertools import chain
 
 import numpy as np
 
@@ -15,8 +16,9 @@ from ..scene.camera import Camera
 from ..scene.scene import Body
 from .agreement import about_eye
 from .arrangement import Arrangement, Bearers
+from .crowding import clearing_zoom, rise_to_keep_height
 from .evidence import Evidence
-from .outline import DOWN, UPWARD
+from .outline import DOWN
 from .rows import row_zooms
 from .seating import rise_onto, seated
 
@@ -55,6 +57,7 @@ class Placement:
         self.bearers, self.levels, self.arrangement = bearers, levels, arrangement
         self.placed: dict[int, Body] = {}
         self._loaded: set[int] = set()
+        self._stacks: dict[int, list[int]] = {}
         graph = {number: under or () for number, under in bearers.items()}
         self._order = list(TopologicalSorter(graph).static_order())
 
@@ -81,6 +84,32 @@ class Placement:
                 body, bearers = self.placed[number], [self.placed[n] for n in under]
                 self.placed[number] = self._let_down(body, rise_onto(body, bearers))
                 changed.add(number)
+
+    def part_deep_overlaps(self, progress: Progress) -> None:
+        """Moves back what is deep inside another body, together with all that it bears."""
+        guessed = [number for number in self._order if not self._measured(self.placed[number])]
+        guessed.sort(key=lambda number: length(self.placed[number].position - self.eye))
+        for place, far in enumerate(cancellable(guessed, progress, 1)):
+            for near in guessed[:place]:
+                if near in self._stack_on(far) or far in self._stack_on(near):
+                    continue
+                hidden = far in self.evidence[near].outline.in_front
+                self._move_behind(*((near, far) if hidden else (far, near)))
+
+    def _stack_on(self, number: int) -> list[int]:
+        """Returns an object and all that it bears, directly or not."""
+        if number not in self._stacks:
+            above = [n for n, under in self.bearers.items() if number in (under or ())]
+            self._stacks[number] = [*dict.fromkeys([number, *chain(*map(self._stack_on, above))])]
+        return self._stacks[number]
+
+    def _move_behind(self, rear: int, front: int) -> None:
+        body, stands = self.placed[rear], self.bearers[rear] is not None
+        if (zoom := clearing_zoom(body, self.placed[front], self.eye, stands)) > 1:
+            rise = UP * rise_to_keep_height(body, self.eye, zoom) * stands
+            for number in self._stack_on(rear):
+                moved = about_eye(self.placed[number], self.eye, zoom)
+                self.placed[number] = replace(moved, position=moved.position + rise)
 
     def _let_down(self, body: Body, rise: float) -> Body:
         near = rise > -MOST_LOWERING * body.shape.size.max()
@@ -135,9 +164,9 @@ class Placement:
 
     def _fit_hidden_top(self, number: int, height: float) -> None:
         """Makes a body whose top the photo does not show reach just up to what it bears."""
-        body, cut = self.placed[number], self.evidence[number].outline.cut
+        body, outline = self.placed[number], self.evidence[number].outline
         zoom = 1 + (height - body.position[1] - body.reach(UP)) / body.shape.size[1]
-        hidden = cut[UPWARD - 4 : UPWARD + 5].all() and body.rotation[1, 1] > 0.999
+        hidden = outline.top_is_hidden and body.rotation[1, 1] > 0.999
         solid = body.shape.kind != "sphere" and (zoom > 0.9 or not body.shape.hollow)
         free = number not in self._loaded
         if hidden and solid and free and HIDDEN_TOP_RANGE[0] < zoom < HIDDEN_TOP_RANGE[1]:

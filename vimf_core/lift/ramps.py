@@ -5,15 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..common import UP, Array, circle, dot, length, unit
+from ..common import UP, Array, dot, length, unit
 from ..scene.scene import Body
 from .evidence import Evidence
 from .slabs import convex_polygon, fixed_slab
 
-SLENDERNESS = 7.0
-"""A plank that is seen from its side is at least this many times as long as it is thick."""
 STRAIGHTNESS = 0.72
-"""The share of its bounding rectangle that such a plank fills."""
+"""The share of its bounding rectangle that a plank fills, seen from its side."""
 GENTLEST_DEG, STEEPEST_DEG = 2.0, 55.0
 TURN_OF_A_BEARER_DEG, TURN_OF_A_STICK_DEG = 20.0, 60.0
 """A level thing that is turned slopes in the picture too. Past this turn, a ramp is likelier."""
@@ -39,16 +37,12 @@ def ramp_tilt(evidence: Evidence, fixed: bool) -> Array | None:
 
 def _seen_normal(evidence: Evidence, fixed: bool) -> Array | None:
     camera, outline = evidence.camera, evidence.outline
-    ways = circle(1440)
-    reach = (outline.hull @ ways.T).max(axis=0)
-    widths = reach[:720] + reach[720:]
-    across = int(widths.argmin())
-    along = (across + 360) % 720
-    slender = widths[along] > SLENDERNESS * widths[across]
-    straight = outline.completed.sum() > STRAIGHTNESS * widths[along] * widths[across]
-    if not (slender and straight) or evidence.descent_deg > HIGHEST_VIEW_DEG:
+    along, thickness = outline.calipers
+    if not outline.is_slender or evidence.descent_deg > HIGHEST_VIEW_DEG:
         return None
-    ends = outline.middle + np.outer((-0.5, 0.5), ways[along]) * widths[along]
+    if outline.completed.sum() < STRAIGHTNESS * length(along) * thickness:
+        return None
+    ends = outline.middle + np.outer((-0.5, 0.5), along)
     if len(evidence.points):
         run = np.linalg.svd(evidence.points - evidence.points.mean(axis=0), False)[2][0]
     else:

@@ -22,7 +22,7 @@ VERTICES_ACROSS = 24
 """Along the side of a square that has the mask's area."""
 FINEST_SPACING = 2.5
 """Cells."""
-MOST_BALLS = 1500
+MOST_BALLS = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +33,20 @@ class Sheet:
         pixels: [V,2] the vertices in the picture.
         faces: [F,3], anticlockwise as the camera sees them.
         spacing: the usual length of an edge, in pixels.
-        bulge: [V] pixels; half the thickness of the largest balls that fit in the mask there.
+        centres: [B,2] pixels of the largest balls that fit in the mask.
+        chords: [V,B] half the length in pixels of each vertex's ray in each ball, or 0.
     """
 
     pixels: Array
     faces: Array
     spacing: float
-    bulge: Array
+    centres: Array
+    chords: Array
+
+    @property
+    def bulge(self) -> Array:
+        """[V] half the thickness in pixels of the union of the balls."""
+        return self.chords.max(axis=1)
 
     @classmethod
     def of(cls, mask: Array, corner: Array) -> Sheet:
@@ -59,9 +66,15 @@ class Sheet:
         wide = dot(second - first, (third - first)[:, ::-1] * (1, -1)) > 0.05 * spacing
         used, faces = np.unique(faces[grid[y, x] & wide], return_inverse=True)
         cell = own.size / counts
-        pixels = (points[used] - 1.5) * cell + corner + (columns.start, rows.start)
-        bulge = _bulge(points[used], inset) * cell.mean()
-        return cls(pixels, faces.reshape(-1, 3)[:, ::-1], float(spacing * cell.mean()), bulge)
+        centres, chords = _balls(points[used], inset)
+        origin = corner + (columns.start, rows.start) - 1.5 * cell
+        return cls(
+            origin + points[used] * cell,
+            faces.reshape(-1, 3)[:, ::-1],
+            float(spacing * cell.mean()),
+            origin + centres * cell,
+            chords * np.float32(cell.mean()),
+        )
 
     def closed(self, front: Array, back: Array) -> trimesh.Trimesh:
         """Joins the sheet at the world points `front` [V,3] to its copy at `back` [V,3]."""
@@ -95,11 +108,11 @@ def _interior(inset: Array, spacing: float) -> Array:
     return points[ndimage.map_coordinates(inset, points.T[::-1], order=1) > 1 + 0.4 * spacing]
 
 
-def _bulge(points: Array, inset: Array) -> Array:
-    """Returns [N] the height at points [N,2] of the union of all balls that fit in the mask."""
-    # Only the balls on the ridges of the inset reach the surface of that union.
+def _balls(points: Array, inset: Array) -> tuple[Array, Array]:
+    """Returns the centres [B,2] of the largest balls in a mask, and half chords [N,B] at points."""
+    # Only the balls on the ridges of the inset reach the surface of their union.
     ridge = np.argwhere((inset > 0) & (ndimage.laplace(inset) < -0.5))
     ridge = ridge[:: 1 + len(ridge) // MOST_BALLS]
-    centres, radii = ridge[:, ::-1], inset[tuple(ridge.T)] - 1
+    centres, radii = ridge[:, ::-1], inset[tuple(ridge.T)] - 0.5
     apart = dot(points, points)[:, None] - 2 * points @ centres.T + dot(centres, centres)
-    return np.sqrt((radii**2 - apart).max(axis=1, initial=0))
+    return centres, np.sqrt((radii**2 - apart).clip(0), dtype=np.float32)

@@ -4,6 +4,7 @@ A profile is [n,2] radius and height, from the bottom up.
 """
 
 import numpy as np
+from scipy import ndimage
 
 from ..common import UP, Array, circle, cross, dot, length, unit
 from ..scene.shape import Shape, from_mesh, lathe
@@ -14,6 +15,12 @@ LEVELS = 96
 SIDES = 48
 WALL = 0.09
 """A hollow body's wall and base, as a share of its largest radius."""
+ASYMMETRY = 0.012
+"""The share of its size by which a body of revolution may overstep one side of its outline."""
+FLANGE_HEIGHT, FLANGE_REACH = 0.25, 0.15
+"""A ring is no part of the body if it is under this share of its height, and sticks out so far."""
+CONVEX = 0.95
+"""An outline that fills this share of its hull has no handle or spout."""
 NARROWEST_BASE = 0.5
 """As a share of the largest radius."""
 DEEPEST_CUT = 0.04
@@ -38,9 +45,15 @@ def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Array,
     heights = np.linspace(lowest, cone.top + spare, LEVELS)
     centres = axis + heights[:, None] * UP
     radii, step = np.zeros(LEVELS), cone.half[[0, 3]].max()
+    leftward, slack = _CIRCLE @ camera.rotation[:, 0] < 0, ASYMMETRY * evidence.scale
     for _ in range(10):
         circles = centres[:, None] + (radii + step)[:, None, None] * _CIRCLE
-        radii += step * (outline.outside(camera, circles).max(axis=1) < 0)
+        outside = outline.outside(camera, circles)
+        # A mask is never quite symmetric, so what one side leaves free the other may overstep.
+        left, right = (outside[:, side].max(axis=1) for side in (leftward, ~leftward))
+        radii += step * (
+            np.maximum(left, right) < np.minimum(-np.minimum(left, right), slack).clip(0)
+        )
         step /= 2
     radii = np.minimum(radii, 1.1 * cone.half[[0, 3]].max())
     levels = np.flatnonzero(radii > 0.01 * evidence.scale)
@@ -54,10 +67,22 @@ def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Array,
     if last - first < 2:
         return None
     profile = np.column_stack([radii, heights])[levels[first : last + 1]]
+    profile = _without_flanges(profile) if outline.solidity < CONVEX else profile
     profile = _on_a_base(profile, evidence.scale)
     if evidence.floor is not None and profile[0, 1] > lowest:
         profile = np.vstack([(0.95 * profile[0, 0], lowest), profile])
     return axis, _simplified(profile, 0.006 * evidence.scale)
+
+
+def _without_flanges(profile: Array) -> Array:
+    """Takes off the thin rings that a handle and a spout at one height would leave."""
+    radii = profile[:, 0]
+    smooth = ndimage.grey_opening(
+        radii, 1 + 2 * round(FLANGE_HEIGHT * len(radii) / 2), mode="nearest"
+    )
+    pieces = ndimage.label(radii > smooth)[0]
+    flanges = np.isin(pieces, pieces[radii > smooth + FLANGE_REACH * smooth.max()])
+    return np.column_stack([np.where(flanges, smooth, radii), profile[:, 1]])
 
 
 def _on_a_base(profile: Array, size: float) -> Array:

@@ -38,11 +38,13 @@ class Round(NamedTuple):
     Attributes:
         core_miss: the share of the outline's thick part that the round body leaves out.
         appended: the share of the outline that is in handles, spouts and stems.
+        cone_error: the error of the cone that fits the outline's hull.
     """
 
     body: Body
     core_miss: float
     appended: float
+    cone_error: float
 
 
 def round_body(evidence: Evidence, body: Body) -> Round | None:
@@ -56,7 +58,8 @@ def round_body(evidence: Evidence, body: Body) -> Round | None:
     radius = CORE_WIDTH * inset.max()
     core = ndimage.distance_transform_edt(inset < radius) < radius
     pixels = pixel_centres(*np.multiply(np.nonzero(core), step)) + outline.corner
-    if not (traced := traced_profile(evidence, fit([evidence], FORMS["cone"])[0], pixels)):
+    cone = fit([evidence], FORMS["cone"])[0]
+    if not (traced := traced_profile(evidence, cone, pixels)):
         return None
     body = turned(evidence, body, *traced)
 
@@ -66,7 +69,8 @@ def round_body(evidence: Evidence, body: Body) -> Round | None:
     parts = np.isin(pieces, far[far > 0])
     # Only a thin stem may have been lost between the cells.
     apart = resampled(beyond, *outline.mask.shape[::-1]) > APPENDAGE_REACH * outline.size
-    found = Round(body, float((beyond[core] > step).mean()), float(parts.sum() / mask.sum()))
+    core_miss, appended = (beyond[core] > step).mean(), parts.sum() / mask.sum()
+    found = Round(body, float(core_miss), float(appended), cone.error)
     if not parts.any():
         return found
     rooted = ndimage.distance_transform_edt(~parts) * step < APPENDAGE_ROOT * outline.size
@@ -83,7 +87,7 @@ def _with_parts(body: Body, parts: trimesh.Trimesh) -> Body:
 
 
 def turned(evidence: Evidence, body: Body, axis: Array, profile: Array) -> Body:
-    """Returns `body` with this profile [n,2] about `axis` [3], hollow if it is asked or seen to be."""
+    """Returns `body` with this profile [n,2] about `axis` [3], hollow if asked or seen to be."""
 
     def made(hollow: bool) -> Body:
         seats = evidence.seats(axis + (0, profile[:, 1].mean(), 0))[0] if evidence.borne else ()

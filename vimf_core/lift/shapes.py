@@ -20,26 +20,39 @@ from .forms import FORMS, OVAL_CAN, Form
 from .inflate import inflated
 from .revolve import straight_profile
 from .round_bodies import Round, is_open, round_body, turned
+from .solver import ROUGHNESS
 
 GOOD_MATCH = 0.06
 """The `outline_miss` under which a simple form will do."""
 EXACT_MATCH = 0.02
-FRUIT_MATCH = 0.1
-"""The same for a ball, since fruit is never quite round and should still roll."""
+FAIR_MATCH = 0.12
+"""The same for a ball or a squat box, since fruit should still roll and a toaster is not round."""
 AS_GOOD = 0.012
 """Outline misses that differ by less than this are equally good."""
+CAN_ALLOWANCE = 0.035
+"""By this much a body of revolution may miss more than any other form but a box, and still win."""
 SHARP_CORNERS = 0.0075
 """A box that fits with less error than this has corners that a can's rims would round off."""
-SQUAT = 1.15
+STANDING_ERROR = 0.025
+"""A cylinder stands if it fits with less error than this, or with under twice that of lying."""
+SQUAT = 1.25
 """An outline that is this much wider than it is tall is more often a box than a can."""
 ROUND_CORE = 0.06
 """The most of an outline's thick part that a body of revolution may leave out."""
+ROUGH_CORE, CONE_LIKE = 0.14, 0.023
+"""The same for a likely vessel, whose hull a cone fits with less error than the second."""
+ROUGH_FIT = 0.0105
+"""A form that fits with more error than this has no claim against a body of revolution."""
 MOST_APPENDED = 0.3
 """The most of an outline that may be handles, spouts and stems."""
-NEARLY_A_BOX, BOXY_SOLIDITY, BOXY_ERROR = 0.2, 0.9, 0.015
-"""A box is cut to the outline only within this miss, this solidity and this error of its fit."""
+BOXY_ERROR = 0.015
+"""The most error with which a squat outline is a box."""
+NEARLY_A_BOX, BOXY_SOLIDITY = 0.2, 0.9
+"""A box is cut to an outline only within this miss, and if the outline is at least this solid."""
 BOARD_HEIGHT = 0.25
 """A bearer that is lower than this share of its length is a board, whatever else covers it."""
+BOARD_SEEN_DEG = 25.0
+"""From higher up, the things on a board that have no masks hide most of it."""
 DEPTH_SLACK = 1.2, 0.005
 """A round body may miss the depth by this factor and offset more than the simple form does."""
 
@@ -55,6 +68,8 @@ _FORMS_OF = {
     "cylinder": ("can", "log"),
     **dict.fromkeys(("bottle", "cup", "bowl"), ("can", "cone")),
 }
+_FLAT_TOPS = ("box", "tub", "can", "cone")
+_UPRIGHT = FORMS["can"], FORMS["cone"]
 _BOXES = FORMS["box"], FORMS["tub"]
 _LYING = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]])
 
@@ -66,7 +81,7 @@ def asked_shape(spec: ObjectSpec) -> str | None:
 
 def forms_for(spec: ObjectSpec, evidence: Evidence) -> list[Form]:
     shape = asked_shape(spec) or ("bowl" if evidence.concave else "")
-    return [FORMS[name] for name in _FORMS_OF.get(shape, FORMS)]
+    return [FORMS[name] for name in _FORMS_OF.get(shape, _FLAT_TOPS if evidence.borne else FORMS)]
 
 
 def whole_body(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
@@ -88,6 +103,9 @@ def whole_body(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
 
 
 def _natural(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
+    if spec.shape == "cylinder" and solid.form is FORMS["log"]:
+        can = _best(evidence, FORMS["can"])
+        solid = can if can.error < max(2 * solid.error, STANDING_ERROR) else solid
     simple = _simple(evidence, solid, spec)
     if spec.shape in ("box", "sphere", "cylinder", "egg"):
         return simple
@@ -96,11 +114,18 @@ def _natural(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
     miss = outline_miss(evidence, simple)
     if _is_plainly(evidence, solid, miss):
         return simple
+    if not (spec.shape or evidence.borne or len(evidence.points)) and solid.error > ROUGH_FIT:
+        ball = _simple(evidence, _best(evidence, FORMS["sphere"]), spec)
+        if outline_miss(evidence, ball) < FAIR_MATCH:
+            return ball
     traced = round_body(evidence, simple)
-    if traced and (spec.shape or _is_round(evidence, traced, simple, miss)):
+    if traced and (spec.shape or _is_round(evidence, traced, solid, simple, miss)):
         return _can_or(evidence, traced, spec)
     flat = solid.form in _BOXES and solid.half[1] < BOARD_HEIGHT * solid.half[:3].max()
-    if spec.shape or miss < GOOD_MATCH or (evidence.borne and flat):
+    board = flat and (miss < NEARLY_A_BOX or evidence.descent_deg > BOARD_SEEN_DEG)
+    if spec.shape or miss < GOOD_MATCH or (evidence.borne and board):
+        return simple
+    if _is_squat_box(evidence, solid, miss) and not len(evidence.points):
         return simple
     return _free_form(evidence, solid, simple, miss)
 
@@ -109,22 +134,34 @@ def _is_plainly(evidence: Evidence, solid: Solid, miss: float) -> bool:
     """Tells whether the fitted form matches so well that no body of revolution is tried."""
     width, height = evidence.outline.sides
     if solid.form is FORMS["sphere"]:
-        return miss < FRUIT_MATCH
-    if solid.form in (FORMS["can"], FORMS["cone"]):
+        return miss < FAIR_MATCH
+    if solid.form in _UPRIGHT:
         return miss < EXACT_MATCH
     if len(evidence.points):
         return miss < EXACT_MATCH
-    sharp = solid.form is FORMS["box"] and solid.error < SHARP_CORNERS
-    squat = width > SQUAT * height and (solid.form in _BOXES or not evidence.borne)
-    return miss < GOOD_MATCH and (sharp or squat)
+    if solid.form not in _BOXES:
+        return miss < GOOD_MATCH and width > SQUAT * height
+    return miss < GOOD_MATCH and solid.form is FORMS["box"] and solid.error < SHARP_CORNERS
 
 
-def _is_round(evidence: Evidence, traced: Round, simple: Body, miss: float) -> bool:
+def _is_squat_box(evidence: Evidence, solid: Solid, miss: float) -> bool:
+    width, height = evidence.outline.sides
+    fits = solid.form in _BOXES and miss < FAIR_MATCH and solid.error < BOXY_ERROR
+    return bool(fits and width > SQUAT * height)
+
+
+def _is_round(evidence: Evidence, traced: Round, solid: Solid, simple: Body, miss: float) -> bool:
     factor, offset = DEPTH_SLACK
+    rough = miss >= GOOD_MATCH or solid.error > ROUGH_FIT
+    # A box with round edges can mimic the shoulders of a can, and is the rarer thing.
+    allowance = AS_GOOD if solid.form is FORMS["box"] or len(evidence.points) else CAN_ALLOWANCE
+    if _is_squat_box(evidence, solid, miss) and solid.error < traced.cone_error + ROUGHNESS / 2:
+        return False
+    vessel = traced.cone_error < CONE_LIKE and (evidence.borne or solid.form in _UPRIGHT)
     return (
-        traced.core_miss < ROUND_CORE
+        traced.core_miss < (ROUGH_CORE if vessel else ROUND_CORE)
         and traced.appended < MOST_APPENDED
-        and (miss >= GOOD_MATCH or outline_miss(evidence, traced.body) < miss + AS_GOOD)
+        and (rough or outline_miss(evidence, traced.body) < miss + allowance)
         and depth_miss(evidence, traced.body) < factor * depth_miss(evidence, simple) + offset
     )
 
@@ -145,7 +182,7 @@ def _free_form(evidence: Evidence, solid: Solid, simple: Body, miss: float) -> B
         solid.form in _BOXES
         and not evidence.borne
         and miss < NEARLY_A_BOX
-        and solid.error < BOXY_ERROR
+        and solid.error < ROUGH_FIT
         and evidence.outline.solidity > BOXY_SOLIDITY
     )
     if not (measured or boxy):

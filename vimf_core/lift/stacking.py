@@ -7,12 +7,12 @@ import numpy as np
 
 from ..common import Array
 from ..scene.camera import Camera
-from .outline import DIRECTIONS, LEFT, RIGHT, TOUCH, Outline
+from .outline import DIRECTIONS, LEFT, LOWEST_PART, RIGHT, TOUCH, Outline
 
 BASE_HEIGHT = 0.35
 """An object's base is the part of its lower edge within this share of its height of its foot."""
-STEM_HEIGHT, STEM_WIDTH = 0.1, 0.15
-"""If its lowest tenth is narrower than this share of its width, that is a stem and is its base."""
+STEM_WIDTH = 0.15
+"""If its lowest part is narrower than this share of its width, that is a stem and is its base."""
 GAP = 0.04
 """Masks of touching things may be this share of the upper one's size apart."""
 BORNE = 0.45
@@ -70,7 +70,9 @@ def footings(seen: Sequence[Outline], labels: Array) -> Footings:
             hits = (under == other.number) & (lower > 0)
             inside = (places[:, 0] < other.reach).all(axis=1) & hits.any(axis=0)
             touching = (hits & (lower <= gap)).any(axis=0)
-            shares[other.number] = Footing(float(touching.mean()), float(inside.mean()))
+            # A narrow bearer cannot be under more of the base than its own width.
+            most = len(base) if other.number in own.in_front else min(len(base), other.sides[0])
+            shares[other.number] = Footing(float(touching.sum() / most), float(inside.sum() / most))
         found[own.number] = {n: each for n, each in shares.items() if each.share > LEAST_SHARE}
     return found
 
@@ -79,8 +81,8 @@ def _base(outline: Outline) -> Array:
     """Returns [N,2] the pixels of the lower edge on which the object may stand."""
     edge, (width, height) = outline.lower_edge, outline.sides
     heights = (edge[:, 1].max() - edge[:, 1]) / height
-    tip = edge[heights <= STEM_HEIGHT]
-    return tip if np.ptp(tip[:, 0]) < STEM_WIDTH * width else edge[heights <= BASE_HEIGHT]
+    stem = outline.base_width < STEM_WIDTH * width
+    return edge[heights <= (LOWEST_PART if stem else BASE_HEIGHT)]
 
 
 def looks_stacked(own: Mapping[int, Footing]) -> bool:
@@ -105,15 +107,19 @@ def seen_bearers(
 
 
 def _bears_alone(own: Outline, other: Outline, footing: Footing, descent_deg: float) -> bool:
-    if footing.share < BORNE or not -other.reach[LEFT] < own.middle[0] < other.reach[RIGHT]:
+    if not -other.reach[LEFT] < own.middle[0] < other.reach[RIGHT]:
         return False
-    if other.number in own.behind:
+    # On the ground, it would be this many widths behind the other.
+    drop, width = other.foot[1] - own.foot[1], max(own.sides[0], other.sides[0])
+    behind = drop / width / max(np.tan(np.radians(descent_deg)), 1e-3) * (not _is_disc(other))
+    if other.number in own.behind and footing.share > BORNE:
         return True
-    # Its foot is hidden, or the masks only meet: it is on or in the other, or else behind it.
-    drop = other.foot[1] - own.foot[1]
-    width = max(own.sides[0], other.sides[0])
-    far = drop > FAR_BEHIND * width * np.tan(np.radians(descent_deg))
-    return bool(footing.share > COVERED or (far and not _is_disc(other)))
+    covered = COVERED if other.number in own.in_front else (COVERED + BORNE) / 2
+    return bool(
+        footing.share > covered
+        or (footing.share > BORNE and behind > FAR_BEHIND)
+        or (footing.touching > 2 * LEAST_SHARE and behind > 3 * FAR_BEHIND)
+    )
 
 
 def _is_disc(outline: Outline) -> bool:

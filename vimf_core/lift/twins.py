@@ -46,7 +46,7 @@ def as_twins(group: list[Body], evidence: Mapping[int, Evidence], eye: Array) ->
         along = way * way[1] / (way[1] ** 2 + 0.01 * way @ way)
         twin = replace(twin, position=twin.position + rise * (along * (1, 0, 1) + UP))
         if (
-            outline_miss(own, twin) < outline_miss(own, body) + MASK_NOISE
+            outline_miss(own, twin) < outline_miss(own, body) + MASK_NOISE + 1 / own.outline.size
             and depth_miss(own, twin) < depth_miss(own, body) + DEPTH_NOISE
         ):
             twins.append(twin)

@@ -29,7 +29,8 @@ def glb_bytes(clip: Clip, with_set: bool = False, data_uris: bool = True) -> byt
             --disable-api-nodes, ComfyUI's page may load no other.
     """
     model = trimesh.Scene()
-    if with_set:
+    around = clip.scene.surroundings
+    if with_set and (around.has_floor or around.slabs):
         model.add_geometry(_set(clip), "set", "set")
     for body in clip.scene.bodies:
         model.add_geometry(_textured(skin_of(clip, body)), body.label, body.label)

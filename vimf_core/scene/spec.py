@@ -324,3 +324,16 @@ def parse_numbers(text: str, source: str) -> tuple[int, ...]:
             raise InputError(f"{source}: {word!r} is no object number; write them like 1, 3-5.")
         numbers += range(int(found[1]), int(found[2] or found[1]) + 1)
     return tuple(numbers)
+
+
+def parse_spots(text: str, source: str) -> list[tuple[float, float]]:
+    """Spots as people type them: "0.4, 0.85", "[0.1, 0.9], [0.9, 0.9]" or "0.1 0.9; 0.9 0.9"."""
+    words = re.sub(r"[,;\[\]()]", " ", text).split()
+    try:
+        values = list(map(float, words))
+        return list(zip(values[::2], values[1::2], strict=True))
+    except ValueError:
+        raise InputError(
+            f"{source}: write each spot as two shares of the photo's width and height, with a "
+            "decimal point, such as 0.4, 0.85."
+        ) from None

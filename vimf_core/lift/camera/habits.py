@@ -15,13 +15,13 @@ from ..appearance import Appearance
 from ..outline import Outline
 
 USUAL_PITCHES_DEG = (-39, -20, -8, 0, 10, 20, 40, 55, 70, 90)
-PITCH_DENSITIES = (0.02, 0.12, 0.5, 1, 1, 0.6, 0.5, 0.15, 0.08, 0.15)
+PITCH_DENSITIES = (0.03, 0.15, 0.5, 1, 1, 0.55, 0.7, 0.3, 0.1, 0.15)
 """How often a photo is taken from each of those pitches, against a level view."""
 RAISED_DEG, OVERHEAD_DEG, BLEND_DEG = 20.0, 58.0, 4.5
 """Where the raised and the overhead views begin, and how gradually."""
-WIDE_LENSES_DEG, RAISED_WITH_LENS = (24, 40, 53, 66), (-1.2, -0.4, 0.2, 0.4)
+WIDE_LENSES_DEG, RAISED_WITH_LENS = (24, 40, 53, 66), (-2, -1, 0.1, 0.6)
 """Nats for a raised view with each lens: it is mostly taken from near by, with a phone."""
-RAISED_ODDS, OVERHEAD_ODDS = -0.7, -0.2
+RAISED_ODDS, OVERHEAD_ODDS = -0.75, -0.25
 """Nats for each view when every measure has its usual value."""
 MOST_DEVIATIONS = 2.0
 MOST_OBJECTS = 8
@@ -38,12 +38,12 @@ class Cue(NamedTuple):
 
 CUES = {
     # Ground that is seen from the side is out of focus, and a wall has little grain.
-    "ground_sharpness": Cue(-0.65, 0.7, raised=0.9),
-    "contact_shadow": Cue(0.15, 0.16, raised=0.8),
-    "upright_edges": Cue(0.015, 0.04, raised=-0.5),
-    "ground_at_top": Cue(0.33, 0.3, overhead=0.5),
-    "foot_roundness": Cue(-0.2, 0.7, overhead=0.8),
-    "square_edges": Cue(0.17, 0.16, overhead=-0.5),
+    "ground_sharpness": Cue(-0.65, 0.7, raised=1.0),
+    "contact_shadow": Cue(0.17, 0.16, raised=1.0),
+    "upright_edges": Cue(0.015, 0.04, raised=-0.6),
+    "ground_at_top": Cue(0.38, 0.3, overhead=0.75),
+    "foot_roundness": Cue(-0.25, 0.7, overhead=0.9),
+    "square_edges": Cue(0.17, 0.16, overhead=-0.6),
 }
 SHADOW_RANGE = (-0.1, 0.4)
 ROUNDNESS_RANGE = (0.08, 2.0)

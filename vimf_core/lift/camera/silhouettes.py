@@ -15,6 +15,7 @@ from ...scene.camera import Camera
 from ...scene.spec import ObjectSpec
 from ..evidence import Evidence
 from ..fit import best_solids, fit, polished
+from ..forms import FORMS, Form
 from ..outline import Outline
 from ..shapes import forms_for
 from ..solver import misfit_cost
@@ -63,7 +64,7 @@ class Silhouettes:
         if not self.outlines:
             return np.zeros(len(cameras))
         evidence = self._evidence(cameras)
-        choices = [forms_for(self.specs[e.outline.number], e) for e in evidence]
+        choices = list(map(self._forms, evidence))
         costs = [np.full(len(evidence), FREE_FORM_COST)]
         for form in cancellable(dict.fromkeys(f for own in choices for f in own), self.progress):
             takers = [row for row, own in enumerate(choices) if form in own]
@@ -89,7 +90,7 @@ class Silhouettes:
         for stage, steps in enumerate(FINE_STEPS_DEG if self.outlines else ()):
             tried = np.unique(np.minimum(pitch + steps, 90))
             evidence = self._evidence([camera.pitched(each, roll_deg) for each in tried])
-            forms = [forms_for(self.specs[e.outline.number], e) for e in evidence]
+            forms = list(map(self._forms, evidence))
             solids = best_solids(evidence, forms, None, self.progress)
             solids = polished(evidence, solids, 2) if stage else solids
             costs, errors = np.reshape([(s.cost, s.error) for s in solids], (len(tried), -1, 2)).T
@@ -99,10 +100,16 @@ class Silhouettes:
             pitch = float(tried[totals.argmin()])
         return pitch
 
+    def _forms(self, evidence: Evidence) -> list[Form]:
+        """Leaves out the box with round edges, which matches too much from any camera."""
+        forms = forms_for(self.specs[evidence.outline.number], evidence)
+        return [form for form in forms if form is not FORMS["tub"]]
+
     def _evidence(self, cameras: Sequence[Camera]) -> list[Evidence]:
         return [Evidence(camera, outline) for camera in cameras for outline in self.outlines]
 
 
 def _weight(outline: Outline) -> float:
-    convex = np.interp(outline.solidity, SOLIDITIES, (0, 1))
+    """A slender outline may be a ramp, or may lean, and so says nothing."""
+    convex = np.interp(outline.solidity, SOLIDITIES, (0, 1)) * (not outline.is_slender)
     return float(convex * (1 - outline.cut.mean()) ** 2 * min(outline.size / CLEAR_SIZE, 1))

@@ -26,10 +26,12 @@ LINE_WEIGHT, LINE_SATURATION = 1.2, 25.0
 LINE_VETO = 7.0
 """The most, in nats, that the lines hold against a camera, since they may not be square."""
 SILHOUETTE_WEIGHT = 0.55
+LENS_CONFIDENCE = 0.5
+"""With depth, the scores of the lenses count this much, since they share the depth's errors."""
 PITCH_BLUR_DEG = 2.5
 CLOSE_DEG, FAR_DEG, FAR_LOSS = 10.0, 32.0, 0.5
 """The chosen pitch is most likely to be this close, and loses this much for being that far off."""
-DOUBTFUL_DEG, DOUBTFUL_CHANCE = 18.0, 0.1
+DOUBTFUL_DEG, DOUBTFUL_CHANCE = 18.0, 0.125
 """The pitch is in doubt if it has this chance of being this many degrees off."""
 MOST_RAISING_DEG = 8.0
 """The pitch is raised by up to this, to bring a foot under the horizon."""
@@ -72,7 +74,10 @@ class Viewpoint:
         pitches = np.array([[camera.pitch_deg] for camera in stood])
         scores = self._line_scores(pitches, stood[len(stood) // 2].roll_deg)[:, 0]
         scores += self.lenses.priors + SILHOUETTE_WEIGHT * self.silhouettes.scores(stood)
-        return stood[int(scores.argmax())]
+        # The pitch follows the lens, so a lens between the likely ones errs least.
+        focal = softmax(LENS_CONFIDENCE * scores) @ [camera.focal for camera in stood]
+        between = replace(self.lenses.cameras[0], focal=focal)
+        return stand_on_ground(between, depth, where, marked) or stood[int(scores.argmax())]
 
     def from_picture(self, pitch_deg: float | None, roll_deg: float) -> Guess:
         """Guesses the lens if there are several, and the pitch unless it is given."""
