@@ -6,6 +6,7 @@ from PIL import Image, ImageDraw
 
 from vimf_core.common import InputError
 from vimf_core.direct.direct import direct
+from vimf_core.lift.check_picture import check_picture
 from vimf_core.lift.depth import Geometry
 from vimf_core.lift.lift import lift
 from vimf_core.motion.draft import draft_frames
@@ -63,11 +64,22 @@ def test_it_ends_in_a_video_or_a_message(seed, tmp_path):
         "pitch_deg": random.choice([None, None, -20, 0, 45, 90]),
         "fov_deg": random.choice([None, 5, 120]),
     }
+    ground = [
+        {},
+        {},
+        {"none": True},
+        {"at": random.random(2).tolist()},
+        {"outline": random.uniform((0, 0.5), 1, (random.integers(3, 9), 2)).tolist()},
+    ][random.integers(5)]
+    if not settings["airborne"]:
+        settings["stands_on"] = random.choice([None, None, "ground", 2])
+    spec = LiftSpec(camera=camera, objects={"1": settings}, ground=ground)
     photo = random.integers(256, size=(*labels.shape, 3), dtype=np.uint8)
     try:
-        scene = lift(photo, labels, geometry, LiftSpec(camera=camera, objects={"1": settings}))
+        scene = lift(photo, labels, geometry, spec)
     except InputError:
         return
+    assert check_picture(scene).any()
     write_scene(scene, tmp_path / "odd.vimf")
     scene = read_scene(tmp_path / "odd.vimf")
     push = {"object": int(scene.numbers[0]), "velocity": (scene.shapes[0].radius, 0, 0)}

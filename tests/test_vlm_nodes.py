@@ -14,6 +14,10 @@ from test_workflows import asked, cancelled_in, report, scripted_qwen
 from vimf_core.common import InputError, no_progress
 from vimf_core.direct.asking import Question, record
 from vimf_core.direct.endpoint import Endpoint
+from vimf_core.example.scenarios import SCENARIOS
+from vimf_core.lift.preview import numbered_preview
+from vimf_core.lift.shot import scene_of
+from vimf_core.scene.files import read_shot
 
 COLOUR = Question(
     "Answer in JSON.",
@@ -67,9 +71,11 @@ def test_the_json_gives_the_same_take_and_the_arrows_show(comfyui, vlm):
     graph["list"] = node("VIMFPushList", text=["vlm", 1])
     graph["rollout"]["inputs"].update(pushes=["list", 0], scene=["lift", 0])
     assert report(graph, comfyui.run(graph)) == report(graph, outputs)
-    arrows, plain = comfyui.values(graph, arrows=["vlm", 2], plain=["lift", 1])
+    (arrows,) = comfyui.values(graph, arrows=["vlm", 2])
+    shot = SCENARIOS["collision"].shot
+    plain = numbered_preview(scene_of(read_shot(shot), shot.parent))
     assert "key-for-tests" not in json.dumps(comfyui.call("/history"))
-    assert 0.002 < (arrows != plain).any(axis=3).mean() < 0.05
+    assert 0.002 < (np.rint(255 * arrows[0]) != plain).any(axis=2).mean() < 0.05
 
 
 def test_an_encoder_that_drops_the_picture_is_refused(comfyui):

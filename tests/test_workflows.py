@@ -121,7 +121,7 @@ def test_the_preview_runs_as_shipped(comfyui):
         assert 0.02 < change.mean() < 0.3
     hits = {(hit["object"], hit["other"]) for hit in report(graph, outputs)["contacts"]}
     assert hits >= {(1, 2), (2, 3), (3, 4), (4, 5)}
-    assert Image.open(comfyui.saved(outputs[find(graph, "Lift3D")])).width == 1024
+    assert Image.open(comfyui.saved(outputs[find(graph, "Lift3D")])).width == 1216
 
 
 def test_the_papers_pipeline_runs_with_geometry(comfyui, vlm):

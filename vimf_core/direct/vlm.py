@@ -38,7 +38,7 @@ Answer with one JSON object and nothing else.
 objects: by number, for each one:
 - name: its colour and kind, in two or three words.
 - material: what it weighs and bounces like, or null if unsure. One of {", ".join(MATERIALS)}. \
-Metal means solid metal; a full can is like plastic, and an empty one like cardboard.
+Metal means solid metal; a paper cup is like cardboard.
 
 size_mm: the real length of the object that you are asked about, in millimetres.
 

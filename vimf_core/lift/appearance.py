@@ -30,9 +30,9 @@ FEWEST_PIXELS = 20
 class Appearance:
     """One photo in few pixels. Each measure is worked out when it is first needed."""
 
-    def __init__(self, photo: Array, labels: Array) -> None:
-        size = fitted_size(photo.shape[1], len(photo), LONG_SIDE)
-        small = Image.fromarray(photo).resize(size, Image.Resampling.LANCZOS, reducing_gap=2)
+    def __init__(self, photo: Image.Image, labels: Array) -> None:
+        size = fitted_size(*photo.size, LONG_SIDE)
+        small = photo.resize(size, Image.Resampling.LANCZOS)
         self.colours = np.asarray(small.convert("YCbCr"), np.float32)
         self.light = np.log(self.colours[..., 0] + BLACK_LEVEL)
         self.labels, self.zoom = resampled(labels, *size), size[0] / labels.shape[1]

@@ -33,7 +33,7 @@ MOST_STACK_LINES = 6
 
 
 def check_picture(scene: Scene, progress: Progress = no_progress) -> Array:
-    """Returns [h,w,3] uint8: the bodies and the ground on the photo and from the side, and doubts."""
+    """Returns [h,w,3] uint8: bodies and ground on the photo and from the side, and the doubts."""
     camera, photo = photo_view(scene, LONG_SIDE)
     bodies = [body.moved(-body.offset) for body in scene.bodies]
     _draw_ground(photo, camera, scene, bodies)

@@ -110,8 +110,8 @@ def bounded(
         np.array(ground.outline) if in_world else ground_points(camera, ground.outline, "outline")
     )
     pieces = _convex_pieces(corners[:, ::2])
-    for body in () if in_world else (body for body in bodies if body.stands_on == 0):
-        pieces = _reaching_under(pieces, body, camera)
+    if not in_world:
+        pieces = _reaching_under(pieces, [body for body in bodies if body.stands_on == 0], camera)
     thickness = max(body.shape.size.max() for body in bodies) / 3
     table = [fixed_slab(piece, np.zeros(3), np.eye(3), thickness) for piece in pieces]
     # If the depth showed a lower floor, its first slab is the table that this one replaces.
@@ -120,22 +120,23 @@ def bounded(
     return replace(around, floor=floor, slabs=(*table, *others), depth=depth)
 
 
-def _reaching_under(pieces: list[Array], body: Body, camera: Camera) -> list[Array]:
-    """Widens the nearest polygon [n,2] to a body's base, if the photo shows that base on it.
+def _reaching_under(pieces: list[Array], standing: list[Body], camera: Camera) -> list[Array]:
+    """Widens polygons [n,2] to the bases that the photo shows on them, but that they miss.
 
     From the side, a few pixels of an outline are a long way along the ground.
     """
-    if any(past_sides(piece, body.position[::2]) <= 0 for piece in pieces):
-        return pieces
-    corners = body.placed(body.shape.mesh.vertices)
-    base = corners[corners[:, 1] <= corners[:, 1].min() + OUTLINE_ERROR * body.shape.size.max()]
     seen = [convex_polygon(camera.project(np.insert(piece, 1, 0, axis=1))[0]) for piece in pieces]
-    misses = [past_sides(polygon, camera.project(base)[0]).min() for polygon in seen]
-    if min(misses) > OUTLINE_ERROR * max(camera.width, camera.height):
-        return pieces
-    nearest = int(np.argmin(misses))
-    widened = convex_polygon(np.vstack([pieces[nearest], base[:, ::2]]))
-    return [widened if place == nearest else piece for place, piece in enumerate(pieces)]
+    pieces = pieces.copy()
+    for body in standing:
+        if any(past_sides(piece, body.position[::2]) <= 0 for piece in pieces):
+            continue
+        corners = body.placed(body.shape.mesh.vertices)
+        base = corners[corners[:, 1] <= corners[:, 1].min() + OUTLINE_ERROR * body.shape.size.max()]
+        misses = [past_sides(polygon, camera.project(base)[0]).min() for polygon in seen]
+        if np.min(misses) <= OUTLINE_ERROR * max(camera.width, camera.height):
+            nearest = int(np.argmin(misses))
+            pieces[nearest] = convex_polygon(np.vstack([pieces[nearest], base[:, ::2]]))
+    return pieces
 
 
 def _convex_pieces(corners: Array) -> list[Array]:

@@ -111,7 +111,7 @@ def _ball_faces(points: Array, half: Array, eye: Array) -> list[Array]:
 
 _BOX_PROPORTIONS = ((-0.6, -0.6, 1.2, 0, 0), (-0.35, 0.7, -0.35, 0, 0))
 FORMS = {
-    "sphere": Form((0, 0, 0, 0), stretched(unit), _ball_faces, handicap=-2.0),
+    "sphere": Form((0, 0, 0, 0), stretched(unit), _ball_faces, handicap=-1.0),
     "box": Form(
         (0, 1, 2, 0),
         stretched(np.sign),

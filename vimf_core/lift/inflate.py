@@ -51,14 +51,14 @@ DEPTH_BLUR = 0.1
 """Measured depths are averaged over this share of its size."""
 
 
-def inflated(evidence: Evidence, centre: Array) -> tuple[trimesh.Trimesh, Array]:
-    """Returns a mesh in the world about `centre` [3], and the rotation [3,3] of its own axes.
+def inflated(evidence: Evidence) -> tuple[trimesh.Trimesh, Array]:
+    """Returns a mesh in the world, and the rotation [3,3] of its own axes.
 
     The outline is filled with the largest balls that fit in it. Their centres lie on a plane
     through its base, or just behind the measured points.
     """
     camera, outline, eye = evidence.camera, evidence.outline, evidence.camera.position
-    sheet = Sheet.of(outline.completed, outline.corner)
+    sheet, centre = Sheet.of(outline.completed, outline.corner), evidence.middle
     yaw, above_base = _base(evidence, sheet, centre)
     lying = evidence.unseen_axis == 1 or (abs(yaw) > MOST_YAW and evidence.descent_deg > LYING_DEG)
     rotation = yawed(_bearing(centre - eye) + np.clip(yaw, -MOST_YAW, MOST_YAW))
@@ -73,6 +73,9 @@ def inflated(evidence: Evidence, centre: Array) -> tuple[trimesh.Trimesh, Array]
     else:
         front, back, floor = _standing(evidence, sheet, centre, -rotation[:, 2], above_base)
 
+    floor = min(
+        floor, float(np.median(eye[1] + rays[:, 1] * front)) - THINNEST * sheet.spacing * pixel
+    )
     if evidence.descent_deg > LEAST_SLIDING_DEG:
         to_floor = _on_plane(eye, rays, UP * floor, -UP)
         back = np.minimum(back, to_floor)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from PIL import Image
 
 from ..common import Array, InputError, Progress, no_progress, one_blas_thread
 from ..scene.camera import Camera, resampled
@@ -34,6 +35,8 @@ from .solver import POINTS
 from .stacking import footings, looks_stacked
 from .surroundings import clear_of
 
+WORKING_SIDE = 768
+"""The photo is looked at in between this many pixels a side and twice as many."""
 DEFAULT_SIZE_M = 0.1
 ASSUMED_SIZE = f"Assumed that the largest object is {DEFAULT_SIZE_M} m long."
 """The note by which a scene, saved or not, is known to have no scale of its own."""
@@ -69,13 +72,16 @@ def lift(
     height, width = photo.shape[:2]
     labels, notes = label_masks(masks, height, width, progress)
     specs = _by_number(settings.objects, np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1)
-    doubts = mask_doubts(photo, labels)
+    small = Image.fromarray(photo).reduce(max(max(width, height) // WORKING_SIDE, 1))
+    doubts = mask_doubts(small, labels)
     labels = chosen(labels, settings.pick, settings.drop)
     extras = extras or Extras()
     front = None if extras.front is None else soft_front(extras.front, width, height)
     labels, hiding = behind_front(labels, front)
     progress(0)
-    work = _Lift(photo, labels, hiding, geometry, settings, specs, extras, progress)
+    work = _Lift(
+        small, (width, height), labels, hiding, geometry, settings, specs, extras, progress
+    )
     scene = work.scene()
     progress(1)
     ground = SurfaceSpec(**settings.ground.model_dump(include=set(SurfaceSpec.model_fields)))
@@ -138,7 +144,8 @@ class _Lift:
 
     def __init__(
         self,
-        photo: Array,
+        photo: Image.Image,
+        photo_size: tuple[int, int],
         labels: Array,
         front: Array | None,
         geometry: Geometry | None,
@@ -165,7 +172,7 @@ class _Lift:
         lifted = {outline.number: specs[outline.number] for outline in self.outlines}
         self.stated = stated_bearers(lifted, settings.ground)
         measured = (geometry.intrinsics if geometry else None) or extras.lens
-        sizes = (photo.shape[1], len(photo)), labels.shape[::-1]
+        sizes = photo_size, labels.shape[::-1]
         self.lenses = possible_lenses(settings.camera, measured, *sizes, self.unit == "metres")
 
     def scene(self) -> Scene:

@@ -31,12 +31,12 @@ _TURNS = {
 }
 
 
-def mask_doubts(photo: Array, labels: Array) -> list[str]:
+def mask_doubts(photo: Image.Image, labels: Array) -> list[str]:
     """Refuses labels [h,w] that fit the photo only once turned, and doubts those that never do.
 
     A mask that was painted roughly lies on no edges either, so that alone is no error.
     """
-    size = fitted_size(photo.shape[1], len(photo), LONG_SIDE)
+    size = fitted_size(*photo.size, LONG_SIDE)
     if min(size) < 2:
         return []
     edges, labels = _edge_field(photo, size), resampled(labels, *size)
@@ -65,9 +65,9 @@ def _doubled_gradients(channels: Array) -> Array:
     return np.asarray(((across + 1j * down) ** 2).sum(axis=0))
 
 
-def _edge_field(photo: Array, size: tuple[int, int]) -> Array:
+def _edge_field(photo: Image.Image, size: tuple[int, int]) -> Array:
     """Returns [h,w] each pixel's doubled edge direction, of a length that grows from 0 to 1."""
-    small = Image.fromarray(photo).resize(size, Image.Resampling.BOX, reducing_gap=2)
+    small = photo.resize(size, Image.Resampling.BOX)
     edges = _doubled_gradients(np.moveaxis(np.asarray(small, np.float32), 2, 0))
     return np.asarray(edges / (np.abs(edges) + 3 * FAINT_EDGE**2))
 

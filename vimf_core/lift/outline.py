@@ -27,6 +27,8 @@ SAME_SHAPE = 0.05
 """Outlines of one shape differ by less than this share of their size, or than the pixels can."""
 SLENDER = 7.0
 """A stick, or a plank from its side, is at least this many times as long as it is thick."""
+FLARE = 0.02
+"""A vessel's upper corners reach further out than its lower ones, by this share of its size."""
 LOWEST_PART = 0.1
 """The share of its height in which the width of its base is measured."""
 FOOT_HEIGHT = 0.08
@@ -79,6 +81,13 @@ class Outline:
     def foot(self) -> Array:
         """[2] pixel at the middle of its lowest row."""
         return np.array([self.middle[0], self.reach[DOWN]])
+
+    @property
+    def flares(self) -> bool:
+        """Whether it widens toward its top on both sides, as a bowl or a basket does."""
+        reaches = (self.reach - DIRECTIONS @ self.middle) / self.size
+        lower_right, lower_left, upper_left, upper_right = reaches[DOWN // 2 :: DOWN]
+        return bool(min(upper_left - lower_left, upper_right - lower_right) > FLARE)
 
     @property
     def top_is_hidden(self) -> bool:

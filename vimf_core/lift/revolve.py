@@ -3,6 +3,8 @@
 A profile is [n,2] radius and height, from the bottom up.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
 
@@ -11,7 +13,7 @@ from ..scene.shape import Shape, from_mesh, lathe
 from .evidence import Evidence, Solid
 from .outline import DIRECTIONS, LEFT, RIGHT
 
-LEVELS = 96
+LEVELS = 176
 SIDES = 48
 WALL = 0.09
 """A hollow body's wall and base, as a share of its largest radius."""
@@ -21,6 +23,11 @@ FLANGE_HEIGHT, FLANGE_REACH = 0.25, 0.15
 """A ring is no part of the body if it is under this share of its height, and sticks out so far."""
 CONVEX = 0.95
 """An outline that fills this share of its hull has no handle or spout."""
+AXIS_BANDS = 9
+LEAST_LEAN, MOST_LEAN = 0.025, 0.2
+"""The range of the slopes at which an axis is let lean."""
+LEAST_LEANING_HEIGHT = 0.8
+"""An outline that is lower than this share of its width does not show how it leans."""
 NARROWEST_BASE = 0.5
 """As a share of the largest radius."""
 DEEPEST_CUT = 0.04
@@ -29,12 +36,29 @@ DEEPEST_CUT = 0.04
 _CIRCLE = np.insert(circle(24), 1, 0, axis=1)
 
 
+class Axis(NamedTuple):
+    """The axis of a body whose sections are level circles.
+
+    Attributes:
+        foot: [3] its point at y = 0.
+        lean: [3] its level offset for each unit of height. A camera that is a little wrong makes
+            upright things lean.
+    """
+
+    foot: Array
+    lean: Array = np.zeros(3)
+
+    def at(self, heights: Array) -> Array:
+        """Returns its points [...,3] at these heights [...]."""
+        return self.foot + heights[..., None] * (UP + self.lean)
+
+
 def straight_profile(cone: Solid) -> Array:
     return np.array([(cone.half[0], cone.bottom), (cone.half[3], cone.top)])
 
 
-def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Array, Array] | None:
-    """A point [3] of the axis at y = 0, and the fullest profile that stays within the outline.
+def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Axis, Array] | None:
+    """Returns the axis, and the fullest profile that stays within the outline.
 
     Args:
         core: [N,2] pixels of the outline's thick part, without handles or spouts.
@@ -43,7 +67,7 @@ def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Array,
     spare = 0.6 * cone.half.max()
     lowest = cone.bottom - spare if evidence.floor is None else evidence.floor
     heights = np.linspace(lowest, cone.top + spare, LEVELS)
-    centres = axis + heights[:, None] * UP
+    centres = axis.at(heights)
     radii, step = np.zeros(LEVELS), cone.half[[0, 3]].max()
     leftward, slack = _CIRCLE @ camera.rotation[:, 0] < 0, ASYMMETRY * evidence.scale
     for _ in range(10):
@@ -92,15 +116,27 @@ def _on_a_base(profile: Array, size: float) -> Array:
     return profile[min(wide.argmax(), cut, len(profile) - 3) :]
 
 
-def _axis(evidence: Evidence, cone: Solid, core: Array) -> Array:
-    """The cone's axis, swung to the middle of the pixels `core` [N,2] as the eye sees it."""
+def _axis(evidence: Evidence, cone: Solid, core: Array) -> Axis:
+    """Returns the cone's axis, moved to the middle of the pixels `core` [N,2] in each row."""
     eye, outline = evidence.camera.position, evidence.outline
     way = (cone.centre - eye) * (1, 0, 1)
-    if length(way) > 3 * cone.half[[0, 3]].max() and not outline.cut[[LEFT, RIGHT]].any():
-        rays, side = evidence.camera.rays(core), cross(unit(way), UP)
-        bearings = dot(rays, side) / dot(rays, unit(way))
-        way = way + side * length(way) * (bearings.min() + bearings.max()) / 2
-    return eye * (1, 0, 1) + way
+    if length(way) <= 2 * cone.half[[0, 3]].max() or outline.cut[[LEFT, RIGHT]].any():
+        return Axis(cone.centre * (1, 0, 1))
+    rays, side = evidence.camera.rays(core), cross(unit(way), UP)
+    points = rays * (length(way) / np.maximum(dot(rays, unit(way)), 1e-3))[:, None]
+    across, heights = points @ side, eye[1] + points[:, 1]
+    bands = np.array_split(heights.argsort(), min(AXIS_BANDS, len(core)))
+    middles = [((across[k].min() + across[k].max()) / 2, heights[k].mean()) for k in bands]
+    (offsets, levels), lean = np.transpose(middles), 0.0
+    if np.ptp(heights) > LEAST_LEANING_HEIGHT * np.ptp(across) and len(np.unique(levels)) > 2:
+        lean = float(np.median(np.diff(offsets) / np.maximum(np.diff(levels), 1e-9)))
+        # It must still stand, and measured depth leaves the camera no excuse.
+        most = min(MOST_LEAN, outline.base_width / outline.sides[1] / 2) * (
+            not len(evidence.points)
+        )
+        lean = np.clip(lean, -most, most) * (abs(lean) > LEAST_LEAN)
+    offset = np.median(offsets - lean * levels) if lean else (across.min() + across.max()) / 2
+    return Axis(eye * (1, 0, 1) + way + side * offset, side * lean)
 
 
 def _simplified(line: Array, tolerance: float) -> Array:
@@ -120,8 +156,10 @@ def flares(profile: Array) -> bool:
     return bool(top > 0.93 * profile[:, 0].max() and profile[0, 0] < 0.88 * top)
 
 
-def revolved(profile: Array, hollow: bool, filled_to: float = -np.inf) -> tuple[Shape, Array]:
-    """The shape, and its centre of mass [3] from the axis at y = 0.
+def revolved(
+    axis: Axis, profile: Array, hollow: bool, filled_to: float = -np.inf
+) -> tuple[Shape, Array]:
+    """The shape, and its centre of mass [3] in the world.
 
     Args:
         filled_to: the height up to which a hollow body is solid, to bear what shows in it.
@@ -138,4 +176,7 @@ def revolved(profile: Array, hollow: bool, filled_to: float = -np.inf) -> tuple[
         slant = np.hypot(1, min(abs(profile[-1, 0] - profile[0, 0]) / (top - bottom), 1.5))
         radii = np.maximum(outer - wall * slant, 0.3 * outer)
         inner = np.vstack([np.column_stack([radii, heights]), (0, level)])
-    return from_mesh(lathe(np.vstack([(0, bottom), profile, inner]), SIDES))
+    mesh = lathe(np.vstack([(0, bottom), profile, inner]), SIDES)
+    mesh.vertices = mesh.vertices + np.outer(mesh.vertices[:, 1], axis.lean)
+    shape, centre = from_mesh(mesh)
+    return shape, axis.foot + centre

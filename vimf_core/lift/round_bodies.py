@@ -18,7 +18,7 @@ from .evidence import Evidence
 from .fit import fit
 from .forms import FORMS
 from .inflate import appendages
-from .revolve import flares, revolved, traced_profile
+from .revolve import Axis, flares, revolved, traced_profile
 
 CELLS = 110
 """Masks are compared in about this many cells along their longer side."""
@@ -86,16 +86,15 @@ def _with_parts(body: Body, parts: trimesh.Trimesh) -> Body:
     return replace(body, shape=shape, position=body.position + centre)
 
 
-def turned(evidence: Evidence, body: Body, axis: Array, profile: Array) -> Body:
-    """Returns `body` with this profile [n,2] about `axis` [3], hollow if asked or seen to be."""
+def turned(evidence: Evidence, body: Body, axis: Axis, profile: Array) -> Body:
+    """Returns `body` with this profile [n,2] about `axis`, hollow if asked or seen to be."""
+    filled_to = -np.inf
+    if evidence.borne and not len(evidence.points):
+        filled_to = evidence.seats(axis.at(profile[:, 1].mean()))[0].min()
 
     def made(hollow: bool) -> Body:
-        seats = evidence.seats(axis + (0, profile[:, 1].mean(), 0))[0] if evidence.borne else ()
-        measured = len(evidence.points) > 0
-        shape, centre = revolved(
-            profile, hollow, -np.inf if measured else min(seats, default=-np.inf)
-        )
-        return replace(body, shape=shape, position=axis + centre, rotation=np.eye(3))
+        shape, centre = revolved(axis, profile, hollow, filled_to)
+        return replace(body, shape=shape, position=centre, rotation=np.eye(3))
 
     asked = getattr(body.spec, "shape", None)
     if asked in ("cup", "bowl"):

@@ -24,10 +24,10 @@ WIDEST_GAP = 0.7
 """Between two pieces of one line, as a share of the shorter one."""
 
 
-def line_segments(photo: Array) -> Array:
+def line_segments(photo: Image.Image) -> Array:
     """Returns the ends [N,2,2] of the longest straight edges, in shares of the long side."""
-    size = np.array(fitted_size(photo.shape[1], len(photo), LONG_SIDE))
-    small = Image.fromarray(photo).resize(tuple(size), Image.Resampling.LANCZOS, reducing_gap=2)
+    size = np.array(fitted_size(*photo.size, LONG_SIDE))
+    small = photo.resize(tuple(size), Image.Resampling.LANCZOS)
     found = cv2.createLineSegmentDetector().detect(np.asarray(small.convert("L")))[0]
     if found is None:
         return np.zeros((0, 2, 2))

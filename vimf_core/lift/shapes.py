@@ -15,10 +15,10 @@ from ..scene.spec import ObjectSpec
 from .agreement import depth_miss, outline_miss
 from .carve import carved
 from .evidence import Evidence, Solid
-from .fit import fit, polished
+from .fit import THINNEST, fit, polished
 from .forms import FORMS, OVAL_CAN, Form
 from .inflate import inflated
-from .revolve import straight_profile
+from .revolve import Axis, straight_profile
 from .round_bodies import Round, is_open, round_body, turned
 from .solver import ROUGHNESS
 
@@ -99,7 +99,7 @@ def whole_body(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
         simple = _simple(evidence, _best(evidence, form), spec)
         if outline_miss(evidence, simple) < outline_miss(evidence, body) + AS_GOOD:
             return simple
-    return _with_mesh(body, *inflated(evidence, solid.centre))
+    return _with_mesh(body, *inflated(evidence))
 
 
 def _natural(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
@@ -110,15 +110,17 @@ def _natural(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
     if spec.shape in ("box", "sphere", "cylinder", "egg"):
         return simple
     if spec.shape == "blob":
-        return _with_mesh(simple, *inflated(evidence, solid.centre))
+        return _with_mesh(simple, *inflated(evidence))
     miss = outline_miss(evidence, simple)
     if _is_plainly(evidence, solid, miss):
         return simple
-    if not (spec.shape or evidence.borne or len(evidence.points)) and solid.error > ROUGH_FIT:
-        ball = _simple(evidence, _best(evidence, FORMS["sphere"]), spec)
-        if outline_miss(evidence, ball) < FAIR_MATCH:
-            return ball
     traced = round_body(evidence, simple)
+    if not (spec.shape or evidence.borne or len(evidence.points)) and solid.error > ROUGH_FIT:
+        sphere = _best(evidence, FORMS["sphere"])
+        ball = _simple(evidence, sphere, spec)
+        rounder = traced is None or sphere.error < traced.cone_error
+        if rounder and outline_miss(evidence, ball) < FAIR_MATCH:
+            return ball
     if traced and (spec.shape or _is_round(evidence, traced, solid, simple, miss)):
         return _can_or(evidence, traced, spec)
     flat = solid.form in _BOXES and solid.half[1] < BOARD_HEIGHT * solid.half[:3].max()
@@ -146,20 +148,23 @@ def _is_plainly(evidence: Evidence, solid: Solid, miss: float) -> bool:
 
 def _is_squat_box(evidence: Evidence, solid: Solid, miss: float) -> bool:
     width, height = evidence.outline.sides
-    fits = solid.form in _BOXES and miss < FAIR_MATCH and solid.error < BOXY_ERROR
+    most_error = SHARP_CORNERS if evidence.outline.flares else BOXY_ERROR
+    fits = solid.form in _BOXES and miss < FAIR_MATCH and solid.error < most_error
     return bool(fits and width > SQUAT * height)
 
 
 def _is_round(evidence: Evidence, traced: Round, solid: Solid, simple: Body, miss: float) -> bool:
     factor, offset = DEPTH_SLACK
-    rough = miss >= GOOD_MATCH or solid.error > ROUGH_FIT
+    rough = miss >= GOOD_MATCH or solid.error > (
+        SHARP_CORNERS if evidence.outline.flares else ROUGH_FIT
+    )
     # A box with round edges can mimic the shoulders of a can, and is the rarer thing.
     allowance = AS_GOOD if solid.form is FORMS["box"] or len(evidence.points) else CAN_ALLOWANCE
     if _is_squat_box(evidence, solid, miss) and solid.error < traced.cone_error + ROUGHNESS / 2:
         return False
     vessel = traced.cone_error < CONE_LIKE and (evidence.borne or solid.form in _UPRIGHT)
     return (
-        traced.core_miss < (ROUGH_CORE if vessel else ROUND_CORE)
+        traced.core_miss < (ROUGH_CORE if vessel or evidence.outline.flares else ROUND_CORE)
         and traced.appended < MOST_APPENDED
         and (rough or outline_miss(evidence, traced.body) < miss + allowance)
         and depth_miss(evidence, traced.body) < factor * depth_miss(evidence, simple) + offset
@@ -176,7 +181,9 @@ def _can_or(evidence: Evidence, traced: Round, spec: ObjectSpec) -> Body:
 
 
 def _free_form(evidence: Evidence, solid: Solid, simple: Body, miss: float) -> Body:
-    blob = _with_mesh(simple, *inflated(evidence, solid.centre))
+    blob = _with_mesh(simple, *inflated(evidence))
+    if blob.shape.size.min() < THINNEST * blob.shape.size.max():
+        return simple
     measured = len(evidence.points) > 0
     boxy = (
         solid.form in _BOXES
@@ -215,7 +222,7 @@ def _simple(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
     if form is FORMS["cone"] or (
         form is FORMS["can"] and (spec.shape in ("cup", "bowl") or is_open(evidence, body))
     ):
-        return turned(evidence, body, solid.centre * (1, 0, 1), straight_profile(solid))
+        return turned(evidence, body, Axis(solid.centre * (1, 0, 1)), straight_profile(solid))
     return body
 
 

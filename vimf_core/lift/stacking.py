@@ -27,6 +27,8 @@ STEEPEST_BRIDGE_DEG = 72.0
 """Seen from higher up, an object that touches two others from above in the photo is beside them."""
 STEEPEST_PILE_DEG = 25.0
 """The same on balls."""
+LEVEL_DEG = 12.0
+"""Seen from lower down, the near edge of any bearer may hide a foot on its top."""
 ROUND_OUTLINE = 0.05
 """The most, as a share of its size, by which a ball's outline differs from a circle."""
 
@@ -114,6 +116,9 @@ def _bears_alone(own: Outline, other: Outline, footing: Footing, descent_deg: fl
     behind = drop / width / max(np.tan(np.radians(descent_deg)), 1e-3) * (not _is_disc(other))
     if other.number in own.behind and footing.share > BORNE:
         return True
+    # From above, only a vessel can hide the foot of what it bears.
+    if other.number in own.in_front and descent_deg > LEVEL_DEG:
+        return footing.share > COVERED and other.flares
     covered = COVERED if other.number in own.in_front else (COVERED + BORNE) / 2
     return bool(
         footing.share > covered

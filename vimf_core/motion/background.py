@@ -70,9 +70,9 @@ def _first_hit(clip: Clip, start: Array, drift: Array, nearest: float) -> tuple[
 
     if not drift.any():
         return (surface(0.0),) * 2
-    near = 1 / max(float(backdrop[::STRIDE, ::STRIDE].min()), nearest)
+    near = max(1 / max(float(backdrop[::STRIDE, ::STRIDE].min()), nearest), far)
     count = int(np.clip(np.abs(drift).max() * (near - far) / STRIDE, 2, MOST_STEPS))
-    low, high = np.full(start.shape[:-1], far), np.full(start.shape[:-1], max(near, far))
+    low, high = np.full(start.shape[:-1], far), np.full(start.shape[:-1], near)
     levels = np.linspace(far, near, count + 1)
     for level, nearer in zip(levels[:-1], levels[1:], strict=True):
         solid = surface(level) >= level

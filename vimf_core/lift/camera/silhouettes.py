@@ -36,6 +36,8 @@ CROWDING = 0.3
 EXACT_FIT = 0.006
 """With an error under this share of its size, a fit tells the pitch to about a degree."""
 FINE_STEPS_DEG = (4.0 * np.arange(-2, 3), 1.3 * np.arange(-2, 3), 0.45 * np.arange(-1, 2))
+OTHER_LENS = 1.0
+"""Nats by which exact forms must prefer another lens to the one that all the cues chose."""
 LEAST_GAIN = 3.0
 """Nats. Unless the fits differ by this much among the first fine steps, they say nothing."""
 
@@ -84,21 +86,23 @@ class Silhouettes:
             scores = PchipInterpolator(fitted, scores, axis=1)(pitches.clip(fitted[0]))
         return np.stack([np.interp(range(len(lenses)), some, each) for each in scores.T], axis=1)
 
-    def refined_pitch(self, camera: Camera, roll_deg: float) -> float:
-        """Returns the nearby pitch that exact forms fit best, or else the camera's own."""
-        pitch = camera.pitch_deg
+    def refined(self, lenses: Sequence[Camera], pitch: float, roll_deg: float) -> Camera:
+        """Returns the nearby camera that exact forms fit best, or else the first lens's."""
+        best = lenses[0].pitched(pitch, roll_deg)
         for stage, steps in enumerate(FINE_STEPS_DEG if self.outlines else ()):
-            tried = np.unique(np.minimum(pitch + steps, 90))
-            evidence = self._evidence([camera.pitched(each, roll_deg) for each in tried])
-            forms = list(map(self._forms, evidence))
-            solids = best_solids(evidence, forms, None, self.progress)
+            pitches = np.unique(np.minimum(best.pitch_deg + steps, 90))
+            choices = lenses if stage == 1 else [best]
+            tried = [lens.pitched(each, roll_deg) for lens in choices for each in pitches]
+            evidence = self._evidence(tried)
+            solids = best_solids(evidence, list(map(self._forms, evidence)), None, self.progress)
             solids = polished(evidence, solids, 2) if stage else solids
             costs, errors = np.reshape([(s.cost, s.error) for s in solids], (len(tried), -1, 2)).T
             totals = (errors.min(axis=1) < EXACT_FIT) @ costs
             if np.ptp(totals) <= (0 if stage else LEAST_GAIN):
                 break
-            pitch = float(tried[totals.argmin()])
-        return pitch
+            totals += OTHER_LENS * (np.arange(len(tried)) >= len(pitches))
+            best = tried[int(totals.argmin())]
+        return best
 
     def _forms(self, evidence: Evidence) -> list[Form]:
         """Leaves out the box with round edges, which matches too much from any camera."""

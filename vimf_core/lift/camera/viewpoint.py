@@ -33,6 +33,7 @@ CLOSE_DEG, FAR_DEG, FAR_LOSS = 10.0, 32.0, 0.5
 """The chosen pitch is most likely to be this close, and loses this much for being that far off."""
 DOUBTFUL_DEG, DOUBTFUL_CHANCE = 18.0, 0.125
 """The pitch is in doubt if it has this chance of being this many degrees off."""
+REFINED_LENSES = 3
 MOST_RAISING_DEG = 8.0
 """The pitch is raised by up to this, to bring a foot under the horizon."""
 
@@ -90,9 +91,9 @@ class Viewpoint:
         chances = ndimage.gaussian_filter1d(chances, PITCH_BLUR_DEG / step, axis=1)
         pitch = _safest(chances.sum(axis=0))
         off = np.abs(PITCHES_DEG - pitch)
-        lens = lenses[int((chances @ (off <= CLOSE_DEG)).argmax())]
-        pitch = self.silhouettes.refined_pitch(lens.pitched(pitch, roll_deg), roll_deg)
-        pitch += self._raising(lens.pitched(pitch, roll_deg))
+        likeliest = np.argsort(-chances @ (off <= CLOSE_DEG))[:REFINED_LENSES]
+        lens = self.silhouettes.refined([lenses[k] for k in likeliest], pitch, roll_deg)
+        pitch = lens.pitch_deg + self._raising(lens)
         others = chances.sum(axis=0) * (np.abs(PITCHES_DEG - pitch) > DOUBTFUL_DEG)
         rival = _safest(others) if others.sum() > DOUBTFUL_CHANCE else None
         return Guess(_stood(lens, min(pitch, 90), roll_deg), rival)
