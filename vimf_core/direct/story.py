@@ -136,7 +136,7 @@ class _Story:
         if not self.seen[:, k].any() or not (moved.any() or self.tilts[-1, k] > TIPPED):
             return None
         below = way[:, 1] < min(way[0, 1], 0) - self.radii[k]
-        if below.any() and not body.offset.any():
+        if below.any() and not body.offset.any() and self.scene.surroundings.slabs:
             return _Event(self.times[below.argmax()], k, "falls off the edge")
         toppled = self.tilts[-1, k] > TIPPED and self._gait(k) != "rolls"
         if started:

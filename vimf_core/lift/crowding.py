@@ -5,7 +5,7 @@ import numpy as np
 from ..common import UP, Array, dot, length
 from ..scene.scene import Body
 
-PROBES = 200
+PROBES = 400
 DEEP_SHARE = 0.04
 """With this share of its surface inside another body, a body is too deep to be nudged out."""
 STEPS = np.linspace(0, 1, 21)
@@ -13,11 +13,12 @@ STEPS = np.linspace(0, 1, 21)
 _PROBE_WAY = np.array([0.13, 0.98, 0.15])
 
 
-def clearing_zoom(rear: Body, front: Body, eye: Array, keeps_height: bool) -> float:
+def clearing_zoom(rear: Body, front: Body, eye: Array, keeps_height: bool, hidden: bool) -> float:
     """Returns the least zoom about the eye that frees `rear`; 1 unless it is deep in `front`.
 
     Args:
         keeps_height: its bottom stays at its height as it goes back.
+        hidden: the photo shows it behind the other, so that the two need not touch at all.
     """
     apart = rear.shape.radius + front.shape.radius
     if length(rear.position - front.position) > apart:
@@ -30,7 +31,7 @@ def clearing_zoom(rear: Body, front: Body, eye: Array, keeps_height: bool) -> fl
             _share_inside(front, eye + (own - eye) * zoom + rise),
             _share_inside(rear, eye + (other - rise - eye) / zoom),
         )
-        if max(shares) <= (DEEP_SHARE if zoom == 1 else 0):
+        if max(shares) <= DEEP_SHARE * (zoom == 1 and not hidden):
             return float(zoom)
     return 1.0
 

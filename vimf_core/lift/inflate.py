@@ -29,6 +29,8 @@ SLOPE_ERROR = 0.15
 MOST_YAW = np.radians(60)
 STEEPEST_BASE = 0.7
 """The most that a base slopes in the picture; a steeper edge is an overhang."""
+OVERHANG = 0.06
+"""The share of its size by which a mask may stay above a base that it stands on."""
 LYING_DEG = 28.0
 """Seen from higher up, an object that would need more than `MOST_YAW` to stand is lying."""
 FOOT_HEIGHT = 0.12
@@ -183,7 +185,10 @@ def _base(evidence: Evidence, sheet: Sheet, centre: Array) -> tuple[float, Array
     middle = np.nonzero(outline.mask)[1].mean() + outline.corner[0]
     start, end = outline.hull, np.roll(outline.hull, -1, axis=0)
     crossing = (start[:, 0] <= middle) != (end[:, 0] <= middle)
-    run, rise = (end - start)[crossing][(start + end)[crossing, 1].argmax()]
+    lowest = np.flatnonzero(crossing)[(start + end)[crossing, 1].argmax()]
+    (run, rise), (x, y) = end[lowest] - start[lowest], outline.lower_edge.T
+    along = (x - start[lowest, 0]) / run
+    gaps = (start[lowest, 1] + along * rise - y)[(along >= 0) & (along <= 1)]
     level = camera.project(
         centre + np.outer((0, 1e-3), yawed(_bearing(centre - camera.position))[:, 0])
     )[0]
@@ -191,6 +196,9 @@ def _base(evidence: Evidence, sheet: Sheet, centre: Array) -> tuple[float, Array
     slope = (rise / run - level_slope) * min(abs(run) / (LONG_BASE * outline.sides[0]), 1)
     sine = np.sin(np.radians(max(evidence.descent_deg, 0)))
     yaw = float(-np.arctan(slope * sine / (sine**2 + SLOPE_ERROR**2)))
+    # A steep edge of the hull that the mask does not follow runs up to an overhang.
+    if abs(yaw) > MOST_YAW and (gaps > OVERHANG * outline.size).sum() > len(gaps) / 4:
+        yaw = slope = 0.0
     rows = sheet.pixels @ (-level_slope - np.clip(slope, -STEEPEST_BASE, STEEPEST_BASE), 1)
     return yaw, rows.max() - rows
 

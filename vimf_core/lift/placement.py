@@ -105,7 +105,8 @@ class Placement:
 
     def _move_behind(self, rear: int, front: int) -> None:
         body, stands = self.placed[rear], self.bearers[rear] is not None
-        if (zoom := clearing_zoom(body, self.placed[front], self.eye, stands)) > 1:
+        hidden = front in self.evidence[rear].outline.in_front and body.shape.kind == "mesh"
+        if (zoom := clearing_zoom(body, self.placed[front], self.eye, stands, hidden)) > 1:
             rise = UP * rise_to_keep_height(body, self.eye, zoom) * stands
             for number in self._stack_on(rear):
                 moved = about_eye(self.placed[number], self.eye, zoom)

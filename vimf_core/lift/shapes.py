@@ -43,6 +43,8 @@ ROUGH_CORE, CONE_LIKE = 0.14, 0.023
 """The same for a likely vessel, whose hull a cone fits with less error than the second."""
 ROUGH_FIT = 0.0105
 """A form that fits with more error than this has no claim against a body of revolution."""
+ROUND_MATCH = 0.09
+"""The most `outline_miss` of a round body with its handles, unless a cone fits its hull."""
 MOST_APPENDED = 0.3
 """The most of an outline that may be handles, spouts and stems."""
 BOXY_ERROR = 0.015
@@ -163,10 +165,11 @@ def _is_round(evidence: Evidence, traced: Round, solid: Solid, simple: Body, mis
     if _is_squat_box(evidence, solid, miss) and solid.error < traced.cone_error + ROUGHNESS / 2:
         return False
     vessel = traced.cone_error < CONE_LIKE and (evidence.borne or solid.form in _UPRIGHT)
+    most_miss = np.inf if traced.cone_error < CONE_LIKE else ROUND_MATCH
     return (
         traced.core_miss < (ROUGH_CORE if vessel or evidence.outline.flares else ROUND_CORE)
         and traced.appended < MOST_APPENDED
-        and (rough or outline_miss(evidence, traced.body) < miss + allowance)
+        and outline_miss(evidence, traced.body) < (most_miss if rough else miss + allowance)
         and depth_miss(evidence, traced.body) < factor * depth_miss(evidence, simple) + offset
     )
 

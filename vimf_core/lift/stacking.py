@@ -9,10 +9,10 @@ from ..common import Array
 from ..scene.camera import Camera
 from .outline import DIRECTIONS, LEFT, LOWEST_PART, RIGHT, TOUCH, Outline
 
-BASE_HEIGHT = 0.35
-"""An object's base is the part of its lower edge within this share of its height of its foot."""
+BASE_HEIGHTS = (0.35, 0.55)
+"""A base is the lower edge up to one of these shares of the height, since a part may hang down."""
 STEM_WIDTH = 0.15
-"""If its lowest part is narrower than this share of its width, that is a stem and is its base."""
+"""If its lowest part is narrower than this share of its width, that is a stem and may be its base."""
 GAP = 0.04
 """Masks of touching things may be this share of the upper one's size apart."""
 BORNE = 0.45
@@ -60,31 +60,32 @@ def footings(seen: Sequence[Outline], labels: Array) -> Footings:
     reaches = np.array([outline.reach for outline in seen])
     found = {}
     for own in seen:
-        base = _base(own)
         gap = max(TOUCH, round(GAP * own.size))
-        columns, rows = base.astype(int).T
-        under = labels[rows.min() :, columns]
-        lower = np.arange(len(under))[:, None] - (rows - rows.min())
-        places = ((base + (0, 2)) @ DIRECTIONS.T)[:, None]
-        nearby = np.flatnonzero((feet > own.foot[1]) & (places.min(axis=0) < reaches + gap).all(1))
-        shares = {}
-        for other in (seen[k] for k in nearby):
-            hits = (under == other.number) & (lower > 0)
-            inside = (places[:, 0] < other.reach).all(axis=1) & hits.any(axis=0)
-            touching = (hits & (lower <= gap)).any(axis=0)
-            # A narrow bearer cannot be under more of the base than its own width.
-            most = len(base) if other.number in own.in_front else min(len(base), other.sides[0])
-            shares[other.number] = Footing(float(touching.sum() / most), float(inside.sum() / most))
+        nearest = (own.lower_edge @ DIRECTIONS.T).min(axis=0)
+        lower = np.flatnonzero((feet > own.foot[1]) & (nearest < reaches + gap).all(axis=1))
+        shares = {seen[k].number: _footing(own, seen[k], labels, gap) for k in lower}
         found[own.number] = {n: each for n, each in shares.items() if each.share > LEAST_SHARE}
     return found
 
 
-def _base(outline: Outline) -> Array:
-    """Returns [N,2] the pixels of the lower edge on which the object may stand."""
-    edge, (width, height) = outline.lower_edge, outline.sides
-    heights = (edge[:, 1].max() - edge[:, 1]) / height
-    stem = outline.base_width < STEM_WIDTH * width
-    return edge[heights <= (LOWEST_PART if stem else BASE_HEIGHT)]
+def _footing(own: Outline, other: Outline, labels: Array, gap: int) -> Footing:
+    """Returns the footing of whichever base lies most on `other`: a stem, a sole or a belly."""
+    edge, (width, height) = own.lower_edge, own.sides
+    columns, rows = edge.astype(int).T
+    under = labels[rows.min() : other.window[0].stop, columns] == other.number
+    lower = np.arange(len(under))[:, None] - (rows - rows.min())
+    under &= lower > 0
+    touching = (under & (lower <= gap)).any(axis=0)
+    within = ((edge + (0, 2)) @ DIRECTIONS.T < other.reach).all(axis=1) & under.any(axis=0)
+    heights = (LOWEST_PART, *BASE_HEIGHTS) if own.base_width < STEM_WIDTH * width else BASE_HEIGHTS
+    choices = []
+    for base in (rows >= rows.max() - share * height for share in heights):
+        # A narrow bearer cannot be under more of the base than its own width.
+        most = base.sum() if other.number in own.in_front else min(base.sum(), other.sides[0])
+        choices.append(
+            Footing(float(touching[base].sum() / most), float(within[base].sum() / most))
+        )
+    return max(choices, key=lambda footing: footing.share)
 
 
 def looks_stacked(own: Mapping[int, Footing]) -> bool:
