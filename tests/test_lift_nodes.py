@@ -130,3 +130,23 @@ def test_the_authors_folder_replays(comfyui):
     }
     masks, text = comfyui.values(graph, masks=["masks", 0], text=["clip", 3])
     assert masks[0].any() and (masks[0] != masks[-1]).any() and json.loads(str(text))["frames"] == 9
+
+
+def test_the_layout_can_be_stated_and_doubts_are_shown(comfyui):
+    extra = {"top": adjust(comfyui, 3, stands_on=" 2 ")}
+    table = "[-1, 0.45], [2, 0.45], [2, 1.5], [-1, 1.5]"
+    graph = lifting(extra, adjustments=["top", 0], ground_outline=table)
+    found = report(graph, comfyui.run(graph))
+    assert [each["stands_on"] for each in found["objects"]] == [0, 0, 2, 0, 0]
+    assert found["surroundings"] == {"floor": None, "slabs": 1}
+
+    found = objects(comfyui, lifting(ground_none=True))
+    assert {each["stands_on"] for each in found.values()} == {None}
+    graph = lifting(pick="1", objects='{"1": {"airborne": true}}', pitch_deg="-20")
+    lift = find(graph, "Lift3D")
+    graph["doubts"] = node("PreviewAny", source=[lift, 2])
+    outputs = comfyui.run(graph)
+    assert "'ground.at'" in outputs[lift]["doubts"][0] == outputs["doubts"]["text"][0]
+    assert outputs[lift]["images"]
+    inputs(graph, "Lift3D").update(pitch_deg="14", ground_at="0.2, 0.95")
+    assert not report(graph, comfyui.run(graph))["doubts"]

@@ -5,7 +5,9 @@ from PIL import Image, ImageFilter
 from scipy import ndimage
 
 from vimf_core.common import InputError
+from vimf_core.example import EXAMPLE_SHOT
 from vimf_core.lift.masks import label_masks, read_mask
+from vimf_core.lift.mismatch import mask_doubts
 
 LABELS = np.zeros((120, 200), np.uint8)
 LABELS[60:100, 20:60], LABELS[10:100, 90:110], LABELS[70:100, 150:190] = 1, 2, 3
@@ -172,3 +174,44 @@ def test_a_line_survives_the_reduction_of_a_large_picture():
     labels = np.zeros((3000, 6000), np.uint8)
     labels[1000:2000, 1000:2000], labels[500:2500, 4000] = 1, 7
     assert set(np.unique(label_masks(labels, 3000, 6000)[0])) == {0, 1, 7}
+
+
+@pytest.mark.parametrize("number", [1, 7])
+def test_a_label_picture_with_one_object_is_never_split(number):
+    snowman = np.max(discs((150, 60, 35), (150, 135, 45), (40, 100, 20)), axis=0)
+    labels, notes = label_masks(snowman // 255 * number, 200, 300)
+    assert set(np.unique(labels)) == {0, number} and not notes
+    labels, notes = label_masks(snowman > 0, 200, 300)
+    assert labels.max() == 3 and "cutting 2, 3 apart" in notes[0]
+
+
+@pytest.mark.parametrize("batch", [False, True])
+@pytest.mark.parametrize("gap", [1, 2])
+def test_the_seam_of_a_paint_bucket_changes_nothing(gap, batch):
+    whole, outer, inner = discs((150, 100, 70), (150, 100, 50), (150, 100, 50 - gap))
+    seamed = whole - outer + inner
+    labels, notes = label_masks([seamed] if batch else seamed, 200, 300)
+    assert np.array_equal(labels, whole // 255) and not notes
+
+
+def test_touching_colours_on_a_layer_stay_apart_and_a_shaded_cut_out_stays_whole(tmp_path):
+    stack = np.repeat([0, 1, 2, 3, 0], 30)[:, None] * np.repeat([0, 1, 0], 40)
+    colours = np.vstack([COLOURS[:3], (0, 0, 0)]).astype(np.uint8)[stack]
+    shading = np.repeat(np.arange(100, 250, 5, dtype=np.uint8), 5)[:, None, None] + 0 * colours
+    for channels, count in ((colours, 3), (shading * np.array([1, 0, 1], np.uint8), 1)):
+        layer = np.dstack([channels, 255 * (stack > 0).astype(np.uint8)])
+        Image.fromarray(layer).save(tmp_path / "layer.png")
+        assert label_masks(read_mask(tmp_path / "layer.png"), *stack.shape)[0].max() == count
+
+
+def test_masks_of_a_turned_or_another_photo_get_a_message():
+    photo = Image.open(EXAMPLE_SHOT.with_name("photo.jpg"))
+    labels = read_mask(EXAMPLE_SHOT.with_name("masks.png"))
+    assert not mask_doubts(photo, labels)
+    assert not mask_doubts(photo, ndimage.maximum_filter(labels, 9))
+    with pytest.raises(InputError, match="turned by 180 degrees.*EXIF"):
+        mask_doubts(photo, labels[::-1, ::-1])
+    with pytest.raises(InputError, match="mirrored left to right"):
+        mask_doubts(photo, labels[:, ::-1])
+    other = read_mask(EXAMPLE_SHOT.parent / "cups" / "masks.png")
+    assert "another picture" in mask_doubts(photo, other)[0]

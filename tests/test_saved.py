@@ -38,6 +38,13 @@ def test_version_2_opens_with_its_held_body_and_its_front():
     assert not np.ptp(push(scene).rollout.positions, axis=0).any()
 
 
+def test_version_3_opens_with_its_supports_its_doubts_and_no_floor():
+    scene = read_scene(STORED.with_name("version_3.vimf"))
+    assert [body.stands_on for body in scene.bodies] == [2, 0]
+    assert "cylinder" in scene.doubts[0] and not scene.surroundings.has_floor
+    assert scene.bodies[0].spec.material == "empty_can" and len(scene.surroundings.slabs) == 1
+
+
 def test_a_shot_can_start_from_a_saved_scene(tmp_path):
     assert main(["lift", str(EXAMPLE_SHOT), "-o", str(tmp_path / "table.vimf")]) == 0
     (tmp_path / "shot.json").write_text(

@@ -21,7 +21,7 @@ from .evidence import Evidence, Solid
 from .fit import best_solids, polished
 from .forms import FORMS
 from .measured import Support, measured_supports
-from .outline import Outline, look_alike, same_outline
+from .outline import Outline, look_alike
 from .placement import Placement
 from .ramps import as_if_level, ramp_tilt, tilted_back
 from .register import registered
@@ -103,11 +103,8 @@ def placed_bodies(
     levels = {n: height for n, height in floors.items() if bearers[n] == ()}
     placement = Placement(camera, plain, bearers, levels, arrangement)
     placed = placement.place(bodies, progress)
-    guessed = {n: placed[n] for n in numbers if n not in meshes and not specs[n].thickness}
-    groups = (
-        twin_groups(guessed, same_outline([plain[n].outline for n in guessed])) if guessed else []
-    )
-    for group in cancellable(groups, progress, 1):
+    guessed = [placed[n] for n in numbers if n not in meshes and not specs[n].thickness]
+    for group in cancellable(twin_groups(guessed, plain), progress, 1):
         placement.exchange(as_twins([placed[n] for n in group], plain, camera.position))
     placement.part_deep_overlaps(progress)
     return Placed(tuple(placed[number] for number in numbers), around, frozenset(tilts))

@@ -163,4 +163,5 @@ FORMS = {
 }
 """A tub is a box with round edges. A can stands and a log lies. A cone may be cut off."""
 OVAL_CAN = replace(FORMS["can"], ties=(0, 1, 2, 0))
-"""A can whose depth the user gave."""
+OVAL_BALL = replace(FORMS["sphere"], ties=(0, 1, 2, 0))
+"""A can and a ball whose depth the user gave."""

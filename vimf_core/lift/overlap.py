@@ -90,10 +90,7 @@ def separated(scene: Scene, bearing: set[int], progress: Progress = no_progress)
     across = (np.abs(normal[:, 1]) < 0.7) * (1 - dot(normal, sight[rows[:, 0]]) ** 2)
     squeeze = np.zeros(system.count)
     np.maximum.at(squeeze, rows, (depth * across)[:, None])
-    loose = tuple(
-        body if body.number in bearing or not by else _shrunk(body, by)
-        for body, by in zip(loose, squeeze, strict=False)
-    )
+    loose = _shrunk(loose, squeeze, bearing)
     system, state = _at_rest(replace(scene, bodies=loose))
     # Moves away from the camera show by the sine of the angle from which they are seen.
     away = unit(sight * (1, 0, 1))
@@ -114,8 +111,18 @@ def separated(scene: Scene, bearing: set[int], progress: Progress = no_progress)
     )
 
 
-def _shrunk(body: Body, overlap: float) -> Body:
-    """Smaller by its half of an overlap in metres, or by `MOST_SHRINKING`, on the same floor."""
-    share = min(overlap / body.shape.size.min(), MOST_SHRINKING)
-    position = body.position - UP * (share * body.reach(-UP))
-    return replace(body, shape=body.shape.scaled(1 - share), position=position)
+def _shrunk(bodies: tuple[Body, ...], overlaps: Array, bearing: set[int]) -> tuple[Body, ...]:
+    """Makes bodies smaller by their half of `overlaps` [K] in metres, each on the same floor.
+
+    Bodies that share a shape shrink alike, by at most `MOST_SHRINKING`.
+    """
+    shrunk = list(bodies)
+    for shape in dict.fromkeys(body.shape for body in bodies):
+        twins = [k for k, body in enumerate(bodies) if body.shape is shape]
+        share = np.minimum(overlaps[twins] / shape.size.min(), MOST_SHRINKING).mean()
+        if share and not bearing.intersection(bodies[k].number for k in twins):
+            smaller = shape.scaled(1 - share)
+            for k in twins:
+                position = bodies[k].position - UP * (share * bodies[k].reach(-UP))
+                shrunk[k] = replace(bodies[k], shape=smaller, position=position)
+    return tuple(shrunk)

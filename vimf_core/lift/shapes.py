@@ -16,7 +16,7 @@ from .agreement import depth_miss, outline_miss
 from .carve import carved
 from .evidence import Evidence, Solid
 from .fit import THINNEST, fit, polished
-from .forms import FORMS, OVAL_CAN, Form
+from .forms import FORMS, OVAL_BALL, OVAL_CAN, Form
 from .inflate import inflated
 from .revolve import Axis, straight_profile
 from .round_bodies import Round, is_open, round_body, turned
@@ -29,7 +29,7 @@ FAIR_MATCH = 0.12
 """The same for a ball or a squat box, since fruit should still roll and a toaster is not round."""
 AS_GOOD = 0.012
 """Outline misses that differ by less than this are equally good."""
-CAN_ALLOWANCE = 0.035
+CAN_ALLOWANCE = 0.05
 """By this much a body of revolution may miss more than any other form but a box, and still win."""
 SHARP_CORNERS = 0.0075
 """A box that fits with less error than this has corners that a can's rims would round off."""
@@ -45,6 +45,8 @@ ROUGH_FIT = 0.0105
 """A form that fits with more error than this has no claim against a body of revolution."""
 ROUND_MATCH = 0.09
 """The most `outline_miss` of a round body with its handles, unless a cone fits its hull."""
+STRAIGHT_SIDED = (0.65, 0.9)
+"""A round body that fills these shares of the cylinder around it may be a can, and is one."""
 MOST_APPENDED = 0.3
 """The most of an outline that may be handles, spouts and stems."""
 BOXY_ERROR = 0.015
@@ -95,11 +97,13 @@ def whole_body(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
     # A form of that thickness may have another outline, but an inflated one never has.
     evidence = replace(evidence, thickness=spec.thickness)
     oval = OVAL_CAN if evidence.unseen_axis == 2 else FORMS["can"]
-    forms = {"sphere": FORMS["egg"], "cylinder": oval if body.rotation[1, 1] > 0.5 else None}
+    forms = {"sphere": OVAL_BALL, "cylinder": oval if body.rotation[1, 1] > 0.5 else None}
     form = forms.get(body.shape.kind, solid.form if solid.form in _BOXES else None)
     if form and spec.shape != "blob":
         simple = _simple(evidence, _best(evidence, form), spec)
-        if outline_miss(evidence, simple) < outline_miss(evidence, body) + AS_GOOD:
+        # Turned sideways, it would have that thickness across the picture.
+        facing = evidence.unseen_axis == 1 or abs(simple.rotation[2, 2]) > np.sqrt(0.5)
+        if facing and outline_miss(evidence, simple) < outline_miss(evidence, body) + AS_GOOD:
             return simple
     return _with_mesh(body, *inflated(evidence))
 
@@ -114,15 +118,17 @@ def _natural(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
     if spec.shape == "blob":
         return _with_mesh(simple, *inflated(evidence))
     miss = outline_miss(evidence, simple)
+    may_be_ball = not (spec.shape or evidence.borne or len(evidence.points))
+    # From above, a disc and a ball have one outline, and balls are the commoner.
+    overhead = may_be_ball and evidence.unseen_axis == 1 and solid.form in _UPRIGHT
+    if overhead and (ball := _ball(evidence, spec, GOOD_MATCH)):
+        return ball
     if _is_plainly(evidence, solid, miss):
         return simple
     traced = round_body(evidence, simple)
-    if not (spec.shape or evidence.borne or len(evidence.points)) and solid.error > ROUGH_FIT:
-        sphere = _best(evidence, FORMS["sphere"])
-        ball = _simple(evidence, sphere, spec)
-        rounder = traced is None or sphere.error < traced.cone_error
-        if rounder and outline_miss(evidence, ball) < FAIR_MATCH:
-            return ball
+    rough, rival = solid.error > ROUGH_FIT, traced.cone_error if traced else np.inf
+    if may_be_ball and rough and (ball := _ball(evidence, spec, FAIR_MATCH, rival)):
+        return ball
     if traced and (spec.shape or _is_round(evidence, traced, solid, simple, miss)):
         return _can_or(evidence, traced, spec)
     flat = solid.form in _BOXES and solid.half[1] < BOARD_HEIGHT * solid.half[:3].max()
@@ -132,6 +138,15 @@ def _natural(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
     if _is_squat_box(evidence, solid, miss) and not len(evidence.points):
         return simple
     return _free_form(evidence, solid, simple, miss)
+
+
+def _ball(
+    evidence: Evidence, spec: ObjectSpec, most_miss: float, most_error: float = np.inf
+) -> Body | None:
+    """Returns the best ball, unless it misses the outline or its hull by more than these."""
+    sphere = _best(evidence, FORMS["sphere"])
+    ball = _simple(evidence, sphere, spec)
+    return ball if sphere.error < most_error and outline_miss(evidence, ball) < most_miss else None
 
 
 def _is_plainly(evidence: Evidence, solid: Solid, miss: float) -> bool:
@@ -176,11 +191,12 @@ def _is_round(evidence: Evidence, traced: Round, solid: Solid, simple: Body, mis
 
 def _can_or(evidence: Evidence, traced: Round, spec: ObjectSpec) -> Body:
     """Returns an exact cylinder if that matches nearly as well, since it rolls truly."""
-    if spec.shape or traced.appended:
+    filled = traced.body.shape.volume / (np.pi / 4 * traced.body.shape.size.prod())
+    if spec.shape or traced.appended or filled < STRAIGHT_SIDED[0]:
         return traced.body
     can = _simple(evidence, _best(evidence, FORMS["can"]), spec)
     worse = outline_miss(evidence, can) - outline_miss(evidence, traced.body)
-    return can if worse < GOOD_MATCH - EXACT_MATCH else traced.body
+    return can if filled > STRAIGHT_SIDED[1] or worse < GOOD_MATCH - EXACT_MATCH else traced.body
 
 
 def _free_form(evidence: Evidence, solid: Solid, simple: Body, miss: float) -> Body:

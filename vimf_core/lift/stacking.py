@@ -117,8 +117,9 @@ def _bears_alone(own: Outline, other: Outline, footing: Footing, descent_deg: fl
     behind = drop / width / max(np.tan(np.radians(descent_deg)), 1e-3) * (not _is_disc(other))
     if other.number in own.behind and footing.share > BORNE:
         return True
-    # From above, only a vessel can hide the foot of what it bears.
-    if other.number in own.in_front and descent_deg > LEVEL_DEG:
+    # From above, a foot would show on the bearer's top, unless that is a vessel.
+    narrow = own.sides[0] < COVERED * other.sides[0] and descent_deg > 2 * LEVEL_DEG
+    if narrow or (other.number in own.in_front and descent_deg > LEVEL_DEG):
         return footing.share > COVERED and other.flares
     covered = COVERED if other.number in own.in_front else (COVERED + BORNE) / 2
     return bool(

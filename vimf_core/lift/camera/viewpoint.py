@@ -21,19 +21,16 @@ from .silhouettes import Silhouettes
 from .vanishing import line_scores
 
 PITCHES_DEG = np.arange(-39, 91, 3.0)
-LINE_WEIGHT, LINE_SATURATION = 1.2, 25.0
+LINE_WEIGHT, LINE_SATURATION = 0.9, 45.0
 """Line scores count this much, and half of it once the best of them is this high."""
-LINE_VETO = 7.0
-"""The most, in nats, that the lines hold against a camera, since they may not be square."""
 SILHOUETTE_WEIGHT = 0.55
 LENS_CONFIDENCE = 0.5
 """With depth, the scores of the lenses count this much, since they share the depth's errors."""
 PITCH_BLUR_DEG = 2.5
 CLOSE_DEG, FAR_DEG, FAR_LOSS = 10.0, 32.0, 0.5
 """The chosen pitch is most likely to be this close, and loses this much for being that far off."""
-DOUBTFUL_DEG, DOUBTFUL_CHANCE = 18.0, 0.125
+DOUBTFUL_DEG, DOUBTFUL_CHANCE = 18.0, 0.14
 """The pitch is in doubt if it has this chance of being this many degrees off."""
-REFINED_LENSES = 3
 MOST_RAISING_DEG = 8.0
 """The pitch is raised by up to this, to bring a foot under the horizon."""
 
@@ -91,11 +88,12 @@ class Viewpoint:
         chances = ndimage.gaussian_filter1d(chances, PITCH_BLUR_DEG / step, axis=1)
         pitch = _safest(chances.sum(axis=0))
         off = np.abs(PITCHES_DEG - pitch)
-        likeliest = np.argsort(-chances @ (off <= CLOSE_DEG))[:REFINED_LENSES]
-        lens = self.silhouettes.refined([lenses[k] for k in likeliest], pitch, roll_deg)
+        best = int((chances @ (off <= CLOSE_DEG)).argmax())
+        others = [lenses[k] for k in range(0, len(lenses), 2) if k != best]
+        lens = self.silhouettes.refined([lenses[best], *others], pitch, roll_deg)
         pitch = lens.pitch_deg + self._raising(lens)
-        others = chances.sum(axis=0) * (np.abs(PITCHES_DEG - pitch) > DOUBTFUL_DEG)
-        rival = _safest(others) if others.sum() > DOUBTFUL_CHANCE else None
+        far = chances.sum(axis=0) * (np.abs(PITCHES_DEG - pitch) > DOUBTFUL_DEG)
+        rival = _safest(far) if far.sum() > DOUBTFUL_CHANCE else None
         return Guess(_stood(lens, min(pitch, 90), roll_deg), rival)
 
     def _scores(self, pitches: Array, roll_deg: float) -> Array:
@@ -119,7 +117,7 @@ class Viewpoint:
         segments, lenses = self.picture.segments, self.lenses.cameras
         scores = line_scores(segments, lenses, pitches, roll_deg, self.progress)
         weight = LINE_WEIGHT / (1 + max(scores.max(), 0) / LINE_SATURATION)
-        return np.asarray(np.logaddexp(weight * (scores - scores.max()), -LINE_VETO))
+        return np.asarray(weight * scores)
 
     def _raising(self, camera: Camera) -> float:
         """Returns the degrees to add, so that the ground is seen under all that plainly stands."""
