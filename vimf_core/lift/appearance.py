@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ..common import Array
+from ..common import Array, length
 from ..scene.camera import fitted_size, resampled
 from .outline import Outline
 from .segments import line_segments
@@ -24,6 +24,8 @@ UPRIGHT_TOLERANCE = 0.08
 """Radians within which an edge counts as upright."""
 LOOK_TOLERANCES = np.array([22, 6, 6, 0.4])
 """Two patches of one surface differ by about this much, in Y, Cb, Cr and the log of their grain."""
+EVEN = 1.22
+"""In those tolerances, how far a colour of an even surface is from its median."""
 FEWEST_PIXELS = 20
 
 
@@ -38,12 +40,12 @@ class Appearance:
         self.labels, self.zoom = resampled(labels, *size), size[0] / labels.shape[1]
         self.background = ndimage.maximum_filter(self.labels, 7) == 0
         self.rows, self.columns = np.ogrid[: size[1], : size[0]]
-        self._photo = photo
+        self.photo = photo
 
     @cached_property
     def segments(self) -> Array:
         """[N,2,2] the ends of its straight edges, in shares of its long side."""
-        return line_segments(self._photo)
+        return line_segments(self.photo)
 
     @cached_property
     def _detail(self) -> tuple[Array, Array]:
@@ -108,6 +110,14 @@ class Appearance:
         ground, top = ground[:: 1 + len(ground) // 60], top[:: 1 + len(top) // 2000]
         unlike = (((top[:, None] - ground) / LOOK_TOLERANCES) ** 2).sum(axis=2).min(axis=1)
         return float(np.exp(-unlike / 2).mean())
+
+    def even_background(self) -> float:
+        """Returns the share of the background that has its commonest colour; NaN without any."""
+        colours = ndimage.gaussian_filter(self.colours, (2, 2, 0))[self.background][::7]
+        if len(colours) < FEWEST_PIXELS:
+            return np.nan
+        apart = (colours - np.median(colours, axis=0)) / LOOK_TOLERANCES[:3]
+        return float((length(apart) < EVEN).mean())
 
     def upright_edges(self) -> float:
         """Returns the share of the background's edges that are upright, beyond chance."""

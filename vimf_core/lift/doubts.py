@@ -8,6 +8,7 @@ from ..scene.scene import Body, Scene
 from ..scene.spec import GroundSpec
 from .arrangement import Arrangement
 from .camera.viewpoint import Guess
+from .evidence import OVERHEAD_DEG
 from .outline import Outline
 from .stacking import BORNE, Footings
 
@@ -64,6 +65,13 @@ def layout_doubts(
         doubts.append(
             f"From the side a box and a cylinder look alike, and a box was chosen for "
             f"{_listed(own)}. Set 'shape' to 'cylinder' on what is round."
+        )
+    overhead = scene.camera.pitch_deg > OVERHEAD_DEG
+    balls = [b for b in bodies if b.shape.kind == "sphere" and not getattr(b.spec, "shape", None)]
+    if overhead and balls:
+        doubts.append(
+            f"From above a ball, a disc and a bowl look alike, and a ball was chosen for "
+            f"{_listed(balls)}. Set 'shape' to 'cylinder', 'cup' or 'bowl' on what is none."
         )
     return doubts
 

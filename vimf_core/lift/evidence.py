@@ -12,6 +12,8 @@ from .outline import Outline
 
 OVERHEAD_DEG = 52.0
 """Seen from higher up, an object's height is the side that its outline does not show."""
+TRAY_HEIGHT = 0.2
+"""From above, a bearer is taken to be at most this share of its size high."""
 LEVEL_TOP = 0.05
 """The share of its width that a top may show of itself from the side, if the pitch is a bit off."""
 
@@ -50,6 +52,8 @@ class Evidence:
     @cached_property
     def tallest(self) -> float:
         """The most height, in its sizes, with which a flat top shows the feet on it."""
+        if self.borne and self.unseen_axis == 1:
+            return TRAY_HEIGHT
         edge, own = self.outline.lower_edge, self.outline
         feet = [each.foot for each in self.borne if own.number in each.behind]
         # What rises further above a foot than a top could is the back of a seat.

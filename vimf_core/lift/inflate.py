@@ -39,6 +39,8 @@ FOOT_REACH = 0.9
 """How far its base reaches to the front and to the back, over its largest half thickness."""
 FIRM_REACH = 0.22
 """And at least this share of its width or height, whichever is less, so that thin legs bear it."""
+LEGGED = 0.7
+"""An outline that fills less of its hull stands on legs. Any other's base is round behind."""
 LYING_CUT = 0.45
 """The share of its radius that is cut off a ball that lies on the ground."""
 LEVELLED = 0.02
@@ -134,11 +136,14 @@ def _standing(
         depths = np.clip(resting, depths - reach, depths)
     front, back = _union(sheet, depths, pixel)
     # Whatever the camera sees in front of the base is deepened to the back of it.
-    over_base = (
-        1 - (eye[1] + rays[:, 1] * far - floor) / (FOOT_HEIGHT * outline.size * pixel)
-    ).clip(0, 1)
+    heights = (eye[1] + rays[:, 1] * far - floor) / pixel
+    over_base = (1 - heights / (FOOT_HEIGHT * outline.size)).clip(0, 1)
+    if outline.solidity > LEGGED:
+        across = 2 * (sheet.pixels[:, 0] - outline.middle[0]) / outline.sides[0]
+        over_base *= np.sqrt((1 - across**2).clip(0))
     front = np.where(foot > 0, np.minimum(front, middle + (near - middle) * foot), front)
     back = np.where(over_base > 0, np.maximum(back, middle + (far - middle) * over_base), back)
+    front, back = sheet.smoothed(front), sheet.smoothed(back)
     if evidence.borne:
         front, back = _with_seats(evidence, sheet, centre, (front, middle, back))
     return front, back, floor

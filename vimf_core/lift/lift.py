@@ -225,13 +225,14 @@ class _Lift:
             if stated.get(outline.number, looks_stacked(self.footings[outline.number]) or ()) == ()
         ]
         upright = [o for o in self.outlines if not self.specs[o.number].airborne]
-        silhouettes = Silhouettes.of(upright, self.specs, self.progress)
+        silhouettes = Silhouettes.of(upright, self.footings, self.specs, self.progress)
         feet = [outline.foot for outline in standing if outline.number in stated]
         spots = np.reshape(ground.places, (-1, 2)) * self.labels.shape[::-1]
         return Viewpoint(
             self.picture,
             self.lenses,
             silhouettes,
+            upright,
             [] if ground.none else standing,
             np.vstack([spots, *feet]),
             distances,

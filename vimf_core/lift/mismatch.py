@@ -2,15 +2,13 @@
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from ..common import Array, InputError
 from ..scene.camera import fitted_size, resampled
+from .edges import doubled_gradients, edge_field
 from .masks import TURN_CURE
 
 LONG_SIDE = 256
-BLUR = 1.2
-"""Pixels. Photo and masks are smoothed by this much, so that a mask may be a little off."""
 FAINT_EDGE = 2.0
 """Levels per pixel. An edge of this strength counts half."""
 MATCHING = 0.4
@@ -39,7 +37,10 @@ def mask_doubts(photo: Image.Image, labels: Array) -> list[str]:
     size = fitted_size(*photo.size, LONG_SIDE)
     if min(size) < 2:
         return []
-    edges, labels = _edge_field(photo, size), resampled(labels, *size)
+    edges, labels = (
+        edge_field(photo.resize(size, Image.Resampling.BOX), FAINT_EDGE),
+        resampled(labels, *size),
+    )
     given = _agreement(edges, labels)
     if given >= MATCHING or np.abs(edges).mean() < LEAST_EDGES:
         return []
@@ -59,21 +60,8 @@ def mask_doubts(photo: Image.Image, labels: Array) -> list[str]:
     ]
 
 
-def _doubled_gradients(channels: Array) -> Array:
-    """Returns [h,w] the squared complex gradients of [C,h,w], so that opposite ones add up."""
-    down, across = np.gradient(ndimage.gaussian_filter(channels, (0, BLUR, BLUR)), axis=(1, 2))
-    return np.asarray(((across + 1j * down) ** 2).sum(axis=0))
-
-
-def _edge_field(photo: Image.Image, size: tuple[int, int]) -> Array:
-    """Returns [h,w] each pixel's doubled edge direction, of a length that grows from 0 to 1."""
-    small = photo.resize(size, Image.Resampling.BOX)
-    edges = _doubled_gradients(np.moveaxis(np.asarray(small, np.float32), 2, 0))
-    return np.asarray(edges / (np.abs(edges) + 3 * FAINT_EDGE**2))
-
-
 def _agreement(edges: Array, labels: Array) -> float:
     """Is 1 if strong edges run along all the labels' borders, and 0 if they lie by chance."""
     bits = labels >> np.arange(int(labels.max()).bit_length(), dtype=np.uint8)[:, None, None] & 1
-    borders = _doubled_gradients(bits.astype(np.float32))
+    borders = doubled_gradients(bits.astype(np.float32))
     return float((edges * borders.conj()).real.sum() / max(np.abs(borders).sum(), 1e-9))

@@ -95,6 +95,9 @@ def separated(scene: Scene, bearing: set[int], progress: Progress = no_progress)
     # Moves away from the camera show by the sine of the angle from which they are seen.
     away = unit(sight * (1, 0, 1))
     ease = 1 / (sight[:, 1] ** 2 + 0.05) - 1
+    numbers = np.array(system.numbers)
+    bearers = np.array([body.stands_on or -1 for body in system.bodies] + [-1])
+    grounded = np.array([body.stands_on == 0 for body in system.bodies] + [False])
     for _ in cancellable(range(60), progress, 1):
         rows, depth, normal = _overlaps(system, state)
         if not len(rows):
@@ -102,7 +105,11 @@ def separated(scene: Scene, bearing: set[int], progress: Progress = no_progress)
         out = normal[:, None] * np.array([[1], [-1]]) * system.free[rows, None]
         # Side by side, both give way along the ground. One above the other, the upper one rises.
         level = out * (1, 0, 1) + away[rows] * (ease[rows] * dot(out, away[rows]))[..., None]
-        ways = np.where(np.abs(normal[:, None, 1:2]) < 0.7, level, UP * (out[..., 1:2] > 0))
+        rises = (out[..., 1] > 0) & ~(grounded[rows] & system.free[rows[:, ::-1]])
+        ways = np.where(np.abs(normal[:, None, 1:2]) < 0.7, level, UP * rises[..., None])
+        # What is sunk into its own bearer can only come out at the top.
+        borne = bearers[rows] == numbers[rows[:, ::-1]]
+        ways = np.where(borne.any(axis=1)[:, None, None], UP * borne[..., None], ways)
         gain = np.maximum(dot(ways, out).sum(axis=1), 0.3)
         np.add.at(state.position, rows, ways * (depth / gain)[:, None, None])
     parted = zip(loose, scene.bodies, state.position, strict=False)

@@ -111,6 +111,9 @@ class Placement:
             for number in self._stack_on(rear):
                 moved = about_eye(self.placed[number], self.eye, zoom)
                 self.placed[number] = replace(moved, position=moved.position + rise)
+            if under := self.bearers[rear]:
+                body, bearers = self.placed[rear], [self.placed[number] for number in under]
+                self.exchange([self._let_down(body, rise_onto(body, bearers))])
 
     def _let_down(self, body: Body, rise: float) -> Body:
         near = rise > -MOST_LOWERING * body.shape.size.max()

@@ -22,6 +22,7 @@ VERTICES_ACROSS = 24
 """Along the side of a square that has the mask's area."""
 FINEST_SPACING = 2.5
 """Cells."""
+SMOOTHING_ROUNDS = 3
 MOST_BALLS = 600
 
 
@@ -75,6 +76,14 @@ class Sheet:
             origin + centres * cell,
             chords * np.float32(cell.mean()),
         )
+
+    def smoothed(self, values: Array) -> Array:
+        """Returns values [V] that are each averaged with their neighbours', a few times over."""
+        corners = self.faces.ravel()
+        for _ in range(SMOOTHING_ROUNDS):
+            values = np.bincount(corners, values[self.faces].mean(axis=1).repeat(3))
+            values /= np.bincount(corners)
+        return values
 
     def closed(self, front: Array, back: Array) -> trimesh.Trimesh:
         """Joins the sheet at the world points `front` [V,3] to its copy at `back` [V,3]."""

@@ -105,7 +105,9 @@ def _without_flanges(profile: Array) -> Array:
         radii, 1 + 2 * round(FLANGE_HEIGHT * len(radii) / 2), mode="nearest"
     )
     pieces = ndimage.label(radii > smooth)[0]
-    flanges = np.isin(pieces, pieces[radii > smooth + FLANGE_REACH * smooth.max()])
+    # A ring at either end is a lip or a foot.
+    inner = np.abs(np.linspace(-1, 1, len(radii))) < 1 - FLANGE_HEIGHT
+    flanges = np.isin(pieces, pieces[inner & (radii > smooth + FLANGE_REACH * smooth.max())])
     return np.column_stack([np.where(flanges, smooth, radii), profile[:, 1]])
 
 

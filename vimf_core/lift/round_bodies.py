@@ -50,6 +50,10 @@ class Round(NamedTuple):
 def round_body(evidence: Evidence, body: Body) -> Round | None:
     """Traces the outline, and returns `body` with that shape; None if the outline is too thin."""
     outline = evidence.outline
+    if evidence.borne:
+        # It goes on behind what it bears, but does not grow up into that.
+        outline = replace(outline, hidden=outline.hidden & outline.hull_mask)
+        evidence = replace(evidence, outline=outline)
     step = max(round(outline.size / CELLS), 1)
     mask = outline.completed[::step, ::step]
     inset = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]

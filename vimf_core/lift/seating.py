@@ -12,8 +12,10 @@ FOOT_ERROR, HIDDEN_FOOT_ERROR = 0.02, 0.3
 """How far a body's bottom is usually off, as a share of its size: if it shows, and if not."""
 TOUCHING = 0.05
 """Points of its underside within this share of its size of the nearest one bear it too."""
-OVERHANG_ERROR = 0.03
-"""The share of its size by which its centre may be past the points that bear it."""
+SAFE_MARGIN, OVERHANG_ERROR = 0.1, 0.03
+"""In its sizes, how far its centre should be within the points that bear it, and give or take."""
+MOST_UNBALANCE = 4.0
+"""In those errors. Leaning or wedged things do overhang, and must not leave their masks for it."""
 GRID = 7
 """Its underside is probed at this many points along each side."""
 MOST_FEET = 32
@@ -41,9 +43,9 @@ def seated(
             return usual, float(top - eye[1] - usual * (body.clearance - eye[1]))
         bearing = (gaps >= (rises - TOUCHING * sizes)[:, None])[..., None]
         low, high = (np.where(bearing, side * offsets[:, ::2], np.inf).min(1) for side in (1, -1))
-        overhang = np.maximum(low, high).clip(0).max(axis=1) * zooms / sizes
+        overhang = (np.maximum(low, high).max(axis=1) * zooms / sizes + SAFE_MARGIN).clip(0)
         errors = np.where(hidden_foot & (rises < 0), HIDDEN_FOOT_ERROR, FOOT_ERROR) * sizes
-        costs = (rises / errors) ** 2 + (overhang / OVERHANG_ERROR) ** 2
+        costs = (rises / errors) ** 2 + np.minimum(overhang / OVERHANG_ERROR, MOST_UNBALANCE) ** 2
         best = int((costs + ((zooms - usual) * length(way) / spread) ** 2).argmin())
         zoom, rise = float(zooms[best]), float(rises[best])
         zooms = zoom + steps / (len(steps) // 2)

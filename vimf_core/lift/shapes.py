@@ -18,7 +18,7 @@ from .evidence import Evidence, Solid
 from .fit import THINNEST, fit, polished
 from .forms import FORMS, OVAL_BALL, OVAL_CAN, Form
 from .inflate import inflated
-from .revolve import Axis, straight_profile
+from .revolve import CONVEX, Axis, straight_profile
 from .round_bodies import Round, is_open, round_body, turned
 from .solver import ROUGHNESS
 
@@ -44,7 +44,7 @@ ROUGH_CORE, CONE_LIKE = 0.14, 0.023
 ROUGH_FIT = 0.0105
 """A form that fits with more error than this has no claim against a body of revolution."""
 ROUND_MATCH = 0.09
-"""The most `outline_miss` of a round body with its handles, unless a cone fits its hull."""
+"""The most `outline_miss` of a round body with its handles; twice that if a cone fits its hull."""
 STRAIGHT_SIDED = (0.65, 0.9)
 """A round body that fills these shares of the cylinder around it may be a can, and is one."""
 MOST_APPENDED = 0.3
@@ -121,32 +121,30 @@ def _natural(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
     may_be_ball = not (spec.shape or evidence.borne or len(evidence.points))
     # From above, a disc and a ball have one outline, and balls are the commoner.
     overhead = may_be_ball and evidence.unseen_axis == 1 and solid.form in _UPRIGHT
-    if overhead and (ball := _ball(evidence, spec, GOOD_MATCH)):
+    if overhead and (ball := _ball(evidence, spec)):
         return ball
     if _is_plainly(evidence, solid, miss):
         return simple
     traced = round_body(evidence, simple)
     rough, rival = solid.error > ROUGH_FIT, traced.cone_error if traced else np.inf
-    if may_be_ball and rough and (ball := _ball(evidence, spec, FAIR_MATCH, rival)):
+    if may_be_ball and rough and (ball := _ball(evidence, spec, rival)):
         return ball
     if traced and (spec.shape or _is_round(evidence, traced, solid, simple, miss)):
         return _can_or(evidence, traced, spec)
     flat = solid.form in _BOXES and solid.half[1] < BOARD_HEIGHT * solid.half[:3].max()
     board = flat and (miss < NEARLY_A_BOX or evidence.descent_deg > BOARD_SEEN_DEG)
-    if spec.shape or miss < GOOD_MATCH or (evidence.borne and board):
+    if spec.shape or not _is_rough(evidence, solid, miss, np.inf) or (evidence.borne and board):
         return simple
     if _is_squat_box(evidence, solid, miss) and not len(evidence.points):
         return simple
     return _free_form(evidence, solid, simple, miss)
 
 
-def _ball(
-    evidence: Evidence, spec: ObjectSpec, most_miss: float, most_error: float = np.inf
-) -> Body | None:
-    """Returns the best ball, unless it misses the outline or its hull by more than these."""
+def _ball(evidence: Evidence, spec: ObjectSpec, most_error: float = np.inf) -> Body | None:
+    """Returns the best ball, unless it misses the outline, or its hull by over `most_error`."""
     sphere = _best(evidence, FORMS["sphere"])
     ball = _simple(evidence, sphere, spec)
-    return ball if sphere.error < most_error and outline_miss(evidence, ball) < most_miss else None
+    return ball if sphere.error < most_error and outline_miss(evidence, ball) < FAIR_MATCH else None
 
 
 def _is_plainly(evidence: Evidence, solid: Solid, miss: float) -> bool:
@@ -155,12 +153,20 @@ def _is_plainly(evidence: Evidence, solid: Solid, miss: float) -> bool:
     if solid.form is FORMS["sphere"]:
         return miss < FAIR_MATCH
     if solid.form in _UPRIGHT:
-        return miss < EXACT_MATCH
+        # From above, an outline shows no profile to trace.
+        overhead = evidence.unseen_axis == 1 and not len(evidence.points)
+        return miss < (GOOD_MATCH if overhead else EXACT_MATCH)
     if len(evidence.points):
         return miss < EXACT_MATCH
     if solid.form not in _BOXES:
         return miss < GOOD_MATCH and width > SQUAT * height
     return miss < GOOD_MATCH and solid.form is FORMS["box"] and solid.error < SHARP_CORNERS
+
+
+def _is_rough(evidence: Evidence, solid: Solid, miss: float, most_error: float) -> bool:
+    """Tells whether a form fits badly. A flaring outline is a box only if it fits sharply."""
+    suspect = evidence.outline.flares and solid.form in _BOXES
+    return miss >= GOOD_MATCH or solid.error > (SHARP_CORNERS if suspect else most_error)
 
 
 def _is_squat_box(evidence: Evidence, solid: Solid, miss: float) -> bool:
@@ -172,18 +178,16 @@ def _is_squat_box(evidence: Evidence, solid: Solid, miss: float) -> bool:
 
 def _is_round(evidence: Evidence, traced: Round, solid: Solid, simple: Body, miss: float) -> bool:
     factor, offset = DEPTH_SLACK
-    rough = miss >= GOOD_MATCH or solid.error > (
-        SHARP_CORNERS if evidence.outline.flares else ROUGH_FIT
-    )
+    rough = _is_rough(evidence, solid, miss, ROUGH_FIT)
     # A box with round edges can mimic the shoulders of a can, and is the rarer thing.
     allowance = AS_GOOD if solid.form is FORMS["box"] or len(evidence.points) else CAN_ALLOWANCE
     if _is_squat_box(evidence, solid, miss) and solid.error < traced.cone_error + ROUGHNESS / 2:
         return False
     vessel = traced.cone_error < CONE_LIKE and (evidence.borne or solid.form in _UPRIGHT)
-    most_miss = np.inf if traced.cone_error < CONE_LIKE else ROUND_MATCH
+    most_miss = ROUND_MATCH * (2 if traced.cone_error < CONE_LIKE else 1)
     return (
         traced.core_miss < (ROUGH_CORE if vessel or evidence.outline.flares else ROUND_CORE)
-        and traced.appended < MOST_APPENDED
+        and traced.appended < (MOST_APPENDED if evidence.outline.solidity < CONVEX else ROUND_MATCH)
         and outline_miss(evidence, traced.body) < (most_miss if rough else miss + allowance)
         and depth_miss(evidence, traced.body) < factor * depth_miss(evidence, simple) + offset
     )
@@ -206,7 +210,7 @@ def _free_form(evidence: Evidence, solid: Solid, simple: Body, miss: float) -> B
     measured = len(evidence.points) > 0
     boxy = (
         solid.form in _BOXES
-        and not evidence.borne
+        and not (evidence.borne or evidence.outline.flares)
         and miss < NEARLY_A_BOX
         and solid.error < ROUGH_FIT
         and evidence.outline.solidity > BOXY_SOLIDITY

@@ -55,7 +55,9 @@ class Batch:
         )
         self.thickness = each([np.log(e.thickness or np.nan) for e in evidence])
         self.unseen = self.ties[each([e.unseen_axis for e in evidence])]
-        self.tallest = each([np.inf if form.may_be_open else e.tallest for e in evidence])
+        self.tallest = each(
+            [np.inf if form.may_be_open and e.unseen_axis == 2 else e.tallest for e in evidence]
+        )
         if self.measured.any():
             own = [(e.points - e.middle) / e.scale for e in evidence]
             self.points = each([np.resize(points, (POINTS, 3)) for points in own])

@@ -12,7 +12,7 @@ from .outline import DIRECTIONS, LEFT, LOWEST_PART, RIGHT, TOUCH, Outline
 BASE_HEIGHTS = (0.35, 0.55)
 """A base is the lower edge up to one of these shares of the height, since a part may hang down."""
 STEM_WIDTH = 0.15
-"""If its lowest part is narrower than this share of its width, that is a stem and may be its base."""
+"""A lowest part that is narrower than this share of the width is a stem, and may be the base."""
 GAP = 0.04
 """Masks of touching things may be this share of the upper one's size apart."""
 BORNE = 0.45
@@ -91,6 +91,12 @@ def _footing(own: Outline, other: Outline, labels: Array, gap: int) -> Footing:
 def looks_stacked(own: Mapping[int, Footing]) -> bool:
     """Tells whether an object's base is on others, before the camera is known."""
     return sum(each.share for each in own.values()) > BORNE
+
+
+def plainly_on(own: Outline, other: Outline, footings: Footings) -> bool:
+    """Tells whether an object hides part of another that its base is on, from whatever camera."""
+    footing = footings[own.number].get(other.number)
+    return footing is not None and footing.share > BORNE and other.number in own.behind
 
 
 def seen_bearers(

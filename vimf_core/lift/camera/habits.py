@@ -21,14 +21,14 @@ RAISED_DEG, OVERHEAD_DEG, BLEND_DEG = 20.0, 58.0, 4.5
 """Where the raised and the overhead views begin, and how gradually."""
 WIDE_LENSES_DEG, RAISED_WITH_LENS = (24, 40, 53, 66), (-2, -1, 0.1, 0.6)
 """Nats for a raised view with each lens: it is mostly taken from near by, with a phone."""
-RAISED_ODDS, OVERHEAD_ODDS = -0.75, -0.25
+RAISED_ODDS, OVERHEAD_ODDS = -0.85, -1.1
 """Nats for each view when every measure has its usual value."""
 MOST_DEVIATIONS = 2.0
 MOST_OBJECTS = 8
 
 
 class Cue(NamedTuple):
-    """A measure's usual value and spread, and the nats that each spread adds to two views."""
+    """A measure's usual value and spread, and the nats that each spread adds to each view."""
 
     usual: float
     spread: float
@@ -38,12 +38,14 @@ class Cue(NamedTuple):
 
 CUES = {
     # Ground that is seen from the side is out of focus, and a wall has little grain.
-    "ground_sharpness": Cue(-0.65, 0.7, raised=1.0),
-    "contact_shadow": Cue(0.17, 0.16, raised=1.0),
-    "upright_edges": Cue(0.015, 0.04, raised=-0.6),
-    "ground_at_top": Cue(0.38, 0.3, overhead=0.75),
-    "foot_roundness": Cue(-0.25, 0.7, overhead=0.9),
-    "square_edges": Cue(0.17, 0.16, overhead=-0.6),
+    "ground_sharpness": Cue(-0.65, 0.7, raised=1.2, overhead=0.3),
+    "contact_shadow": Cue(0.17, 0.16, raised=1.05, overhead=0.7),
+    "upright_edges": Cue(0.015, 0.04, raised=-0.7, overhead=-0.3),
+    # A flat lay has one surface all over, and nothing in it stands on a level base.
+    "ground_at_top": Cue(0.38, 0.3, overhead=0.55),
+    "even_background": Cue(0.46, 0.3, overhead=0.55),
+    "foot_roundness": Cue(-0.25, 0.7, overhead=1.1),
+    "square_edges": Cue(0.17, 0.16, overhead=-1.1),
 }
 SHADOW_RANGE = (-0.1, 0.4)
 ROUNDNESS_RANGE = (0.08, 2.0)
@@ -57,6 +59,7 @@ def measures(picture: Appearance, standing: Sequence[Outline]) -> dict[str, floa
         "contact_shadow": np.clip([picture.contact_shadow(o) for o in largest], *SHADOW_RANGE),
         "upright_edges": [picture.upright_edges()],
         "ground_at_top": [picture.ground_at_top(largest)] if largest else [],
+        "even_background": [picture.even_background()],
         "foot_roundness": np.log(np.clip([o.foot_roundness for o in largest], *ROUNDNESS_RANGE)),
         "square_edges": [picture.square_edges()],
     }
@@ -70,7 +73,7 @@ def habit_scores(measured: dict[str, float], lenses_deg: Array, pitches: Array) 
         cue = CUES[name]
         deviations = np.clip((value - cue.usual) / cue.spread, -MOST_DEVIATIONS, MOST_DEVIATIONS)
         odds += deviations * np.array([cue.raised, cue.overhead])
-    raised, overhead = views = expit((pitches - [[RAISED_DEG], [OVERHEAD_DEG]]) / BLEND_DEG)
-    with_lens = np.interp(lenses_deg, WIDE_LENSES_DEG, RAISED_WITH_LENS)
+    looks_down, overhead = expit((pitches - [[RAISED_DEG], [OVERHEAD_DEG]]) / BLEND_DEG)
+    raised = odds[0] + np.interp(lenses_deg, WIDE_LENSES_DEG, RAISED_WITH_LENS)
     usual = np.log(np.interp(pitches, USUAL_PITCHES_DEG, PITCH_DENSITIES))
-    return np.asarray(usual + odds @ views + np.outer(with_lens, raised * (1 - overhead)))
+    return np.asarray(usual + np.outer(raised, looks_down * (1 - overhead)) + odds[1] * overhead)

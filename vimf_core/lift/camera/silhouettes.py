@@ -19,6 +19,7 @@ from ..forms import FORMS, Form
 from ..outline import Outline
 from ..shapes import forms_for
 from ..solver import misfit_cost
+from ..stacking import Footings, plainly_on
 
 WITNESSES = 6
 """The most objects that are asked."""
@@ -44,22 +45,29 @@ LEAST_GAIN = 3.0
 
 @dataclass(frozen=True, eq=False)
 class Silhouettes:
-    """The outlines that may be simple forms, and the weight [K] of each."""
+    """The outlines that may be simple forms, the weight [K] of each, and what each bears."""
 
     outlines: Sequence[Outline]
     weights: Array
+    borne: Sequence[tuple[Outline, ...]]
     specs: Mapping[int, ObjectSpec]
     progress: Progress
 
     @classmethod
     def of(
-        cls, seen: Sequence[Outline], specs: Mapping[int, ObjectSpec], progress: Progress
+        cls,
+        seen: Sequence[Outline],
+        footings: Footings,
+        specs: Mapping[int, ObjectSpec],
+        progress: Progress,
     ) -> "Silhouettes":
         weights = np.array([_weight(outline) for outline in cancellable(seen, progress)])
         order = np.argsort(-weights * [o.size for o in seen], kind="stable")[:WITNESSES]
         order = order[weights[order] > 0]
         shares = weights[order] / max(weights[order].sum(), 1) ** CROWDING
-        return cls([seen[k] for k in order], shares, specs, progress)
+        asked = [seen[k] for k in order]
+        borne = [tuple(o for o in seen if plainly_on(o, each, footings)) for each in asked]
+        return cls(asked, shares, borne, specs, progress)
 
     def scores(self, cameras: Sequence[Camera]) -> Array:
         """Returns [C] the log likelihood of the outlines under each camera."""
@@ -110,7 +118,11 @@ class Silhouettes:
         return [form for form in forms if form is not FORMS["tub"]]
 
     def _evidence(self, cameras: Sequence[Camera]) -> list[Evidence]:
-        return [Evidence(camera, outline) for camera in cameras for outline in self.outlines]
+        return [
+            Evidence(camera, outline, borne=borne)
+            for camera in cameras
+            for outline, borne in zip(self.outlines, self.borne, strict=True)
+        ]
 
 
 def _weight(outline: Outline) -> float:

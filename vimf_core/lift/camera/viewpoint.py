@@ -17,8 +17,10 @@ from ..outline import Outline
 from .habits import habit_scores, measures
 from .layout import DESCENT_SPREAD_DEG, LOWEST_DESCENT_DEG, layout_scores
 from .lenses import Lenses
+from .rims import rim_scores
 from .silhouettes import Silhouettes
 from .vanishing import line_scores
+from .walls import wall_scores
 
 PITCHES_DEG = np.arange(-39, 91, 3.0)
 LINE_WEIGHT, LINE_SATURATION = 0.9, 45.0
@@ -47,7 +49,8 @@ class Viewpoint:
     """All that can tell the camera.
 
     Attributes:
-        standing: the objects that are neither on others nor said to be in the air.
+        upright: the objects that are not said to be in the air.
+        standing: those of them that are not on others.
         ground_spots: [N,2] pixels that the user says are on the ground.
         distances: each object's measured depth, up to one factor, by number.
     """
@@ -55,6 +58,7 @@ class Viewpoint:
     picture: Appearance
     lenses: Lenses
     silhouettes: Silhouettes
+    upright: Sequence[Outline]
     standing: Sequence[Outline]
     ground_spots: Array
     distances: Mapping[int, float]
@@ -72,6 +76,7 @@ class Viewpoint:
         pitches = np.array([[camera.pitch_deg] for camera in stood])
         scores = self._line_scores(pitches, stood[len(stood) // 2].roll_deg)[:, 0]
         scores += self.lenses.priors + SILHOUETTE_WEIGHT * self.silhouettes.scores(stood)
+        scores += wall_scores(depth, stood)
         # The pitch follows the lens, so a lens between the likely ones errs least.
         focal = softmax(LENS_CONFIDENCE * scores) @ [camera.focal for camera in stood]
         between = replace(self.lenses.cameras[0], focal=focal)
@@ -104,11 +109,12 @@ class Viewpoint:
         if len(self.ground_spots):
             lowest = np.array([camera.descent_deg(self.ground_spots).min() for camera in cameras])
             layout += log_expit((lowest - LOWEST_DESCENT_DEG) / DESCENT_SPREAD_DEG)
+        by_camera = layout + rim_scores(self.picture.photo, self.upright, cameras)
         widths = np.array([lens.long_side_deg for lens in lenses])
         return np.asarray(
             self.lenses.priors[:, None]
             + habit_scores(measures(self.picture, self.standing), widths, pitches)
-            + layout.reshape(len(lenses), -1)
+            + by_camera.reshape(len(lenses), -1)
             + self._line_scores(np.tile(pitches, (len(lenses), 1)), roll_deg)
             + SILHOUETTE_WEIGHT * self.silhouettes.grid_scores(lenses, pitches, roll_deg)
         )

@@ -1,0 +1,95 @@
+"""Rates cameras by the rims of plates, cups and lids within the objects' masks.
+
+A level circle shows as an ellipse whose height over its width is the sine of the angle from which
+it is seen. A ball's outline is a circle from everywhere, so only edges inside a mask count.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from ...common import Array, circle
+from ...scene.camera import Camera
+from ..edges import edge_field
+from ..outline import Outline
+
+CROP_WIDTH = 96
+"""Pixels across which an object is looked at."""
+NARROWEST = 40
+"""Pixels. A narrower object shows no rim."""
+DESCENTS_DEG = np.array([24.0, 30, 36, 43, 51, 60, 70, 85])
+"""From lower down, a rim cannot be told from the straight edges of any object."""
+RADII = np.geomspace(0.55, 1.0, 14)
+"""Of the rims that are tried, over the object's half width."""
+SHIFTS = np.linspace(-0.24, 0.24, 7)
+"""Of their centres to the side, in the same unit."""
+ROW_STEP = 2.5
+"""Pixels of the crop between the heights of their centres."""
+MOST_ROWS = 48
+POINTS = 28
+FAINT_EDGE = 4.0
+"""Levels per pixel. A fainter edge may be only the shading of a ball."""
+CHANCE_STRENGTH, STRENGTH_SPREAD = 0.47, 0.04
+"""Edges follow some ellipse about this well by chance; each spread beyond that is one nat."""
+MOST_NATS = 4.0
+"""For one object, since a clock or a wheel shows a circle from the side too."""
+MOST_OBJECTS = 6
+BORDER = 2.5
+"""Pixels of the crop. Nearer to the outline than this, an edge is the outline itself."""
+
+
+class Rims(NamedTuple):
+    """The best rim for each of `DESCENTS_DEG`: the share [D] that edges follow, and its row [D]."""
+
+    strengths: Array
+    rows: Array
+
+
+def rim_scores(photo: Image.Image, upright: Sequence[Outline], cameras: Sequence[Camera]) -> Array:
+    """Returns [C] the log likelihood of the largest objects' rims under each camera."""
+    scores = np.zeros(len(cameras))
+    for outline in sorted(upright, key=lambda each: -each.size)[:MOST_OBJECTS]:
+        strengths, rows = _rims_in(photo, outline, photo.width / cameras[0].width)
+        centre = np.array([outline.middle[0], rows[strengths.argmax()]])
+        descents = [camera.descent_deg(centre) for camera in cameras]
+        own = np.interp(descents, DESCENTS_DEG, strengths, left=0)
+        scores += np.minimum(np.logaddexp(0, (own - CHANCE_STRENGTH) / STRENGTH_SPREAD), MOST_NATS)
+    return scores
+
+
+def _rims_in(photo: Image.Image, outline: Outline, zoom: float) -> Rims:
+    """Searches one object, in a photo that has `zoom` pixels for each of the outline's."""
+    if outline.sides[0] * zoom < NARROWEST or outline.is_slender:
+        return Rims(0 * DESCENTS_DEG, 0 * DESCENTS_DEG + outline.middle[1])
+    scale = CROP_WIDTH / outline.sides[0]
+    size = np.maximum(np.round(np.multiply(outline.mask.shape[::-1], scale)), 2).astype(int)
+    box = np.append(outline.corner, outline.corner + outline.mask.shape[::-1]) * zoom
+    crop = photo.resize(
+        tuple(size), Image.Resampling.BILINEAR, tuple(np.minimum(box, photo.size * 2))
+    )
+    mask = np.asarray(Image.fromarray(outline.hull_mask).resize(tuple(size)))
+    inset = ndimage.distance_transform_edt(mask) - ndimage.distance_transform_edt(~mask)
+    field = np.pad(edge_field(crop, FAINT_EDGE) * (inset > BORDER), CROP_WIDTH).astype(np.complex64)
+    # The outline neither supports a rim nor refutes it, but no rim leaves the object.
+    outside = np.pad(inset < -BORDER, CROP_WIDTH, constant_values=True)
+
+    middle, half = (outline.middle - outline.corner) * scale + CROP_WIDTH, outline.sides * scale / 2
+    rows = middle[1] + np.linspace(-1, 1, min(int(2 * half[1] / ROW_STEP) + 1, MOST_ROWS)) * half[1]
+    centres = rows.astype(int)[:, None] * field.shape[1] + (middle[0] + SHIFTS * half[0]).astype(
+        int
+    )
+    around, strengths, best_rows = circle(POINTS), [], []
+    for sine in np.sin(np.radians(DESCENTS_DEG)):
+        x, y = np.rint(RADII[:, None, None] * half[0] * around * (1, sine)).astype(int).T
+        places = centres[..., None, None] + (y * field.shape[1] + x).T
+        normals = (around[:, 0] * sine + 1j * around[:, 1]) ** 2
+        seen = field.take(places) * (normals / np.abs(normals)).conj().astype(np.complex64)
+        # An edge counts fully if it runs along the rim, and not at all from 22 degrees off.
+        along = np.maximum(seen.real - np.abs(seen.imag), 0).sum(axis=-1)
+        scores = (along / POINTS * (outside.take(places).sum(axis=-1) <= 1)).max(axis=(1, 2))
+        strengths.append(scores.max())
+        best_rows.append(rows[scores.argmax()])
+    return Rims(np.array(strengths), (np.array(best_rows) - CROP_WIDTH) / scale + outline.corner[1])
