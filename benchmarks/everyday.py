@@ -154,9 +154,9 @@ def plain_rows(results: list[Result]) -> dict[str, str]:
     seconds = [result.seconds for result in results]
     return {
         "Pitch within 5° of its range": _share(r.off_deg() <= CLOSE_DEG for r in results),
-        "The same for a constant 15°": _share(off <= CLOSE_DEG for off in constant),
+        "A constant 15°, within 5°": _share(off <= CLOSE_DEG for off in constant),
         "Pitch over 25° off": _share(r.off_deg() > FAR_DEG for r in results),
-        "The same for a constant 15° ": _share(off > FAR_DEG for off in constant),
+        "A constant 15°, over 25° off": _share(off > FAR_DEG for off in constant),
         "Over 25° off, with a doubt on the pitch": _share(
             any("pitch" in doubt for doubt in r.scene.doubts)
             for r in results

@@ -101,7 +101,8 @@ def results(folder: Path, ground_at: bool = False) -> tuple[Result, Result]:
         shot = shot.model_copy(
             update={"ground": shot.ground.model_copy(update={"at": _landing(truth)})}
         )
-    scene, values = scene_of(shot, folder), {}
+    scene = scene_of(shot, folder)
+    values: dict[str, float] = {}
     best = plain = _compared(scene, shot, truth)
     for _, (key, choices) in product(range(FITTING_ROUNDS), FITTED.items()):
         for tried in [values | {key: choice} for choice in choices]:

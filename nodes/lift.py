@@ -206,7 +206,9 @@ class Lift3D(io.ComfyNode):
         }
         spec = _adjusted(checked(LiftSpec, settings, "Lift 3D"), adjustments)
         meshes = {each.number: each.mesh for each in adjustments if each.mesh is not None}
-        marked = (None if mask is None else from_mask(mask) for mask in (ground_mask, front))
+        floor, in_front = (
+            None if mask is None else from_mask(mask) for mask in (ground_mask, front)
+        )
         masks = masks.reshape(-1, *masks.shape[-2:])
         scene = lift(
             photo,
@@ -214,7 +216,7 @@ class Lift3D(io.ComfyNode):
             None if geometry is None else _geometry(geometry),
             spec,
             progress_bar(),
-            Extras(meshes, *marked),
+            Extras(meshes, floor, in_front),
         )
         preview = to_image(check_picture(scene, progress_bar()))
         show_notes(scene.doubts, cls.hidden.unique_id)

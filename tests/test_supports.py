@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import trimesh
 from drawings import drawn, lift_drawing
 from helpers import G, body, push, scene, velocities
 from photos import outline_iou
@@ -11,6 +12,7 @@ from test_lift import lifted, standing
 
 from vimf_core.common import InputError
 from vimf_core.direct.report import take_report
+from vimf_core.scene.shape import from_mesh
 from vimf_core.simulate.pgds import roll_out
 
 BOOKS = drawn(
@@ -128,3 +130,20 @@ def test_a_ramp_keeps_its_slope_and_a_ball_rolls_down_it(degrees, fixed, with_de
     gain = np.linalg.norm(velocities(rollout, 0.35)[1] - velocities(rollout, 0.1)[1]) / 0.25
     assert gain == pytest.approx(5 / 7 * G * np.sin(np.radians(degrees)), rel=0.15)
     assert np.ptp(rollout.positions[:, 0], axis=0).max() < 0.004
+
+
+@pytest.mark.parametrize("with_depth", [False, True])
+@pytest.mark.parametrize("pitch", [2, 12])
+def test_a_ball_rolls_down_a_solid_wedge(pitch, with_depth):
+    corners = [(x, y, z) for x, y in ((-0.2, 0), (0.2, 0), (0.2, 0.14)) for z in (-0.04, 0.04)]
+    shape, centre = from_mesh(trimesh.PointCloud(corners).convex_hull)
+    ball = body("sphere", 0.04, (0.12 - 0.0066, 0.112 + 0.0189, -1))
+    height = 0.08 + np.tan(np.radians(pitch))
+    truth = scene(
+        body(shape, 0, centre + (0, 0, -1)), ball, pitch=pitch, height=height, size=(960, 640)
+    )
+    found = lifted(truth, with_depth, objects={"2": {"rolling_friction": 0, "restitution": 0}})
+    assert bearers(found) == [0, 1] and outline_iou(found).min() > 0.85
+    rollout = push(found, {"object": 2, "velocity": (0, 0, 0)}, seconds=0.4).rollout
+    x, y, _ = velocities(rollout, 0.35)[1]
+    assert x < -0.6 and np.degrees(np.arctan(y / x)) == pytest.approx(19.3, abs=1.5)

@@ -26,6 +26,8 @@ LOOK_TOLERANCES = np.array([22, 6, 6, 0.4])
 """Two patches of one surface differ by about this much, in Y, Cb, Cr and the log of their grain."""
 EVEN = 1.22
 """In those tolerances, how far a colour of an even surface is from its median."""
+FLAT_FILL = 0.85
+"""A background with this share of exactly one brightness was filled in."""
 FEWEST_PIXELS = 20
 
 
@@ -110,6 +112,11 @@ class Appearance:
         ground, top = ground[:: 1 + len(ground) // 60], top[:: 1 + len(top) // 2000]
         unlike = (((top[:, None] - ground) / LOOK_TOLERANCES) ** 2).sum(axis=2).min(axis=1)
         return float(np.exp(-unlike / 2).mean())
+
+    def is_cut_out(self) -> bool:
+        """Tells whether the background is one flat fill, which no real surface is."""
+        light = self.light[self.background]
+        return not len(light) or bool((light == np.median(light)).mean() > FLAT_FILL)
 
     def even_background(self) -> float:
         """Returns the share of the background that has its commonest colour; NaN without any."""

@@ -19,16 +19,18 @@ from .arrangement import Arrangement, Bearers
 from .depth import DepthMap
 from .evidence import Evidence, Solid
 from .fit import best_solids, polished
+from .fitted import forms_for
 from .forms import FORMS
 from .measured import Support, measured_supports
 from .outline import Outline, look_alike
 from .placement import Placement
 from .ramps import as_if_level, ramp_tilt, tilted_back
 from .register import registered
-from .shapes import forms_for, whole_body
+from .shapes import whole_body
 from .solver import POINTS
 from .surroundings import surroundings
 from .twins import as_twins, twin_groups
+from .wedges import Wedge, wedge_of
 
 COVERED_TOP = 0.7
 """What a box bears hides its top if it is this share of the box's width."""
@@ -36,11 +38,42 @@ COVERED_TOP = 0.7
 
 @dataclass(frozen=True, eq=False)
 class Placed:
-    """The bodies in the order of their outlines, and the numbers of those that are ramps."""
+    """The bodies in the order of their outlines, and the numbers of the sloping planks."""
 
     bodies: tuple[Body, ...]
     surroundings: Surroundings
-    ramps: frozenset[int]
+    planks: frozenset[int]
+
+
+@dataclass(frozen=True, eq=False)
+class _Ramps:
+    """By number: each sloping plank's rotation [3,3] from level, and the solid ramps."""
+
+    planks: Mapping[int, Array]
+    wedges: Mapping[int, Wedge]
+
+    @classmethod
+    def among(cls, evidence: Sequence[Evidence], specs: Mapping[int, ObjectSpec]) -> _Ramps:
+        planks, wedges = {}, {}
+        for each in evidence:
+            number, spec = each.outline.number, specs[each.outline.number]
+            if spec.shape not in (None, "box"):
+                continue
+            if not spec.thickness and (wedge := wedge_of(each, spec)):
+                wedges[number] = wedge
+            elif (tilt := ramp_tilt(each, spec.fixed)) is not None:
+                planks[number] = tilt
+        return cls(planks, wedges)
+
+    @property
+    def tilts(self) -> dict[int, Array]:
+        return {**self.planks, **{number: wedge.tilt for number, wedge in self.wedges.items()}}
+
+    def slopes(self, bearers: Mapping[int, Bearers]) -> dict[int, Array]:
+        """Returns the tilt of each plank, and of each thing that stands on a ramp."""
+        tilts = self.tilts
+        borne = {n: tilts[on[0]] for n, on in bearers.items() if on and on[0] in tilts}
+        return {**{n: borne[n] for n in borne if n not in self.wedges}, **self.planks}
 
 
 def placed_bodies(
@@ -54,60 +87,65 @@ def placed_bodies(
     endless: bool = True,
 ) -> Placed:
     """With depth, a first fit tells what stands on what, and a second one makes use of that."""
-    numbers, meshes = [outline.number for outline in seen], meshes or {}
+    meshes = meshes or {}
     evidence = _with_borne([Evidence(camera, outline) for outline in seen], arrangement.bearers)
     if depth is not None:
         points = {n: depth.points(camera, at) for n, at in depth.on_objects(POINTS).items()}
         evidence = [replace(e, points=points.get(e.outline.number, e.points)) for e in evidence]
-    tilts = {
-        number: tilt
-        for number, each in zip(numbers, evidence, strict=True)
-        if number not in meshes
-        and specs[number].shape in (None, "box")
-        and (tilt := ramp_tilt(each, specs[number].fixed)) is not None
-    }
-    own = [
-        specs[n].model_copy(update={"shape": "box"}) if n in tilts else specs[n] for n in numbers
-    ]
-    forms, kin = list(map(forms_for, own, evidence)), look_alike(list(seen))
+    ramps = _Ramps.among([each for each in evidence if each.outline.number not in meshes], specs)
+    boxes = {number: specs[number].model_copy(update={"shape": "box"}) for number in ramps.planks}
+    own = [boxes.get(outline.number, specs[outline.number]) for outline in seen]
+    forms, kin = list(map(forms_for, own, evidence)), look_alike(seen)
     solids, around = best_solids(evidence, forms, kin, progress), Surroundings()
     if depth is not None and not endless:
         progress(0)
         around = surroundings(camera, depth, *_extent(evidence, solids))
 
     supports = measured_supports(evidence, solids, around, progress)
-    bearers, floors = _agreed(arrangement, evidence, supports, set(tilts))
+    bearers, floors = _agreed(arrangement, evidence, supports, set(ramps.tilts))
     evidence = [
         replace(e, floor=floors.get(e.outline.number)) for e in _with_borne(evidence, bearers)
     ]
-    plain = dict(zip(numbers, evidence, strict=True))
-    evidence = _as_thick_as_their_kin(evidence, solids, kin)
-    slopes = {n: tilts[under[0]] for n, under in bearers.items() if under and under[0] in tilts}
-    slopes |= tilts
+    plain = {each.outline.number: each for each in evidence}
+    slopes = ramps.slopes(bearers)
     evidence = [
-        as_if_level(each, slopes[n], n in tilts) if n in slopes else each
-        for n, each in zip(numbers, evidence, strict=True)
+        as_if_level(each, slopes[number], number in ramps.planks) if number in slopes else each
+        for number, each in zip(plain, _as_thick_as_their_kin(evidence, solids, kin), strict=True)
     ]
     solids = polished(evidence, best_solids(evidence, forms, kin, progress), progress=progress)
 
     bodies: dict[int, Body] = {}
-    for number, each, solid, spec in zip(numbers, evidence, solids, own, strict=True):
+    for number, each, solid, spec in zip(plain, evidence, solids, own, strict=True):
         tick = partial(progress, len(bodies) / len(own))
         tick()
-        mesh = meshes.get(number)
-        body = whole_body(each, solid, spec) if mesh is None else registered(each, mesh, spec, tick)
+        if number in meshes:
+            body = registered(each, meshes[number], spec, tick)
+        else:
+            body = (
+                ramps.wedges[number].body
+                if number in ramps.wedges
+                else whole_body(each, solid, spec)
+            )
         bodies[number] = (
             tilted_back(body, slopes[number], camera.position) if number in slopes else body
         )
-    bodies = {n: _as_deep_as_its_load(body, plain[n], bodies) for n, body in bodies.items()}
-    levels = {n: height for n, height in floors.items() if bearers[n] == ()}
+    levels = {number: height for number, height in floors.items() if bearers[number] == ()}
     placement = Placement(camera, plain, bearers, levels, arrangement)
-    placed = placement.place(bodies, progress)
-    guessed = [placed[n] for n in numbers if n not in meshes and not specs[n].thickness]
-    for group in cancellable(twin_groups(guessed, plain), progress, 1):
-        placement.exchange(as_twins([placed[n] for n in group], plain, camera.position))
+    guessed = [number for number in plain if number not in meshes and not specs[number].thickness]
+    return Placed(_settled(placement, bodies, guessed, progress), around, frozenset(ramps.planks))
+
+
+def _settled(
+    placement: Placement, bodies: Mapping[int, Body], guessed: list[int], progress: Progress
+) -> tuple[Body, ...]:
+    """Places the bodies. Only those with the numbers `guessed` may change their shape for it."""
+    evidence = placement.evidence
+    deepened = {n: _as_deep_as_its_load(bodies[n], evidence[n], bodies) for n in guessed}
+    placed = placement.place({**bodies, **deepened}, progress)
+    for group in cancellable(twin_groups([placed[n] for n in guessed], evidence), progress, 1):
+        placement.exchange(as_twins([placed[n] for n in group], evidence, placement.eye))
     placement.part_deep_overlaps(progress)
-    return Placed(tuple(placed[number] for number in numbers), around, frozenset(tilts))
+    return tuple(placed[number] for number in bodies)
 
 
 def _with_borne(evidence: list[Evidence], bearers: Mapping[int, Bearers]) -> list[Evidence]:
@@ -173,8 +211,7 @@ def _as_thick_as_their_kin(
 def _as_deep_as_its_load(body: Body, evidence: Evidence, bodies: Mapping[int, Body]) -> Body:
     """A box whose top is covered shows nothing of its depth, but it does bear what covers it."""
     covered = sum(o.sides[0] for o in evidence.borne) > COVERED_TOP * evidence.outline.sides[0]
-    known = len(evidence.points) or getattr(body.spec, "thickness", None)
-    if known or not covered or body.shape.kind != "box":
+    if len(evidence.points) or not covered or body.shape.kind != "box":
         return body
     # All are still fitted one unit from the eye, so their sizes compare.
     more = max(bodies[each.number].shape.size[2] for each in evidence.borne) - body.shape.size[2]

@@ -25,7 +25,7 @@ def clearing_zoom(rear: Body, front: Body, eye: Array, keeps_height: bool, hidde
         return 1.0
     own, other = (body.placed(_probes(body)) for body in (rear, front))
     way = length((rear.position - eye)[::2] if keeps_height else rear.position - eye)
-    for zoom in 1 + STEPS * min(1.5 * apart / max(way, 1e-9), 1):
+    for zoom in 1 + STEPS * min(1.5 * apart / max(float(way), 1e-9), 1):
         rise = UP * rise_to_keep_height(rear, eye, zoom) * keeps_height
         shares = (
             _share_inside(front, eye + (own - eye) * zoom + rise),

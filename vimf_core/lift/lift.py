@@ -37,6 +37,8 @@ from .surroundings import clear_of
 
 WORKING_SIDE = 768
 """The photo is looked at in between this many pixels a side and twice as many."""
+SEEN_FRONT = 0.7
+"""The median measured depth of a body lies this share of its reach in front of its centre."""
 DEFAULT_SIZE_M = 0.1
 ASSUMED_SIZE = f"Assumed that the largest object is {DEFAULT_SIZE_M} m long."
 """The note by which a scene, saved or not, is known to have no scale of its own."""
@@ -207,7 +209,7 @@ class _Lift:
         self.doubts += layout_doubts(
             scene, seen, self.footings, arrangement, ground, depth is not None
         )
-        loose = [b for b in scene.bodies if b.number in placed.ramps and not b.spec.fixed]
+        loose = [b for b in scene.bodies if b.number in placed.planks and not b.spec.fixed]
         props = tuple(prop_under(body) for body in loose if body.stands_on == 0)
         scene = replace(scene, surroundings=replace(around, slabs=around.slabs + props))
         in_metres = self.unit == "metres" and depth is not None and not self.settings.size_m
@@ -298,7 +300,12 @@ class _Lift:
         if not metres:
             self.notes.append(ASSUMED_SIZE)
             return float(DEFAULT_SIZE_M / longest)
+        middles = {body.number: abs(camera.project(body.position)[1]) for body in bodies}
         fronts = {
-            b.number: camera.project(b.position)[1] - 0.7 * b.reach(-camera.forward) for b in bodies
+            body.number: max(
+                middles[body.number] - SEEN_FRONT * body.reach(-camera.forward),
+                middles[body.number] / 4,
+            )
+            for body in bodies
         }
         return float(np.median([metres[number] / fronts[number] for number in metres]))

@@ -1,5 +1,7 @@
 """Notices masks that were not made from the photo as it is shown."""
 
+from collections.abc import Callable
+
 import numpy as np
 from PIL import Image
 
@@ -20,7 +22,7 @@ UNRELATED = 0.12
 LEAST_EDGES = 0.005
 """A picture whose mean edge weight is under this is blank, and says nothing about any mask."""
 
-_TURNS = {
+_TURNS: dict[str, Callable[[Array], Array]] = {
     "turned by 180 degrees": lambda labels: labels[::-1, ::-1],
     "turned a quarter to the left": np.rot90,
     "turned a quarter to the right": lambda labels: np.rot90(labels, -1),

@@ -77,8 +77,13 @@ def as_if_level(evidence: Evidence, tilt: Array, is_ramp: bool) -> Evidence:
     evidence = replace(evidence, camera=level, points=points, floor=None)
     if not is_ramp or (len(points) and evidence.descent_deg > GENTLEST_MEASURED_DEG):
         return evidence
+    return replace(evidence, thickness=ramp_width(evidence))
+
+
+def ramp_width(evidence: Evidence) -> float:
+    """Returns a ramp's unseen width over its length: enough for what it bears."""
     borne = max((each.size for each in evidence.borne), default=0) / evidence.outline.size
-    return replace(evidence, thickness=max(PLANK_WIDTH, WIDTH_FOR_BORNE * borne))
+    return max(PLANK_WIDTH, WIDTH_FOR_BORNE * borne)
 
 
 def tilted_back(body: Body, tilt: Array, eye: Array) -> Body:

@@ -81,8 +81,8 @@ class Sheet:
         """Returns values [V] that are each averaged with their neighbours', a few times over."""
         corners = self.faces.ravel()
         for _ in range(SMOOTHING_ROUNDS):
-            values = np.bincount(corners, values[self.faces].mean(axis=1).repeat(3))
-            values /= np.bincount(corners)
+            sums = np.bincount(corners, values[self.faces].mean(axis=1).repeat(3))
+            values = sums / np.bincount(corners)
         return values
 
     def closed(self, front: Array, back: Array) -> trimesh.Trimesh:

@@ -32,7 +32,7 @@ def seated(
         spread: the usual error of that, as a distance.
     """
     way, offsets = body.position - eye, _underside(body)
-    steps = SEARCH_SPREADS * min(spread / length(way), usual / 5)
+    steps = SEARCH_SPREADS * min(spread / float(length(way)), usual / 5)
     zooms = usual + steps
     for _ in range(2):
         points = eye + zooms[:, None, None] * (way + offsets)

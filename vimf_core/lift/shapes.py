@@ -1,4 +1,4 @@
-"""Gives each fitted solid a whole body: a primitive, a body of revolution, or a free form."""
+"""Chooses each object's body: a primitive, a body of revolution, or a free form."""
 
 from __future__ import annotations
 
@@ -6,20 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..common import Array
-from ..scene.late import trimesh
-from ..scene.materials import MATERIALS
 from ..scene.scene import Body
-from ..scene.shape import from_mesh, primitive, rounded_box
 from ..scene.spec import ObjectSpec
 from .agreement import depth_miss, outline_miss
 from .carve import carved
 from .evidence import Evidence, Solid
-from .fit import THINNEST, fit, polished
-from .forms import FORMS, OVAL_BALL, OVAL_CAN, Form
+from .fit import THINNEST, fit
+from .fitted import BOXES, UPRIGHT, asked_shape, best_fit, fitted_body, with_mesh
+from .forms import FORMS, OVAL_BALL, OVAL_CAN
 from .inflate import inflated
-from .revolve import CONVEX, Axis, straight_profile
-from .round_bodies import Round, is_open, round_body, turned
+from .revolve import CONVEX
+from .round_bodies import Round, round_body
 from .solver import ROUGHNESS
 
 GOOD_MATCH = 0.06
@@ -60,33 +57,6 @@ BOARD_SEEN_DEG = 25.0
 DEPTH_SLACK = 1.2, 0.005
 """A round body may miss the depth by this factor and offset more than the simple form does."""
 
-_PRIMITIVES = {
-    FORMS["sphere"]: "sphere",
-    FORMS["egg"]: "sphere",
-    FORMS["box"]: "box",
-}
-_FORMS_OF = {
-    "box": ("box",),
-    "sphere": ("sphere",),
-    "egg": ("egg",),
-    "cylinder": ("can", "log"),
-    **dict.fromkeys(("bottle", "cup", "bowl"), ("can", "cone")),
-}
-_FLAT_TOPS = ("box", "tub", "can", "cone")
-_UPRIGHT = FORMS["can"], FORMS["cone"]
-_BOXES = FORMS["box"], FORMS["tub"]
-_LYING = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]])
-
-
-def asked_shape(spec: ObjectSpec) -> str | None:
-    """Returns the shape that the user gave, or that their material always has."""
-    return spec.shape or (MATERIALS[spec.material].shape if spec.material else None)
-
-
-def forms_for(spec: ObjectSpec, evidence: Evidence) -> list[Form]:
-    shape = asked_shape(spec) or ("bowl" if evidence.concave else "")
-    return [FORMS[name] for name in _FORMS_OF.get(shape, _FLAT_TOPS if evidence.borne else FORMS)]
-
 
 def whole_body(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
     """Returns the simplest body that matches, or the one that `spec` asks for."""
@@ -98,29 +68,29 @@ def whole_body(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
     evidence = replace(evidence, thickness=spec.thickness)
     oval = OVAL_CAN if evidence.unseen_axis == 2 else FORMS["can"]
     forms = {"sphere": OVAL_BALL, "cylinder": oval if body.rotation[1, 1] > 0.5 else None}
-    form = forms.get(body.shape.kind, solid.form if solid.form in _BOXES else None)
+    form = forms.get(body.shape.kind, solid.form if solid.form in BOXES else None)
     if form and spec.shape != "blob":
-        simple = _simple(evidence, _best(evidence, form), spec)
+        simple = fitted_body(evidence, best_fit(evidence, form), spec)
         # Turned sideways, it would have that thickness across the picture.
         facing = evidence.unseen_axis == 1 or abs(simple.rotation[2, 2]) > np.sqrt(0.5)
         if facing and outline_miss(evidence, simple) < outline_miss(evidence, body) + AS_GOOD:
             return simple
-    return _with_mesh(body, *inflated(evidence))
+    return with_mesh(body, *inflated(evidence))
 
 
 def _natural(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
     if spec.shape == "cylinder" and solid.form is FORMS["log"]:
-        can = _best(evidence, FORMS["can"])
+        can = best_fit(evidence, FORMS["can"])
         solid = can if can.error < max(2 * solid.error, STANDING_ERROR) else solid
-    simple = _simple(evidence, solid, spec)
+    simple = fitted_body(evidence, solid, spec)
     if spec.shape in ("box", "sphere", "cylinder", "egg"):
         return simple
     if spec.shape == "blob":
-        return _with_mesh(simple, *inflated(evidence))
+        return with_mesh(simple, *inflated(evidence))
     miss = outline_miss(evidence, simple)
     may_be_ball = not (spec.shape or evidence.borne or len(evidence.points))
     # From above, a disc and a ball have one outline, and balls are the commoner.
-    overhead = may_be_ball and evidence.unseen_axis == 1 and solid.form in _UPRIGHT
+    overhead = may_be_ball and evidence.unseen_axis == 1 and solid.form in UPRIGHT
     if overhead and (ball := _ball(evidence, spec)):
         return ball
     if _is_plainly(evidence, solid, miss):
@@ -131,7 +101,7 @@ def _natural(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
         return ball
     if traced and (spec.shape or _is_round(evidence, traced, solid, simple, miss)):
         return _can_or(evidence, traced, spec)
-    flat = solid.form in _BOXES and solid.half[1] < BOARD_HEIGHT * solid.half[:3].max()
+    flat = solid.form in BOXES and solid.half[1] < BOARD_HEIGHT * solid.half[:3].max()
     board = flat and (miss < NEARLY_A_BOX or evidence.descent_deg > BOARD_SEEN_DEG)
     if spec.shape or not _is_rough(evidence, solid, miss, np.inf) or (evidence.borne and board):
         return simple
@@ -142,8 +112,8 @@ def _natural(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
 
 def _ball(evidence: Evidence, spec: ObjectSpec, most_error: float = np.inf) -> Body | None:
     """Returns the best ball, unless it misses the outline, or its hull by over `most_error`."""
-    sphere = _best(evidence, FORMS["sphere"])
-    ball = _simple(evidence, sphere, spec)
+    sphere = best_fit(evidence, FORMS["sphere"])
+    ball = fitted_body(evidence, sphere, spec)
     return ball if sphere.error < most_error and outline_miss(evidence, ball) < FAIR_MATCH else None
 
 
@@ -152,27 +122,27 @@ def _is_plainly(evidence: Evidence, solid: Solid, miss: float) -> bool:
     width, height = evidence.outline.sides
     if solid.form is FORMS["sphere"]:
         return miss < FAIR_MATCH
-    if solid.form in _UPRIGHT:
+    if solid.form in UPRIGHT:
         # From above, an outline shows no profile to trace.
         overhead = evidence.unseen_axis == 1 and not len(evidence.points)
         return miss < (GOOD_MATCH if overhead else EXACT_MATCH)
     if len(evidence.points):
         return miss < EXACT_MATCH
-    if solid.form not in _BOXES:
+    if solid.form not in BOXES:
         return miss < GOOD_MATCH and width > SQUAT * height
     return miss < GOOD_MATCH and solid.form is FORMS["box"] and solid.error < SHARP_CORNERS
 
 
 def _is_rough(evidence: Evidence, solid: Solid, miss: float, most_error: float) -> bool:
     """Tells whether a form fits badly. A flaring outline is a box only if it fits sharply."""
-    suspect = evidence.outline.flares and solid.form in _BOXES
+    suspect = evidence.outline.flares and solid.form in BOXES
     return miss >= GOOD_MATCH or solid.error > (SHARP_CORNERS if suspect else most_error)
 
 
 def _is_squat_box(evidence: Evidence, solid: Solid, miss: float) -> bool:
     width, height = evidence.outline.sides
     most_error = SHARP_CORNERS if evidence.outline.flares else BOXY_ERROR
-    fits = solid.form in _BOXES and miss < FAIR_MATCH and solid.error < most_error
+    fits = solid.form in BOXES and miss < FAIR_MATCH and solid.error < most_error
     return bool(fits and width > SQUAT * height)
 
 
@@ -183,7 +153,7 @@ def _is_round(evidence: Evidence, traced: Round, solid: Solid, simple: Body, mis
     allowance = AS_GOOD if solid.form is FORMS["box"] or len(evidence.points) else CAN_ALLOWANCE
     if _is_squat_box(evidence, solid, miss) and solid.error < traced.cone_error + ROUGHNESS / 2:
         return False
-    vessel = traced.cone_error < CONE_LIKE and (evidence.borne or solid.form in _UPRIGHT)
+    vessel = traced.cone_error < CONE_LIKE and (evidence.borne or solid.form in UPRIGHT)
     most_miss = ROUND_MATCH * (2 if traced.cone_error < CONE_LIKE else 1)
     return (
         traced.core_miss < (ROUGH_CORE if vessel or evidence.outline.flares else ROUND_CORE)
@@ -198,18 +168,18 @@ def _can_or(evidence: Evidence, traced: Round, spec: ObjectSpec) -> Body:
     filled = traced.body.shape.volume / (np.pi / 4 * traced.body.shape.size.prod())
     if spec.shape or traced.appended or filled < STRAIGHT_SIDED[0]:
         return traced.body
-    can = _simple(evidence, _best(evidence, FORMS["can"]), spec)
+    can = fitted_body(evidence, best_fit(evidence, FORMS["can"]), spec)
     worse = outline_miss(evidence, can) - outline_miss(evidence, traced.body)
     return can if filled > STRAIGHT_SIDED[1] or worse < GOOD_MATCH - EXACT_MATCH else traced.body
 
 
 def _free_form(evidence: Evidence, solid: Solid, simple: Body, miss: float) -> Body:
-    blob = _with_mesh(simple, *inflated(evidence))
+    blob = with_mesh(simple, *inflated(evidence))
     if blob.shape.size.min() < THINNEST * blob.shape.size.max():
         return simple
     measured = len(evidence.points) > 0
     boxy = (
-        solid.form in _BOXES
+        solid.form in BOXES
         and not (evidence.borne or evidence.outline.flares)
         and miss < NEARLY_A_BOX
         and solid.error < ROUGH_FIT
@@ -220,36 +190,8 @@ def _free_form(evidence: Evidence, solid: Solid, simple: Body, miss: float) -> B
     form = solid.form if solid.form is not FORMS["cone"] else FORMS["box"]
     mesh = carved(evidence, fit([evidence], form, enclose=True)[0])
     upright = simple.rotation if simple.rotation[1, 1] > 0.5 else np.eye(3)
-    cut = [] if mesh is None else [_with_mesh(simple, mesh, upright)]
+    cut = [] if mesh is None else [with_mesh(simple, mesh, upright)]
     return min(
         [*cut, blob, simple],
         key=lambda b: max(outline_miss(evidence, b), 2 * EXACT_MATCH) + 2 * depth_miss(evidence, b),
     )
-
-
-def _best(evidence: Evidence, form: Form) -> Solid:
-    return polished([evidence], fit([evidence], form))[0]
-
-
-def _simple(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
-    form, size, rotation = solid.form, 2 * solid.half[:3], solid.rotation
-    if form is FORMS["log"]:
-        size, rotation = size[[1, 0, 2]], rotation @ _LYING
-    if form is FORMS["tub"]:
-        shape = rounded_box(size, float(solid.half[3]))
-    else:
-        shape = primitive(_PRIMITIVES.get(form, "cylinder"), size)
-    body = Body(
-        evidence.outline.number, shape, solid.centre, rotation, spec, resting=not spec.airborne
-    )
-    if form is FORMS["cone"] or (
-        form is FORMS["can"] and (spec.shape in ("cup", "bowl") or is_open(evidence, body))
-    ):
-        return turned(evidence, body, Axis(solid.centre * (1, 0, 1)), straight_profile(solid))
-    return body
-
-
-def _with_mesh(body: Body, mesh: trimesh.Trimesh, rotation: Array) -> Body:
-    """Gives a body a mesh in the world, whose size is measured in the axes of `rotation` [3,3]."""
-    shape, centre = from_mesh(trimesh.Trimesh(mesh.vertices @ rotation, mesh.faces, process=False))
-    return replace(body, shape=shape, position=rotation @ centre, rotation=rotation)

@@ -63,7 +63,7 @@ def footings(seen: Sequence[Outline], labels: Array) -> Footings:
         gap = max(TOUCH, round(GAP * own.size))
         nearest = (own.lower_edge @ DIRECTIONS.T).min(axis=0)
         lower = np.flatnonzero((feet > own.foot[1]) & (nearest < reaches + gap).all(axis=1))
-        shares = {seen[k].number: _footing(own, seen[k], labels, gap) for k in lower}
+        shares = {seen[k].number: _footing(own, seen[k], labels, gap) for k in lower.tolist()}
         found[own.number] = {n: each for n, each in shares.items() if each.share > LEAST_SHARE}
     return found
 

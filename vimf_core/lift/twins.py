@@ -37,7 +37,7 @@ def twin_groups(bodies: Sequence[Body], evidence: Mapping[int, Evidence]) -> lis
     groups = []
     while (counts := alike.sum(axis=1)).max() > 1:
         members = np.flatnonzero(alike[counts.argmax()])
-        groups.append([bodies[k].number for k in members])
+        groups.append([bodies[k].number for k in members.tolist()])
         alike[members] = alike[:, members] = False
     return groups
 

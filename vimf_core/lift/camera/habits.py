@@ -52,7 +52,9 @@ ROUNDNESS_RANGE = (0.08, 2.0)
 
 
 def measures(picture: Appearance, standing: Sequence[Outline]) -> dict[str, float]:
-    """Returns the values of those `CUES` that the picture shows."""
+    """Returns the values of those `CUES` that the picture shows; a cut-out shows none."""
+    if picture.is_cut_out():
+        return {}
     largest = sorted(standing, key=lambda outline: -outline.size)[:MOST_OBJECTS]
     values: dict[str, Array | list[float]] = {
         "ground_sharpness": [picture.ground_sharpness(o) for o in largest],

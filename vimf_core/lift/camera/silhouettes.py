@@ -15,9 +15,9 @@ from ...scene.camera import Camera
 from ...scene.spec import ObjectSpec
 from ..evidence import Evidence
 from ..fit import best_solids, fit, polished
+from ..fitted import forms_for
 from ..forms import FORMS, Form
 from ..outline import Outline
-from ..shapes import forms_for
 from ..solver import misfit_cost
 from ..stacking import Footings, plainly_on
 
