@@ -19,6 +19,7 @@ from scipy import ndimage
 
 from vimf_core.cli import main
 from vimf_core.common import no_progress
+from vimf_core.example import EXAMPLE_SHOT
 from vimf_core.motion.extract import outputs
 from vimf_core.motion.extract.footage import Framing, read_footage
 from vimf_core.motion.extract.viewpoint import Viewpoint
@@ -302,12 +303,13 @@ def test_bad_input_gets_one_line_and_leaves_nothing(tmp_path, capsys):
     assert "folder of its own" in refusal(capsys, tmp_path, tmp_path)
 
 
-def test_only_extraction_needs_opencv(tmp_path):
+def test_a_missing_opencv_gets_a_message_and_breaks_no_import(tmp_path):
+    shot = EXAMPLE_SHOT.parent / "bottle" / "shot.json"
     script = (
-        "import sys; sys.modules['cv2'] = None; import vimf_core.motion.extract.depth;"
-        "from vimf_core.cli import main; sys.exit(main(['extract', 'clip.mp4', '-o', 'out']))"
+        "import sys; sys.modules['cv2'] = None; import vimf_core.motion.extract.flow;"
+        "from vimf_core.cli import main; sys.exit(main(['simulate', sys.argv[1], '-o', 'out']))"
     )
     done = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, "-c", script, shot], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 2 and "pip install opencv-python-headless" in done.stderr

@@ -26,7 +26,7 @@ LOOK_TOLERANCES = np.array([22, 6, 6, 0.4])
 """Two patches of one surface differ by about this much, in Y, Cb, Cr and the log of their grain."""
 EVEN = 1.22
 """In those tolerances, how far a colour of an even surface is from its median."""
-FLAT_FILL = 0.85
+FLAT_FILL = 0.95
 """A background with this share of exactly one brightness was filled in."""
 FEWEST_PIXELS = 20
 

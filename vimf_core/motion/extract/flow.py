@@ -7,8 +7,9 @@ from scipy.spatial import KDTree
 
 from ...common import Array, length
 from ...scene.camera import inside
+from ...scene.late import cv2
 from ..tracks import pixel_grid
-from .opencv import cv2, sample
+from .opencv import sample
 from .patches import Patches, appearance
 
 ROUND_TRIP = 0.7

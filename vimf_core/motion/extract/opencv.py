@@ -1,15 +1,9 @@
-"""OpenCV, which only this package uses, and sampling of pictures with it."""
+"""Sampling of pictures with OpenCV."""
 
 import numpy as np
 
-from ...common import Array, InputError
-
-try:
-    import cv2
-except ImportError as error:
-    raise InputError(
-        f"Extracting motion needs OpenCV ({error}); run: pip install opencv-python-headless"
-    ) from None
+from ...common import Array
+from ...scene.late import cv2
 
 _MOST_ROWS = 32_000
 """`remap` counts rows in 16 bits."""
