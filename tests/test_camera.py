@@ -10,7 +10,10 @@ from PIL import ExifTags, Image, ImageDraw
 
 from vimf_core.cli import main
 from vimf_core.example.studio import photograph
+from vimf_core.lift.camera.rims import rim_scores
+from vimf_core.lift.depth import Geometry
 from vimf_core.lift.lift import lift
+from vimf_core.lift.outline import outlines
 from vimf_core.scene.camera import Camera
 from vimf_core.scene.spec import LiftSpec
 
@@ -71,3 +74,27 @@ def test_exif_gives_the_lens_unless_the_shot_does(millimetres, fov, tmp_path):
         assert main(["simulate", str(tmp_path / "shot.json"), "-o", str(tmp_path)]) == 0
         report = json.loads((tmp_path / "report.json").read_text())
         assert report["camera"]["fov_deg"] == pytest.approx(wanted, abs=0.3)
+
+
+@pytest.mark.parametrize("fov", [40, 55, 70])
+def test_upright_walls_give_the_lens_of_measured_depth(fov):
+    blocks = (
+        body("box", (0.2, 0.12, 0.1), (x, 0.06, -0.6), turn=(0, 40 * x, 0)) for x in (-0.12, 0.12)
+    )
+    truth = scene(*blocks, fov=fov, pitch=40, height=0.55, size=SIZE)
+    photo, labels, depth = photograph(truth, 1)
+    found = lift(photo, labels, Geometry(depth), LiftSpec())
+    assert found.camera.fov_deg == pytest.approx(fov, abs=4)
+    assert found.camera.pitch_deg == pytest.approx(40, abs=3)
+
+
+@pytest.mark.parametrize("descent", [30, 50, 80])
+def test_a_rim_within_a_mask_tells_the_angle_of_view(descent):
+    labels = drawn([("rectangle", (220, 130, 420, 350))])
+    photo, half = Image.fromarray(photo_of(labels)), 80 * np.sin(np.radians(descent))
+    ImageDraw.Draw(photo).ellipse((240, 240 - half, 400, 240 + half), "black")
+    pitches = np.arange(0, 91, 2)
+    cameras = [Camera.from_lens(*SIZE).pitched(pitch) for pitch in pitches]
+    scores = rim_scores(photo, outlines(labels), cameras)
+    assert scores[descent // 2] > scores.max() - 0.1 and scores[descent // 2] > scores[0] + 3
+    assert np.abs(pitches[scores > scores.max() - 0.1] - descent).max() < 25

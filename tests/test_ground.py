@@ -153,6 +153,8 @@ def test_keys_that_cannot_be_meant_are_refused(ground, message):
 def test_spots_that_show_no_ground_are_refused():
     with pytest.raises(InputError, match="above the horizon"):
         lift_drawing(BALL, 0, ground={"at": (0.5, 0.4)})
+    with pytest.raises(InputError, match="its foot is above the horizon"):
+        lift_drawing(BALL, 0, objects={"1": {"stands_on": "ground"}})
     with pytest.raises(InputError, match="no area"):
         lift_drawing(TWO_BALLS, ground={"outline": [(0.1, 0.8), (0.5, 0.8), (0.9, 0.8)]})
 

@@ -20,7 +20,7 @@ Bearers = tuple[int, ...] | None
 """The objects that bear one, the main one first. None is the air, and no object is the ground."""
 
 GROUND_NAMES = ("ground", "0")
-LOWEST_FOOT_DEG = 1.0
+LOWEST_FOOT_DEG = 0.3
 """A foot that is seen from a lower angle than this is not on the ground."""
 LEVEL_VIEW_DEG = 25.0
 """From higher up, the ground is behind whatever the photo shows."""
@@ -32,6 +32,8 @@ OUT_OF_FOCUS, BUSY = -0.7, 0.012
 """Around what hangs, `ground_sharpness` is under the first, and `clutter` is over the second."""
 LONG_EDGE = 0.25
 """A straight edge of this share of the long side shows a room or a table, and so a floor."""
+CLEARLY_ABOVE = 0.25
+"""A foot that is this share of its object's size above `ground.at` is in the air."""
 OUTSIZED = 2.5
 """What would be this much further and larger than all nearer things on the ground is in the air."""
 
@@ -89,43 +91,54 @@ def arranged(
     ground: GroundSpec,
     picture: Appearance,
 ) -> Arrangement:
-    by_number, bearers, unshadowed = {each.number: each for each in seen}, dict(stated), set()
-    for number, outline in by_number.items():
-        if number in stated:
-            continue
-        under = seen_bearers(outline, footings[number], by_number, camera)
-        bearers[number] = tuple(n for n in under if not _rests_on(n, number, bearers))
-        if bearers[number]:
-            continue
-        if ground.none or camera.descent_deg(outline.foot) < LOWEST_FOOT_DEG:
-            bearers[number] = None
-        elif _shows_no_contact(camera, outline, picture):
-            unshadowed.add(number)
-    standing = [by_number[n] for n, under in bearers.items() if under == ()]
-    bearers |= dict.fromkeys(set(_outsized(camera, standing)) - set(stated))
+    by_number = {outline.number: outline for outline in seen}
+    bearers = _by_masks(camera, by_number, footings, stated, ground.none)
+    grounded = [by_number[n] for n, under in bearers.items() if under == ()]
+    guessed = [outline for outline in grounded if outline.number not in stated]
+    unshadowed = [outline for outline in guessed if _shows_no_contact(camera, outline, picture)]
     # One thing that plainly stands shows that there is a ground for the others too.
-    grounded = {number for number, under in bearers.items() if under == ()}
-    unshadowed &= grounded
-    if grounded == unshadowed and not ground.outline:
-        hanging = {n for n in unshadowed if _is_among_blur(by_number[n], picture)}
-        bearers |= dict.fromkeys(hanging)
-        unshadowed -= hanging
+    if len(unshadowed) == len(grounded) and not ground.outline:
+        bearers |= {each.number: None for each in unshadowed if _is_among_blur(each, picture)}
     if ground.at and None not in bearers.values():
-        spot = np.multiply(ground.at, (camera.width, camera.height))
-        free = [by_number[n] for n in grounded - set(stated)]
-        over = [each for each in free if spot[1] > each.foot[1] + each.size / 4]
-        if over:
-            bearers[min(over, key=lambda each: abs(each.foot[0] - spot[0])).number] = None
+        x, y = np.multiply(ground.at, (camera.width, camera.height))
+        if over := [each for each in guessed if y > each.foot[1] + CLEARLY_ABOVE * each.size]:
+            bearers[min(over, key=lambda each: abs(each.foot[0] - x)).number] = None
     flying = [n for n, under in bearers.items() if under is None]
     # Blur all around what is in the air is far behind it, and no floor that it could land on.
     blurred = [n not in stated or _is_among_blur(by_number[n], picture) for n in flying]
     floorless = ground.none or (() not in bearers.values() and not ground.places and all(blurred))
     in_air = [] if floorless else [by_number[number] for number in flying]
     landing, shown = landing_place(camera, in_air, ground, picture)
-    doubted = frozenset(() if ground.places else unshadowed)
+    doubted = frozenset(
+        o.number for o in unshadowed if o.number not in flying and not ground.places
+    )
     return Arrangement(
         bearers, frozenset(stated), doubted, landing, bool(ground.at), shown, floorless
     )
+
+
+def _by_masks(
+    camera: Camera,
+    seen: Mapping[int, Outline],
+    footings: Footings,
+    stated: Mapping[int, Bearers],
+    floorless: bool,
+) -> dict[int, Bearers]:
+    """Completes `stated`: a thing is on others, or else on the ground if that can be under it."""
+    bearers = dict(stated)
+    for number, outline in seen.items():
+        too_high = camera.descent_deg(outline.foot) < LOWEST_FOOT_DEG
+        if number not in stated:
+            under = seen_bearers(outline, footings[number], seen, camera)
+            under = tuple(n for n in under if not _rests_on(n, number, bearers))
+            bearers[number] = under or (None if floorless or too_high else ())
+        elif too_high and stated[number] == ():
+            raise InputError(
+                f"Object {number} cannot stand on the ground, since its foot is above the horizon; "
+                "give a larger 'pitch_deg', or remove its 'stands_on'."
+            )
+    standing = [seen[n] for n, under in bearers.items() if under == ()]
+    return bearers | dict.fromkeys(set(_outsized(camera, standing)) - set(stated))
 
 
 def _rests_on(upper: int, lower: int, bearers: Mapping[int, Bearers]) -> bool:

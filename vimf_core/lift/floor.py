@@ -24,7 +24,7 @@ FLOOR_EDGE_LENGTH, FLOOR_EDGE_SLOPE = 0.2, 0.3
 """A line where a floor meets a wall is this share of the long side, and this level in the photo."""
 LOWEST_EDGE_DEG = 4.0
 """A line that is nearer to the horizon than this is too far off to tell the floor."""
-PAST_THE_EDGE = 0.35
+PAST_THE_EDGE = 0.4
 """Things land this share of the way from such a line to the photo's lower side."""
 LEAST_DESCENT = 0.1
 """The slope at which a floor is put out of sight, if the whole photo is above the horizon."""

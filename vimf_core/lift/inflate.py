@@ -77,14 +77,12 @@ def inflated(evidence: Evidence) -> tuple[trimesh.Trimesh, Array]:
     else:
         front, back, floor = _standing(evidence, sheet, centre, -rotation[:, 2], above_base)
 
-    floor = min(
-        floor, float(np.median(eye[1] + rays[:, 1] * front)) - THINNEST * sheet.spacing * pixel
-    )
-    if evidence.descent_deg > LEAST_SLIDING_DEG:
-        to_floor = _on_plane(eye, rays, UP * floor, -UP)
-        back = np.minimum(back, to_floor)
     least = THINNEST * sheet.spacing * pixel
-    front = np.minimum(front, back - least) if not len(evidence.points) else front
+    floor = min(floor, float(np.median(eye[1] + rays[:, 1] * front)) - least)
+    if evidence.descent_deg > LEAST_SLIDING_DEG:
+        back = np.minimum(back, _on_plane(eye, rays, UP * floor, -UP))
+    if not len(evidence.points):
+        front = np.minimum(front, back - least)
     sides = [eye + rays * each[:, None] for each in (front, np.maximum(back, front + least))]
     for side, margin in zip(sides, (0, LEVELLED * outline.size * pixel * (not lying)), strict=True):
         side[side[:, 1] < floor + margin, 1] = floor

@@ -8,11 +8,9 @@ from ...common import Array
 from ...scene.camera import Camera
 from ...scene.spec import CameraSpec
 
-LENSES_DEG = (24.0, 32.0, 40.0, 48.0, 55.0, 62.0, 69.0)
-"""Across the picture's long side."""
-PHOTO_SHARES = (0.17, 0.15, 0.19, 0.13, 0.14, 0.12, 0.1)
-"""How often a photo is taken with each of them."""
-SENSOR_SHARES = (0.005, 0.01, 0.025, 0.06, 0.25, 0.4, 0.25)
+PHOTO_LENSES = {24: 0.17, 32: 0.15, 40: 0.19, 48: 0.13, 55: 0.14, 62: 0.12, 69: 0.1}
+"""Degrees across the picture's long side, and how often a photo is taken with each."""
+SENSOR_LENSES = {24: 0.005, 32: 0.01, 40: 0.025, 48: 0.06, 55: 0.2, 62: 0.3, 69: 0.27, 76: 0.13}
 """The same for a depth sensor."""
 
 
@@ -42,6 +40,7 @@ def possible_lenses(
         fx, fy, cx, cy = np.multiply(measured, size * 2)
         known = Camera.from_lens(*size, intrinsics=(fx, fy, cx, cy))
     else:
-        cameras = [Camera.from_lens(*size, long_side_deg=side) for side in LENSES_DEG]
-        return Lenses(cameras, np.log(SENSOR_SHARES if sensor else PHOTO_SHARES))
+        shares = SENSOR_LENSES if sensor else PHOTO_LENSES
+        cameras = [Camera.from_lens(*size, long_side_deg=side) for side in shares]
+        return Lenses(cameras, np.log(list(shares.values())))
     return Lenses([known], np.zeros(1))
