@@ -154,6 +154,7 @@ def test_cancel_stops_the_node_at_work_and_the_next_run_is_whole(comfyui, inside
 def test_fifty_queued_runs_keep_nothing_alive(tmp_path):
     with running_comfyui(tmp_path, {"CACHE_CLASSIC": "1"}) as comfyui:
         write_picture(tmp_path / "input", 2, 160)
-        early, late = (memory_after(comfyui, runs, 0.01) for runs in (range(3), range(3, 53)))
+        # The allocator takes some runs to reach its working size.
+        early, late = (memory_after(comfyui, runs, 0.01) for runs in (range(20), range(20, 70)))
     assert early["alive"]["Clip"] and late["alive"] == early["alive"]
     assert late["bytes"] < early["bytes"] + 100e6

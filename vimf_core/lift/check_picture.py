@@ -21,6 +21,7 @@ GRID_STEPS = 48
 """Each line is drawn in this many pieces, which fade with their distance from the objects."""
 TINT = 0.55
 """The opacity of a body over the photo."""
+AMBIENT = 0.58
 LIGHT = unit(np.array([-0.45, 0.8, 0.4]))
 """Toward the lamp, in the axes of the camera that looks at the bodies."""
 SIDE_VIEW_PITCH_DEG, SIDE_VIEW_FOV_DEG = 8.0, 8.0
@@ -126,8 +127,7 @@ def _with_bodies(
     picture: Image.Image, camera: Camera, bodies: list[Body], opacity: float, progress: Progress
 ) -> Image.Image:
     """Paints each body lit in its colour, and numbers it."""
-    pixels, depth = np.array(picture), np.full(picture.size[::-1], np.inf)
-    colours = pixels.astype(float)
+    colours, depth = np.array(picture), np.full(picture.size[::-1], np.inf, np.float32)
     for body in cancellable(bodies, progress, 1):
         window, hits = view(camera, body.shape, body.position, body.rotation)
         at = np.unravel_index(hits.rays, depth[window].shape)
@@ -135,8 +135,8 @@ def _with_bodies(
         at = at[0][nearer], at[1][nearer]
         lit = hits.normals(body.shape)[nearer] @ (LIGHT @ camera.rotation.T @ body.rotation)
         depth[window][at] = hits.distance[nearer]
-        colours[window][at] = np.outer(0.58 + 0.42 * lit, object_colour(body.number))
-    picture = Image.fromarray((pixels + opacity * (colours - pixels)).astype(np.uint8))
+        colours[window][at] = np.outer(AMBIENT + (1 - AMBIENT) * lit, object_colour(body.number))
+    picture = Image.blend(picture, Image.fromarray(colours), opacity)
     draw_numbers(picture, camera, bodies, radius=11)
     return picture
 

@@ -175,7 +175,10 @@ class _Lift:
         self.stated = stated_bearers(lifted, settings.ground)
         measured = (geometry.intrinsics if geometry else None) or extras.lens
         sizes = photo_size, labels.shape[::-1]
-        self.lenses = possible_lenses(settings.camera, measured, *sizes, self.unit == "metres")
+        self.lenses = possible_lenses(settings.camera, measured, *sizes)
+        self.depth_lenses = possible_lenses(
+            settings.camera, measured, *sizes, self.unit == "metres"
+        )
 
     def scene(self) -> Scene:
         camera, depth, metres = self._camera()
@@ -250,10 +253,10 @@ class _Lift:
         view = self._viewpoint(distances)
         metres, roll = distances if self.unit == "metres" else {}, spec.roll_deg
         if depth is not None and not self.settings.ground.ignore_depth:
-            ground = self._ground_pixels(depth)
+            ground, marked = self._ground_pixels(depth), self.extras.ground_mask is not None
             if self.unit == "relative":
                 roll = picture_roll_deg(depth, ground) if roll is None else roll
-            elif camera := view.from_depth(depth, ground, self.extras.ground_mask is not None):
+            elif camera := view.from_depth(self.depth_lenses, depth, ground, marked):
                 return camera, depth, metres
             else:
                 self.notes.append(

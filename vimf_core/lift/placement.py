@@ -32,6 +32,8 @@ HIDDEN_TOP_RANGE = (0.6, 1.6)
 """A bearer whose top the photo does not show may be this much lower or higher than its fit."""
 MOST_LOWERING = 0.12
 """A body is let down onto its bearer by at most this share of its size, or it leaves its mask."""
+ABREAST = 0.2
+"""Two things within this share of their depth meet anyway, and so stay as photographed."""
 FROM_ABOVE_DEG = 50.0
 JUST_ABOVE = 0.88
 """The zoom of a thing in the air is at most this share of that at which it would stand."""
@@ -205,6 +207,9 @@ class Placement:
             return
         bodies = [self.placed[n] for n in numbers]
         places = np.array([body.position - self.eye for body in bodies])[:, ::2]
+        thinnest = min(body.shape.size[2] for body in bodies)
+        if len(bodies) == 2 and np.ptp(places[:, 1]) < ABREAST * thinnest:
+            return
         sizes = np.array([body.shape.size.max() for body in bodies])
         measured = np.array([len(self.evidence[n].points) > 0 for n in numbers])
         play = np.minimum(

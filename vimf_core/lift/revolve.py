@@ -28,6 +28,8 @@ LEAST_LEAN, MOST_LEAN = 0.025, 0.2
 """The range of the slopes at which an axis is let lean."""
 LEAST_LEANING_HEIGHT = 0.8
 """An outline that is lower than this share of its width does not show how it leans."""
+END_TOLERANCE = 0.006
+"""The share of its size by which a flat end may stop short of the outline."""
 NARROWEST_BASE = 0.5
 """As a share of the largest radius."""
 DEEPEST_CUT = 0.04
@@ -86,7 +88,9 @@ def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Axis, 
     # Past a flat end, smaller circles still fit. It ends where they no longer add to the outline.
     pixels = camera.project(centres[levels, None] + radii[levels, None, None] * _CIRCLE)[0]
     reach = (np.nan_to_num(pixels) @ DIRECTIONS.T).max(axis=1)
-    enough = reach > np.minimum(reach.max(axis=0), outline.reach) - 0.006 * outline.size - 0.4
+    enough = (
+        reach > np.minimum(reach.max(axis=0), outline.reach) - END_TOLERANCE * outline.size - 0.4
+    )
     first, last = (len(levels) - 1 - enough[::-1].argmax(axis=0)).min(), enough.argmax(axis=0).max()
     if last - first < 2:
         return None

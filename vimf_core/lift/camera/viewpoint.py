@@ -64,22 +64,24 @@ class Viewpoint:
     distances: Mapping[int, float]
     progress: Progress
 
-    def from_depth(self, depth: DepthMap, where: Array, marked: bool) -> Camera | None:
+    def from_depth(
+        self, lenses: Lenses, depth: DepthMap, where: Array, marked: bool
+    ) -> Camera | None:
         """Above the ground that the depth shows among the pixels `where` [h,w], if it shows one."""
         stood = []
-        for lens in cancellable(self.lenses.cameras, self.progress):
+        for lens in cancellable(lenses.cameras, self.progress):
             if (camera := stand_on_ground(lens, depth, where, marked)) is None:
                 return None
             stood.append(camera)
         if len(stood) == 1:
             return stood[0]
         pitches = np.array([[camera.pitch_deg] for camera in stood])
-        scores = self._line_scores(pitches, stood[len(stood) // 2].roll_deg)[:, 0]
-        scores += self.lenses.priors + SILHOUETTE_WEIGHT * self.silhouettes.scores(stood)
+        scores = self._line_scores(lenses.cameras, pitches, stood[len(stood) // 2].roll_deg)[:, 0]
+        scores += lenses.priors + SILHOUETTE_WEIGHT * self.silhouettes.scores(stood)
         scores += wall_scores(depth, stood)
         # The pitch follows the lens, so a lens between the likely ones errs least.
         focal = softmax(LENS_CONFIDENCE * scores) @ [camera.focal for camera in stood]
-        between = replace(self.lenses.cameras[0], focal=focal)
+        between = replace(lenses.cameras[0], focal=focal)
         return stand_on_ground(between, depth, where, marked) or stood[int(scores.argmax())]
 
     def from_picture(self, pitch_deg: float | None, roll_deg: float) -> Guess:
@@ -115,13 +117,12 @@ class Viewpoint:
             self.lenses.priors[:, None]
             + habit_scores(measures(self.picture, self.standing), widths, pitches)
             + by_camera.reshape(len(lenses), -1)
-            + self._line_scores(np.tile(pitches, (len(lenses), 1)), roll_deg)
+            + self._line_scores(lenses, np.tile(pitches, (len(lenses), 1)), roll_deg)
             + SILHOUETTE_WEIGHT * self.silhouettes.grid_scores(lenses, pitches, roll_deg)
         )
 
-    def _line_scores(self, pitches: Array, roll_deg: float) -> Array:
-        segments, lenses = self.picture.segments, self.lenses.cameras
-        scores = line_scores(segments, lenses, pitches, roll_deg, self.progress)
+    def _line_scores(self, lenses: Sequence[Camera], pitches: Array, roll_deg: float) -> Array:
+        scores = line_scores(self.picture.segments, lenses, pitches, roll_deg, self.progress)
         weight = LINE_WEIGHT / (1 + max(scores.max(), 0) / LINE_SATURATION)
         return np.asarray(weight * scores)
 

@@ -36,6 +36,9 @@ class Monitor:
     ) -> None:
         self.folder, self.data, self.device, self.report = folder, data, accelerator.device, report
         leads = accelerator.is_main_process
+        if leads and any(folder.glob(f"logs/*.{int(time.time())}.*")):
+            # TensorBoard reads logs in the order of their names, which hold only the second.
+            time.sleep(1)
         # What a killed run logged after its last checkpoint is taken back.
         self.board = SummaryWriter(str(folder / "logs"), purge_step=step + 1) if leads else None
         self._losses: list[float] = []
