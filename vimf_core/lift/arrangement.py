@@ -105,7 +105,7 @@ def arranged(
             bearers[min(over, key=lambda each: abs(each.foot[0] - x)).number] = None
     flying = [n for n, under in bearers.items() if under is None]
     # Blur all around what is in the air is far behind it, and no floor that it could land on.
-    blurred = [n not in stated or _is_among_blur(by_number[n], picture) for n in flying]
+    blurred = (n not in stated or _is_among_blur(by_number[n], picture) for n in flying)
     floorless = ground.none or (() not in bearers.values() and not ground.places and all(blurred))
     in_air = [] if floorless else [by_number[number] for number in flying]
     landing, shown = landing_place(camera, in_air, ground, picture)

@@ -120,12 +120,10 @@ def placed_bodies(
         tick()
         if number in meshes:
             body = registered(each, meshes[number], spec, tick)
+        elif number in ramps.wedges:
+            body = ramps.wedges[number].body
         else:
-            body = (
-                ramps.wedges[number].body
-                if number in ramps.wedges
-                else whole_body(each, solid, spec)
-            )
+            body = whole_body(each, solid, spec)
         bodies[number] = (
             tilted_back(body, slopes[number], camera.position) if number in slopes else body
         )

@@ -96,13 +96,13 @@ def _stack_doubt(body: Body, outline: Outline, footings: Footings) -> str | None
 
 def _may_be_a_can(scene: Scene, body: Body) -> bool:
     width, height, _ = body.shape.size
-    alone = sum(np.allclose(each.shape.size, body.shape.size, 0.2) for each in scene.bodies) < 3
+    alike = (np.allclose(each.shape.size, body.shape.size, 0.2) for each in scene.bodies)
     return bool(
         body.shape.kind == "box"
         and not getattr(body.spec, "shape", None)
         and CAN_PROPORTIONS[0] < height / width < CAN_PROPORTIONS[1]
         and abs(scene.camera.descent_deg(scene.camera.project(body.position)[0])) < SIDE_ON_DEG
-        and alone
+        and sum(alike) < 3
     )
 
 
