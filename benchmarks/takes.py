@@ -40,7 +40,7 @@ def takes(count: int) -> list[object]:
     scene, met, fallen, seen = scene_of(shot, EXAMPLE_SHOT.parent), 0, 0, []
     for seed in range(count):
         rollout = direct(scene, shot.model_copy(update={"seed": seed, "variation": 1}), 5).rollout
-        met += not rollout.misses
+        met += not any(verdict.fault for verdict in rollout.verdicts)
         fallen += bool((rollout.rotations[-1, 1:, 1, 1] < 0.77).all())
         clip = make_clip(rollout, shot.video)
         seen.append(clip.cameras[0].project(clip.poses[0])[0])

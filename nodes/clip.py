@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import replace
+from typing import Any
 
 from comfy_api.latest import io
 from comfy_execution.graph_utils import ExecutionBlocker
 
-from ..vimf_core.direct.report import clip_report
+from ..vimf_core.direct.paths import photo_paths
+from ..vimf_core.direct.report import clip_judgement, clip_report
 from ..vimf_core.motion.draft import first_frame
 from ..vimf_core.scene.clip import Clip
 from ..vimf_core.scene.framing import make_clip
@@ -46,23 +48,25 @@ def clip_outputs(about_report: str) -> list[io.Output]:
             io.Int.Output(display_name=name, tooltip="As used.")
             for name in ("width", "height", "frames")
         ),
+        io.String.Output(
+            "what_happens",
+            tooltip="The events that the clip shows and its pace, as a sentence for the prompt.",
+        ),
     ]
 
 
-def clip_values(clip: Clip, report: str, if_missed: str) -> tuple[object, ...]:
+def clip_result(clip: Clip, found: dict[str, Any], if_missed: str) -> io.NodeOutput:
     """For `clip_outputs`. A stopped take blocks its outputs, and still gives its report."""
     check_batch(clip.frames, clip.size)
+    report, sentence = json.dumps(found, indent=2), found["what_happens"]
+    shown = {"report": [report], "paths": photo_paths(clip.rollout.until(float(clip.times[-1])))}
     if if_missed == STOP and clip.objection:
         blocked = ExecutionBlocker(clip.objection)
-        return (*[blocked] * 3, report, *[blocked] * 3)
+        return io.NodeOutput(*[blocked] * 3, report, *[blocked] * 3, sentence, ui=shown)
     clip = replace(clip, forgiving=if_missed == GO_ON)
-    return (
-        clip,
-        to_image(first_frame(clip, progress_bar())),
-        clip.fps,
-        report,
-        *clip.size,
-        clip.frames,
+    picture = to_image(first_frame(clip, progress_bar()))
+    return io.NodeOutput(
+        clip, picture, clip.fps, report, *clip.size, clip.frames, sentence, ui=shown
     )
 
 
@@ -99,8 +103,8 @@ class VIMFClip(io.ComfyNode):
                     min=0,
                     max=100,
                     step=0.01,
-                    tooltip="Simulated seconds per video second; 1 is real time. 0 slows the "
-                    "action until it fills most of the clip.",
+                    tooltip="Simulated seconds per video second; 1 is real time. 0 fits the "
+                    "action to the clip, which mostly slows it.",
                 ),
                 io.Float.Input(
                     "dolly",
@@ -130,7 +134,9 @@ class VIMFClip(io.ComfyNode):
                 ),
                 if_missed_input(PREVIEW_ONLY),
             ],
-            outputs=clip_outputs("JSON: the size, length and pace that were used."),
+            outputs=clip_outputs(
+                "JSON: whether the clip shows what was asked, and its size, length and pace."
+            ),
             has_intermediate_output=True,
             hidden=[io.Hidden.unique_id],
         )
@@ -153,9 +159,9 @@ class VIMFClip(io.ComfyNode):
         pace = {"frames": frames, "fps": fps, "time_scale": time_scale or "auto"}
         move = checked(MoveSpec, {"dolly": dolly, "pan_deg": pan_deg}, "Clip")
         clip = make_clip(rollout, checked(VideoSpec, size | pace, "Clip"), move)
-        show_notes(clip.notes, cls.hidden.unique_id)
-        report = json.dumps({"notes": clip.notes, **clip_report(clip)}, indent=2)
-        return io.NodeOutput(*clip_values(clip, report, if_missed), ui={"report": [report]})
+        found = clip_judgement(clip) | clip_report(clip)
+        show_notes(found["notes"], cls.hidden.unique_id)
+        return clip_result(clip, found, if_missed)
 
 
 NODES: list[type[io.ComfyNode]] = [VIMFClip]

@@ -41,9 +41,9 @@ class VIMFPush(io.ComfyNode):
                 ),
                 io.String.Input(
                     "toward",
-                    default="right",
+                    default="",
                     tooltip="Another object, or left, right, forward (away from the camera) or "
-                    "back. Leave it empty to drop or spin on the spot.",
+                    "back. Left empty, a drop or a spin stays on the spot, and the rest go right.",
                 ),
                 io.Float.Input(
                     "speed",
@@ -86,9 +86,11 @@ class VIMFPush(io.ComfyNode):
         pushes: tuple[Push, ...] = (),
         distance: float = 0,
     ) -> io.NodeOutput:
-        aim = "direction" if toward.strip().lower() in get_args(Direction) else "toward"
+        on_the_spot = action in ("drop", "spin") and not distance
+        toward = toward.strip() or ("" if on_the_spot else "right")
+        aim = "direction" if toward.lower() in get_args(Direction) else "toward"
         push = {"object": object, "action": action, "speed": speed or None, "at_s": at_s}
-        push |= {aim: toward.strip() or None, "distance": distance or None}
+        push |= {aim: toward or None, "distance": distance or None}
         return io.NodeOutput((*pushes, checked(Push, push, "Push")))
 
 

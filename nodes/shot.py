@@ -1,6 +1,5 @@
 """A whole shot in one node, for scripts that queue many takes."""
 
-import json
 import time
 from functools import lru_cache
 from pathlib import Path
@@ -9,14 +8,13 @@ import folder_paths
 from comfy_api.latest import io
 
 from ..vimf_core.common import InputError
-from ..vimf_core.direct.paths import photo_paths
 from ..vimf_core.direct.report import shot_report
 from ..vimf_core.direct.shot import filmed
 from ..vimf_core.lift.shot import scene_of, shot_files
 from ..vimf_core.scene.framing import snapped_frames
 from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import MoveSpec, Shot, TakeSpec, VideoSpec, checked, parse_json
-from .clip import STOP, clip_outputs, clip_values, if_missed_input
+from .clip import STOP, clip_outputs, clip_result, if_missed_input
 from .sockets import CATEGORY, SceneType, lies_within, progress_bar, show_notes
 
 _AFTER_THE_LIFT = {*TakeSpec.model_fields, "plate", "shadows"}
@@ -91,15 +89,9 @@ class VIMFShot(io.ComfyNode):
                     "scene", optional=True, tooltip="In place of the shot's photo and masks."
                 ),
             ],
-            outputs=[
-                *clip_outputs(
-                    "JSON: the objects, the pushes as resolved, the contacts, the video."
-                ),
-                io.String.Output(
-                    "what_happens",
-                    tooltip="The events in order, as a sentence for the video prompt.",
-                ),
-            ],
+            outputs=clip_outputs(
+                "JSON: the objects, the pushes as resolved, the contacts, the video."
+            ),
             hidden=[io.Hidden.unique_id],
         )
 
@@ -122,11 +114,9 @@ class VIMFShot(io.ComfyNode):
         seconds = {"lift": lifted - start} if _lifted.cache_info().misses > lifts else {}
         seconds["simulate"] = time.perf_counter() - lifted
         found = shot_report(made, clip, seconds) | {"seed": spec.seed}
-        report = json.dumps(found, indent=2)
-        show_notes([*clip.rollout.misses, *clip.notes, *scene.doubts], cls.hidden.unique_id)
-        shown = {"report": [report], "paths": photo_paths(clip.rollout)}
-        values = clip_values(clip, report, if_missed)
-        return io.NodeOutput(*values, found["what_happens"], ui=shown)
+        own_notes = found["notes"][len(clip.scene.notes) :]
+        show_notes([*own_notes, *scene.doubts], cls.hidden.unique_id)
+        return clip_result(clip, found, if_missed)
 
 
 NODES: list[type[io.ComfyNode]] = [VIMFShot]

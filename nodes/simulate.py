@@ -8,7 +8,7 @@ import folder_paths
 from comfy_api.latest import io
 
 from ..vimf_core.common import InputError
-from ..vimf_core.direct.direct import direct
+from ..vimf_core.direct.direct import USUAL_SECONDS, direct
 from ..vimf_core.direct.paths import photo_paths
 from ..vimf_core.direct.report import take_report
 from ..vimf_core.scene.scene import Scene
@@ -33,7 +33,7 @@ class PGDSRollout(io.ComfyNode):
             display_name="PGDS Rollout",
             category=CATEGORY,
             search_aliases=["simulate", "physics", "rigid body"],
-            description="Simulates the scene with a learned particle network.",
+            description="Simulates the scene as rigid bodies, and aims the pushes.",
             inputs=[
                 SceneType.Input("scene", tooltip="From Lift 3D."),
                 PushesType.Input(
@@ -41,11 +41,12 @@ class PGDSRollout(io.ComfyNode):
                 ),
                 io.Float.Input(
                     "seconds",
-                    default=5,
-                    min=0.1,
+                    default=0,
+                    min=0,
                     max=MAX_SECONDS,
                     step=0.1,
-                    tooltip="Simulated time. It ends sooner if everything comes to rest.",
+                    tooltip=f"The most simulated time. 0 takes {USUAL_SECONDS:g} seconds, or as "
+                    "long as the pushes need. It ends sooner if everything comes to rest.",
                 ),
                 io.Float.Input(
                     "variation",
@@ -79,7 +80,8 @@ class PGDSRollout(io.ComfyNode):
                 ),
                 io.String.Output(
                     "what_happens",
-                    tooltip="The events in order, as a sentence for the video prompt.",
+                    tooltip="The events of the whole rollout. For a video prompt, use the Clip "
+                    "node's, which tells what the clip shows.",
                 ),
             ],
             has_intermediate_output=True,
@@ -97,15 +99,15 @@ class PGDSRollout(io.ComfyNode):
         simulator: str = CONTACT,
     ) -> io.NodeOutput:
         settings = {"pushes": pushes, "variation": variation, "seed": seed}
-        if not 0 < seconds <= MAX_SECONDS:
-            raise InputError(f"PGDS Rollout: 'seconds' must be above 0 and at most {MAX_SECONDS}.")
+        if not 0 <= seconds <= MAX_SECONDS:
+            raise InputError(f"PGDS Rollout: 'seconds' must be from 0 to {MAX_SECONDS:g}.")
         if simulator in _weight_files():
             simulator = folder_paths.get_full_path_or_raise("pgds", simulator)
         elif simulator not in built_in_simulators():
             raise InputError(f"There is no simulator {simulator!r}; put its file in models/pgds.")
         chosen = load_simulator(simulator, str(comfy.model_management.get_torch_device()))
         spec = checked(TakeSpec, settings, "PGDS Rollout")
-        take = direct(scene, spec, seconds, progress_bar(), chosen)
+        take = direct(scene, spec, seconds or USUAL_SECONDS, progress_bar(), chosen, not seconds)
         found = take_report(take)
         show_notes(found["notes"][len(take.rollout.scene.notes) :], cls.hidden.unique_id)
         report = json.dumps(found, indent=2)

@@ -10,7 +10,7 @@ const MOST_CHARACTERS = 200_000;
 /**
  * Newest first. Each has the ids of its `workflow`, its editor `node` and the scene's `source`,
  * and the `arrows` that ran. The editor adds `board` and the count of `earlier` pushes; the
- * rollout adds `paths` and, for every push, its `verdicts`.
+ * rollout, and then its clip, add `paths` and, for every push, its `verdicts`.
  */
 let runs = restore();
 
@@ -54,9 +54,11 @@ async function record({ node, output, prompt_id }) {
       board: output.board[0],
       earlier: output.earlier[0],
     });
-  } else if (graph[node]?.class_type === "PGDSRollout") {
+  } else if (["PGDSRollout", "VIMFClip"].includes(graph[node]?.class_type)) {
+    // A clip runs after its rollout, so what it shows replaces what was simulated.
+    const rollout = graph[node].inputs.rollout?.[0] ?? node;
     const verdicts = JSON.parse(output.report[0]).pushes.map(({ met, why }) => ({ met, why }));
-    for (let id = node; (id = graph[id]?.inputs.pushes?.[0]); ) {
+    for (let id = rollout; (id = graph[id]?.inputs.pushes?.[0]); ) {
       if (graph[id]?.class_type !== NODE) continue;
       remember(workflow, id, graph[id].inputs, { paths: output.paths, verdicts });
     }

@@ -5,12 +5,19 @@ from numpy.random import Generator
 
 from ..common import GRAVITY, UP, Array, length, unit
 from ..scene.spec import MAX_SPEED
+from . import arcs
 from .intent import LEVEL, Intent
 from .moves import Aim, fall_seconds, rolling_axle, tipping_speed, way_to_goal
 
 RUNGS = 8
 SPEED_VARIATION = 0.3
 HEADING_VARIATION = np.radians(8)
+HAND_SPEED = 2.5
+"""The m/s of a firm shove. No aimed slide meets its target faster, unless the things are large."""
+HAND_RANGE = (1.5, 4.0)
+"""In units of sqrt(g * size): what `HAND_SPEED` is raised or lowered to for their size."""
+TOPPLE_SPREAD = np.radians(52)
+"""A topple may turn this far from its heading, so that the body comes to lie in the frame."""
 
 
 def given_aim(intent: Intent) -> Aim | None:
@@ -32,16 +39,16 @@ def ladder(intent: Intent, chain: list[int]) -> list[Aim]:
         return [Aim(v) for v in np.geomspace(1.1 * least, max(most, 2.2 * least), 6)]
     if action == "drop":
         return _drops(intent, chain)
-    if action == "throw" and intent.goal is not None:
-        # The gentlest arc halves the angle between the line of sight and the vertical.
-        sight = _sight(intent)
-        shares = (0.55, 0.5, 0.42, 0.33, 0.24, 0.16, 0.1, 0.06)
-        return [_arc(intent, sight + share * (np.pi / 2 - sight)) for share in shares]
-    natural = GRAVITY * intent.time_unit
     if action == "throw":
-        return [Aim(v) for v in natural * np.geomspace(0.7, 4, RUNGS)]
+        return [arcs.with_rise(intent, rise) for rise in arcs.rises(intent)]
+    natural, left = GRAVITY * intent.time_unit, intent.until - intent.push.at_s
     if intent.spot is not None:
-        return [Aim(speed_to_cover(intent, way_to_goal(intent)[0]))]
+        far = way_to_goal(intent)[0]
+        speed = speed_to_cover(intent, far)
+        if far and speed * left < 2 * far:
+            # Its next push comes before it could stop, so it is to pass the spot just then.
+            speed = min(far / left + speed**2 / (4 * far) * left, hardest_slide(intent))
+        return [Aim(speed)]
     if not (other := intent.other):
         distances = 2 * body.shape.radius * np.geomspace(0.4, 5, RUNGS)
         brisk = distances / (16 * intent.time_unit)
@@ -57,10 +64,21 @@ def ladder(intent: Intent, chain: list[int]) -> list[Aim]:
     heft = (
         1 if other.spec.fixed else min((1 + sum(b.mass for b in (other, *load)) / body.mass) / 2, 6)
     )
-    least = max((1.0 if load else 0.3) * heft * natural, gap / (10 * intent.time_unit))
-    most = max((5 if load else 4) * heft * natural, 3 * least)
+    most = _hand_speed(intent)
+    least = max(min((1.0 if load else 0.3) * heft, 1.0) * natural, gap / (10 * intent.time_unit))
+    least = min(max(least, 1.2 * gap / left), most / 2)
     arrivals = np.geomspace(least, most, 5 if load else RUNGS)
     return [Aim(min(v, MAX_SPEED)) for v in np.hypot(arrivals, speed_to_cover(intent, gap))]
+
+
+def hardest_slide(intent: Intent) -> float:
+    """Returns the most m/s that aiming gives a slide: a hand's, on top of what its way costs."""
+    far = 0 if intent.goal is None else way_to_goal(intent)[0]
+    return min(float(np.hypot(_hand_speed(intent), 1.2 * speed_to_cover(intent, far))), MAX_SPEED)
+
+
+def _hand_speed(intent: Intent) -> float:
+    return float(np.clip(HAND_SPEED, *np.multiply(HAND_RANGE, GRAVITY * intent.time_unit)))
 
 
 def speed_to_cover(intent: Intent, metres: float) -> float:
@@ -84,14 +102,14 @@ def wide(intent: Intent, rungs: list[Aim], count: int) -> list[Aim]:
             seconds, reach = fall_seconds(intent, 0), _reach(intent)
             drift = 1.1 * reach * np.sqrt(b) / seconds * np.sin(2 * np.pi * a + (0, np.pi / 2))
             aims.append(Aim(max(4 * force - 2, 0) * GRAVITY * seconds, drift=tuple(drift)))
-        elif action == "throw" and intent.goal is not None:
-            sight = _sight(intent)
-            arc = _arc(intent, sight + (0.08 + 0.8 * force) * (np.pi / 2 - sight))
+        elif action == "throw":
+            rises = arcs.rises(intent)
+            arc = arcs.with_rise(intent, rises[-1] * (3 * rises[0] / rises[-1]) ** force)
             free = intent.spot is None
             speed = arc.speed * (1 + free * (0.3 * b - 0.08))
             aims.append(arc._replace(speed=speed, turn=free * side**3 * _spread(intent)))
         else:
-            most = speeds[-1] * (1.2 if action == "topple" else 1.8)
+            most = speeds[-1] * (1.2 if action == "topple" else 1)
             speed = min(speeds[0] * (most / speeds[0]) ** force, MAX_SPEED)
             bends = intent.body.shape.kind == "sphere" and intent.goal is not None and c > 0.5
             turn = side * (0.7 if bends else _spread(intent))
@@ -110,9 +128,9 @@ def varied(intent: Intent, aim: Aim, amount: float, random: Generator) -> Aim:
         sideways = 0.7 * _reach(intent) / fall_seconds(intent, aim.speed) * np.array(drift)
         return aim._replace(drift=tuple(aim.drift + sideways))
     if action == "throw" and aim.loft:
-        sight = _sight(intent)
-        arc = _arc(intent, aim.loft + 0.6 * loft * min(aim.loft - sight, np.pi / 2 - aim.loft))
-        own = aim.speed / _arc(intent, aim.loft).speed
+        room = min(aim.loft - arcs.sight(intent), np.pi / 2 - aim.loft)
+        arc = arcs.with_loft(intent, aim.loft + 0.6 * loft * room)
+        own = aim.speed / arcs.with_loft(intent, aim.loft).speed
         aim, speed = aim._replace(speed=arc.speed * own, loft=arc.loft), speed / 8
     room = 0.25 if intent.spot is not None else 1
     return aim._replace(
@@ -130,26 +148,9 @@ def _reach(intent: Intent) -> float:
 def _spread(intent: Intent) -> float:
     """Radians to either side that are worth trying."""
     if not intent.other or intent.push.action == "topple":
-        return 0.35
+        return TOPPLE_SPREAD if intent.push.action == "topple" and not intent.other else 0.35
     moving = length(intent.other.velocity) > 0.02 * GRAVITY * intent.time_unit
     return 1.0 if moving else float(np.arctan2(1.1 * _reach(intent), way_to_goal(intent)[0]))
-
-
-def _sight(intent: Intent) -> float:
-    """Radians above the level at which the body sees its goal."""
-    far, high = way_to_goal(intent)
-    return float(np.arctan2(high, far))
-
-
-def _arc(intent: Intent, loft: float) -> Aim:
-    """The throw at this angle that passes through the goal."""
-    far, high = way_to_goal(intent)
-    if far < 0.01 * intent.body.shape.radius:
-        return Aim(
-            float(np.sqrt(2.1 * GRAVITY * max(high, intent.body.shape.radius))), 0, np.pi / 2
-        )
-    speed = far / np.cos(loft) * np.sqrt(GRAVITY / 2 / (far * np.tan(loft) - high))
-    return Aim(min(float(speed), MAX_SPEED), loft=float(loft) or 1e-9)
 
 
 def _drops(intent: Intent, chain: list[int]) -> list[Aim]:

@@ -1,5 +1,6 @@
 """Turns pushes into launches, aiming those that leave it open, and rolls the scene out."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +13,7 @@ from ..scene.scene import Scene
 from ..scene.spec import Push, TakeSpec
 from ..simulate.launch import Decided, Launch
 from ..simulate.simulators import SHIPPED, Simulator
+from .candidates import given_aim
 from .intent import Intent
 from .moves import Aim, launch
 from .outcome import Outcome
@@ -20,15 +22,23 @@ from .staging import above_its_goal, enters, entrance, waiting
 
 MOST_REPAIRS = 3
 """Further whole rollouts, when one does not turn out as its trials did."""
+USUAL_SECONDS = 5.0
+"""An open-ended take compares its aims over this long, whatever its clip will show."""
+PATIENCE = 20.0
+"""The most seconds that an open-ended take waits for a push to do its part."""
 
 
 @dataclass(frozen=True, eq=False)
 class Take:
-    """A rollout, and its pushes as resolved, in the user's order and fit for JSON."""
+    """A rollout, with the verdicts on its pushes, and the name of the simulator that made it."""
 
     rollout: Rollout
     simulator: str
-    pushes: tuple[dict[str, Any], ...] = ()
+
+    @property
+    def pushes(self) -> tuple[dict[str, Any], ...]:
+        """The pushes as resolved, in the user's order and fit for JSON."""
+        return tuple(verdict.report() for verdict in self.rollout.verdicts)
 
 
 def direct(
@@ -37,18 +47,27 @@ def direct(
     seconds: float,
     progress: Progress = no_progress,
     simulator: Simulator = SHIPPED,
+    open_ended: bool = False,
 ) -> Take:
-    """Pushes resolve in the order of time, each in the scene that the earlier ones have made."""
-    return _Director(scene, spec, seconds, progress, simulator).take()
+    """Pushes resolve in the order of time, each in the scene that the earlier ones have made.
+
+    Args:
+        seconds: how long to simulate, unless everything comes to rest sooner.
+        open_ended: go on past `seconds` until the pushes have done their part. The aims then do
+            not depend on `seconds`.
+    """
+    last = max((push.at_s for push in spec.pushes), default=0)
+    limit = last + PATIENCE if open_ended else seconds
+    return _Director(scene, spec, limit, progress, simulator).take(seconds, open_ended)
 
 
 class _Director:
-    """Its dicts go by a push's place in the user's list."""
+    """Resolves pushes into launches within `limit` seconds. State is keyed by push index."""
 
     def __init__(
-        self, scene: Scene, spec: TakeSpec, seconds: float, progress: Progress, simulator: Simulator
+        self, scene: Scene, spec: TakeSpec, limit: float, progress: Progress, simulator: Simulator
     ) -> None:
-        self.scene, self.spec, self.seconds, self.simulator = scene, spec, seconds, simulator
+        self.scene, self.spec, self.limit, self.simulator = scene, spec, limit, simulator
         self.outcomes: dict[int, Outcome] = {}
         self.aims: dict[int, list[Aim]] = {}
         self.fair: dict[int, set[Aim]] = {}
@@ -59,22 +78,22 @@ class _Director:
             (len(self.aims) + share) / (len(spec.pushes) + 1)
         )
 
-    def take(self) -> Take:
+    def take(self, seconds: float, open_ended: bool) -> Take:
         pushes = self.spec.pushes
         order = sorted(range(len(pushes)), key=lambda place: _priority(pushes[place]))
         self._stage(order)
         for place in order:
             self._aim(place)
-        rollout = self._rolled_out()
-        faults = {place: self.outcomes[place].fault(rollout) for place in range(len(pushes))}
-        resolved = tuple(self._resolved(place, fault) for place, fault in faults.items())
-        misses = tuple(
-            f"The {pushes[place].action} of {self.outcomes[place].body.label} does not do what "
-            f"was asked: {fault}."
-            for place, fault in faults.items()
-            if fault
+        searched = any(given_aim(each.intent) is None for each in self.outcomes.values())
+        repairable = searched or (pushes and self.spec.variation)
+        rollout = self._repaired(USUAL_SECONDS if open_ended and repairable else seconds)
+        if rollout.duration < seconds - 1e-9 and not rollout.settled:
+            rollout = self._rolled_out(seconds)
+        verdicts = tuple(
+            self.outcomes[place].verdict(rollout, self._launch(place))
+            for place in range(len(pushes))
         )
-        return Take(replace(rollout, misses=misses), self.simulator.name, resolved)
+        return Take(replace(rollout, verdicts=verdicts), self.simulator.name)
 
     def _stage(self, order: list[int]) -> None:
         """Only a body's first push decides where it starts."""
@@ -90,19 +109,21 @@ class _Director:
                 else:
                     take = self.spec.variation, self._random(place)
                     home = self.scene.bodies[index].position
+                    span = float(np.clip(self.limit - push.at_s, 1e-3, USUAL_SECONDS))
                     self.scene, aim = entrance(
-                        self.scene, push, self.simulator.roll_out, self.seconds, take, self.progress
+                        self.scene, push, self.simulator.roll_out, span, take, self.progress
                     )
                     self.entrances[place] = aim, home
             self.scene = waiting(self.scene, push)
 
     def _aim(self, place: int) -> None:
         push, others = self.spec.pushes[place], self._launches(without=place)
-        intent = Intent.of(push, self._scene_at(others, min(push.at_s, self.seconds)))
+        intent = Intent.of(push, self._scene_at(others, min(push.at_s, self.limit)))
+        own = [p.at_s for p in self.spec.pushes if self.scene.index(p.object) == intent.index]
+        intent = replace(intent, until=min((t for t in own if t > push.at_s), default=math.inf))
         if place in self.entrances:
             aim, home = self.entrances[place]
-            alone = sum(self.scene.index(p.object) == intent.index for p in self.spec.pushes) == 1
-            intent = replace(intent, spot=home if alone else None, entrance=True)
+            intent = replace(intent, spot=home if len(own) == 1 else None, entrance=True)
             self.outcomes[place], self.aims[place] = Outcome(intent), [aim]
             return
 
@@ -112,20 +133,18 @@ class _Director:
                 self.scene, variants, seconds, self.progress, decided=decided
             )
 
-        search = Search(intent, trials, self.seconds)
+        search = Search(intent, trials, self.limit)
         aims = search.ranked()
         if self.spec.variation:
             aims = search.takes(aims[0], self.spec.variation, self._random(place))
         self.outcomes[place], self.aims[place], self.fair[place] = search.outcome, aims, search.fair
 
-    def _rolled_out(self) -> Rollout:
+    def _repaired(self, seconds: float) -> Rollout:
         """A push that misses is aimed again among all the others, or falls back on its next aim."""
         tried, again = [], set()
         for repair in range(MOST_REPAIRS + 1):
-            rollout = self.simulator.roll_out(
-                self.scene, [self._launches()], self.seconds, self.progress
-            )[0]
-            missed = [place for place, each in self.outcomes.items() if each.fault(rollout)]
+            rollout = self._rolled_out(seconds)
+            missed = [p for p, each in self.outcomes.items() if each.fault(each.course(rollout))]
             weak = [place for place in self._left_standing(rollout) if place not in missed]
             tried.append(((len(missed), len(weak)), rollout, dict(self.aims), dict(self.outcomes)))
             if repair == MOST_REPAIRS:
@@ -145,20 +164,35 @@ class _Director:
         _, rollout, self.aims, self.outcomes = min(tried, key=lambda each: each[0])
         return rollout
 
+    def _rolled_out(self, seconds: float) -> Rollout:
+        """Simulates for `seconds`, and then ever longer while a push is unfinished."""
+        while True:
+            (rollout,) = self.simulator.roll_out(
+                self.scene, [self._launches()], seconds, self.progress
+            )
+            outcomes = self.outcomes.values()
+            starts = [each.push.at_s for each in outcomes if each.unfinished(each.course(rollout))]
+            if seconds >= self.limit or not starts:
+                return rollout
+            seconds = min(max(starts) + max(2 * (seconds - max(starts)), 1), self.limit)
+
     def _left_standing(self, rollout: Rollout) -> list[int]:
         """The pushes that brought a row or a stack down in their trial, and now do not."""
         return [
             place
             for place, fair in self.fair.items()
-            if self.aims[place][0] in fair and self.outcomes[place].fallen(rollout) < 1
+            if self.aims[place][0] in fair
+            and self.outcomes[place].fallen(self.outcomes[place].course(rollout)) < 1
         ]
 
     def _random(self, place: int) -> np.random.Generator:
         return np.random.default_rng([self.spec.seed, place])
 
+    def _launch(self, place: int) -> Launch:
+        return launch(self.outcomes[place].intent, self.aims[place][0])
+
     def _launches(self, without: int | None = None) -> list[Launch]:
-        places = (place for place in self.aims if place != without)
-        return [launch(self.outcomes[place].intent, self.aims[place][0]) for place in places]
+        return [self._launch(place) for place in self.aims if place != without]
 
     def _scene_at(self, launches: list[Launch], time: float) -> Scene:
         """With the velocities that the bodies have just after `time`."""
@@ -174,19 +208,6 @@ class _Director:
             if each.time == time:
                 bodies[each.body] = replace(bodies[each.body], velocity=each.velocity)
         return replace(self.scene, bodies=tuple(bodies))
-
-    def _resolved(self, place: int, fault: str | None) -> dict[str, Any]:
-        intent = self.outcomes[place].intent
-        _, _, velocity, spin = launch(intent, self.aims[place][0])
-        return {
-            **intent.push.model_dump(exclude_none=True, mode="json"),
-            "object": intent.body.number,
-            "speed": round(float(np.linalg.norm(velocity)), 5),
-            "velocity": (velocity.round(5) + 0.0).tolist(),
-            "spin": (spin.round(5) + 0.0).tolist(),
-            "met": not fault,
-            **({"why": f"{fault[0].upper()}{fault[1:]}."} if fault else {}),
-        }
 
 
 def _priority(push: Push) -> tuple[float, bool, bool]:

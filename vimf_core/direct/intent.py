@@ -1,12 +1,15 @@
 """What a push asks of one body: which body, which way, and to what target or spot."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..common import GRAVITY, UP, Array, InputError, length, unit
 from ..scene.scene import Body, Scene
+from ..scene.showing import in_view
 from ..scene.spec import Push
+from .far_edge import beyond_the_ground
 
 HEADINGS = {"left": (-1, 0, 0), "right": (1, 0, 0), "forward": (0, 0, -1), "back": (0, 0, 1)}
 LEVEL = np.array([1.0, 0.0, 1.0])
@@ -26,6 +29,8 @@ class Intent:
         heading: [3] a level unit vector, or zero.
         spot: [3] metres, where the body's centre is to get, if anywhere.
         entrance: it falls into the frame, and `spot` is where it was photographed.
+        grounded: the spot is on the ground, and not in the air.
+        until: the second of the body's next push, which ends this one.
     """
 
     push: Push
@@ -35,6 +40,8 @@ class Intent:
     heading: Array
     spot: Array | None = None
     entrance: bool = False
+    grounded: bool = True
+    until: float = math.inf
 
     @classmethod
     def of(cls, push: Push, scene: Scene) -> "Intent":
@@ -45,13 +52,13 @@ class Intent:
         flies = push.action in ("drop", "throw")
         height = body.reach(-UP) if flies else body.position[1]
         if push.to is not None:
-            place, grounded = _under(scene, body, push.to, height)
+            reached = push.action != "topple" and push.speed is None
+            place, grounded = _under(scene, body, push.to, height, reached)
             way = (place - body.position) * LEVEL
-            if length(way) < 0.01 * body.shape.radius and not flies:
+            if length(way) < 0.01 * body.shape.radius and not flies and grounded:
                 raise InputError(f"A push sends {body.label} to where it is; choose another spot.")
-            reached = push.action == "throw" or (grounded and push.action != "topple")
-            spot = place if reached and push.speed is None else None
-            return cls(push, scene, index, None, unit(way), spot)
+            spot = place if reached else None
+            return cls(push, scene, index, None, unit(way), spot, grounded=grounded)
         if push.toward is None:
             heading = np.array(HEADINGS[push.direction] if push.direction else (0, 0, 0), float)
             spot = body.position * LEVEL + UP * height + heading * (push.distance or 0)
@@ -86,6 +93,16 @@ class Intent:
         return self.push.action in ("push", "spin")
 
     @property
+    def spot_off_screen(self) -> bool:
+        camera, radius = self.scene.camera, self.body.shape.radius
+        return self.spot is not None and not in_view(camera, self.spot, radius)
+
+    @property
+    def leaves_photo(self) -> bool:
+        """Whether it is sent to a spot outside the photo, which asks that it leave that way."""
+        return self.push.to is not None and self.spot_off_screen
+
+    @property
     def time_unit(self) -> float:
         """Seconds: sqrt(size / g) of the larger of the body and its target."""
         size = max(body.shape.size.max() for body in (self.body, self.other or self.body))
@@ -93,14 +110,20 @@ class Intent:
 
 
 def _under(
-    scene: Scene, body: Body, shares: tuple[float, float], height: float
+    scene: Scene, body: Body, shares: tuple[float, float], height: float, reached: bool
 ) -> tuple[Array, bool]:
-    """The place [3] at this height that the photo shows there; or else one as deep as the body."""
+    """Returns the place [3] at this height that the photo shows there, and that it is grounded.
+
+    Where the photo shows no ground, the place is in the air, as deep as the body. A place that is
+    not to be `reached` only gives a heading, for which the ground may as well go on.
+    """
     camera = scene.camera
     ray = camera.rays(np.multiply(shares, (camera.width, camera.height)))
     depth, below = abs(float(camera.project(body.position)[1])), camera.position[1] - height
     if abs(below) > SIDE_ON * depth and -ray[1] / below * FARTHEST * depth > 1:
-        return camera.position - ray * below / ray[1], True
+        place = camera.position - ray * below / ray[1]
+        if not (reached and beyond_the_ground(scene, place * LEVEL)):
+            return place, True
     place = camera.position + ray * depth
     if abs(below) <= SIDE_ON * depth and place[1] < height + body.shape.radius:
         return place * LEVEL + UP * height, True

@@ -1,24 +1,10 @@
 """What to call each object in a sentence: its name, or else its colour and shape."""
 
-import numpy as np
-from PIL import Image
-
-from ..common import Array
 from ..scene.scene import Body, Scene
+from .colours import balanced_lab, colour_name
 
-HUES = {
-    "red": 15,
-    "orange": 36,
-    "yellow": 70,
-    "green": 170,
-    "teal": 190,
-    "blue": 255,
-    "purple": 315,
-    "pink": 335,
-}
-"""Each goes up to this many degrees, and then red starts again."""
-AGREEMENT = 0.6
-"""The share of an object that must have one colour. A wrong colour is worse than none."""
+LONG_SIDE = 400
+"""Colours are read from about this many pixels across the photo."""
 ARTICLES = ("the ", "a ", "an ")
 
 
@@ -27,8 +13,8 @@ def nouns(scene: Scene) -> list[tuple[str, str]]:
     return [
         ("", _bare(body.spec.name))
         if body.spec.name and body.spec.name.strip()
-        else (_colour(scene, body), _kind(body))
-        for body in scene.bodies
+        else (colour, _kind(body))
+        for body, colour in zip(scene.bodies, _colours(scene), strict=True)
     ]
 
 
@@ -48,19 +34,9 @@ def _kind(body: Body) -> str:
     return {"sphere": "ball", "box": "block", "cylinder": "cylinder"}.get(body.shape.kind, "object")
 
 
-def _colour(scene: Scene, body: Body) -> str:
-    if scene.photo is None or scene.labels is None:
-        return ""
-    step = 1 + max(scene.labels.shape) // 700
-    pixels: Array = scene.photo[::step, ::step][scene.labels[::step, ::step] == body.number]
-    if not len(pixels):
-        return ""
-    hue, saturation, value = np.asarray(Image.fromarray(pixels[None]).convert("HSV"))[0].T / 255
-    names = np.array([*HUES, "red"], "U8")[np.searchsorted(list(HUES.values()), 360 * hue)]
-    # Shade darkens, so the lit side tells how light it is; and lamplight makes white look warm.
-    lit, warm = np.percentile(value, 80), np.isin(names, ("orange", "yellow"))
-    names[(names == "orange") & (lit < 0.6)] = "brown"
-    names[saturation < np.where(warm, 0.38, 0.2)] = "white" if lit > 0.62 else "grey"
-    names[value < 0.15] = "black"
-    found, counts = np.unique(names, return_counts=True)
-    return str(found[counts.argmax()]) if counts.max() > AGREEMENT * len(names) else ""
+def _colours(scene: Scene) -> list[str]:
+    if scene.photo is None or scene.labels is None or all(b.spec.name for b in scene.bodies):
+        return [""] * len(scene.bodies)
+    step = 1 + max(scene.labels.shape) // LONG_SIDE
+    lab, labels = balanced_lab(scene.photo[::step, ::step]), scene.labels[::step, ::step]
+    return [colour_name(lab[labels == body.number]) for body in scene.bodies]

@@ -1,31 +1,62 @@
 """What was assumed, found and resolved, as plain data for JSON."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..lift.overlap import with_supports
 from ..scene.clip import Clip
+from ..scene.rollout import Rollout
 from ..scene.scene import Body
+from ..scene.verdict import Verdict
 from .direct import Take
 from .story import what_happens
 
 
 def take_report(take: Take) -> dict[str, Any]:
-    rollout, scene = take.rollout, take.rollout.scene
+    """Describes a whole rollout, whatever a clip will show of it."""
+    rollout = take.rollout
+    return _report(take, rollout, judgement(rollout.verdicts, what_happens(take)))
+
+
+def shot_report(take: Take, clip: Clip, seconds: dict[str, float]) -> dict[str, Any]:
+    """Describes what the clip shows. `seconds` are those that each stage took."""
+    report = _report(take, take.rollout.until(float(clip.times[-1])), clip_judgement(clip))
+    timings = {stage: round(value, 3) for stage, value in seconds.items()}
+    return report | {"video": clip_report(clip), "seconds": timings}
+
+
+def judgement(verdicts: Sequence[Verdict], sentence: str) -> dict[str, Any]:
+    misses = [verdict.miss for verdict in verdicts if verdict.fault]
+    return {
+        "notes": [*misses, *(note for verdict in verdicts for note in verdict.notes)],
+        "met": not misses,
+        "what_happens": sentence,
+        "pushes": [verdict.report() for verdict in verdicts],
+    }
+
+
+def clip_judgement(clip: Clip) -> dict[str, Any]:
+    judged = judgement(clip.verdicts, what_happens(clip))
+    return judged | {"notes": [*judged["notes"], *clip.notes]}
+
+
+def _report(take: Take, rollout: Rollout, judged: dict[str, Any]) -> dict[str, Any]:
+    scene = rollout.scene
     camera, around = scene.camera, scene.surroundings
-    notes = [*scene.notes, *rollout.misses]
-    pushed = {push["object"] for push in take.pushes}
+    notes = [*scene.notes, *judged["notes"]]
+    pushed = {verdict.body.number for verdict in rollout.verdicts}
     notes += [
         f"Nothing lets go of {body.label}, which is held; add a push."
         for body in scene.bodies
         if body.spec.held and body.number not in pushed
     ]
-    if not take.pushes and (rollout.positions == rollout.positions[0]).all():
+    if not pushed and (take.rollout.positions == rollout.positions[0]).all():
         notes.append("Nothing moves; add a push.")
     return {
         "notes": notes,
         "doubts": list(scene.doubts),
-        "met": not rollout.misses,
-        "what_happens": what_happens(take),
+        "met": judged["met"],
+        "what_happens": judged["what_happens"],
         "simulator": take.simulator,
         "camera": {
             "fov_deg": round(camera.fov_deg, 2),
@@ -38,7 +69,7 @@ def take_report(take: Take) -> dict[str, Any]:
             "floor": round(around.floor, 5) if around.has_floor else None,
             "slabs": len(around.slabs),
         },
-        "pushes": list(take.pushes),
+        "pushes": judged["pushes"],
         "contacts": [
             {
                 "time": round(c.time, 5),
@@ -49,14 +80,6 @@ def take_report(take: Take) -> dict[str, Any]:
             for c in rollout.contacts
         ],
     }
-
-
-def shot_report(take: Take, clip: Clip, seconds: dict[str, float]) -> dict[str, Any]:
-    """`seconds` are those that each stage took."""
-    report = take_report(take)
-    report["notes"] += clip.notes
-    timings = {stage: round(value, 3) for stage, value in seconds.items()}
-    return report | {"video": clip_report(clip), "seconds": timings}
 
 
 def clip_report(clip: Clip) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from numpy.random import Generator
 from ..common import GRAVITY, Array, length
 from ..scene.rollout import Rollout
 from ..simulate.launch import Decided, Launch
-from .candidates import given_aim, ladder, varied, wide
+from .candidates import given_aim, hardest_slide, ladder, varied, wide
+from .grading import grade
 from .intent import LEVEL, Intent
 from .moves import Aim, fall_seconds, launch, way_to_goal
 from .outcome import Outcome
@@ -35,8 +36,10 @@ TAKES = (1.0, 1.0, 1.0, 0.8, 0.6, 0.4, 0.2)
 
 
 class Search:
+    """No trial runs past `seconds`, or past the body's next push."""
+
     def __init__(self, intent: Intent, trials: Trials, seconds: float) -> None:
-        self.intent, self.trials, self.seconds = intent, trials, seconds
+        self.intent, self.trials, self.seconds = intent, trials, min(seconds, intent.until)
         self.outcome = Outcome(intent)
         self._spent = self._count = 0
         self._graded: dict[Aim, float] = {}
@@ -69,7 +72,7 @@ class Search:
         order = [everything[i] for i in np.lexsort((costs, -grades.round(2))) if grades[i]]
         if not order:
             return [rungs[len(rungs) // 2]]
-        graded = {aim: round(grade, 2) for aim, grade in self._graded.items()}
+        graded = {aim: round(got, 2) for aim, got in self._graded.items()}
         finalists = sorted(dict.fromkeys(aims[:1] + order[:FINALISTS]), key=lambda a: -graded[a])
         finalists = finalists[: max(self._affordable // NUDGES, 1)]
         if len(finalists) == 1:
@@ -91,14 +94,14 @@ class Search:
         for batch in (others[:first], others[first:]):
             grades = self._grades(batch if aim in self._graded else [*batch, aim])
             own = self._graded[aim]
-            if good := [a for a, grade in zip(batch, grades, strict=False) if grade >= own - 0.04]:
+            if good := [a for a, got in zip(batch, grades, strict=False) if got >= own - 0.04]:
                 return [*good, aim]
         return [aim]
 
     @property
     def fair(self) -> set[Aim]:
         """The aims that did well in their trials."""
-        return {aim for aim, grade in self._graded.items() if grade >= FAIR}
+        return {aim for aim, got in self._graded.items() if got >= FAIR}
 
     @property
     def _affordable(self) -> int:
@@ -109,7 +112,7 @@ class Search:
         return max(WORK - self._spent, 0) * self._count // self._spent
 
     def _grades(self, aims: list[Aim]) -> Array:
-        grades = [self.outcome.grade(each) for each in (self._tried(aims) if aims else ())]
+        grades = [grade(self.outcome, each) for each in (self._tried(aims) if aims else ())]
         self._graded.update(zip(aims, grades, strict=True))
         return np.array(grades)
 
@@ -125,9 +128,11 @@ class Search:
     def _span(self, aims: list[Aim]) -> float:
         """Seconds from the push in which its outcome shows."""
         intent, action = self.intent, self.intent.push.action
-        if intent.slides and intent.spot is not None:
-            return self.seconds
         settling = (6 + 1.5 * len(self.outcome.chain)) * intent.time_unit
+        if intent.slides and intent.spot is not None:
+            # An even slowing takes twice as long as the first speed would.
+            slowest = max(min(aim.speed for aim in aims), 1e-9)
+            return 3 * way_to_goal(intent)[0] / slowest + settling
         if action == "drop":
             return fall_seconds(intent, 0) + settling
         if action == "throw":
@@ -151,16 +156,20 @@ class Search:
             aims = [
                 aim._replace(speed=aim.speed * zoom) for zoom in (1, 0.8, 1.25)[: 1 + 2 * tries]
             ]
-            offs = np.array([self.outcome.off_spot(rollout) for rollout in self._tried(aims)])
+            courses = [self.outcome.course(rollout) for rollout in self._tried(aims)]
+            offs = np.array([course.off_spot * LEVEL for course in courses])
             nearest = int(length(offs).argmin())
             aim, off = aims[nearest], offs[nearest]
             best = min(best, (float(length(off)), aim))
-            if best[0] < close * self.outcome.tolerance:
+            # Where it is when the simulation ends says nothing of where it would stop.
+            cut_off = courses[nearest].open_ended and courses[nearest].times[-1] >= self.seconds
+            if best[0] < close * self.outcome.tolerance or (cut_off and not courses[nearest].stop):
                 break
             went = wanted + off
             zoom = np.clip(length(wanted) / max(length(went), 1e-12), 0.2, 5) ** 0.55
             astray = np.arctan2(np.cross(went, wanted)[1], went @ wanted)
-            aim = aim._replace(speed=aim.speed * zoom, turn=aim.turn + np.clip(astray, -0.5, 0.5))
+            speed = min(aim.speed * zoom, hardest_slide(intent))
+            aim = aim._replace(speed=speed, turn=aim.turn + np.clip(astray, -0.5, 0.5))
         return best[1]
 
 

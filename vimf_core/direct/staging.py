@@ -10,9 +10,10 @@ from ..lift.overlap import supports
 from ..scene.scene import Body, Scene
 from ..scene.spec import Push
 from ..simulate.launch import RollOut
+from .course import TIPPED, tilts
 from .intent import LEVEL, Intent
 from .moves import Aim, launch
-from .outcome import TIPPED, Outcome, tilts
+from .outcome import Outcome
 
 DROP_HEIGHT = 3.0
 """In sizes of a body that cannot start off screen, as under a camera that looks straight down."""
@@ -52,13 +53,14 @@ def entrance(
     scene: Scene,
     push: Push,
     roll_out: RollOut,
-    seconds: float,
+    span: float,
     take: tuple[float, Generator],
     progress: Progress,
 ) -> tuple[Scene, Aim]:
     """The scene and the aim with which a body falls into frame and ends where it is now.
 
-    Each try moves the start by the last one's miss. If it tumbles, it gets a softer landing.
+    Each try lasts at most `span` seconds, and moves the start by the last one's miss. If it
+    tumbles, it gets a softer landing.
     """
     (variation, random), index = take, scene.index(push.object)
     body, now = scene.bodies[index], push.model_copy(update={"at_s": 0})
@@ -77,10 +79,9 @@ def entrance(
             start = _raised(scene, tried.moved(shift)).moved(UP * (share * higher * size))
             staged = scene.with_body(start)
             intent = replace(Intent.of(now, staged), spot=body.position, entrance=True)
-            span = max(seconds - push.at_s, 1e-3)
             rollout = roll_out(staged, [[launch(intent, aim)]], span, progress)[0]
             outcome = Outcome(intent)
-            off = outcome.off_spot(rollout)
+            off = outcome.course(rollout).off_spot
             fell = body.shape.kind != "sphere" and tilts(rollout)[-1, index] > TIPPED / 4
             results.append((fell, float(length(off)) / outcome.tolerance, staged, aim))
             if fell or results[-1][1] < 0.5 or abs(off[1]) > outcome.tolerance:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..common import Array, times, unit
+from ..common import Array, length, times, unit
 
 DEFAULT_FOV_DEG = 40.0
 """Across the picture's long side, when nothing tells the lens."""
@@ -52,6 +52,14 @@ class Camera:
         """Looking down by `degrees`, without yaw. A roll above 0 lowers the camera's right side."""
         turn = Rotation.from_euler("zx", (-roll_deg, -degrees), degrees=True)
         return replace(self, rotation=turn.as_matrix())
+
+    def backed_off(self, centres: Array, radius: float) -> "Camera":
+        """Placed to see bodies of this radius at `centres` [N,3], and the ground under them."""
+        points = np.concatenate([centres, centres * (1, 0, 1)])
+        middle = (points.min(axis=0) + points.max(axis=0)) / 2
+        extent = length(points - middle).max() + 2 * radius
+        distance = extent * (1 + 2 * self.focal.max() / min(self.width, self.height))
+        return replace(self, position=middle - self.forward * distance)
 
     def resized(self, width: int, height: int) -> "Camera":
         """The same view in another number of pixels."""

@@ -10,7 +10,9 @@ from ..common import Array, InputError, length
 from .camera import Camera
 from .rollout import Rollout
 from .scene import Scene
+from .showing import unshown
 from .spec import MoveSpec
+from .verdict import Verdict
 
 SHADOW_FADE = 0.3
 """Radii that a body travels while its photographed shadow gives way to a drawn one."""
@@ -54,12 +56,21 @@ class Clip:
     retouch: Retouch = Retouch()
     forgiving: bool = False
 
+    @cached_property
+    def verdicts(self) -> tuple[Verdict, ...]:
+        """The rollout's, except that a push which these frames do not show is a miss."""
+        return tuple(
+            replace(each, fault=each.fault or unshown(each, self.rollout, self.times, self.cameras))
+            for each in self.rollout.verdicts
+        )
+
     @property
     def objection(self) -> str | None:
         """Why minutes of sampling would be wasted on this take."""
-        if self.forgiving or not self.rollout.misses:
+        miss = next((verdict.miss for verdict in self.verdicts if verdict.fault), None)
+        if self.forgiving or not miss:
             return None
-        return f"{self.rollout.misses[0]} To use the take anyway, set 'if_missed' to 'go on'."
+        return f"{miss} To use the take anyway, set 'if_missed' to 'go on'."
 
     def check_met(self) -> None:
         if self.objection:

@@ -1,5 +1,6 @@
 """Makes a clip of a rollout: chooses its size, crop, length, pace and cameras."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -29,7 +30,7 @@ def make_clip(
     frames = snapped_frames(video.frames) if snap_frames else video.frames
     if frames != video.frames:
         notes.append(f"The length was snapped from {video.frames} to {frames} frames (4n+1).")
-    crop = _crop(scene, width / height)
+    crop = _crop(rollout, width / height)
     camera = scene.camera.cropped(crop, width, height)
     lost = ~camera.contains(camera.project(scene.positions)[0])
     lost &= scene.camera.contains(scene.camera.project(scene.positions)[0])
@@ -44,6 +45,11 @@ def make_clip(
         scale = auto_time_scale(rollout, (camera, cameras[frames // 2]), seconds)
         if frames > 1 and not rollout.settled:
             scale = min(scale, rollout.duration / seconds)
+        if frames > 1 and scale > 1:
+            notes.append(
+                f"The clip is sped up {scale:.3g} times, to show all that was asked; for real "
+                f"time, raise 'frames' to {math.ceil((frames - 1) * scale / 4) * 4 + 1}."
+            )
     needed = (frames - 1) / video.fps * scale
     if needed > rollout.duration + 1e-6 and not rollout.settled:
         raise InputError(
@@ -59,7 +65,7 @@ def refitted(
     """The same span of motion in other frames. A side of 0 follows the clip's aspect, at `area`."""
     video = checked(VideoSpec, {"width": size[0] or None, "height": size[1] or None}, "The size")
     width, height = _size(clip.cameras[0], video, area, side_step)
-    frames, crop = snapped_frames(max(frames, 1)), _crop(clip.scene, width / height)
+    frames, crop = snapped_frames(max(frames, 1)), _crop(clip.rollout, width / height)
     cameras = _cameras(
         clip.scene, clip.scene.camera.cropped(crop, width, height), clip.move, frames
     )
@@ -82,12 +88,16 @@ def _size(camera: Camera, video: VideoSpec, area: float, step: int = SIDE_STEP) 
     return width, height
 
 
-def _crop(scene: Scene, aspect: float) -> Box:
-    """The largest box of this aspect, as central as the objects allow."""
-    camera = scene.camera
+def _crop(rollout: Rollout, aspect: float) -> Box:
+    """The largest box of this aspect, as central as the objects and the pushes' goals allow."""
+    scene, camera = rollout.scene, rollout.scene.camera
     whole = np.array([camera.width, camera.height], float)
     size = np.minimum(whole, (whole[1] * aspect, whole[0] / aspect))
     corners = [b.shape.bounds @ b.rotation.T + b.photographed for b in scene.bodies]
+    for verdict in rollout.verdicts:
+        (places,), (turns,) = rollout.sample(np.array([verdict.key_time]))
+        k = scene.index(verdict.body.number)
+        corners.append(verdict.body.shape.bounds @ turns[k].T + places[k])
     pixels = camera.project(np.concatenate(corners))[0]
     pixels = np.clip(pixels[~np.isnan(pixels[:, 0])], 0, whole)
     start = (whole - size) / 2

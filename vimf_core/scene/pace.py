@@ -1,4 +1,4 @@
-"""`time_scale: auto`: how far to slow a rollout so that its action fills a clip."""
+"""`time_scale: auto`: the pace at which a clip shows all that was asked, and is filled by it."""
 
 from collections.abc import Sequence
 
@@ -7,31 +7,40 @@ import numpy as np
 from ..common import length
 from .camera import Camera
 from .rollout import Rollout
+from .showing import in_view
 
 ACTION_SHARE = 0.85
 """How much of the clip the action fills."""
-SLOWEST = 0.02
+ASKED_SHARE = 0.95
+"""How much of the clip the pushes may fill before it is sped up to fit them."""
+SLOWEST, FASTEST = 0.02, 4.0
 CREEP = 0.15
 """Motion under this share of the action's usual speed on screen is only its aftermath."""
+MOSTLY_OUT = 0.7
+"""Motion is no action once the body's centre is this many of its radii outside the frame."""
 
 
 def auto_time_scale(rollout: Rollout, cameras: Sequence[Camera], seconds: float) -> float:
-    """For a clip of this many seconds. Only what one of the cameras shows is action."""
+    """Returns the time scale for a clip of this many seconds. Only a push can raise it above 1."""
+    asked = max((verdict.end_time for verdict in rollout.verdicts), default=0)
+    action = _end_of_action(rollout, cameras)
+    slowed = 1.0 if action is None else min(max(action, asked) / (ACTION_SHARE * seconds), 1)
+    scale = max(slowed, asked / (ASKED_SHARE * seconds))
+    return float(np.clip(round(scale, 3), SLOWEST, FASTEST))
+
+
+def _end_of_action(rollout: Rollout, cameras: Sequence[Camera]) -> float | None:
+    """Returns when the motion that one of the cameras shows is over, if there is any."""
     times, steps = rollout.times, np.diff(rollout.times)
     radii = np.array([shape.radius for shape in rollout.scene.shapes])
     travel = length(np.diff(rollout.positions, axis=0))
     travel += 0.5 * length(rollout.spins[:-1]) * radii * steps[:, None]
     shown = np.zeros_like(travel)
     for camera in cameras:
-        pixels, depth = camera.project(rollout.positions[:-1])
-        zoom, half = (
-            camera.focal[0] / np.maximum(depth, radii),
-            np.divide((camera.width, camera.height), 2),
-        )
-        inside = (np.abs(pixels - half) < half + (0.7 * radii * zoom)[..., None]).all(axis=2)
-        shown = np.maximum(shown, zoom * inside)
+        zoom = camera.focal[0] / np.maximum(camera.project(rollout.positions[:-1])[1], radii)
+        shown = np.maximum(shown, zoom * in_view(camera, rollout.positions[:-1], radii, MOSTLY_OUT))
     if (travel * (shown > 0)).sum() < 0.05 * radii.min():
-        return 1.0
+        return None
     pixels = travel * shown
     speeds, covered = pixels.max(axis=1) / steps, pixels.sum(axis=1)
     order = np.argsort(speeds)
@@ -40,5 +49,4 @@ def auto_time_scale(rollout: Rollout, cameras: Sequence[Camera], seconds: float)
     end = times[1 + np.searchsorted(lively, 0.98 * lively[-1])]
     # A body that only starts to move late, however slowly, is part of the story.
     sizes = np.cumsum(travel * (shown > 0), axis=0) / radii
-    end = max(end, times[1 + (sizes > 0.1).argmax(axis=0)].max())
-    return float(np.clip(round(end / (ACTION_SHARE * seconds), 3), SLOWEST, 1))
+    return float(max(end, times[1 + (sizes > 0.1).argmax(axis=0)].max()))

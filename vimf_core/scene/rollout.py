@@ -1,6 +1,6 @@
 """The motion of a scene's bodies, in simulated seconds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from ..common import GRAVITY, UP, Array
 from .scene import Scene
+from .verdict import Verdict
 
 
 class Contact(NamedTuple):
@@ -30,7 +31,7 @@ class Rollout:
         spins: [S,K,3] rad/s until the next step, which may be over half a turn away.
         falling: [S,K] bool, in free flight until the next step.
         settled: nothing moves after the last step, so any later time can be sampled.
-        misses: a sentence for each push that did not do what was asked.
+        verdicts: one for each push, in the user's order.
     """
 
     scene: Scene
@@ -41,7 +42,7 @@ class Rollout:
     falling: Array
     contacts: tuple[Contact, ...] = ()
     settled: bool = False
-    misses: tuple[str, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
 
     @classmethod
     def from_poses(
@@ -66,6 +67,23 @@ class Rollout:
     @property
     def duration(self) -> float:
         return float(self.times[-1])
+
+    def until(self, time: float) -> "Rollout":
+        """Returns the motion up to `time`, in seconds. The verdicts are left as they are."""
+        if time >= self.duration:
+            return self
+        steps = int(np.searchsorted(self.times, time - 1e-12))
+        place, turn = self.sample(np.array([time]))
+        return replace(
+            self,
+            times=np.append(self.times[:steps], time),
+            positions=np.concatenate([self.positions[:steps], place]),
+            rotations=np.concatenate([self.rotations[:steps], turn]),
+            spins=self.spins[: steps + 1],
+            falling=self.falling[: steps + 1],
+            contacts=tuple(each for each in self.contacts if each.time < time - 1e-12),
+            settled=False,
+        )
 
     def sample(self, times: Array) -> tuple[Array, Array]:
         """Positions [T,K,3] and rotations [T,K,3,3] at times [T], held after the end."""

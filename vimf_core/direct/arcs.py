@@ -1,0 +1,57 @@
+"""The arcs of a throw. An arc's rise is its greatest height over the straight line to its end."""
+
+import numpy as np
+
+from ..common import GRAVITY, Array
+from ..scene.showing import in_view
+from ..scene.spec import MAX_SPEED
+from .intent import Intent
+from .moves import Aim, way_to_goal
+
+USUAL_RISE, LEAST_RISE = 1.25, 0.6
+"""In the body's sizes: the rise that reads as a throw, and the least that is not a mere hop."""
+FLATTEST = 0.12
+"""The least rise as a share of the way. A flatter throw would be a shot."""
+FREE_RANGE = (0.4, 6.0)
+"""In its sizes: how far a body flies that was given only a direction."""
+ROOM_USED = 0.7
+"""Between those limits, it covers this share of the room that it has in the photo."""
+
+
+def rises(intent: Intent) -> Array:
+    """Returns [N] metres, falling. The second is the most natural, and the last is the flattest."""
+    way, size = float(np.hypot(*_flight(intent))), intent.body.shape.size.max()
+    # A rise of a quarter of the way takes the least speed.
+    usual, least = max(way / 4, USUAL_RISE * size), max(FLATTEST * way, LEAST_RISE * size)
+    return np.append(1.15 * usual, np.geomspace(usual, least, 6))
+
+
+def with_rise(intent: Intent, rise: float) -> Aim:
+    far, high = _flight(intent)
+    return with_loft(intent, float(np.arctan2(4 * rise + high, far)))
+
+
+def with_loft(intent: Intent, loft: float) -> Aim:
+    """Returns the throw at this angle, in radians, that passes through its goal."""
+    (far, high), radius = _flight(intent), intent.body.shape.radius
+    if far < 0.01 * radius:
+        return Aim(float(np.sqrt(2.1 * GRAVITY * max(high, radius))), 0, np.pi / 2)
+    speed = far / np.cos(loft) * np.sqrt(GRAVITY / 2 / (far * np.tan(loft) - high))
+    return Aim(min(float(speed), MAX_SPEED), loft=float(loft) or 1e-9)
+
+
+def sight(intent: Intent) -> float:
+    """Returns the radians above the level at which the body sees its goal."""
+    far, high = _flight(intent)
+    return float(np.arctan2(high, far))
+
+
+def _flight(intent: Intent) -> tuple[float, float]:
+    """Returns the metres along the ground and up to the goal, or else to a landing in view."""
+    if intent.goal is not None:
+        return way_to_goal(intent)
+    body, size = intent.body, float(intent.body.shape.size.max())
+    ways = size * np.linspace(*FREE_RANGE, 29)
+    ends = body.position + np.outer(ways / ROOM_USED, intent.heading)
+    seen = in_view(intent.scene.camera, ends + intent.heading * body.reach(intent.heading), 0.0)
+    return float(ways[seen].max(initial=ways[0])), 0.0
