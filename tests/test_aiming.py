@@ -133,7 +133,7 @@ FAR = body("box", 0.05, (0.15, 0.025, -0.8))
 def test_a_miss_says_why(bodies, asked, why):
     take = push(resting(*bodies), {"object": 1, **asked}, seconds=3)
     assert not take.pushes[0]["met"] and why in take.pushes[0]["why"]
-    assert why.lower() in take.rollout.misses[0].lower()
+    assert why.lower() in take.rollout.verdicts[0].miss.lower()
 
 
 @pytest.mark.parametrize(
