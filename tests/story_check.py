@@ -58,7 +58,9 @@ class Seen:
 
     def fell(self):
         height = self.places[0, 1] - self.lowest[0]
-        return (np.maximum.accumulate(self.lowest) - self.lowest).max() > min(height, self.radius) / 3
+        return (np.maximum.accumulate(self.lowest) - self.lowest).max() > min(
+            height, self.radius
+        ) / 3
 
     def rose(self, sizes):
         rise = (self.lowest - np.minimum.accumulate(self.lowest)).max()
@@ -88,7 +90,9 @@ class Seen:
 
     def touches(self, number):
         pair, end = {self.body.number, number}, self.clip.times[-1]
-        return any({c.object, c.other} == pair and c.time <= end for c in self.clip.rollout.contacts)
+        return any(
+            {c.object, c.other} == pair and c.time <= end for c in self.clip.rollout.contacts
+        )
 
     def twist(self):
         return np.degrees(np.ptp(np.cumsum(self.spins[:, 1])))
@@ -133,7 +137,9 @@ def false_claims(sentence, clip):
     if sentence == "Nothing moves.":
         visible = (s for s in bodies.values() if s.in_frame(0, 0, 0))
         return [sentence] * any(s.travel() > 0.1 for s in visible)
-    pace, text = re.fullmatch(r"(in (?:slight )?slow motion, |sped up, |)(.*)\.", sentence.lower()).groups()
+    pace, text = re.fullmatch(
+        r"(in (?:slight )?slow motion, |sped up, |)(.*)\.", sentence.lower()
+    ).groups()
     right_pace = ("slow" in pace) == (clip.time_scale < 0.95)
     false = [] if right_pace and ("sped" in pace) == (clip.time_scale > 1.1) else [f"pace {pace}"]
     for clause in re.split(r"; (?:then )?", text):

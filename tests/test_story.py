@@ -4,12 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import telling
 import trimesh
-from helpers import body, push, scene
+from helpers import body, push, scene, shared
 from story_check import false_claims
 
-from vimf_core.common import InputError
+from vimf_core.direct.colours import object_colours
 from vimf_core.direct.story import what_happens
+from vimf_core.lift.masks import read_mask
+from vimf_core.scene.files import read_photo
 from vimf_core.scene.framing import make_clip
 from vimf_core.scene.shape import from_mesh
 from vimf_core.scene.spec import MoveSpec, VideoSpec
@@ -58,3 +61,32 @@ def random_clip(seed):
 def test_every_clause_is_borne_out_by_the_poses(seed):
     clip = random_clip(seed)
     assert not false_claims(what_happens(clip), clip), what_happens(clip)
+
+
+def test_most_everyday_things_get_their_labelled_colour():
+    folders = sorted(path.parent for path in shared("everyday").glob("*/truth.json"))
+    named, right = telling.colour_scores(telling.colours(folders))
+    assert named >= 0.6 and right >= 0.9
+
+
+@pytest.mark.parametrize("name", ["sneaker", "sloth"])
+def test_a_pale_coloured_thing_is_not_called_white(name):
+    folder = shared(f"wishes/{name}")
+    photo, labels = read_photo(folder / "photo.jpg"), read_mask(folder / "masks.png")
+    assert object_colours(photo, labels, [1]) != ["white"]
+
+
+@pytest.mark.parametrize("light", [(1, 1, 1), (1, 0.93, 0.8), (0.8, 0.8, 0.85)])
+def test_plain_colours_keep_their_names_under_warm_or_dim_light(light):
+    paints = {
+        "white": (240, 240, 240),
+        "black": (18, 18, 20),
+        "red": (200, 30, 30),
+        "brown": (120, 75, 40),
+        "yellow": (240, 215, 30),
+        "green": (40, 150, 60),
+        "blue": (30, 90, 200),
+    }
+    photo = np.array([list(paints.values())]) * light
+    labels = np.arange(1, len(paints) + 1, dtype=np.uint8)[None]
+    assert object_colours(photo.astype(np.uint8), labels, labels[0].tolist()) == list(paints)

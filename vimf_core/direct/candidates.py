@@ -112,7 +112,9 @@ def wide(intent: Intent, rungs: list[Aim], count: int) -> list[Aim]:
             most = speeds[-1] * (1.2 if action == "topple" else 1)
             bends = intent.body.shape.kind == "sphere" and intent.goal is not None and c > 0.5
             # A ball only bends while it skids, and a slow one rolls at once.
-            speed = min(speeds[0] * (most / speeds[0]) ** (force ** (0.3 if bends else 1)), MAX_SPEED)
+            speed = min(
+                speeds[0] * (most / speeds[0]) ** (force ** (0.3 if bends else 1)), MAX_SPEED
+            )
             turn = side * (0.7 if bends else _spread(intent))
             aims.append(Aim(speed, turn, curve=bends * turn * (2 + 8 * b)))
     return aims

@@ -1,5 +1,6 @@
 """Names an object's colour from its pixels, or names none: a wrong colour is worse than none."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,10 +51,14 @@ COLOURS = (
 )
 """The gaps between the regions are the colours that people name in different ways."""
 
+LONG_SIDE = 400
+"""Colours are read from about this many pixels across the photo."""
 BRIGHTEST = 95
 """The pixels above this percentile of lightness show the colour of the light."""
 MOST_TINT, MOST_WARMTH = 8.0, 26.0
 """Light is at most this green or red, and this yellow or blue. Anything more is paint."""
+WEAK = 20.0
+"""Colours are corrected fully up to this chroma, and not at all from twice that."""
 WHITE, MOST_BRIGHTENING = 95.0, 1.2
 """A dim photo is brightened until those pixels have this lightness, by at most this factor."""
 SAME_HUE = np.radians(28)
@@ -69,20 +74,27 @@ SHADE = 10.0
 """Pixels darker than this say nothing about a colour, unless they are most of the object."""
 
 
-def balanced_lab(photo: Array) -> Array:
+def object_colours(photo: Array, labels: Array, numbers: Sequence[int]) -> list[str]:
+    """Returns a colour or "" for each object of a photo [H,W,3] uint8 with these labels [H,W]."""
+    step = 1 + max(labels.shape) // LONG_SIDE
+    lab, labels = _balanced_lab(photo[::step, ::step]), labels[::step, ::step]
+    return [_name(lab[labels == number]) for number in numbers]
+
+
+def _balanced_lab(photo: Array) -> Array:
     """[H,W,3] uint8 -> [H,W,3] CIELAB, as it would be under white light of the usual strength."""
     lab: Array = cv2.cvtColor(photo.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
     white = np.median(lab[lab[..., 0] >= np.percentile(lab[..., 0], BRIGHTEST)], axis=0)
     white[0] = max(white[0], 1)
     if abs(white[1]) < MOST_TINT and abs(white[2]) < MOST_WARMTH:
         # A strong colour hardly changes with the light, so only weak ones are corrected.
-        weak = np.clip(2 - length(lab[..., 1:]) / MOST_WARMTH * 1.3, 0, 1)
+        weak = np.clip(2 - length(lab[..., 1:]) / WEAK, 0, 1)
         lab[..., 1:] -= (weak * lab[..., 0] / white[0])[..., None] * white[1:]
     lab[..., 0] *= np.clip(WHITE / white[0], 1, MOST_BRIGHTENING)
     return lab
 
 
-def colour_name(pixels: Array) -> str:
+def _name(pixels: Array) -> str:
     """Returns the name of the colour that most of these pixels [N,3] of CIELAB have, or ""."""
     if not len(pixels):
         return ""

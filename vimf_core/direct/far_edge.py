@@ -43,7 +43,7 @@ def beyond_the_ground(scene: Scene, point: Array) -> bool:
     top = max(int(row), 0)
     for edge in range(max(int(row + PAST_THE_EDGE * grid.height), reach), foot):
         sharp = rows[edge - reach : edge], rows[edge : edge + reach]
-        lasting = rows[: edge][max(top - reach, 0) :], rows[edge : foot + 3 * reach]
+        lasting = rows[:edge][max(top - reach, 0) :], rows[edge : foot + 3 * reach]
         if all(_difference(*pair) > OTHER_COLOUR for pair in (sharp, lasting)):
             return True
     return False
@@ -54,7 +54,11 @@ def _row_colours(scene: Scene, size: tuple[int, int], column: float) -> Array:
     assert scene.photo is not None and scene.labels is not None
     step = max(scene.photo.shape[1] // (4 * size[0]), 1)
     small = cv2.resize(scene.photo[::step, ::step], size, interpolation=cv2.INTER_AREA)
-    colours = cv2.cvtColor(small.astype(np.float32) / 255, cv2.COLOR_RGB2Lab) * (LIGHTNESS_WEIGHT, 1, 1)
+    colours = cv2.cvtColor(small.astype(np.float32) / 255, cv2.COLOR_RGB2Lab) * (
+        LIGHTNESS_WEIGHT,
+        1,
+        1,
+    )
     apart = np.abs(np.arange(size[0]) + 0.5 - column)
     # In each row, the background pixels that are nearest to the column stand for it.
     order = np.argsort(apart + size[0] * (resampled(scene.labels, *size) > 0), axis=1)

@@ -11,8 +11,8 @@ MARGIN = 0.02
 """Of the photo's sides. Action nearer to its edge is not in frame."""
 CLEAR_PUSH, CLEAR_KNOCK = 1.5, 0.7
 """In its diameters: how far a pushed body should go, and how far its target."""
-CUT_OFF_PENALTY = 4
-"""The share of a toppled body that is in frame counts to this power, as any cut is noticed."""
+CUT_OFF_PENALTY = 6
+"""The share of a toppled body that is in frame also counts to this power, as any cut shows."""
 
 
 def grade(outcome: Outcome, rollout: Rollout) -> float:
@@ -38,7 +38,8 @@ def _in_frame(outcome: Outcome, course: Course) -> float:
         lying = points @ course.rollout.rotations[-1, intent.index].T + way[-1]
         # What the photo already cuts off cannot be asked to come into it.
         shown = max(inside(intent.body.placed(points), 0).mean(), 0.5)
-        return float(min(inside(lying, 0).mean() / shown, 1) ** CUT_OFF_PENALTY)
+        share = min(inside(lying, 0).mean() / shown, 1)
+        return float(share + share**CUT_OFF_PENALTY) / 2
     if hit:
         way = way[: course.step_at(hit.time) + 1]
     elif not intent.slides:

@@ -1,10 +1,8 @@
 """What to call each object in a sentence: its name, or else its colour and shape."""
 
 from ..scene.scene import Body, Scene
-from .colours import balanced_lab, colour_name
+from .colours import object_colours
 
-LONG_SIDE = 400
-"""Colours are read from about this many pixels across the photo."""
 ARTICLES = ("the ", "a ", "an ")
 
 
@@ -37,6 +35,4 @@ def _kind(body: Body) -> str:
 def _colours(scene: Scene) -> list[str]:
     if scene.photo is None or scene.labels is None or all(b.spec.name for b in scene.bodies):
         return [""] * len(scene.bodies)
-    step = 1 + max(scene.labels.shape) // LONG_SIDE
-    lab, labels = balanced_lab(scene.photo[::step, ::step]), scene.labels[::step, ::step]
-    return [colour_name(lab[labels == body.number]) for body in scene.bodies]
+    return object_colours(scene.photo, scene.labels, scene.numbers.tolist())
