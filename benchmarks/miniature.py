@@ -102,9 +102,9 @@ def videos(comfyui: Any, case: Case, number: int, more_levels: list[Any]) -> dic
         write_scene(getattr(case, scene), comfyui.base / "input" / f"{scene}{number}.vimf")
     inputs = comfyui.call("/object_info/VIMFGuide")["VIMFGuide"]["input"]["required"]
     shipped = {k: inputs[k][1]["default"] for k in ("start_level", "hold_level", "background")}
-    guided = "Guided, lifted"
+    guided, first_frame = "Guided, lifted", [f"{BOTH}, lifted condition", 2]
     methods = {
-        FREE: _sampled(FREE, ["none", 0], ["parts", 1], [f"{guided} guide", 1], number),
+        FREE: _sampled(FREE, ["none", 0], ["parts", 1], first_frame, number),
         guided: _guided(guided, "lifted", shipped, number),
     }
     for start, hold in (PUBLISHED_LEVELS, *more_levels):

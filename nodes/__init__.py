@@ -1,6 +1,7 @@
 """The ComfyUI nodes: thin wrappers around `vimf_core`, one file per stage."""
 
 from comfy_api.latest import ComfyExtension, io
+from server import PromptServer
 
 from . import (
     clip,
@@ -20,6 +21,7 @@ from . import (
     video,
     vlm,
 )
+from .upgrades import decode_in_one_piece
 
 STAGES = (
     example,
@@ -42,6 +44,9 @@ STAGES = (
 
 
 class VIMFExtension(ComfyExtension):
+    async def on_load(self) -> None:
+        PromptServer.instance.add_on_prompt_handler(decode_in_one_piece)
+
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [node for stage in STAGES for node in stage.NODES]
 

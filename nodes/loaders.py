@@ -50,7 +50,7 @@ class VIMFWanLoader(io.ComfyNode):
                     "weight_dtype",
                     options=list(_DTYPES),
                     advanced=True,
-                    tooltip="fp8 halves the memory that the weights take.",
+                    tooltip="fp8 halves the weights' memory. Apple silicon has no fp8.",
                 ),
             ],
             outputs=[io.Model.Output(tooltip="For VIMF Conditioning and the sampler.")],
@@ -143,20 +143,25 @@ def patch_weight(model: Any) -> torch.Tensor:
 
 
 def _demanding_streams(model: Any) -> Any:
-    """Core would give a trained model zeros in place of missing streams, and say nothing."""
+    """Core would give a trained model zeros for missing streams or a missing photo, in silence."""
 
-    def checked(sample: Any, *arguments: Any, **options: Any) -> Any:
+    def checked(sample: Any, noise: Any, latent: Any, *rest: Any, **options: Any) -> Any:
         guider = sample.class_obj
         given = (
             each.get("concat_latent_image") for group in guider.conds.values() for each in group
         )
-        missing = any(latent is None or latent.shape[1] != 2 * LATENT_CHANNELS for latent in given)
+        missing = any(each is None or each.shape[1] != 2 * LATENT_CHANNELS for each in given)
         if missing and patch_weight(guider.model_patcher)[:, LATENT_CHANNELS:].any():
             raise InputError(
                 "This model was trained on motion videos, and a prompt came without them; pass "
                 "both prompts through VIMF Conditioning."
             )
-        return sample(*arguments, **options)
+        if not missing and not latent.any():
+            raise InputError(
+                "The sampler's latent is empty, so the video would not start from the photo; "
+                "connect the latent from VIMF Conditioning."
+            )
+        return sample(noise, latent, *rest, **options)
 
     model.add_wrapper_with_key(WrappersMP.OUTER_SAMPLE, "vimf", checked)
     return model

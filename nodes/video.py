@@ -75,7 +75,7 @@ class VIMFConditioning(io.ComfyNode):
 
         def encode(frames: torch.Tensor) -> torch.Tensor:
             progress(next(shares))
-            return vae.encode(frames)
+            return vae.encode(frames).float()
 
         # Core normalises each group of 48 channels itself, so these stay as the VAE gives them.
         streams = stream_latents(encode, visible, emergent)

@@ -87,6 +87,10 @@ class Levels:
             )
         return phases
 
+    def outlast(self, sigmas: Sequence[float], phases: Sequence[Phase]) -> bool:
+        """Tells whether a sampler that goes on from these steps has guidance left to give."""
+        return phases[-1] is Phase.START or (phases[-1] is Phase.HOLD and sigmas[-1] > self.hold)
+
 
 def summary(sigmas: Sequence[float], phases: Sequence[Phase]) -> str:
     started, held = phases.count(Phase.START), phases.count(Phase.HOLD)

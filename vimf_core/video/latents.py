@@ -45,7 +45,8 @@ def stream_latents(
 
 def resized(picture: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
     """[1,h,w,C] -> [1,H,W,3], at the size of the video `like` [T,H,W,C]."""
-    channels = picture[..., :3].movedim(-1, 1)
+    # The CPU cannot antialias in half precision, which --fp16-intermediates gives.
+    channels = picture[..., :3].float().movedim(-1, 1)
     return (
         interpolate(channels, like.shape[1:3], mode="bicubic", antialias=True)
         .movedim(1, -1)

@@ -1,0 +1,65 @@
+"""Gives a guided model the photo, in the way that its architecture takes one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import comfy.latent_formats
+import comfy.model_base
+import torch
+from comfy_extras.nodes_wan import WanImageToVideo
+
+from ..vimf_core.common import InputError
+
+IMAGE_KEY = "concat_latent_image"
+PICTURE_KEYS = {IMAGE_KEY, "vace_frames", "reference_latents"}
+"""The keys under which core's conditioning nodes put pictures into a prompt."""
+MASK_CHANNELS = 4
+"""An image-to-video Wan takes the noisy latent, a mask of this many channels, and the image."""
+
+
+def pins_first_frame(model: Any) -> bool:
+    """Tells whether the model takes the photo as a clean first frame of its latent."""
+    return isinstance(model.get_model_object("latent_format"), comfy.latent_formats.Wan22)
+
+
+def _has_image_channels(model: Any) -> bool:
+    if not isinstance(model.model, comfy.model_base.WAN21):
+        return False
+    inputs = model.get_model_object("diffusion_model.patch_embedding").weight.shape[1]
+    latents = model.get_model_object("latent_format").latent_channels
+    return bool(inputs == 2 * latents + MASK_CHANNELS)
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """The first frame [1,H,W,3] of a video of `frames` frames, and the VAE that encodes it."""
+
+    image: torch.Tensor
+    frames: int
+    vae: Any
+
+    @cached_property
+    def _image_channels(self) -> dict[str, torch.Tensor]:
+        """What WanImageToVideo adds to a prompt. It costs as much as encoding the whole video."""
+        _, height, width, _ = self.image.shape
+        ((_, added),) = WanImageToVideo.execute(
+            [[None, {}]], [], self.vae, width, height, self.frames, 1, self.image
+        )[0]
+        return dict(added)
+
+    def add_to_prompts(self, guider: Any) -> None:
+        """Adds the photo to each prompt that lacks one. Core would put zeros in its place."""
+        model = guider.model_patcher
+        if _has_image_channels(model):
+            for prompts in guider.conds.values():
+                for prompt in prompts:
+                    prompt |= {} if IMAGE_KEY in prompt else self._image_channels
+        elif not pins_first_frame(model) and all(
+            PICTURE_KEYS.isdisjoint(prompt) for group in guider.conds.values() for prompt in group
+        ):
+            raise InputError(
+                "This model would sample without the photo; load Wan2.2 5B or an image-to-video "
+                "Wan, or pass the prompts through the model's own image node, such as "
+                "WanVaceToVideo, with the Clip node's first_frame."
+            )
