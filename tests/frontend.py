@@ -12,6 +12,9 @@ from playwright.sync_api import sync_playwright
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 WORKFLOWS = sorted(path.stem for path in (ROOT / "workflows").glob("*.json"))
 
+NEWER_INPUTS = {"MoGeInference": {"refine_steps": 3}}
+"""ComfyUI 0.37 requires these inputs. The tests' ComfyUI lacks their widgets, and ignores them."""
+
 
 @contextmanager
 def frontend(comfyui):
@@ -43,6 +46,14 @@ def api_form(page, path):
     return page.evaluate(script, json.loads(path.read_text("utf-8")))["output"]
 
 
+def api_twin(page, name):
+    """A shipped workflow in API format, for older and newer ComfyUI alike."""
+    twin = api_form(page, ROOT / "workflows" / f"{name}.json")
+    for node in twin.values():
+        node["inputs"] = node["inputs"] | NEWER_INPUTS.get(node["class_type"], {})
+    return twin
+
+
 if __name__ == "__main__":
     with (
         tempfile.TemporaryDirectory() as base,
@@ -50,7 +61,7 @@ if __name__ == "__main__":
         frontend(server) as opened,
     ):
         for name in WORKFLOWS:
-            twin = api_form(opened, ROOT / "workflows" / f"{name}.json")
+            twin = api_twin(opened, name)
             (ROOT / "workflows" / "api" / f"{name}.json").write_text(
                 json.dumps(twin, indent=2) + "\n"
             )

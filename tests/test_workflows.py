@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import torch
 from comfyui_server import PACK, ROOT, NodeFailed, find, inputs, node, up_to, without, workflow
-from frontend import CHROMIUM, WORKFLOWS, api_form, frontend
+from frontend import CHROMIUM, WORKFLOWS, api_form, api_twin, frontend
 from helpers import read_video, shared
 from PIL import Image
 
@@ -264,11 +264,11 @@ def page(comfyui):
 @pytest.mark.parametrize("name", WORKFLOWS)
 def test_the_frontend_turns_each_workflow_into_its_api_twin(page, name):
     path = ROOT / "workflows" / f"{name}.json"
-    assert api_form(page, path) == workflow(name)
+    assert api_twin(page, name) == workflow(name)
     assert page.evaluate(
         "app.graph.nodes.every(node => node.type in LiteGraph.registered_node_types)"
     )
-    assert len(json.loads(path.read_text())["groups"]) >= 4 and not page.errors
+    assert len(json.loads(path.read_text("utf-8"))["groups"]) >= 4 and not page.errors
 
 
 def test_a_workflow_of_release_0_1_still_runs(comfyui, page):

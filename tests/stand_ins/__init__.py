@@ -5,6 +5,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import comfy.ldm.wan.vae2_2 as vae2_2
+import comfy.model_management
 import comfy.ops
 import comfy.sd
 import folder_paths
@@ -18,6 +19,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 NODE_CLASS_MAPPINGS = {}
+DISTILLED_LORA = "lightx2v_I2V_14B_480p_cfg_step_distill_rank64_bf16.safetensors"
 
 
 def node(returns, **inputs):
@@ -93,6 +95,7 @@ def write_adapter(state, folder):
     loras = folder.with_name("loras")
     loras.mkdir(exist_ok=True)
     save_file(lora, loras / "style.safetensors")
+    save_file(lora, loras / DISTILLED_LORA)
     save_file(lora | first, loras / "adapter.safetensors")
     save_file(
         {key.replace("s.0", "s.7"): value for key, value in lora.items()} | first,
@@ -103,9 +106,10 @@ def write_adapter(state, folder):
 
 
 def write_other_wans(sizes, folder):
-    """Image-to-video and VACE on Wan2.1's latents, with their VAE, and Fun Control 5B."""
+    """Text-to-video, image-to-video and VACE on Wan2.1's latents, their VAE, and Fun Control 5B."""
     sizes = sizes | {"operations": comfy.ops.disable_weight_init}
     models = {
+        "wan_t2v": WanModel(**sizes | {"in_dim": 16, "out_dim": 16}),
         "wan_i2v": WanModel(**sizes | {"in_dim": 36, "out_dim": 16}),
         "wan_vace": VaceWanModel(
             **sizes | {"in_dim": 16, "out_dim": 16}, vace_layers=1, vace_in_dim=96
@@ -219,6 +223,12 @@ def SaveValue(value, run):
         **{k: np.asarray(v) for k, v in tensors.items()},
     )
     return ()
+
+
+@node(("IMAGE",), image="IMAGE")
+def AsIntermediate(image):
+    """In the precision in which core's nodes hand images on."""
+    return (image.to(comfy.model_management.intermediate_dtype()),)
 
 
 @node(("CONDITIONING",), conditioning="CONDITIONING")
