@@ -23,6 +23,11 @@ def pins_first_frame(model: Any) -> bool:
     return isinstance(model.get_model_object("latent_format"), comfy.latent_formats.Wan22)
 
 
+def is_pinned(mask: torch.Tensor | None) -> bool:
+    """Tells whether a sampler's noise mask [B,C,t,h,w] keeps the latent's whole first frame."""
+    return mask is not None and not mask[:, :, 0].any()
+
+
 def _has_image_channels(model: Any) -> bool:
     if not isinstance(model.model, comfy.model_base.WAN21):
         return False
@@ -48,14 +53,13 @@ class Photo:
         )[0]
         return dict(added)
 
-    def add_to_prompts(self, guider: Any) -> None:
+    def add_to_prompts(self, guider: Any, mask: torch.Tensor | None) -> None:
         """Adds the photo to each prompt that lacks one. Core would put zeros in its place."""
-        model = guider.model_patcher
-        if _has_image_channels(model):
+        if _has_image_channels(guider.model_patcher):
             for prompts in guider.conds.values():
                 for prompt in prompts:
                     prompt |= {} if IMAGE_KEY in prompt else self._image_channels
-        elif not pins_first_frame(model) and all(
+        elif not is_pinned(mask) and all(
             PICTURE_KEYS.isdisjoint(prompt) for group in guider.conds.values() for prompt in group
         ):
             raise InputError(

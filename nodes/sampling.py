@@ -12,7 +12,7 @@ from server import PromptServer
 
 from ..vimf_core.common import InputError
 from ..vimf_core.video.guidance import Levels, Phase, summary
-from .photo import Photo, pins_first_frame
+from .photo import Photo, is_pinned, pins_first_frame
 from .wiring import Graph, Link, running_graph
 
 WRAPPER_KEY = "vimf_guide"
@@ -108,7 +108,7 @@ class Guide:
         latent = (
             latent.to(draft, copy=True) if latent.any() else scale.process_out(latent.to(draft))
         )
-        if pins_first_frame(model) and (mask is None or mask[:, :, 0].any()):
+        if pins_first_frame(model) and not is_pinned(mask):
             mask = torch.ones_like(latent) if mask is None else mask.clone()
             mask[:, :, 0], latent[:, :, 0] = 0, draft[:, :, 0]
         if before and mask is not None:
@@ -120,7 +120,7 @@ class Guide:
             if schedule[0] < self.levels.start:
                 _check_holds_no_other_video(scale.process_in(latent), scale.process_in(start))
             latent = start.expand_as(latent)
-        self.photo.add_to_prompts(guider)
+        self.photo.add_to_prompts(guider, mask)
         self._steer(guider, scale.process_in(draft), schedule, phases)
 
         result = sample(noise, latent, sampler, sigmas, mask, *rest, **options)

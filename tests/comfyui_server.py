@@ -91,17 +91,17 @@ def copy_shipped(folder):
     return shutil.copytree(ROOT, folder, ignore=ignored)
 
 
-def running_comfyui(base, environment=None):
+def running_comfyui(base, environment=None, flags=()):
     """With the pack as it ships, and the stand-ins."""
     pack = copy_shipped(base / "custom_nodes" / PACK)
     unneeded = shutil.ignore_patterns("__pycache__")
     for folder in (ROOT / "tests").glob("*stand_ins"):
         shutil.copytree(folder, pack.with_name(folder.name), ignore=unneeded)
-    return started(base, environment)
+    return started(base, environment, flags=flags)
 
 
 @contextmanager
-def started(base, environment=None, python=sys.executable):
+def started(base, environment=None, python=sys.executable, flags=()):
     """With whatever `base` holds in custom_nodes/."""
     for name in ("input", "output", "models/diffusion_models"):
         (base / name).mkdir(parents=True)
@@ -110,7 +110,7 @@ def started(base, environment=None, python=sys.executable):
         port = free.getsockname()[1]
     command = [python, "main.py", "--cpu", "--listen", "127.0.0.1", "--port", str(port)]
     command += ["--disable-api-nodes", "--base-directory", str(base)]
-    command += ["--database-url", "sqlite:///:memory:"]
+    command += ["--database-url", "sqlite:///:memory:", *flags]
     own = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHONPATH", "VIMF_"))}
     server, log = ComfyUI(base, port), base / "server.log"
     with log.open("w") as output:
