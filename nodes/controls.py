@@ -47,8 +47,9 @@ def _schema(
 
 
 def _fitted(clip: Clip, model: VideoModel, width: int, height: int, length: int) -> Clip:
+    clip = model.fit(clip, width, height, length)
     clip.check_met()
-    return model.fit(clip, width, height, length)
+    return clip
 
 
 def _start(clip: Clip) -> tuple[torch.Tensor, int, int, int, float]:

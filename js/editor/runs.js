@@ -13,6 +13,8 @@ const MOST_CHARACTERS = 200_000;
  * rollout, and then its clip, add `paths` and, for every push, its `verdicts`.
  */
 let runs = restore();
+/** The job and the rollout node of the latest clip. */
+let clipped;
 
 function restore() {
   try {
@@ -55,8 +57,10 @@ async function record({ node, output, prompt_id }) {
       earlier: output.earlier[0],
     });
   } else if (["PGDSRollout", "VIMFClip"].includes(graph[node]?.class_type)) {
-    // A clip runs after its rollout, so what it shows replaces what was simulated.
+    // What a clip shows outranks what was simulated, in whichever order the two arrive.
     const rollout = graph[node].inputs.rollout?.[0] ?? node;
+    if (rollout !== node) clipped = `${prompt_id} ${rollout}`;
+    else if (clipped === `${prompt_id} ${rollout}`) return;
     const verdicts = JSON.parse(output.report[0]).pushes.map(({ met, why }) => ({ met, why }));
     for (let id = rollout; (id = graph[id]?.inputs.pushes?.[0]); ) {
       if (graph[id]?.class_type !== NODE) continue;

@@ -136,8 +136,9 @@ class Outcome:
     def _arrives(self, course: Course) -> bool:
         """What slides or enters must also stop, unless its next push takes over on the spot."""
         stops = self.intent.slides or self.intent.entrance
-        if stops and self.intent.leaves_photo and self.intent.grounded and course.open_ended:
-            return course.exit is not None and faults.under_way(course)
+        has_left = self.intent.leaves_photo and self.intent.grounded and course.exit is not None
+        if stops and has_left and course.open_ended and faults.under_way(course):
+            return True
         if stops and not (course.stop or course.cut_short):
             return False
         return bool(length(course.off_spot) <= self.tolerance)
