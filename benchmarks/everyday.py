@@ -18,7 +18,8 @@ from PIL import Image
 from scipy import ndimage
 
 from vimf_core.direct.direct import direct
-from vimf_core.lift.depth import Geometry, read_depth
+from vimf_core.lift.depth import Geometry
+from vimf_core.lift.depth_files import read_depth
 from vimf_core.lift.lift import Extras, lift
 from vimf_core.lift.masks import read_mask
 from vimf_core.scene.files import open_picture, photo_lens, photo_pixels

@@ -36,7 +36,7 @@ from vimf_core.direct.nouns import movable_nouns
 from vimf_core.direct.report import shot_report
 from vimf_core.direct.shot import filmed
 from vimf_core.direct.vlm import plan_from_prompt
-from vimf_core.lift.depth import read_depth
+from vimf_core.lift.depth_files import read_depth
 from vimf_core.lift.masks import label_masks, read_mask
 from vimf_core.lift.shot import scene_of
 from vimf_core.motion.draft import draft_frames

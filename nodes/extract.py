@@ -1,16 +1,17 @@
 """Motion from a real clip."""
 
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from comfy_api.latest import Input, io
+from comfy_api.latest import Input, Types, io
 
 from ..vimf_core.common import Array, InputError, Progress
 from ..vimf_core.motion.controls import WAN_5B, WAN_14B, thinned_for_wan_move
 from ..vimf_core.motion.extract.depth import depth_of_brightness, lined_up
-from ..vimf_core.motion.extract.footage import SMALLEST_SIDE, Framing, read_footage
+from ..vimf_core.motion.extract.footage import SMALLEST_SIDE, Framing, read_footage, stored_size
 from ..vimf_core.motion.frames import as_floats
 from ..vimf_core.motion.markers import marker_frames
 from ..vimf_core.scene.spec import MAX_FRAMES
@@ -29,6 +30,8 @@ from .sockets import (
 )
 
 _MODELS = {"Wan-Move": WAN_14B, "Wan2.2 5B": WAN_5B}
+LOSSLESS_TO_THE_EYE = 10
+"""H.264's constant rate factor for a video that core has to encode again."""
 
 
 class VIMFReferenceClip(io.ComfyNode):
@@ -56,15 +59,25 @@ class VIMFReferenceClip(io.ComfyNode):
     def execute(
         cls, video: Input.Video, model: str, width: int, height: int, length: int
     ) -> io.NodeOutput:
-        (start, seconds), source = video.get_active_trim_window(), video.get_stream_source()
-        footage = read_footage(
-            Path(source) if isinstance(source, str) else source,
-            Framing(width, height, length, _MODELS[model].fps, start, _MODELS[model], enlarge=True),
-            progress_bar(),
-            seconds or np.inf,
-        )
+        wan = _MODELS[model]
+        source, start, seconds = _stored(video, ((length or wan.most_frames) + 1) / wan.fps)
+        framing = Framing(width, height, length, wan.fps, start, wan, enlarge=True)
+        footage = read_footage(source, framing, progress_bar(), seconds)
         frames = to_batch(footage.frames, footage.frames.shape, 255)
         return io.NodeOutput(frames, frames[:1], *footage.size, len(frames), float(footage.fps))
+
+
+def _stored(video: Input.Video, most_seconds: float) -> tuple[Path | BytesIO, float, float]:
+    """Returns a file that shows the video, and the start and the length of it there, in seconds."""
+    (start, seconds), given = video.get_active_trim_window(), video.get_stream_source()
+    source, seconds = Path(given) if isinstance(given, str) else given, seconds or np.inf
+    if stored_size(source) == tuple(video.get_dimensions()):
+        return source, start, seconds
+    # Newer core keeps a crop beside the file and tells only its size, so core must apply it.
+    part = video.as_trimmed(0, min(seconds, most_seconds), strict_duration=False) or video
+    cropped = BytesIO()
+    part.save_to(cropped, Types.VideoContainer.MP4, crf=LOSSLESS_TO_THE_EYE)
+    return cropped, 0, np.inf
 
 
 class VIMFExtract(io.ComfyNode):

@@ -8,7 +8,8 @@ from comfy_api.latest import io, ui
 
 from ..vimf_core.common import InputError
 from ..vimf_core.lift.check_picture import check_picture
-from ..vimf_core.lift.depth import Geometry, relative_depth
+from ..vimf_core.lift.depth import Geometry, Unit
+from ..vimf_core.lift.depth_files import image_depth
 from ..vimf_core.lift.lift import Extras, lift, object_number
 from ..vimf_core.scene.spec import (
     GroundSpec,
@@ -62,7 +63,7 @@ class Lift3D(io.ComfyNode):
                     optional=True,
                     tooltip="From MoGe, from Depth Anything 3, or a grey depth picture. It gives "
                     "the ground, the table's edges and the things around. MoGe also gives the "
-                    "lens and the size.",
+                    "lens. MoGe-2 and 16-bit millimetres give the size.",
                 ),
                 io.Float.Input(
                     "fov_deg",
@@ -260,7 +261,7 @@ def _geometry(given: dict[str, Any] | torch.Tensor) -> Geometry:
         raise InputError("The geometry must hold one depth map; run the model on this photo alone.")
     depth = depths[0].float().cpu().numpy()
     if isinstance(given, torch.Tensor):
-        return relative_depth(np.atleast_3d(depth), "The geometry")
+        return image_depth(depth, "The geometry")
     if "mask" in given:
         depth = np.where(given["mask"][0].cpu().numpy(), depth, np.nan)
     if "sky" in given:
@@ -268,10 +269,12 @@ def _geometry(given: dict[str, Any] | torch.Tensor) -> Geometry:
     if "mode" in given:
         # Only one of its models is metric, and nothing in the dict says which one ran.
         return Geometry(depth, unit="unknown")
+    # MoGe-1 and a panorama have no scale, and only the lack of normals marks them.
+    unit: Unit = "metres" if "normal" in given else "unknown"
     if "intrinsics" not in given:
-        return Geometry(depth)
+        return Geometry(depth, unit=unit)
     (fx, _, cx), (_, fy, cy), _ = given["intrinsics"][0].tolist()
-    return Geometry(depth, (fx, fy, cx, cy))
+    return Geometry(depth, (fx, fy, cx, cy), unit)
 
 
 NODES: list[type[io.ComfyNode]] = [Lift3D]

@@ -7,6 +7,7 @@ import json
 import socket
 import threading
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from PIL import Image
 
 from vimf_core.common import InputError, no_progress
 from vimf_core.direct import endpoint
-from vimf_core.direct.asking import Question
+from vimf_core.direct.asking import Question, answered, json_with
 from vimf_core.direct.endpoint import Endpoint
 
 QUESTION = Question("Rules.", np.zeros((20, 30, 3), np.uint8), "What?", {"type": "object"}, 9)
@@ -124,3 +125,22 @@ def test_a_bad_setting_is_named(server, monkeypatch, name, value):
     monkeypatch.setenv(f"VIMF_VLM_{name}", value)
     with pytest.raises(InputError, match=f"VIMF_VLM_{name}"):
         Endpoint.from_environment()
+
+
+def chat(finish_reason="stop", **message):
+    return 200, json.dumps({"choices": [{"message": message, "finish_reason": finish_reason}]})
+
+
+@pytest.mark.parametrize("key", ["reasoning", "reasoning_content"])
+@pytest.mark.parametrize("content", [{}, {"content": None}, {"content": ""}, {"content": "\n\n"}])
+def test_an_answer_among_the_thoughts_is_used(server, vlm, key, content):
+    thoughts = 'Perhaps {"a": 1}. No, {"a": 2}</think>'
+    vlm.replies.append(chat(**{"reasoning_content": None, key: thoughts}, **content))
+    assert answered(server, QUESTION, partial(json_with, "a"), "", no_progress) == {"a": 2}
+
+
+def test_thoughts_count_neither_beside_an_answer_nor_when_cut_off(server, vlm):
+    vlm.replies += [chat(content="This.", reasoning="That."), chat("length", reasoning='{"a": 1}')]
+    assert server.ask(QUESTION, no_progress) == "This."
+    with pytest.raises(InputError, match="ran out of tokens"):
+        server.ask(QUESTION, no_progress)

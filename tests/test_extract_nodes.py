@@ -123,3 +123,18 @@ def test_cancel_stops_the_tracking(comfyui):
     graph["save"] = node("SaveValue", value=["motion", 2], run="cancelled")
     stopped = cancelled_in(comfyui, graph, lambda: comfyui.call("/queue")["queue_running"], 1.5)
     assert stopped == "VIMFExtract"
+
+
+def test_a_crop_that_core_keeps_apart_is_applied_with_the_trim(comfyui, reference):
+    size = {"model": "Wan2.2 5B", "length": 0, "width": 64, "height": 0}
+    graph = reference | {
+        "trim": node(
+            "Video Slice", video=["video", 0], start_time=0.25, duration=0.25, strict_duration=False
+        ),
+        "crop": node("LazyCrop", video=["trim", 0], box="8 24 64 64"),
+        "clip": node("VIMFReferenceClip", video=["crop", 0], **size),
+        "whole": node("VIMFReferenceClip", video=["trim", 0], **size | {"width": 96}),
+    }
+    cropped, whole = comfyui.values(graph, a=["clip", 0], b=["whole", 0])
+    assert cropped.shape == (5, 64, 64, 3)
+    assert np.abs((cropped - whole[:, 24:88, 8:72]) @ (0.3, 0.6, 0.1)).mean() < 0.015

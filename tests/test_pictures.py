@@ -10,7 +10,7 @@ from PIL import Image, ImageFilter
 
 from vimf_core.cli import main
 from vimf_core.common import InputError
-from vimf_core.lift.depth import read_depth
+from vimf_core.lift.depth_files import read_depth
 from vimf_core.lift.masks import read_mask
 from vimf_core.scene.saved import read_scene
 

@@ -31,6 +31,8 @@ PAUSES = (1.0, 4.0)
 LONGEST_PAUSE = 60
 MOST_BYTES = 1 << 20
 TICK_SECONDS = 0.1
+REASONING_KEYS = ("reasoning_content", "reasoning")
+"""Where servers put what a model thought. They leave its answer there too if it has no end mark."""
 
 
 class _Reply(NamedTuple):
@@ -153,12 +155,16 @@ class Endpoint:
                 f"The VLM declined ({self._excerpt(str(refusal or 'content filter'))}); reword the "
                 "prompt, or choose another model."
             )
-        if not content and choice.get("finish_reason") == "length":
+        if str(content or "").strip():
+            return str(content)
+        # Thoughts that were cut off hold first drafts at best.
+        if choice.get("finish_reason") == "length":
             raise InputError(
                 "The VLM ran out of tokens before it answered; give its server a longer context, "
                 "or choose a model that thinks less."
             )
-        return str(content or "")
+        thoughts = (str(choice["message"].get(key) or "").strip() for key in REASONING_KEYS)
+        return next(filter(None, thoughts), "").removesuffix("</think>")
 
     def _failure(self, reply: _Reply) -> InputError:
         if reply.status == 401:

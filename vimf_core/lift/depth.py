@@ -1,19 +1,22 @@
-"""Depth as people have it, and the points that it gives."""
+"""Measured or estimated depth, and the points that it gives."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from scipy import ndimage
 
-from ..common import Array, InputError
+from ..common import Array
 from ..scene.camera import Camera, fitted_size, pixel_centres, resampled
-from ..scene.files import open_picture
 from .masks import check_aspect
 
 LONG_SIDE = 1024
 """Larger depth is reduced to this."""
+WHITE = 65535
+"""The highest level of a 16-bit picture."""
+MILLIMETRE = 1e-3
+
+Unit = Literal["metres", "unknown", "relative", "integers", "floats", "shades"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,30 +27,14 @@ class Geometry:
         depth: [h,w] along the viewing direction; 0, inf or NaN where unknown.
         intrinsics: fx, fy, cx, cy as shares of the picture's width and height, if known.
         unit: "metres"; "unknown", for depth times some factor; or "relative", for a picture whose
-            brightness follows depth or its inverse, either way round.
+            brightness follows depth or its inverse, either way round. The lift decides among these
+            for a file that names no unit: "integers" are its values times `MILLIMETRE`, "floats"
+            are its values, and "shades" are a picture's floats that lie between black and white.
     """
 
     depth: Array
     intrinsics: tuple[float, float, float, float] | None = None
-    unit: Literal["metres", "unknown", "relative"] = "metres"
-
-
-def read_depth(path: Path) -> Geometry:
-    """A 16-bit picture is in millimetres, and any other is relative."""
-    picture = open_picture(path)
-    if picture.mode.startswith("I"):
-        return Geometry(np.asarray(picture) / np.float32(1000))
-    if picture.mode == "F":
-        return Geometry(np.asarray(picture), unit="relative")
-    return relative_depth(np.asarray(picture.convert("RGB")) / np.float32(255), str(path))
-
-
-def relative_depth(picture: Array, name: str) -> Geometry:
-    """From a grey picture [h,w,C] of floats."""
-    colours = resampled(picture, *fitted_size(picture.shape[1], len(picture), 256))[..., :3]
-    if np.ptp(colours, axis=2).mean() > 0.02 * np.abs(colours).max():
-        raise InputError(f"{name} is in colour; give the depth as a grey picture.")
-    return Geometry(picture[..., 0], unit="relative")
+    unit: Unit = "metres"
 
 
 @dataclass(frozen=True, eq=False)

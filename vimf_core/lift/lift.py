@@ -21,6 +21,7 @@ from .camera.lenses import possible_lenses
 from .camera.silhouettes import Silhouettes
 from .camera.viewpoint import Viewpoint
 from .depth import DepthMap, Geometry
+from .depth_units import settled
 from .doubts import camera_doubts, layout_doubts
 from .floor import VOID, bounded
 from .front import behind_front, soft_front
@@ -163,10 +164,11 @@ class _Lift:
         self.unit, self.depth = "unknown", None
         if geometry is not None:
             ignored = [number for number, spec in specs.items() if spec.ignore_depth]
-            self.depth = DepthMap.of(geometry, labels, front).without(ignored)
-            # Nothing marks a 16-bit picture as relative, but depth never rises toward the eye.
-            unmarked = geometry.intrinsics is None and self.depth.near_is_high
-            self.unit = "relative" if unmarked else geometry.unit
+            depth = DepthMap.of(geometry, labels, front).without(ignored)
+            reading = settled(geometry, depth, self._ground_pixels(depth), bool(settings.size_m))
+            self.depth, self.unit = reading.depth, reading.unit
+            self.notes += reading.notes
+            self.doubts += reading.doubts
         elif extras.ground_mask is not None:
             raise InputError("A ground mask needs depth; add some, or give the camera's pitch.")
         self.outlines = outlines(labels, None if self.unit == "relative" else self.depth, front)

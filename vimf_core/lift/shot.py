@@ -13,10 +13,11 @@ from ..scene.saved import read_scene
 from ..scene.scene import Body, Scene, Surroundings
 from ..scene.shape import PRIMITIVES, from_mesh, primitive
 from ..scene.spec import BodySpec, Shot, suggest
-from .depth import read_depth
+from .depth_files import read_depth
 from .floor import bounded
 from .lift import Extras, lift, object_number
 from .masks import read_mask
+from .mesh_axes import fitted_mesh
 from .overlap import check_apart
 
 
@@ -26,14 +27,16 @@ def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scen
         return read_scene(shot_path(folder, shot.scene))
     if not (shot.image and shot.masks):
         numbered = cancellable(enumerate(shot.bodies, 1), progress)
-        bodies = tuple(_body(number, spec, folder) for number, spec in numbered)
+        made = [_body(number, spec, folder) for number, spec in numbered]
+        bodies = tuple(body for body, _ in made)
+        notes = tuple(note for _, own in made for note in own)
         if shot.ground.none:
             bodies = tuple(
                 replace(b, resting=not (b.velocity.any() or b.spin.any())) for b in bodies
             )
         camera = _camera(shot, bodies)
         around = bounded(Surroundings(), shot.ground, camera, bodies)
-        scene = Scene(camera, bodies, shot.ground, surroundings=around)
+        scene = Scene(camera, bodies, shot.ground, surroundings=around, notes=notes)
         check_apart(scene)
         return scene
     picture = open_picture(shot_path(folder, shot.image))
@@ -45,7 +48,7 @@ def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scen
         else (read_mask(shot_path(folder, name)) for name in shot.masks)
     )
     progress(0)
-    geometry = read_depth(shot_path(folder, shot.depth)) if shot.depth else None
+    geometry = read_depth(shot_path(folder, shot.depth), shot.depth_unit) if shot.depth else None
     meshes = {
         object_number(key) or 0: read_mesh(shot_path(folder, spec.mesh_file))
         for key, spec in cancellable(shot.objects.items(), progress)
@@ -85,13 +88,17 @@ def shot_path(folder: Path, name: str) -> Path:
     return folder / name
 
 
-def _body(number: int, spec: BodySpec, folder: Path) -> Body:
+def _body(number: int, spec: BodySpec, folder: Path) -> tuple[Body, list[str]]:
+    """Returns the body, and notes on what was assumed for it."""
     size, word = np.array(spec.size), spec.shape.strip().lower()
+    notes: list[str] = []
     if word in PRIMITIVES:
+        if spec.up == "z":
+            raise InputError(f"Body {number}: 'up' is for meshes; turn a {word} by 'quaternion'.")
         shape = primitive(word, size)
     elif Path(word).suffix:
-        mesh = read_mesh(shot_path(folder, spec.shape))
-        shape = from_mesh(mesh.apply_scale(size / mesh.extents))[0]
+        mesh, notes = fitted_mesh(read_mesh(shot_path(folder, spec.shape)), spec, number)
+        shape = from_mesh(mesh)[0]
     else:
         cure = suggest(word, [*PRIMITIVES, "a mesh file"])
         raise InputError(f"Body {number} has the unknown shape {spec.shape!r}; {cure}")
@@ -101,7 +108,7 @@ def _body(number: int, spec: BodySpec, folder: Path) -> Body:
     )
     body = Body(number, shape, position, rotation, spec, velocity, spin)
     body.check_inertia()
-    return body
+    return body, notes
 
 
 def _camera(shot: Shot, bodies: tuple[Body, ...]) -> Camera:

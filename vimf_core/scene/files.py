@@ -5,22 +5,26 @@ from __future__ import annotations
 import errno
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from ..common import Array, InputError
 from .checking import MAX_TEXT, checked, parse_json
-from .late import trimesh
+from .late import cv2, trimesh
 from .spec import MAX_FACES, MAX_PIXELS, Shot
 
 MESH_FILES = (".ply", ".obj", ".stl", ".glb")
 FRAME_MM = (25.0, 35.3)
 """The sides to which an equivalent focal length refers: between those of 4:3 and of 3:2."""
 FOCAL_RANGE_MM = (10, 1200)
+DEEP_FORMATS = ("PNG", "TIFF", "PPM")
+"""These may hold several channels of 16 bits, of which Pillow keeps only the upper 8."""
+PROFILE_MODES = {"RGB": "RGB", "GRAY": "L", "CMYK": "CMYK"}
+"""Pillow's mode for each colour space of an ICC profile."""
 
 
 @contextmanager
@@ -95,23 +99,51 @@ def _spans_a_solid(vertices: Array, faces: Array) -> bool:
 
 def open_picture(path: Path) -> Image.Image:
     """A picture the right way up."""
+    with _opened(path, "save it as PNG or JPEG") as picture:
+        return ImageOps.exif_transpose(picture)
+
+
+def read_levels(path: Path) -> Array:
+    """Returns a picture's stored values the right way up, in their own type and precision.
+
+    They are [H,W], or [H,W,4] with alpha last. No colour profile is applied.
+    """
+    with _opened(path, "save it as a 16-bit PNG, or as .npy") as picture:
+        deep = picture.format in DEEP_FORMATS and picture.mode in ("RGB", "RGBA")
+        upright = ImageOps.exif_transpose(picture)
+        if upright.mode.startswith(("I", "F")):
+            return np.asarray(upright)
+        levels = np.asarray(upright.convert("RGBA"))
+        if not deep:
+            return levels
+        data = np.fromfile(path, np.uint8)
+        colours = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+        if colours is None:
+            raise ValueError("its samples are stored in an unusual way")
+        return np.dstack([colours[..., ::-1], levels[..., 3]])
+
+
+@contextmanager
+def _opened(path: Path, cure: str) -> Iterator[Image.Image]:
     # Pillow would hand PostScript, under any file name, to Ghostscript to run.
     formats = [kind for kind in Image.registered_extensions().values() if kind in Image.OPEN]
     try:
         with Image.open(path, formats=[kind for kind in formats if kind != "EPS"]) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise Image.DecompressionBombError(f"it is over {MAX_PIXELS // 10**6} megapixels")
-            return ImageOps.exif_transpose(picture)
+            yield picture
     except FileNotFoundError:
         raise InputError(f"There is no file {path}; paths are relative to the shot.") from None
     except Image.DecompressionBombError as error:
         raise InputError(f"Cannot read {path} ({error}); make it smaller.") from None
+    except InputError:
+        raise
     except Exception as error:  # Pillow's decoders raise anything on a damaged file.
-        raise InputError(f"Cannot read {path} ({error}); save it as PNG or JPEG.") from None
+        raise InputError(f"Cannot read {path} ({error}); {cure}.") from None
 
 
 def read_photo(path: Path) -> Array:
-    """[H,W,3] uint8."""
+    """[H,W,3] uint8 in sRGB."""
     return photo_pixels(open_picture(path))
 
 
@@ -132,9 +164,22 @@ def photo_lens(picture: Image.Image) -> tuple[float, float, float, float] | None
 
 
 def photo_pixels(picture: Image.Image) -> Array:
-    """[H,W,3] uint8."""
+    """[H,W,3] uint8 in sRGB, through the picture's colour profile if it has one."""
+    profile = picture.info.get("icc_profile")
     if picture.mode.startswith("I"):
         picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
     elif picture.mode == "F":
-        picture = picture.point(lambda level: 255 * level + 0.5)
-    return np.asarray(picture.convert("RGB"))
+        picture = picture.point(lambda level: 255 * level + 0.5).convert("L")
+    return np.asarray((_in_srgb(picture, profile) if profile else picture).convert("RGB"))
+
+
+def _in_srgb(picture: Image.Image, icc: bytes) -> Image.Image:
+    """As in a viewer, a profile counts for nothing if it is damaged or for other channels."""
+    with suppress(OSError, ValueError, TypeError, ImageCms.PyCMSError):
+        profile = ImageCms.ImageCmsProfile(BytesIO(icc))
+        mode = PROFILE_MODES.get(profile.profile.xcolor_space.strip())
+        own = {"L": ("L", "RGB"), "CMYK": ("CMYK",)}.get(picture.mode.removesuffix("A"), ("RGB",))
+        if mode in own:
+            srgb = ImageCms.createProfile("sRGB")
+            return ImageCms.buildTransform(profile, srgb, mode, "RGB").apply(picture.convert(mode))
+    return picture

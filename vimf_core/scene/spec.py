@@ -68,6 +68,7 @@ Place = Annotated[tuple[Metres, ...], AfterValidator(_spot_or_point)]
 """A spot [x, y] in shares of the photo, or among `bodies` a world point [x, y, z]."""
 Action = Literal["push", "topple", "drop", "throw", "spin"]
 Direction = Literal["left", "right", "forward", "back"]
+DepthUnit = Literal["mm", "m", "relative"]
 OBJECT_SHAPES = ("box", "sphere", "cylinder", "egg", "bottle", "cup", "bowl", "blob")
 
 
@@ -157,6 +158,7 @@ class BodySpec(PhysicalSpec):
     quaternion: tuple[float, float, float, float] = (0, 0, 0, 1)
     velocity: tuple[Speed, Speed, Speed] = (0, 0, 0)
     spin: tuple[Spin, Spin, Spin] = (0, 0, 0)
+    up: Annotated[Literal["y", "z"], Word] | None = None
 
     @field_validator("quaternion")
     @classmethod
@@ -285,6 +287,7 @@ class Shot(LiftSpec, TakeSpec):
     image: str | None = None
     masks: str | tuple[str, ...] | None = None
     depth: str | None = None
+    depth_unit: Annotated[DepthUnit, Word] | None = None
     front: str | None = None
     scene: str | None = None
     plate: str | None = None
@@ -295,6 +298,8 @@ class Shot(LiftSpec, TakeSpec):
     @model_validator(mode="after")
     def _one_source(self) -> "Shot":
         lifting = ("image", "masks", "depth", "front", "size_m", "objects", "pick", "drop")
+        if self.depth_unit and not self.depth:
+            raise ValueError("'depth_unit' needs a 'depth' file; give one, or remove it")
         if self.scene:
             for key in (*lifting, "bodies", "ground"):
                 if getattr(self, key) != type(self).model_fields[key].default:

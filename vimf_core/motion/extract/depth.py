@@ -1,18 +1,17 @@
 """Reads a clip's depth from a file, and lines it up with the frames that were taken."""
 
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from ...common import Array, InputError
+from ...lift.depth_files import grey_channel
+from ...scene.arrays import DEPTH_NAMES, read_arrays
 from ...scene.camera import fitted_size
-from ...scene.files import open_picture
-from .footage import SUFFIXES, Footage, decoded, opened, upright
+from ...scene.files import read_levels
+from .footage import SUFFIXES, Decoded, Footage, decoded, opened, upright
 
 LONG_SIDE = 960
 MOST_BYTES = 8 * 2**30
@@ -35,7 +34,7 @@ def _maps(path: Path, footage: Footage) -> Iterable[Array]:
         files = sorted(path.glob("[!.]*.png"), key=lambda file: (len(file.name), file.name))
         check_count(len(files), footage, path)
         return (_from_picture(files[number]) for number in footage.sources)
-    stack = read_arrays(path, ("depth", "depths"))
+    stack = read_arrays(path, DEPTH_NAMES, MOST_BYTES)
     depth = next(iter(stack.values()), np.zeros(0))
     if depth.ndim != 3:
         raise InputError(f"{path} has no depth; save an array [frames, height, width] named depth.")
@@ -84,46 +83,9 @@ def check_count(count: int, footage: Footage, path: Path) -> None:
         )
 
 
-def read_arrays(path: Path, names: tuple[str, ...]) -> dict[str, Array]:
-    """Those of the named arrays that an .npz has, or an .npy's own. It never unpickles."""
-    with _reading(path):
-        stored = np.load(path, "r", allow_pickle=False)
-        if isinstance(stored, np.ndarray):
-            arrays = {names[0]: stored}
-        else:
-            with stored:
-                found = [name for name in names if name in stored]
-                if any(stored.zip.getinfo(f"{name}.npy").file_size > MOST_BYTES for name in found):
-                    raise ValueError(f"an array is over {MOST_BYTES >> 30} GB")
-                arrays = {name: stored[name] for name in found}
-        if any(array.dtype.kind not in "buif" for array in arrays.values()):
-            raise ValueError("it does not hold numbers")
-    return arrays
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (
-        OSError,
-        ValueError,
-        EOFError,
-        KeyError,
-        MemoryError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
-        # NumPy's own message goes on to advise unpickling.
-        cause = str(error).split(". ")[0]
-        raise InputError(f"Cannot read {path} ({cause}); give a NumPy file of numbers.") from None
-
-
 def _from_picture(path: Path) -> Array:
-    picture = open_picture(path)
-    if picture.mode.startswith("I"):
-        return np.asarray(picture)
-    return depth_of_brightness(np.asarray(picture.convert("L")) / np.float32(255))
+    levels = grey_channel(read_levels(path), str(path))
+    return depth_of_brightness(levels / np.float32(255)) if levels.dtype == np.uint8 else levels
 
 
 def depth_of_brightness(brightness: Array) -> Array:
@@ -135,9 +97,11 @@ def _from_video(path: Path, footage: Footage) -> Iterator[Array]:
     number = -1
     with opened(path) as stream:
         check_count(stream.frames or footage.sources[-1] + 1, footage, path)
-        for number, frame in zip(range(footage.sources[-1] + 1), decoded(stream), strict=False):
+        for number, (frame, _) in zip(
+            range(footage.sources[-1] + 1), decoded(stream), strict=False
+        ):
             if repeats := int((footage.sources == number).sum()):
-                picture = upright(frame)
+                picture = upright(Decoded(frame))  # Levels of depth are never tone-mapped.
                 if np.ptp(picture[::8, ::8], axis=2).mean() > 8:
                     raise InputError(f"{path} is in colour; give the depth as a grey video.")
                 yield from [depth_of_brightness(picture[..., 1] / np.float32(255))] * repeats

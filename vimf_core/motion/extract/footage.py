@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from io import BytesIO
 from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -15,6 +15,7 @@ from PIL import Image
 from ...common import Array, InputError, Progress
 from ...scene.spec import MAX_FRAMES, MAX_SIDE, MAX_VIDEO_PIXELS
 from ..controls import WAN_5B, VideoModel
+from .hdr import HDR_TRANSFERS, tone_mapped
 
 SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".3gp", ".mpg", ".ogv", ".gif")
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,ogg,gif"
@@ -109,14 +110,33 @@ def opened(source: Path | BytesIO) -> Iterator[av.VideoStream]:
         ) from None
 
 
-def decoded(stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+class Decoded(NamedTuple):
+    """A frame as it is stored, and "PQ" or "HLG" if it is in HDR."""
+
+    frame: av.VideoFrame
+    hdr: str | None = None
+
+
+def decoded(stream: av.VideoStream) -> Iterator[Decoded]:
     assert isinstance(stream.container, av.container.InputContainer)
-    return stream.container.decode(stream)
+    for frame in stream.container.decode(stream):
+        yield Decoded(frame, HDR_TRANSFERS.get(stream.codec_context.color_trc))
 
 
-def upright(frame: av.VideoFrame) -> Array:
-    """[H,W,3] uint8, turned as a player would."""
-    return np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+def upright(stored: Decoded) -> Array:
+    """[H,W,3] uint8 in SDR, turned as a player would."""
+    frame, hdr = stored
+    if hdr:
+        pixels = tone_mapped(frame.to_ndarray(format="rgb48le"), hdr)
+    else:
+        pixels = frame.to_ndarray(format="rgb24")
+    return np.rot90(pixels, round(frame.rotation / 90))
+
+
+def stored_size(source: Path | BytesIO) -> tuple[int, int]:
+    """Returns the width and height of the frames, before any rotation."""
+    with opened(source) as stream:
+        return stream.codec_context.width, stream.codec_context.height
 
 
 def read_footage(
@@ -125,12 +145,15 @@ def read_footage(
     """Reads no more of the file than it takes, and no more than `seconds` of it."""
     most = framing.frames or framing.model.most_frames
     pictures: list[Array] = []
-    sources, notes = [], []
+    sources: list[int] = []
+    notes: list[str] = []
     with opened(source) as stream, closing(_timed(stream)) as timed:
         fps = framing.fps or _even_rate(stream)
-        for number, frame, until in timed:
+        for number, stored, until in timed:
             progress(len(pictures) / most)
             if not number:
+                frame, hdr = stored
+                notes += [f"Converted the clip from HDR ({hdr}) to SDR."] if hdr else []
                 shown = np.array(
                     [frame.width * float(stream.sample_aspect_ratio or 1), frame.height]
                 )
@@ -143,7 +166,7 @@ def read_footage(
                 pictures
             )
             if due > 0:
-                picture = Image.fromarray(upright(frame))
+                picture = Image.fromarray(upright(stored))
                 box = tuple(crop * (2 * picture.size))
                 pictures += [np.asarray(picture.resize(size, Image.Resampling.BICUBIC, box))] * due
                 sources += [number] * due
@@ -191,17 +214,18 @@ def _even_rate(stream: av.VideoStream) -> float:
     return meant / ceil(meant / FASTEST)
 
 
-def _timed(stream: av.VideoStream) -> Generator[tuple[int, av.VideoFrame, float], None, None]:
+def _timed(stream: av.VideoStream) -> Generator[tuple[int, Decoded, float], None, None]:
     """Each frame with its number, and until when it is the nearest, in seconds from the first."""
     usual = 1 / float(stream.guessed_rate or WAN_5B.fps)
     held, origin, time, step = None, 0.0, 0.0, usual
-    for number, frame in enumerate(decoded(stream)):
+    for number, stored in enumerate(decoded(stream)):
+        frame = stored.frame
         if held is None:
             origin = frame.time or 0
         else:
             step = usual if frame.time is None else max(frame.time - origin - time, 0)
             yield number - 1, held, time + step / 2
             time += step
-        held = frame
+        held = stored
     if held is not None:
         yield number, held, time + min(step, usual) / 2

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ...common import Array, InputError
+from ...scene.arrays import read_arrays
 from ...scene.camera import inside
 from ..background import at_pixels
-from .depth import check_count, lined_up, read_arrays, same_aspect
+from .depth import MOST_BYTES, check_count, lined_up, same_aspect
 from .footage import Footage
 
 SHOWN = 0.9
@@ -45,7 +46,7 @@ class Saved:
 
 def read_saved(path: Path, footage: Footage) -> Saved:
     """From the `result.npz` of its `inference.py` or its app."""
-    arrays = _checked(read_arrays(path, tuple(_SHAPES)), path)
+    arrays = _checked(read_arrays(path, tuple(_SHAPES), MOST_BYTES), path)
     check_count(len(arrays["coords"]), footage, path)
     size, (width, height) = arrays["depths"].shape[:0:-1], footage.source_size
     crop = np.array(footage.crop)
