@@ -14,6 +14,8 @@ from .depth import MILLIMETRE, WHITE, Geometry
 
 MOST_BYTES = 2 * 2**30
 """Of an array in an archive. It is just over `MAX_PIXELS` in double precision."""
+SAMPLE_SIDE = 256
+"""What holds for a whole picture is looked for in this many pixels a side."""
 MOST_TINT = 0.02
 """The channels of a grey picture differ on average by less than this share of its highest level."""
 WIDENINGS = (256, 257)
@@ -40,21 +42,23 @@ def read_depth(path: Path, unit: DepthUnit | None = None) -> Geometry:
 
 def image_depth(image: Array, name: str) -> Geometry:
     """Takes floats [h,w] or [h,w,C] in which a picture's white is 1, as ComfyUI has them."""
-    grey = grey_channel(image, name)
-    if not ((grey >= 0) & (grey <= 1)).all():
+    grey = np.ascontiguousarray(grey_channel(image, name))
+    if not (grey.min() >= 0 and grey.max() <= 1):
         return _unlabelled(grey)
-    levels = grey * np.float32(WHITE)
-    whole = np.rint(levels)
+    some = WHITE * resampled(grey, *fitted_size(*grey.shape[::-1], SAMPLE_SIDE))
     # Resizing or half precision leaves fractions, and then only darkness tells millimetres.
-    if np.abs(levels - whole).max() < LEVEL_ROUNDING or np.percentile(grey, 99) < DARK:
-        return _unlabelled(whole.astype(np.uint16))
+    whole = np.abs(some - np.rint(some)).max() < LEVEL_ROUNDING
+    if whole or np.percentile(some, 99) < DARK * WHITE:
+        return _unlabelled(np.rint(WHITE * grey).astype(np.uint16))
     return _relative(grey)
 
 
 def grey_channel(values: Array, name: str) -> Array:
     """[h,w] or [h,w,C] -> [h,w], which is 0 where an alpha channel is under half its height."""
     values = np.atleast_3d(values)
-    colours = _floats(resampled(values, *fitted_size(values.shape[1], len(values), 256))[..., :3])
+    colours = _floats(
+        resampled(values, *fitted_size(values.shape[1], len(values), SAMPLE_SIDE))[..., :3]
+    )
     colours = np.nan_to_num(colours, posinf=0, neginf=0)
     if values.shape[2] > 2 and np.ptp(colours, axis=2).mean() > MOST_TINT * np.abs(colours).max():
         raise InputError(f"{name} is in colour; give the depth as a grey picture.")

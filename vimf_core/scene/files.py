@@ -114,13 +114,21 @@ def read_levels(path: Path) -> Array:
         if upright.mode.startswith(("I", "F")):
             return np.asarray(upright)
         levels = np.asarray(upright.convert("RGBA"))
-        if not deep:
-            return levels
-        data = np.fromfile(path, np.uint8)
-        colours = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
-        if colours is None:
-            raise ValueError("its samples are stored in an unusual way")
-        return np.dstack([colours[..., ::-1], levels[..., 3]])
+        return _all_bits(path, levels) if deep else levels
+
+
+def _all_bits(path: Path, upper: Array) -> Array:
+    """Returns the picture whose upper 8 bits, as Pillow reads them, are `upper` [H,W,4]."""
+    colours = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    if colours is None:
+        raise ValueError("it is stored in an unusual way")
+    if colours.dtype == np.uint8:
+        return upper
+    # OpenCV scrambles a TIFF that stores one channel after another, and says nothing.
+    differs = np.abs(colours[..., 1] / np.float32(257) - upper[..., 1]) > 1
+    if (differs & (upper[..., 3] == 255)).any():
+        raise ValueError("its channels are stored apart")
+    return np.dstack([colours[..., ::-1], upper[..., 3]])
 
 
 @contextmanager

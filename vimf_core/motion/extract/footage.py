@@ -127,7 +127,8 @@ def upright(stored: Decoded) -> Array:
     """[H,W,3] uint8 in SDR, turned as a player would."""
     frame, hdr = stored
     if hdr:
-        pixels = tone_mapped(frame.to_ndarray(format="rgb48le"), hdr)
+        # Older PyAV uses the frame's own YUV matrix only if the result is given another.
+        pixels = tone_mapped(frame.to_ndarray(format="rgb48le", dst_colorspace="DEFAULT"), hdr)
     else:
         pixels = frame.to_ndarray(format="rgb24")
     return np.rot90(pixels, round(frame.rotation / 90))
