@@ -126,7 +126,8 @@ def samples(folder: Path) -> list[tuple[Array, Array]]:
     found = []
     for path in sorted(folder.rglob("depth.png")):
         depth = np.asarray(Image.open(path), float)
-        labels = label_masks(read_mask(path.with_name("masks.png")), *depth.shape, no_progress)[0]
+        masks = read_mask(path.with_name("masks.png"))
+        labels = label_masks(masks, len(depth), depth.shape[1], no_progress)[0]
         nearest = ndimage.distance_transform_edt(depth == 0, return_indices=True)[1]
         found += [(np.where(depth > 0, depth, np.nan), labels), (depth[tuple(nearest)], labels)]
     return found

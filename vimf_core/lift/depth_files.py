@@ -45,7 +45,7 @@ def image_depth(image: Array, name: str) -> Geometry:
     grey = np.ascontiguousarray(grey_channel(image, name))
     if not (grey.min() >= 0 and grey.max() <= 1):
         return _unlabelled(grey)
-    some = WHITE * resampled(grey, *fitted_size(*grey.shape[::-1], SAMPLE_SIDE))
+    some = WHITE * resampled(grey, *fitted_size(grey.shape[1], len(grey), SAMPLE_SIDE))
     # Resizing or half precision leaves fractions, and then only darkness tells millimetres.
     whole = np.abs(some - np.rint(some)).max() < LEVEL_ROUNDING
     if whole or np.percentile(some, 99) < DARK * WHITE:

@@ -121,7 +121,7 @@ def _all_bits(path: Path, upper: Array) -> Array:
     """Returns the picture whose upper 8 bits, as Pillow reads them, are `upper` [H,W,4]."""
     colours = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
     if colours is None:
-        raise ValueError("it is stored in an unusual way")
+        raise ValueError("it is damaged, or stored in an unusual way")
     if colours.dtype == np.uint8:
         return upper
     # OpenCV scrambles a TIFF that stores one channel after another, and says nothing.
