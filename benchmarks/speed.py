@@ -92,9 +92,8 @@ def contact_seconds(makers: tuple[Maker, ...], count: int, variants: int = 1) ->
 
 if __name__ == "__main__":
     step, difference = paper_steps()
-    baseline = STEPS * step["plain"]
     rows = {
-        "Paper's network, plain, with torch-scatter": [baseline],
+        "Paper's network, plain, with torch-scatter": [STEPS * step["plain"]],
         "Paper's network, ours": [STEPS * step["ours"]],
         "Contact network, 5 meshes": contact_seconds(MESHES, 5),
         "Contact network, 50 meshes": contact_seconds(MESHES, 50),
@@ -103,13 +102,11 @@ if __name__ == "__main__":
         "5 primitives, each of 16 variants": [t / 16 for t in contact_seconds(PRIMITIVES, 5, 16)],
     }
     print_table(
-        ["5 s of motion", "Median, s", "Slowest, s", "Times the baseline's speed"],
-        (
-            [name, f"{np.median(s):.2f}", f"{max(s):.2f}", f"{baseline / np.median(s):.1f}"]
-            for name, s in rows.items()
-        ),
+        ["5 s of motion", "Median, s", "Slowest, s"],
+        ([name, f"{np.median(s):.2f}", f"{max(s):.2f}"] for name, s in rows.items()),
     )
     tracemalloc.start()
     roll_out(thrown(MESHES, 0, 50), [[]], STEPS * STEP)
     print(f"\nPeak of arrays with 50 bodies: {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
+    print(f"The paper's network runs {step['plain'] / step['ours']:.1f} times as fast in our form.")
     print(f"Largest difference of the paper's network from its plain form: {difference:.0e}")

@@ -80,13 +80,14 @@ class Seen:
         turned = np.linalg.norm(self.spins[:, ::2], axis=1).sum()
         return self.body.shape.kind != "box" and turned > 0.08 and self.travel() > 0.15
 
-    def travel(self):
-        return np.linalg.norm(self.places - self.places[0], axis=1).max() / self.radius
+    def travel(self, start=0, end=SAMPLES):
+        places = self.places[start : end + 1]
+        return np.linalg.norm(places - places[0], axis=1).max() / self.radius
 
     def rests(self):
         speeds = np.linalg.norm(self.steps, axis=1)
         held = self.clip.times[-1] > self.clip.rollout.duration
-        return (held or speeds[-1] < 0.06 * speeds.max()) and self.in_frame(-1, -1, 0.5)
+        return held or speeds[-1] < 0.06 * speeds.max()
 
     def touches(self, number):
         pair, end = {self.body.number, number}, self.clip.times[-1]
@@ -117,7 +118,7 @@ CLAIMS = {
     "spins": lambda s: s.twist() > 80,
     "turns": lambda s: s.twist() > 15,
     "moves": lambda s: s.travel() > 0.15,
-    "shifts slightly": lambda s: 0 < s.travel() < 3,
+    "shifts slightly": lambda s: any(0 < s.travel(a, b) < 3 for a, b in s.spans),
     "leaves the frame": lambda s: not s.in_frame(-1, -1, 0.5),
     "comes to rest": Seen.rests,
 }

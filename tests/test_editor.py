@@ -213,6 +213,15 @@ def test_damaged_text_is_kept_and_a_pasted_editor_is_its_own(desk, page, tmp_pat
     page.screenshot(path=tmp_path / "two.png")
 
 
+def test_an_arrow_that_the_clip_does_not_show_is_marked(desk):
+    desk.open(json.dumps([{"tail": [0.147, 0.52], "onto": [0.444, 0.485], "at_s": 6}]))
+    desk.set("VIMFClip", "time_scale", 1)
+    desk.run()
+    desk.shows(".arrow.missed", 1)
+    expect(desk.status).to_contain_text("the clip ends at 5 s")
+    desk.shows(".path", 0)
+
+
 def test_keys_change_a_drag_and_arrows_follow_a_resize(desk):
     desk.press("Show the photo")
     desk.shows(".badge", 5)

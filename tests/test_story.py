@@ -57,7 +57,7 @@ def random_clip(seed):
     return make_clip(take.rollout, VideoSpec(width=320, frames=37, time_scale=pace), move)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 115, 232])
 def test_every_clause_is_borne_out_by_the_poses(seed):
     clip = random_clip(seed)
     assert not false_claims(what_happens(clip), clip), what_happens(clip)

@@ -82,14 +82,15 @@ def paper_with_stand_ins(name, answer=HIT, which="paper_pipeline"):
 
 
 def write_inputs(comfyui, name, truth):
-    """A scene's photo, labels, and depth as MoGe gives it."""
+    """A scene's photo, labels, and depth as MoGe-2 gives it."""
     photo, labels, depth = photograph(truth, 1)
     Image.fromarray(photo).save(comfyui.base / "input" / f"{name}.png")
     Image.fromarray(labels).save(comfyui.base / "input" / f"{name}_masks.png")
     depth[:12] = np.inf
     fx, fy = truth.camera.focal / (1280, 704)
     lens = [[[fx, 0, 0.5], [0, fy, 0.5], [0, 0, 1]]]
-    np.savez(comfyui.base / "input" / f"{name}.npz", depth=depth[None], intrinsics=lens)
+    outputs = {"depth": depth[None], "intrinsics": lens, "normal": np.zeros((1, 1, 1, 3))}
+    np.savez(comfyui.base / "input" / f"{name}.npz", **outputs)
 
 
 def test_every_node_explains_itself(comfyui):

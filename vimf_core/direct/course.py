@@ -7,6 +7,7 @@ import numpy as np
 
 from ..common import Array, length
 from ..scene.rollout import Contact, Rollout
+from ..scene.scene import Body
 from ..scene.showing import in_view
 from .intent import LEVEL, Intent
 
@@ -34,6 +35,12 @@ def tilts(rollout: Rollout, start: int = 0) -> Array:
     """Returns [S,K] radians by which each body leans, against its pose at the step `start`."""
     ups = rollout.rotations[start:, :, 1]
     return np.arccos(np.clip((ups * ups[0]).sum(axis=2), -1, 1))
+
+
+def heights_over_foot(body: Body, ups: Array) -> Array:
+    """Returns [S] metres from a body's centre down to its lowest point, for `ups` in its axes."""
+    outer = body.shape.outer_particles
+    return np.asarray((outer.radii - ups @ outer.points.T).max(axis=1))
 
 
 def first(flags: Array, default: int = -1) -> int:

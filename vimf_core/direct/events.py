@@ -37,7 +37,7 @@ def events(rollout: Rollout, cameras: Sequence[Camera]) -> tuple[list[Event], se
                 continue
             path = Path(rollout, int(k), steps[span], seen[span, k], gone[span, k])
             leads = start in own or _starts_unaided(path)
-            told = list(path.events(leads))
+            told = path.events(leads)
             found += told
             leaders |= {int(k)} if leads and told else set()
             last_paths[int(k)] = path

@@ -4,13 +4,15 @@ import numpy as np
 
 from ..common import Array
 from ..scene.rollout import Rollout
-from .course import SLIGHT_KNOCK, TIPPED, Course
+from .course import SLIGHT_KNOCK, TIPPED, Course, heights_over_foot
 from .outcome import Outcome
 
 MARGIN = 0.02
 """Of the photo's sides. Action nearer to its edge is not in frame."""
 CLEAR_PUSH, CLEAR_KNOCK = 1.5, 0.7
 """In its diameters: how far a pushed body should go, and how far its target."""
+LEAP = 0.25
+"""The radii by which a toppled body may leave the ground without any loss."""
 CUT_OFF_PENALTY = 6
 """The share of a toppled body that is in frame also counts to this power, as any cut shows."""
 
@@ -51,6 +53,11 @@ def _in_frame(outcome: Outcome, course: Course) -> float:
 def _clear(outcome: Outcome, course: Course) -> float:
     """Whether it reads on screen: what should move, moves by about its own size."""
     intent, push = outcome.intent, outcome.push
+    if outcome.topples_alone:
+        # A topple that leaps into the air is a somersault.
+        ups = course.rollout.rotations[-len(course.way) :, intent.index, 1]
+        feet = course.way[:, 1] - heights_over_foot(intent.body, ups)
+        return float(np.clip(2 - (feet.max() - feet[0]) / (LEAP * intent.body.shape.radius), 0, 1))
     if intent.spot is not None or push.action in ("drop", "topple") or not push.aimed:
         return 1.0
     if intent.target is None:

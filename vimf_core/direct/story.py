@@ -11,7 +11,19 @@ from ..scene.rollout import Rollout
 from .direct import Take
 from .events import events, way_words
 from .names import nouns, plural
-from .path import FALLS, ROLLS, SHIFTS, SLIDES, TILTS, TOPPLES, TUMBLES_DOWN, TURNS, WOBBLES, Event
+from .path import (
+    FALLS,
+    MOVES,
+    ROLLS,
+    SHIFTS,
+    SLIDES,
+    TILTS,
+    TOPPLES,
+    TUMBLES_DOWN,
+    TURNS,
+    WOBBLES,
+    Event,
+)
 
 MOST_CLAUSES = 7
 NUMBERS = ("", "", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -20,9 +32,9 @@ SLOW_MOTION, SLIGHTLY_SLOW, SPED_UP = 0.6, 0.95, 1.1
 SCATTERED = 0.9
 """Bodies scatter if the mean of their unit headings is shorter than this."""
 
-MOVES = "moves"
-PLURALS = {TOPPLES: "topple", TUMBLES_DOWN: "tumble down", FALLS: "fall", MOVES: "move"}
-"""What several bodies may be said to do together."""
+PLURALS = {TOPPLES: "topple", TUMBLES_DOWN: "tumble down", FALLS: "fall"}
+"""The ways in which several bodies may be said to come down together."""
+TRAVELS = (ROLLS, SLIDES, MOVES)
 MINOR = (SHIFTS, WOBBLES, TILTS, TURNS)
 
 
@@ -74,11 +86,12 @@ class _Story:
         return "; then ".join(filter(None, ["; ".join(parts[:-1]), *parts[-1:]]))
 
     def _worth_telling(self) -> list[Event]:
-        """Leaves out what a body has just been said to do, and a struck body's slight motion."""
+        """Leaves out what a body has just been said to do, and slight motion beside any other."""
         told, last = list[Event](), dict[int, tuple[object, ...]]()
         for event in self.events:
             words = event.verb, event.other, way_words(event.way, self.scene.camera)
-            slight = event.verb in MINOR and event.body not in self.leaders and self.leaders
+            overshadowed = event.body in last or (self.leaders and event.body not in self.leaders)
+            slight = event.verb in MINOR and overshadowed
             if last.get(event.body) != words and not slight:
                 told.append(event)
                 last[event.body] = words
@@ -86,9 +99,9 @@ class _Story:
 
     def _grouped(self, told: list[Event]) -> list[list[Event]]:
         """Many that do the same are told once, without their hits on each other."""
-        crowds: dict[str, dict[int, Event]] = {verb: {} for verb in PLURALS}
+        crowds: dict[str, dict[int, Event]] = {verb: {} for verb in (*PLURALS, MOVES)}
         for event in told:
-            verb = MOVES if event.verb in (ROLLS, SLIDES) else event.verb
+            verb = MOVES if event.verb in TRAVELS else event.verb
             if verb in crowds and event.body not in self.pushed:
                 crowds[verb].setdefault(event.body, event)
         crowds = {verb: crowd for verb, crowd in crowds.items() if len(crowd) > 1 + (verb == MOVES)}
@@ -96,7 +109,7 @@ class _Story:
         groups = [list(crowd.values()) for crowd in crowds.values()]
         if set(crowds) - {MOVES}:
             # Beside a collapse, what is merely shoved along is not worth a clause.
-            groups = [group for group in groups if group[0].verb not in (ROLLS, SLIDES)]
+            groups = [group for group in groups if group[0].verb not in TRAVELS]
             told = [e for e in told if e.body in self.leaders or e.verb in PLURALS]
         groups += [[event] for event in told if event.body not in members]
         return sorted(groups, key=lambda group: group[0].time)
@@ -105,7 +118,7 @@ class _Story:
         kinds = {self.nouns[event.body][1] for event in group}
         count = NUMBERS[len(group)] if len(group) < len(NUMBERS) else "many"
         subject = f"{count} {plural(kinds.pop() if len(kinds) == 1 else 'object')}"
-        if group[0].verb not in PLURALS:
+        if group[0].verb in TRAVELS:
             headings = unit(np.array([event.way for event in group]))
             return f"{subject} {'scatter' if length(headings.mean(axis=0)) < SCATTERED else 'move'}"
         size = min(self.scene.shapes[event.body].size.max() for event in group)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..common import InputError, Progress, cancellable, length, no_progress
+from ..common import InputError, Progress, cancellable, no_progress
 from ..scene.camera import DEFAULT_PITCH_DEG, Camera
 from ..scene.files import open_picture, photo_lens, photo_pixels, read_mesh
 from ..scene.saved import read_scene
@@ -123,8 +123,4 @@ def _camera(shot: Shot, bodies: tuple[Body, ...]) -> Camera:
     if spec.position:
         return replace(camera, position=np.array(spec.position, float))
     centres = np.array([body.position for body in bodies])
-    points = np.concatenate([centres, centres * (1, 0, 1)])
-    middle = (points.min(axis=0) + points.max(axis=0)) / 2
-    radius = length(points - middle).max() + 2 * max(body.shape.radius for body in bodies)
-    distance = radius * (1 + 2 * camera.focal.max() / min(width, height))
-    return replace(camera, position=middle - camera.forward * distance)
+    return camera.backed_off(centres, max(body.shape.radius for body in bodies))

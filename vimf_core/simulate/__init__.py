@@ -1,1 +1,1 @@
-"""PGDS, the learned particle simulator, and the engine that teaches it."""
+"""The simulators: our impulse solver, the paper's network and the teacher engine."""
