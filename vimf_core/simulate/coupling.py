@@ -3,8 +3,11 @@
 import numpy as np
 from scipy.linalg.lapack import dpbtrf, dpbtrs
 
-from ..common import Array
+from ..common import Array, apply
 from .graph import Graph
+
+LOCKED = 1e7
+"""The stiffness of a channel that cannot give way, over that of its own mass."""
 
 _LOWER = np.tril_indices(6)
 
@@ -41,7 +44,20 @@ class Coupling:
 
     def solve(self, factor: Array, impulse: Array) -> Array:
         """Impulses [E,6] -> the change of relative motion [E,6] that they cause."""
+        change = self._change(factor, impulse)
+        return np.einsum("eij,ej->ei", self.graph.jacobian, change[self._unknowns])
+
+    def unhindered(self, twist: Array, locked: Array) -> Array:
+        """Returns the part of the twists [N,6] that the `locked` channels [E,6] leave free."""
+        graph = self.graph
+        stiffness = LOCKED * locked / graph.softness.sum(axis=1).repeat([1, 2, 3], axis=1)
+        motion = apply(graph.jacobian, twist[graph.rows].reshape(-1, 12))
+        change = self._change(self.factor(stiffness), -stiffness * motion)
+        left = twist.copy()
+        left[self._bodies] += change.reshape(-1, 6)
+        return left
+
+    def _change(self, factor: Array, impulse: Array) -> Array:
         load = np.einsum("eij,ej->ei", self._transposed, impulse)
         load = np.bincount(self._unknowns.ravel(), load.ravel(), self._count)
-        change = dpbtrs(factor, load, lower=1)[0]
-        return np.einsum("eij,ej->ei", self.graph.jacobian, change[self._unknowns])
+        return np.asarray(dpbtrs(factor, load, lower=1)[0])

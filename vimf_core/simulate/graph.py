@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from ..common import GRAVITY, Array, apply, cross, unit
+from .mass_scaling import mass_scales
 from .neighbours import Neighbours
 from .system import State, System, mass_matrices, shown_spin
 
@@ -40,7 +41,7 @@ class Graph:
 
     Attributes:
         twist: [N,6] velocity and spin if nothing were touched.
-        mass: [N,6,6] mass and inertia in world axes.
+        mass: [N,6,6] mass and inertia in world axes, raised for what is light and squeezed.
         rows: [E,2] the two bodies.
         pair: [E] the same number, under E, for all edges between the same two bodies.
         jacobian: [E,6,12] the two twists -> relative motion in the six channels.
@@ -130,14 +131,15 @@ def build_graph(
     # Spin about an axis of symmetry cannot close a gap, though the particles would say so.
     jacobian[:, :, 0, 3:] = shown_spin(system, state.rotation[rows], jacobian[:, :, 0, 3:], rows)
     jacobian *= state.free[rows, None, None]
-    inverse = mass_matrices(system.inverse_mass, system.inverse_inertia, state.rotation)
+    scale = mass_scales(system, state, rows, normal)[:, None, None]
+    inverse = mass_matrices(system.inverse_mass, system.inverse_inertia, state.rotation) / scale
     response = inverse[rows] @ jacobian.swapaxes(2, 3)
     diagonal = np.einsum("ebij,ebji->ebi", jacobian, response)
     usual_speed = GRAVITY * system.longest_step + np.abs(near.closing[edges]) * step.impact[world]
     sides = np.sort(rows, axis=1)
     return Graph(
         twist=twist,
-        mass=mass_matrices(system.mass, system.inertia, state.rotation),
+        mass=mass_matrices(system.mass, system.inertia, state.rotation) * scale,
         rows=rows,
         pair=np.unique(sides[:, 0] * len(twist) + sides[:, 1], return_inverse=True)[1],
         jacobian=jacobian.swapaxes(1, 2).reshape(-1, 6, 12),

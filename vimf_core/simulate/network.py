@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..common import Array
+from ..common import Array, apply
 from .coupling import Coupling
 from .graph import Graph
 
@@ -26,6 +26,8 @@ ROUGH = 3e-3
 WORTH_LEAVING = 80
 """Once this many edges have settled in groups of their own, the rounds go on without them."""
 JAM_FRICTION = 0.3
+WITHIN_CONE = 0.999
+"""An edge sticks if friction allows at least this share of the impulse that would stop it."""
 FIRMEST = 5.3
 """Its sinh, squared, makes an edge 10,000 times as stiff as its own mass would."""
 MEMORY = 5
@@ -124,6 +126,13 @@ class ContactNetwork:
                         graph, edges, kept = graph.select(again), edges[again], again
         return impulses
 
+    def holding(self, graph: Graph, impulse: Array, twist: Array) -> Array:
+        """Returns the channels [E,6] that press or stick, under impulses [E,6] and twists [N,6]."""
+        target, cone = self._law(graph)
+        motion = apply(graph.jacobian, twist[graph.rows].reshape(-1, 12)) - target
+        room = self._read(impulse, motion, _shared_softness(graph), cone, graph.pair).room
+        return (room @ self.channels) > WITHIN_CONE
+
     def rounds(
         self, graph: Graph, impulse: Tensor, repeated: bool = False
     ) -> Generator[tuple[Tensor, Tensor], Array | None, None]:
@@ -133,9 +142,8 @@ class ContactNetwork:
         """
         backend, xp, constant = self.backend, self.backend.xp, self.backend.constant
         coupling, pair, usual = Coupling(graph), constant(graph.pair), constant(graph.usual_energy)
-        # A pair's edges share its mass between them.
         crowd = np.bincount(graph.pair)[graph.pair, None]
-        softness = constant(graph.softness.sum(axis=1) * crowd)
+        softness = constant(_shared_softness(graph))
         context = constant(np.column_stack([1 / crowd, graph.softness[:, :, 0].min(axis=1) > 0]))
         target, cone = self._law(graph)
         free = constant(graph.motion) - target
@@ -204,7 +212,7 @@ class ContactNetwork:
         share = now.size * xp.sqrt(softness / (total * part_of_pair))
         return [
             now.room,
-            now.room > 0.999,
+            now.room > WITHIN_CONE,
             share / (1 + share),
             memory,
             xp.log(xp.concatenate([unsettled, total / usual], axis=1)) / 8,
@@ -228,6 +236,11 @@ class ContactNetwork:
             key = f"round.{layer}"
             values = values @ self.weights[f"{key}.weight"] + self.weights[f"{key}.bias"]
         return values
+
+
+def _shared_softness(graph: Graph) -> Array:
+    """Returns each edge's inverse mass [E,3], when a pair's edges share its mass between them."""
+    return graph.softness.sum(axis=1) * np.bincount(graph.pair)[graph.pair, None]
 
 
 def _gate(values: Tensor) -> Tensor:

@@ -6,15 +6,18 @@ import numpy as np
 
 from ..common import GRAVITY, Array, apply, dot, length
 from ..scene.rollout import turned
+from .coupling import Coupling
 from .graph import Graph, Step, build_graph, choose_edges, likely_edges, plan_step
 from .neighbours import Neighbours, find_neighbours
 from .network import ContactNetwork
 from .system import State, System, in_world_axes
 
 CALM_SPEED = 0.01
-"""In units of sqrt(g * size). A body that stays slower for `CALM_TIME` goes to sleep."""
+"""In units of sqrt(g * size). A body that stays slower for `CALM_TIME` may go to sleep."""
 CALM_TIME = 4.0
 """In units of sqrt(size / g)."""
+STILL_SPEED = 1e-5
+"""In the units of `CALM_SPEED`. Faster motion that no contact hinders keeps a body awake."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +72,10 @@ class Stepper:
         for _ in range(2):
             edges = np.flatnonzero(chosen)
             graph = build_graph(system, state, near, step, pulled, edges)
-            twist, pressing = graph.twist, np.zeros(0, bool)
+            twist, impulse = graph.twist, np.zeros((0, 6))
             if not len(edges):
                 break
-            twist, pressing = self._collide(graph, near.key[edges], step, pulled)
+            twist, impulse = self._collide(graph, near.key[edges], step, pulled)
             # The impulses may have sent a body toward something that it was not heading for.
             needed = choose_edges(
                 system, state, near, step, near.closing_under(system, state, twist), 0
@@ -80,12 +83,14 @@ class Stepper:
             if not (needed & ~chosen).any():
                 break
             chosen |= needed
+        energy = impulse[:, 0] ** 2 * graph.softness[:, :, 0].sum(axis=1)
+        pressing = (energy > 1e-8 * graph.usual_energy[:, 0]) & (impulse[:, 0] > 0)
         pressed = graph.rows[pressing]
         state.falling = state.awake.copy()
         state.falling[pressed[graph.impact_speed[pressing] == 0]] = False
         self._move(twist, seconds)
         if self.sleep:
-            self._count_calm(seconds)
+            self._put_to_sleep(graph, impulse, seconds)
         return Stepped(step.seconds, twist[:, 3:], pressed, near.closing[edges][pressing])
 
     def _wake_touched(self) -> Neighbours:
@@ -106,7 +111,7 @@ class Stepper:
             state.awake[woken] = True
 
     def _collide(self, graph: Graph, keys: Array, step: Step, pulled: Array) -> tuple[Array, Array]:
-        """The twists [N,6] after the network's impulses, and which edges [E] pressed."""
+        """The twists [N,6] after the network's impulses, and those impulses [E,6]."""
         count = self.system.count
         duration = pulled[graph.rows].max(axis=1)[:, None]
         # The network starts from the forces of the last step, so that a stack stays still.
@@ -124,11 +129,7 @@ class Stepper:
         self._held_keys, self._held_forces = keys[order], forces[order]
         change = np.zeros_like(graph.twist)
         np.add.at(change, graph.rows, apply(graph.response, impulse).reshape(-1, 2, 6))
-        pressing = (
-            impulse[:, 0] ** 2 * graph.softness[:, :, 0].sum(axis=1)
-            > 1e-8 * graph.usual_energy[:, 0]
-        )
-        return graph.twist + self._without_gain(graph, change), pressing & (impulse[:, 0] > 0)
+        return graph.twist + self._without_gain(graph, change), impulse
 
     def _without_gain(self, graph: Graph, change: Array) -> Array:
         """Scales a world's changes of twist [N,6] back if they would add kinetic energy."""
@@ -151,18 +152,36 @@ class Stepper:
         state.twist = np.concatenate([twist[:, :3], new_spin], axis=1)
         state.lag = seconds / 2 * state.awake
 
-    def _count_calm(self, seconds: Array) -> None:
-        system, state = self.system, self.state
-        radius = np.resize(system.free_radius, len(seconds))
-        speed = length(state.twist[:, :3]) + length(state.twist[:, 3:]) * radius
-        calm = (speed < CALM_SPEED * GRAVITY * system.time_unit) & ~state.falling
+    def _put_to_sleep(self, graph: Graph, impulse: Array, seconds: Array) -> None:
+        """Puts to sleep the bodies that have been slow for a while, and that their contacts hold.
+
+        Speed alone cannot tell the solver's error from a slow glide, or from the start of a topple.
+        But that error lies in the channels that press or stick, and true motion does not.
+        """
+        state = self.state
+        calm = (self._speeds(state.twist) < CALM_SPEED) & ~state.falling
         self._calm = np.where(calm, self._calm + seconds * state.awake, 0)
-        restless = state.awake & (self._calm < CALM_TIME * system.time_unit)
-        # Bodies that touch go to sleep together.
+        restless = self._restless()
+        if (drowsy := state.awake & ~restless).any():
+            locked = self.network.holding(graph, impulse, state.twist)
+            unhindered = Coupling(graph).unhindered(state.twist, locked)
+            self._calm[drowsy & (self._speeds(unhindered) > STILL_SPEED)] = 0
+            restless = self._restless()
+        state.awake = restless
+
+    def _speeds(self, twist: Array) -> Array:
+        """Returns the most [N] at which twists [N,6] move a surface, in units of sqrt(g * size)."""
+        radius = np.resize(self.system.free_radius, len(twist))
+        speed = length(twist[:, :3]) + length(twist[:, 3:]) * radius
+        return speed / (GRAVITY * self.system.time_unit)
+
+    def _restless(self) -> Array:
+        """Returns [N] bool: the bodies that have not been calm for long, and all that they touch."""
+        awake = self.state.awake
+        restless = awake & (self._calm < CALM_TIME * self.system.time_unit)
         while True:
             stirred = self._touching[restless[self._touching].any(axis=1)].ravel()
-            stirred = stirred[state.awake[stirred] & ~restless[stirred]]
+            stirred = stirred[awake[stirred] & ~restless[stirred]]
             if not len(stirred):
-                break
+                return restless
             restless[stirred] = True
-        state.awake = restless
