@@ -32,6 +32,8 @@ from .spec import (
 SUFFIX = ".vimf"
 VERSION = 3
 """Version 2 lacks `doubts` and a body's `stands_on`. Version 1 also lacks `front` and `held`."""
+MEASURE_TOLERANCE = 0.1
+"""The share by which a stored size, volume or inertia may differ from that of its mesh."""
 
 Rotation = tuple[Point, Point, Point]
 _Far = Annotated[float, Field(ge=-1e7, le=1e7)]
@@ -49,7 +51,11 @@ class _Camera(Spec):
 
 
 class _Body(Spec):
-    """A mesh has the arrays `N.vertices` and `N.faces`, and a slab `N.polygon`, by its place N."""
+    """A mesh has the arrays `N.vertices` and `N.faces`, and a slab `N.polygon`, by its place N.
+
+    A mesh also has `N.volume` and `N.inertia`, except in older files. To compute them again would
+    change their last digits, and with those the way in which a tower falls.
+    """
 
     number: int = Field(ge=0, le=MAX_OBJECTS)
     kind: Literal["box", "sphere", "cylinder", "mesh", "slab"]
@@ -90,6 +96,8 @@ def write_scene(scene: Scene, path: Path) -> None:
         if shape.kind == "mesh":
             arrays[f"{place}.vertices"] = shape.mesh.vertices
             arrays[f"{place}.faces"] = shape.mesh.faces.astype(np.int32)
+            arrays[f"{place}.volume"] = np.array([shape.volume])
+            arrays[f"{place}.inertia"] = shape.inertia
         elif shape.kind == "slab":
             arrays[f"{place}.polygon"] = shape.polygon
         spec = body.spec.model_dump(include=set(PhysicalSpec.model_fields))
@@ -194,4 +202,17 @@ def _shape(body: _Body, arrays: dict[str, Array], place: int) -> Shape:
         return primitive(body.kind, np.array(body.size))
     vertices, faces = (arrays[f"{place}.{part}"].reshape(-1, 3) for part in ("vertices", "faces"))
     checked_mesh(vertices, faces, f"of object {body.number}")
-    return from_mesh(trimesh.Trimesh(vertices, faces, process=False))[0]
+    mesh = trimesh.Trimesh(vertices, faces, process=False)
+    computed = from_mesh(mesh)[0]
+    if f"{place}.inertia" not in arrays:
+        return computed
+    volume, inertia = arrays[f"{place}.volume"].item(), arrays[f"{place}.inertia"].reshape(3, 3)
+    stored = Shape("mesh", np.array(body.size), mesh, float(volume), inertia.astype(float))
+    if not np.allclose(_measures(stored), _measures(computed), rtol=MEASURE_TOLERANCE, atol=0):
+        raise ValueError(f"the size, volume or inertia of object {body.number} is not its mesh's")
+    return stored
+
+
+def _measures(shape: Shape) -> Array:
+    """Returns [7]: its extents, volume and principal moments of inertia."""
+    return np.array([*shape.size, shape.volume, *np.linalg.eigvalsh(shape.inertia)])

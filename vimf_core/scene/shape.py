@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from typing import Literal
 
@@ -22,6 +22,9 @@ PRIMITIVES = ("box", "sphere", "cylinder")
 @dataclass(frozen=True, eq=False)
 class Shape:
     """A solid of even density. Make one with `primitive`, `from_mesh` or `slab`.
+
+    A primitive follows from its size, and a slab from its polygon and thickness, to the last bit.
+    Scene files rely on that.
 
     Attributes:
         size: [3] full extents in metres. A cylinder runs along Y.
@@ -84,6 +87,10 @@ class Shape:
         return Particles.bare(points, points)
 
     def scaled(self, zoom: float) -> Shape:
+        if self.kind in PRIMITIVES:
+            return primitive(self.kind, self.size * zoom)
+        if self.kind == "slab":
+            return slab(self.polygon * zoom, self.size[1] * zoom)
         mesh = trimesh.Trimesh(self.mesh.vertices * zoom, self.mesh.faces, process=False)
         volume, inertia = self.volume * zoom**3, self.inertia * zoom**2
         return Shape(self.kind, self.size * zoom, mesh, volume, inertia)
@@ -130,20 +137,31 @@ def primitive(kind: str, size: Array) -> Shape:
     """A box, sphere or cylinder of full extents `size` [3]. Unequal radii give a mesh."""
     size = np.asarray(size, dtype=float)
     x, y, z = size**2
+    vertices, faces = _unit_mesh(kind)
+    mesh = trimesh.Trimesh(vertices * size, faces.copy(), process=False)
     if kind == "box":
         inertia = np.diag([y + z, x + z, x + y]) / 12
-        return Shape("box", size, trimesh.creation.box(size), float(size.prod()), inertia)
+        return Shape("box", size, mesh, float(size.prod()), inertia)
     if kind == "sphere":
-        mesh = trimesh.creation.icosphere(4, radius=0.5).apply_scale(size)
         if np.allclose(size, size[0]):
             return Shape("sphere", size, mesh, float(size.prod()) * np.pi / 6, np.eye(3) * x / 10)
         return from_mesh(mesh)[0]
-    mesh = trimesh.creation.cylinder(0.5, segment=[[0, -0.5, 0], [0, 0.5, 0]], sections=96)
-    mesh.apply_scale(size)
     if np.isclose(size[0], size[2]):
         inertia = np.diag([x / 16 + y / 12, x / 8, x / 16 + y / 12])
         return Shape("cylinder", size, mesh, float(size.prod()) * np.pi / 4, inertia)
     return from_mesh(mesh)[0]
+
+
+@cache
+def _unit_mesh(kind: str) -> tuple[Array, Array]:
+    """Returns the vertices [V,3] and faces [F,3] of a primitive that fills a cube of side 1."""
+    if kind == "box":
+        mesh = trimesh.creation.box((1, 1, 1))
+    elif kind == "sphere":
+        mesh = trimesh.creation.icosphere(4, radius=0.5)
+    else:
+        mesh = trimesh.creation.cylinder(0.5, segment=[[0, -0.5, 0], [0, 0.5, 0]], sections=96)
+    return np.array(mesh.vertices), np.array(mesh.faces)
 
 
 def rounded_box(size: Array, radius: float) -> Shape:
