@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import torch
 from accelerate import Accelerator
-from torch.utils.tensorboard import SummaryWriter
 
 from ...motion.mp4 import write_mp4
 from ...scene.files import replacing
 from ...video.recipe import paper_sigmas
 from .data import Latents
 from .draws import held_out_draw
+from .event_log import EventLog
 from .flow import flow_loss, sample
 
 QUANTILES = (0.125, 0.375, 0.625, 0.875)
@@ -35,12 +35,7 @@ class Monitor:
         report: Callable[[str], None],
     ) -> None:
         self.folder, self.data, self.device, self.report = folder, data, accelerator.device, report
-        leads = accelerator.is_main_process
-        if leads and any(folder.glob(f"logs/*.{int(time.time())}.*")):
-            # TensorBoard reads logs in the order of their names, which hold only the second.
-            time.sleep(1)
-        # What a killed run logged after its last checkpoint is taken back.
-        self.board = SummaryWriter(str(folder / "logs"), purge_step=step + 1) if leads else None
+        self.board = EventLog(folder / "logs", step + 1) if accelerator.is_main_process else None
         self._losses: list[float] = []
         self._since = time.monotonic()
 
@@ -62,8 +57,7 @@ class Monitor:
             for quantile in QUANTILES
         ]
         if self.board and losses:
-            self.board.add_scalar("held out/loss", np.mean(losses), step)
-            self.board.flush()
+            self.board.add_scalar("held out/loss", float(np.mean(losses)), step)
             self.report(f"step {step}: held-out loss {np.mean(losses):.4f}")
 
     def show_samples(self, model: torch.nn.Module, step: int) -> None:
@@ -80,7 +74,7 @@ class Monitor:
                 with replacing(path) as temporary:
                     write_mp4(temporary, frames, (frames.shape[2], frames.shape[1]), 24)
                 strip = np.hstack(list(frames[:: (len(frames) - 1) // 4]))
-                self.board.add_image(f"samples/{number + 1}", strip, step, dataformats="HWC")
+                self.board.add_image(f"samples/{number + 1}", strip, step)
 
     def close(self) -> None:
         if self.board:
