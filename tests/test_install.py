@@ -57,7 +57,7 @@ def test_importing_the_library_leaves_the_slow_imports_for_later():
 def test_the_wheel_holds_the_whole_library_and_runs_the_example_without_torch(tmp_path):
     source, site = copy_shipped(tmp_path / "source"), tmp_path / "site packages"
     library = {f"vimf_core/{name}" for name in files(source / "vimf_core")}
-    pip("wheel", "--no-deps", source, "-w", tmp_path)
+    pip("wheel", "--no-deps", "--no-build-isolation", source, "-w", tmp_path)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == library
         wheel.extractall(site)
