@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .commands import extract, pairs, shots, simulator, video
+from .commands.memory import out_of_memory
 from .common import InputError
 
 
@@ -21,14 +22,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         _own_the_process()
     try:
-        options = _parser().parse_args(arguments)
-        options.action(options)
+        _run(_parser().parse_args(arguments))
     except (InputError, OSError) as error:
         print("vimf:", " ".join(str(error).split()), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _run(options: argparse.Namespace) -> None:
+    cure = vars(options).pop("to_save_memory")
+    try:
+        options.action(options)
+    except Exception as error:
+        if not out_of_memory(error):
+            raise
+        # A reader blames its file, and a damaged one may well ask for too much.
+        other = f" If there is plenty: {error}" if isinstance(error, InputError) else ""
+        raise InputError(f"Out of memory; {cure}, or close other programs.{other}") from None
 
 
 def _own_the_process() -> None:

@@ -1,16 +1,14 @@
 """From a shot to the files of `vimf run` and `vimf simulate`."""
 
-import json
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from .common import InputError
 from .direct.direct import Take
 from .direct.report import shot_report
 from .direct.shot import filmed
@@ -25,14 +23,13 @@ from .motion.passes import Passes
 from .motion.tracks import emergent_tracks, visible_tracks
 from .scene.authors import read_authors_folder
 from .scene.clip import Clip
-from .scene.files import check_no_overwrite, read_shot, replacing
+from .scene.files import check_no_overwrite, read_shot
 from .scene.framing import make_clip, snapped_frames
+from .scene.output_folder import output_folder
+from .scene.ownership import SIMULATION_FILES, VIDEO_FILES
 from .scene.saved import write_scene
-from .scene.spec import VideoSpec
+from .scene.spec import Shot, VideoSpec
 from .simulate.simulators import SHIPPED, Simulator
-
-SIMULATION_FILES = ("rollout.npz", "scene.glb", "report.json")
-VIDEO_FILES = ("tracks.npz", "visible.mp4", "emergent.mp4", "draft.mp4", "labels.png", "check.png")
 
 
 class _Stopwatch:
@@ -56,32 +53,22 @@ def run_shot(
     """
     timed = _Stopwatch()
     names = SIMULATION_FILES + (VIDEO_FILES if videos else ())
-    for name in names:
-        if (folder / name).is_dir():
-            raise InputError(f"The output {folder / name} is a folder; choose another -o.")
-    if source.is_dir():
-        take, clip = _replay(source, timed)
-    else:
-        shot = read_shot(source)
-        inputs = source, *shot_files(shot, source.parent)
-        check_no_overwrite(inputs, (folder / name for name in names))
-        if videos:
-            snapped_frames(shot.video.frames)  # Refuses too many before the lift.
-        with timed("lift"):
-            scene = scene_of(shot, source.parent)
-        with timed("simulate"):
-            take, clip = filmed(shot, scene, source.parent, simulator=simulator, snap_frames=videos)
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        paths = {name: stack.enter_context(replacing(folder / name)) for name in names}
+    shot = None if source.is_dir() else read_shot(source)
+    inputs = [source, *(shot_files(shot, source.parent) if shot else ())]
+    with output_folder(folder, names, inputs) as outputs:
+        if shot is None:
+            take, clip = _replay(source, timed)
+        else:
+            take, clip = _film(shot, source, videos, simulator, timed)
+        paths = outputs.paths
         with timed("export"):
             _write_rollout(clip, paths["rollout.npz"])
             paths["scene.glb"].write_bytes(glb_bytes(clip, data_uris=False))
         if videos:
             _write_videos(clip, paths, timed)
         report = shot_report(take, clip, timed.seconds)
-        paths["report.json"].write_text(json.dumps(report, indent=2) + "\n", "utf-8")
-    return [*report["notes"], *report["doubts"]]
+        outputs.report = report
+    return [*report["notes"], *report["doubts"], *outputs.notes]
 
 
 def save_lift(source: Path, path: Path) -> list[str]:
@@ -92,6 +79,18 @@ def save_lift(source: Path, path: Path) -> list[str]:
     path.parent.mkdir(parents=True, exist_ok=True)
     write_scene(scene, path)
     return [*scene.notes, *scene.doubts]
+
+
+def _film(
+    shot: Shot, source: Path, videos: bool, simulator: Simulator, timed: _Stopwatch
+) -> tuple[Take, Clip]:
+    if videos:
+        snapped_frames(shot.video.frames)  # Refuses too many before the lift.
+    with timed("lift"):
+        scene = scene_of(shot, source.parent)
+    with timed("simulate"):
+        take, clip = filmed(shot, scene, source.parent, simulator=simulator, snap_frames=videos)
+    return take, clip
 
 
 def _replay(source: Path, timed: _Stopwatch) -> tuple[Take, Clip]:

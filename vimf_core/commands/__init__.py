@@ -5,7 +5,10 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 NewCommand: TypeAlias = Callable[[str, str], argparse.ArgumentParser]
-"""A name and a summary -> that subcommand's parser."""
+"""A name and a summary -> that subcommand's parser.
+
+Each sets the defaults `action`, which runs it, and `to_save_memory`, the cure if memory runs out.
+"""
 
 
 def say(line: str) -> None:

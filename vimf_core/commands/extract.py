@@ -30,17 +30,19 @@ def add(new: NewCommand) -> None:
     command.add_argument("--frames", type=int, default=0, help="the most to take; by default 121")
     command.add_argument("--fps", type=float, default=0, help="by default the clip's, up to 30")
     command.add_argument("--start", type=float, default=0, metavar="SECONDS", help="where to begin")
-    command.set_defaults(action=_extract)
+    command.set_defaults(action=_extract, to_save_memory="lower --width, --height or --frames")
 
 
 def _extract(options: argparse.Namespace) -> None:
     from ..motion.extract.footage import Framing
     from ..motion.extract.outputs import Job, extract_clip, extract_folder
+    from ..scene.folder_lock import locked_folder
 
     framing = Framing(options.width, options.height, options.frames, options.fps, options.start)
     job = Job(options.video, framing, options.depth, options.tracks)
     if options.video.is_dir():
-        extract_folder(job, options.output, say)
+        with locked_folder(options.output):
+            extract_folder(job, options.output, say)
     else:
         for note in extract_clip(job, options.output):
             print(note)

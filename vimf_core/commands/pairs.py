@@ -11,7 +11,7 @@ def add(new: NewCommand) -> None:
     command = new("pairs", "render random physics clips with exact motion videos, for train-video")
     command.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     add_options(command, PairSettings)
-    command.set_defaults(action=_write)
+    command.set_defaults(action=_write, to_save_memory="lower --workers, --width or --height")
 
 
 def _write(options: argparse.Namespace) -> None:

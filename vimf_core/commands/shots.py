@@ -8,6 +8,7 @@ from . import NewCommand
 
 
 def add(new: NewCommand) -> None:
+    cure = "lower the shot's video.width, video.height or video.frames, use a smaller photo"
     for name, summary in (
         ("run", "write a shot's motion videos, draft, tracks, rollout, 3D scene and report"),
         ("simulate", "write only a shot's rollout, 3D scene and report"),
@@ -23,13 +24,13 @@ def add(new: NewCommand) -> None:
             help="'contact' (the shipped network), 'teacher' (the Rapier engine) or a weights file",
         )
         command.add_argument("--no-sleep", action="store_true", help="also step what is at rest")
-        command.set_defaults(action=_run, videos=name != "simulate")
+        command.set_defaults(action=_run, videos=name != "simulate", to_save_memory=cure)
 
     summary = "save a shot's 3D scene, for other shots and for ComfyUI"
     command = new("lift", summary)
     command.add_argument("shot", type=Path, help="a shot file")
     command.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.vimf")
-    command.set_defaults(action=_lift)
+    command.set_defaults(action=_lift, to_save_memory="use a smaller photo or smaller meshes")
 
 
 def _run(options: argparse.Namespace) -> None:

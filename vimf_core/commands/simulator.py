@@ -25,7 +25,7 @@ def add(new: NewCommand) -> None:
     command.add_argument("--batch", type=int, help="episodes in a step, for each process")
     command.add_argument("--rate", type=float, help="the first learning rate")
     command.add_argument("--seed", type=int, default=0)
-    command.set_defaults(action=_train)
+    command.set_defaults(action=_train, to_save_memory="lower --episodes or --batch")
 
 
 def _train(options: argparse.Namespace) -> None:

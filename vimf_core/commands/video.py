@@ -15,7 +15,7 @@ def add(new: NewCommand) -> None:
     )
     command.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     add_options(command, VideoSettings)
-    command.set_defaults(action=_train)
+    command.set_defaults(action=_train, to_save_memory="lower --frames, --batch or --rank")
 
 
 def _train(options: argparse.Namespace) -> None:

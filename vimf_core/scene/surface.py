@@ -14,6 +14,8 @@ from .late import trimesh
 from .particles import SHARP
 
 SAMPLES = 8000
+EMBREE_BYTES, EMBREE_BYTES_PER_FACE = 160 << 20, 200
+"""More than Embree takes for itself, and for each triangle."""
 
 
 class Surface:
@@ -24,6 +26,8 @@ class Surface:
 
     @cached_property
     def _ray_target(self) -> rtcore_scene.EmbreeScene:
+        # Embree crashes if it gets no memory. This raises MemoryError first, and touches no page.
+        np.empty(EMBREE_BYTES + EMBREE_BYTES_PER_FACE * len(self.mesh.faces), np.uint8)
         target = rtcore_scene.EmbreeScene(robust=True)
         mesh_construction.TriangleMesh(
             target, np.array(self.mesh.vertices, np.float32), np.array(self.mesh.faces, np.int32)

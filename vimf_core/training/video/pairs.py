@@ -15,6 +15,7 @@ from ...motion.markers import list_entry, write_stream
 from ...motion.mp4 import write_mp4
 from ...motion.tracks import emergent_tracks, visible_tracks
 from ...scene.files import replacing
+from ...scene.folder_lock import locked_folder
 from ...scene.spec import parse_json
 from .filming import Films
 from .settings import PairSettings, check_same_run
@@ -28,16 +29,17 @@ _films = cache(Films)
 
 def write_pairs(settings: PairSettings, folder: Path, report: Callable[[str], None]) -> Path:
     """Returns the metadata file. Clips that an earlier run finished are kept."""
-    _claim(folder, settings)
     entries = []
-    try:
-        for entry in _entries(settings, folder):
-            entries.append(entry)
-            if len(entries) % max(settings.count // 100, 1) == 0:
-                report(f"{len(entries)} of {settings.count} clips")
-    finally:
-        if entries:
-            _write_json(folder / METADATA, entries)
+    with locked_folder(folder):
+        _claim(folder, settings)
+        try:
+            for entry in _entries(settings, folder):
+                entries.append(entry)
+                if len(entries) % max(settings.count // 100, 1) == 0:
+                    report(f"{len(entries)} of {settings.count} clips")
+        finally:
+            if entries:
+                _write_json(folder / METADATA, entries)
     return folder / METADATA
 
 
@@ -46,9 +48,8 @@ def _claim(folder: Path, settings: PairSettings) -> None:
     path = folder / _SETTINGS
     if path.exists():
         check_same_run(parse_json(path.read_bytes(), str(path)), own, folder)
-    elif folder.exists() and any(not each.name.startswith(".") for each in folder.iterdir()):
+    elif any(not each.name.startswith(".") for each in folder.iterdir()):
         raise InputError(f"{folder} holds other files; choose a new or empty folder with -o.")
-    folder.mkdir(parents=True, exist_ok=True)
     _write_json(path, own)
 
 

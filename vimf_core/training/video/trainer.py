@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from datetime import timedelta
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
 
 from ...common import InputError
+from ...scene.folder_lock import locked_folder
 from .checkpoint import Checkpoint, weights_path
 from .data import Latents
 from .draws import Draw, training_draw
@@ -81,6 +82,19 @@ def train(
 ) -> Path:
     """Returns the file for ComfyUI. The same call goes on from the last checkpoint in `folder`."""
     accelerator = accelerator_for(settings)
+    with locked_folder(folder) if accelerator.is_main_process else nullcontext():
+        _train(lists, folder, settings, accelerator, encoders, report)
+    return weights_path(folder, settings)
+
+
+def _train(
+    lists: Sequence[Path],
+    folder: Path,
+    settings: VideoSettings,
+    accelerator: Accelerator,
+    encoders: Encoders | None,
+    report: Callable[[str], None],
+) -> None:
     report = accelerator.on_main_process(report)
     cache = settings.cache or folder / "cache"
     data = Latents(lists, cache, settings, encoders or WanEncoders(settings.base))
@@ -107,7 +121,6 @@ def train(
             _advance(step, learner, data, checkpoint, monitor)
     accelerator.wait_for_everyone()
     accelerator.end_training()
-    return weights_path(folder, settings)
 
 
 def _advance(
