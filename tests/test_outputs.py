@@ -164,8 +164,8 @@ def test_other_commands_keep_out_of_a_folder_in_use(command, tmp_path, capsys):
 
 KILL_AT_A_RENAME = """
 import itertools, os, pathlib
-replace, renames = pathlib.Path.replace, itertools.count()
-pathlib.Path.replace = lambda *both: os.kill(os.getpid(), 9) if next(renames) == {} else replace(*both)
+real, calls = pathlib.Path.replace, itertools.count()
+pathlib.Path.replace = lambda *both: os.kill(os.getpid(), 9) if next(calls) == {} else real(*both)
 """
 
 

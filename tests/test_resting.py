@@ -134,4 +134,4 @@ def test_light_bodies_that_nothing_squeezes_keep_their_mass():
     icy = {"friction": 0, "restitution": 0}
     row = [body("box", 0.1, (0.15 + 0.1 * k, 0.05, 0), mass=0.001, **icy) for k in range(4)]
     rollout = simulate(body("box", 0.1, (0, 0.05, 0), (0.5, 0, 0), mass=1, **icy), *row, seconds=1)
-    assert velocities(rollout, 0.9)[:, 0] == pytest.approx(0.5 / 1.004, rel=0.002)
+    assert velocities(rollout, 0.9)[:, 0] @ [1, *[0.001] * 4] == pytest.approx(0.5, rel=1e-4)

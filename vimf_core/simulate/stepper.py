@@ -176,7 +176,7 @@ class Stepper:
         return speed / (GRAVITY * self.system.time_unit)
 
     def _restless(self) -> Array:
-        """Returns [N] bool: the bodies that have not been calm for long, and all that they touch."""
+        """Returns [N] bool: the bodies that are not yet calm for long, and all they touch."""
         awake = self.state.awake
         restless = awake & (self._calm < CALM_TIME * self.system.time_unit)
         while True:
