@@ -19,10 +19,10 @@ from vimf_core.common import GRAVITY, UP, Array, length
 from vimf_core.direct.direct import direct
 from vimf_core.direct.intent import LEVEL, Intent
 from vimf_core.direct.moves import Aim, launch
-from vimf_core.scene.camera import Camera
+from vimf_core.geometry.camera import Camera
+from vimf_core.geometry.shapes import from_mesh, lathe, primitive
 from vimf_core.scene.rollout import Rollout
 from vimf_core.scene.scene import Body, Scene
-from vimf_core.scene.shape import from_mesh, lathe, primitive
 from vimf_core.scene.spec import PhysicalSpec, Push, TakeSpec
 from vimf_core.simulate import pgds, teacher
 from vimf_core.simulate.launch import Launch

@@ -15,13 +15,13 @@ import numpy as np
 from common import print_table
 
 from vimf_core.common import Array, no_progress
+from vimf_core.geometry.camera import Camera
 from vimf_core.motion.draft import draft_frames
-from vimf_core.motion.frames import as_floats
 from vimf_core.motion.markers import marker_colours, marker_video
 from vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visible_tracks
 from vimf_core.motion.visibility import Tracks
+from vimf_core.render.parallel import as_floats
 from vimf_core.scene.authors import read_authors_folder
-from vimf_core.scene.camera import Camera
 from vimf_core.scene.clip import Clip
 from vimf_core.scene.framing import make_clip
 from vimf_core.scene.spec import VideoSpec

@@ -15,7 +15,7 @@ from footage import MOVES, random_clip, render, scores
 
 from vimf_core.cli import main
 from vimf_core.common import Array
-from vimf_core.motion.mp4 import write_mp4
+from vimf_core.export.mp4 import write_mp4
 
 SMALL, FULL = ((832, 480), 49), ((1280, 704), 121)
 SETS = (

@@ -11,15 +11,15 @@ from scipy.spatial.transform import Rotation
 from vimf_core.common import UP, Array, dot, length, no_progress
 from vimf_core.direct.direct import direct
 from vimf_core.example.studio import LAMP, PAINTS
-from vimf_core.motion.background import background_points
+from vimf_core.geometry.camera import Camera
+from vimf_core.geometry.rays import cast
+from vimf_core.geometry.shapes import primitive
 from vimf_core.motion.tracks import EMERGENT_SPACING, pixel_grid
 from vimf_core.motion.visibility import Tracks, follow
-from vimf_core.scene.camera import Camera
+from vimf_core.render.background import background_points
 from vimf_core.scene.clip import Clip
 from vimf_core.scene.framing import make_clip
-from vimf_core.scene.rays import cast
 from vimf_core.scene.scene import Body, Scene
-from vimf_core.scene.shape import primitive
 from vimf_core.scene.spec import MoveSpec, TakeSpec, VideoSpec
 
 MOVES = {"locked": MoveSpec(), "pan": MoveSpec(pan_deg=9), "dolly": MoveSpec(dolly=0.2, pan_deg=-5)}

@@ -30,17 +30,17 @@ from safetensors.numpy import load_file, save_file
 
 from vimf_core.common import Array, InputError, Progress
 from vimf_core.direct.arrows import arrows_picture
-from vimf_core.direct.asking import Question
 from vimf_core.direct.direct import Take
-from vimf_core.direct.nouns import movable_nouns
-from vimf_core.direct.report import shot_report
 from vimf_core.direct.shot import filmed
-from vimf_core.direct.vlm import plan_from_prompt
+from vimf_core.export.gltf import glb_bytes
+from vimf_core.export.report import shot_report
+from vimf_core.language.asking import Question
+from vimf_core.language.nouns import movable_nouns
+from vimf_core.language.planning import plan_from_prompt
 from vimf_core.lift.depth_files import read_depth
 from vimf_core.lift.masks import label_masks, read_mask
 from vimf_core.lift.shot import scene_of
 from vimf_core.motion.draft import draft_frames
-from vimf_core.motion.gltf import glb_bytes
 from vimf_core.motion.tracks import visible_tracks
 from vimf_core.scene.authors import ROLLOUT_FILE, read_authors_folder
 from vimf_core.scene.clip import Clip

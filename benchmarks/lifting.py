@@ -12,9 +12,9 @@ from still_lifes import observed, still_life
 
 from vimf_core.common import GRAVITY, Array, dot, length, one_blas_thread
 from vimf_core.direct.direct import direct
+from vimf_core.geometry.camera import resampled
 from vimf_core.lift.depth import Geometry
 from vimf_core.lift.lift import lift
-from vimf_core.scene.camera import resampled
 from vimf_core.scene.scene import Body, Scene
 from vimf_core.scene.spec import CameraSpec, LiftSpec, Push, TakeSpec
 

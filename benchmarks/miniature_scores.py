@@ -11,10 +11,10 @@ from PIL import Image
 
 from vimf_core.common import Array, InputError, length, no_progress
 from vimf_core.example.studio import labels_and_depth
+from vimf_core.geometry.camera import pixel_centres
 from vimf_core.lift.depth import Geometry
 from vimf_core.lift.lift import lift
 from vimf_core.motion.visibility import follow
-from vimf_core.scene.camera import pixel_centres
 from vimf_core.scene.scene import Scene
 from vimf_core.scene.spec import CameraSpec, GroundSpec, LiftSpec, ObjectSpec
 from vimf_core.training.video.filming import Film, Films

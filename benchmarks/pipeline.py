@@ -19,9 +19,9 @@ from common import print_table
 from PIL import Image
 
 from vimf_core.example.studio import photograph
-from vimf_core.scene.camera import Camera
+from vimf_core.geometry.camera import Camera
+from vimf_core.geometry.shapes import from_mesh, primitive
 from vimf_core.scene.scene import Body, Scene
-from vimf_core.scene.shape import from_mesh, primitive
 
 FPS = 24
 STAGES = ("lift", "simulate", "visible", "emergent", "draft")

@@ -16,7 +16,7 @@ from plain_paper import plain_velocities
 from scipy.spatial.transform import Rotation
 
 from vimf_core.common import UP
-from vimf_core.scene.camera import Camera
+from vimf_core.geometry.camera import Camera
 from vimf_core.scene.scene import Body, Scene
 from vimf_core.simulate.launch import Launch
 from vimf_core.simulate.paper.graph import SPACING, STEP, ParticleGraph

@@ -8,7 +8,7 @@ import numpy as np
 from common import print_table
 
 from vimf_core.common import GRAVITY, Array, apply, dot, one_blas_thread
-from vimf_core.scene.particles import Particles
+from vimf_core.geometry.particles import Particles
 from vimf_core.scene.rollout import Rollout
 from vimf_core.simulate.neighbours import find_neighbours
 from vimf_core.simulate.pgds import roll_out

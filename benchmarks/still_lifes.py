@@ -9,10 +9,10 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from vimf_core.common import UP, Array, length
-from vimf_core.scene.camera import Camera
-from vimf_core.scene.rays import ground_distance, nearest_bodies, window_rays
+from vimf_core.geometry.camera import Camera
+from vimf_core.geometry.rays import ground_distance, nearest_bodies, window_rays
+from vimf_core.geometry.shapes import Shape, from_mesh, lathe, primitive, rounded_box
 from vimf_core.scene.scene import Body, Scene
-from vimf_core.scene.shape import Shape, from_mesh, lathe, primitive, rounded_box
 
 KINDS = ("box", "soft box", "ball", "can", "log", "bottle", "cup", "bowl", "egg")
 SHARES = np.array([3, 2, 3, 3, 1, 2, 1.5, 1, 1])

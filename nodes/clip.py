@@ -7,8 +7,8 @@ from typing import Any
 from comfy_api.latest import io
 from comfy_execution.graph_utils import ExecutionBlocker
 
-from ..vimf_core.direct.paths import photo_paths
-from ..vimf_core.direct.report import clip_judgement, clip_report
+from ..vimf_core.direct.photo_paths import photo_paths
+from ..vimf_core.export.report import clip_judgement, clip_report
 from ..vimf_core.motion.draft import first_frame
 from ..vimf_core.scene.clip import Clip
 from ..vimf_core.scene.framing import make_clip

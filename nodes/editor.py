@@ -9,8 +9,8 @@ from comfy_api.latest import io
 from server import PromptServer
 
 from ..vimf_core.common import InputError
-from ..vimf_core.direct.board import Board, board_of
 from ..vimf_core.direct.drawn import drawn_pushes
+from ..vimf_core.direct.photo_layout import Board, board_of
 from ..vimf_core.lift.preview import object_colour
 from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import Push

@@ -12,8 +12,8 @@ from ..vimf_core.common import Array, InputError, Progress
 from ..vimf_core.motion.controls import WAN_5B, WAN_14B, thinned_for_wan_move
 from ..vimf_core.motion.extract.depth import depth_of_brightness, lined_up
 from ..vimf_core.motion.extract.footage import SMALLEST_SIDE, Framing, read_footage, stored_size
-from ..vimf_core.motion.frames import as_floats
 from ..vimf_core.motion.markers import marker_frames
+from ..vimf_core.render.parallel import as_floats
 from ..vimf_core.scene.spec import MAX_FRAMES
 from .sockets import (
     CATEGORY,

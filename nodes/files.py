@@ -10,8 +10,8 @@ import folder_paths
 from comfy_api.latest import Types, io
 
 from ..vimf_core.common import InputError
+from ..vimf_core.export.gltf import glb_bytes
 from ..vimf_core.lift.shot import shot_path
-from ..vimf_core.motion.gltf import glb_bytes
 from ..vimf_core.scene.authors import ROLLOUT_FILE, read_authors_folder
 from ..vimf_core.scene.clip import Clip
 from ..vimf_core.scene.saved import SUFFIX, read_scene, write_scene

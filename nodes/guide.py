@@ -8,7 +8,7 @@ from comfy.patcher_extension import WrappersMP
 from comfy_api.latest import io
 
 from ..vimf_core.common import InputError
-from ..vimf_core.motion.passes import Passes
+from ..vimf_core.render.passes import Passes
 from ..vimf_core.scene.clip import Clip
 from ..vimf_core.video.channels import LATENT_CHANNELS
 from ..vimf_core.video.guidance import Levels, hold_weights

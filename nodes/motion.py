@@ -10,10 +10,10 @@ from comfy_api.latest import io
 from ..vimf_core.common import Array, Progress
 from ..vimf_core.motion.draft import draft_frames, first_frame
 from ..vimf_core.motion.markers import marker_video
-from ..vimf_core.motion.passes import Passes
-from ..vimf_core.motion.traces import Traces
 from ..vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visible_tracks
 from ..vimf_core.motion.visibility import Tracks
+from ..vimf_core.render.passes import Passes
+from ..vimf_core.render.removal import Traces
 from ..vimf_core.scene.clip import Clip, Retouch
 from ..vimf_core.scene.spec import parse_numbers
 from .sockets import (

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from comfy_api.latest import Types, io
 
 from ..vimf_core.common import InputError
+from ..vimf_core.lazy_imports import trimesh
 from ..vimf_core.scene.files import checked_mesh, parse_mesh
-from ..vimf_core.scene.late import trimesh
 from ..vimf_core.scene.materials import MATERIALS
 from ..vimf_core.scene.spec import MAX_OBJECTS, OBJECT_SHAPES, ObjectSpec, SurfaceSpec, checked
 from .sockets import CATEGORY, ObjectsType

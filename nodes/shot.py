@@ -8,8 +8,8 @@ import folder_paths
 from comfy_api.latest import io
 
 from ..vimf_core.common import InputError
-from ..vimf_core.direct.report import shot_report
 from ..vimf_core.direct.shot import filmed
+from ..vimf_core.export.report import shot_report
 from ..vimf_core.lift.shot import scene_of, shot_files
 from ..vimf_core.scene.framing import snapped_frames
 from ..vimf_core.scene.scene import Scene

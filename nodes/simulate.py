@@ -9,8 +9,8 @@ from comfy_api.latest import io
 
 from ..vimf_core.common import InputError
 from ..vimf_core.direct.direct import USUAL_SECONDS, direct
-from ..vimf_core.direct.paths import photo_paths
-from ..vimf_core.direct.report import take_report
+from ..vimf_core.direct.photo_paths import photo_paths
+from ..vimf_core.export.report import take_report
 from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import MAX_SECONDS, Push, TakeSpec, checked
 from ..vimf_core.simulate.simulators import CONTACT, built_in_simulators, load_simulator

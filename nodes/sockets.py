@@ -15,7 +15,7 @@ from comfy_api.latest import io
 from server import PromptServer
 
 from ..vimf_core.common import Array, InputError, Progress
-from ..vimf_core.motion.frames import as_floats
+from ..vimf_core.render.parallel import as_floats
 from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, MAX_VIDEO_PIXELS
 
 T = TypeVar("T")

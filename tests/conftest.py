@@ -6,7 +6,7 @@ import torch
 from comfyui_server import node, running_comfyui
 from scripted_vlm import scripted_vlm
 
-from vimf_core.direct import endpoint
+from vimf_core.language import endpoint
 
 
 @pytest.fixture(autouse=True)

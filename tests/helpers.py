@@ -9,9 +9,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from vimf_core.direct.direct import direct
-from vimf_core.scene.camera import Camera
+from vimf_core.geometry.camera import Camera
+from vimf_core.geometry.shapes import primitive
 from vimf_core.scene.scene import Body, Scene
-from vimf_core.scene.shape import primitive
 from vimf_core.scene.spec import PhysicalSpec, TakeSpec
 from vimf_core.simulate.pgds import roll_out
 

@@ -13,7 +13,7 @@ from vimf_core.common import InputError, length
 from vimf_core.direct.candidates import ladder
 from vimf_core.direct.direct import direct
 from vimf_core.direct.intent import Intent
-from vimf_core.direct.paths import photo_paths
+from vimf_core.direct.photo_paths import photo_paths
 from vimf_core.direct.search import Search
 from vimf_core.direct.story import what_happens
 from vimf_core.scene.spec import Push, TakeSpec, checked

@@ -10,11 +10,11 @@ from PIL import ExifTags, Image, ImageDraw
 
 from vimf_core.cli import main
 from vimf_core.example.studio import photograph
+from vimf_core.geometry.camera import Camera
 from vimf_core.lift.camera.rims import rim_scores
 from vimf_core.lift.depth import Geometry
 from vimf_core.lift.lift import lift
 from vimf_core.lift.outline import outlines
-from vimf_core.scene.camera import Camera
 from vimf_core.scene.spec import LiftSpec
 
 

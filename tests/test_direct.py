@@ -5,7 +5,7 @@ import pytest
 from helpers import body, push, scene
 
 from vimf_core.common import InputError
-from vimf_core.direct.report import take_report
+from vimf_core.export.report import take_report
 from vimf_core.scene.framing import make_clip
 from vimf_core.scene.spec import MoveSpec, VideoSpec
 

@@ -9,8 +9,8 @@ from helpers import read_video
 from PIL import Image, ImageDraw
 
 from vimf_core.common import InputError
-from vimf_core.direct.board import board_of
 from vimf_core.direct.drawn import drawn_pushes
+from vimf_core.direct.photo_layout import board_of
 from vimf_core.example.scenarios import SCENARIOS
 from vimf_core.scene.spec import Push
 

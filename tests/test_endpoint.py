@@ -14,9 +14,9 @@ import pytest
 from PIL import Image
 
 from vimf_core.common import InputError, no_progress
-from vimf_core.direct import endpoint
-from vimf_core.direct.asking import Question, answered, json_with
-from vimf_core.direct.endpoint import Endpoint
+from vimf_core.language import endpoint
+from vimf_core.language.asking import Question, answered, json_with
+from vimf_core.language.endpoint import Endpoint
 
 QUESTION = Question("Rules.", np.zeros((20, 30, 3), np.uint8), "What?", {"type": "object"}, 9)
 

@@ -20,10 +20,10 @@ from scipy import ndimage
 from vimf_core.cli import main
 from vimf_core.common import no_progress
 from vimf_core.example import EXAMPLE_SHOT
-from vimf_core.motion.extract import outputs
+from vimf_core.export import extracted as outputs
+from vimf_core.export.mp4 import write_mp4
 from vimf_core.motion.extract.footage import Framing, read_footage
 from vimf_core.motion.extract.viewpoint import Viewpoint
-from vimf_core.motion.mp4 import write_mp4
 from vimf_core.motion.tracks import pixel_grid
 from vimf_core.training.video.clips import read_entries
 

@@ -8,7 +8,7 @@ from PIL import Image
 from test_extract import mottled, phone_video
 from test_workflows import cancelled_in
 
-from vimf_core.motion.mp4 import write_mp4
+from vimf_core.export.mp4 import write_mp4
 
 
 @pytest.fixture(scope="module")

@@ -12,9 +12,9 @@ from helpers import body, scene, simulate
 from scipy.spatial.transform import Rotation
 
 from vimf_core.example import EXAMPLE_SHOT
+from vimf_core.export.gltf import glb_bytes
+from vimf_core.geometry.camera import Camera
 from vimf_core.lift.shot import scene_of
-from vimf_core.motion.gltf import glb_bytes
-from vimf_core.scene.camera import Camera
 from vimf_core.scene.files import read_shot
 from vimf_core.scene.framing import make_clip
 from vimf_core.scene.spec import MoveSpec, VideoSpec

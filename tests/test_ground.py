@@ -10,7 +10,7 @@ from PIL import Image
 
 from vimf_core.cli import main
 from vimf_core.common import InputError
-from vimf_core.direct.report import take_report
+from vimf_core.export.report import take_report
 from vimf_core.lift.check_picture import GRID_COLOUR, HORIZON_COLOUR, LONG_SIDE, check_picture
 from vimf_core.lift.lift import lift
 from vimf_core.lift.preview import object_colour

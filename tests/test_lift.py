@@ -12,11 +12,11 @@ from still_lifes import thing
 
 from vimf_core.common import InputError
 from vimf_core.example.studio import photograph
+from vimf_core.geometry.rays import nearest_bodies
+from vimf_core.geometry.shapes import from_mesh
 from vimf_core.lift.depth import Geometry
 from vimf_core.lift.lift import Extras, lift
 from vimf_core.lift.preview import numbered_preview, object_colour
-from vimf_core.scene.rays import nearest_bodies
-from vimf_core.scene.shape import from_mesh
 from vimf_core.scene.spec import LiftSpec
 from vimf_core.simulate.pgds import roll_out
 

@@ -6,8 +6,8 @@ from scipy import ndimage
 
 from vimf_core.common import InputError
 from vimf_core.example import EXAMPLE_SHOT
+from vimf_core.lift.mask_mismatch import mask_doubts
 from vimf_core.lift.masks import label_masks, read_mask
-from vimf_core.lift.mismatch import mask_doubts
 
 LABELS = np.zeros((120, 200), np.uint8)
 LABELS[60:100, 20:60], LABELS[10:100, 90:110], LABELS[70:100, 150:190] = 1, 2, 3

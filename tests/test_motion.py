@@ -7,16 +7,16 @@ from helpers import body, push, scene, shared
 
 from vimf_core.common import InputError, unit
 from vimf_core.example.studio import LAMP, photograph
+from vimf_core.geometry.rays import nearest_bodies
 from vimf_core.motion.draft import draft_frames, first_frame
 from vimf_core.motion.markers import marker_frames
-from vimf_core.motion.passes import Passes
-from vimf_core.motion.raster import raster
-from vimf_core.motion.traces import Traces
 from vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visible_tracks
 from vimf_core.motion.visibility import Tracks
+from vimf_core.render.passes import Passes
+from vimf_core.render.raster import raster
+from vimf_core.render.removal import Traces
 from vimf_core.scene.clip import Retouch
 from vimf_core.scene.framing import make_clip
-from vimf_core.scene.rays import nearest_bodies
 from vimf_core.scene.rollout import Rollout, turned
 from vimf_core.scene.spec import MoveSpec, VideoSpec
 

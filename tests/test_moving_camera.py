@@ -10,11 +10,11 @@ from scipy.spatial import KDTree
 
 from vimf_core.common import length, no_progress
 from vimf_core.example.studio import photograph
-from vimf_core.motion.background import background_depth
 from vimf_core.motion.controls import ati_json
 from vimf_core.motion.draft import draft_frames
-from vimf_core.motion.passes import Passes
 from vimf_core.motion.tracks import emergent_tracks, visible_tracks
+from vimf_core.render.background import background_depth
+from vimf_core.render.passes import Passes
 from vimf_core.scene.framing import make_clip
 from vimf_core.scene.scene import Surroundings
 from vimf_core.scene.spec import MoveSpec, VideoSpec

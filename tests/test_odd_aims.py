@@ -11,10 +11,10 @@ from helpers import body, scene
 
 from vimf_core.common import InputError
 from vimf_core.direct.direct import direct
-from vimf_core.direct.paths import photo_paths
-from vimf_core.direct.report import shot_report
+from vimf_core.direct.photo_paths import photo_paths
+from vimf_core.export.report import shot_report
+from vimf_core.geometry.shapes import from_mesh
 from vimf_core.scene.framing import make_clip
-from vimf_core.scene.shape import from_mesh
 from vimf_core.scene.spec import SurfaceSpec, TakeSpec, VideoSpec, checked
 
 

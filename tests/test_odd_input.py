@@ -6,13 +6,13 @@ from PIL import Image, ImageDraw
 
 from vimf_core.common import InputError
 from vimf_core.direct.direct import direct
+from vimf_core.export.gltf import glb_bytes
 from vimf_core.lift.check_picture import check_picture
 from vimf_core.lift.depth import Geometry
 from vimf_core.lift.lift import lift
 from vimf_core.motion.draft import draft_frames
-from vimf_core.motion.gltf import glb_bytes
-from vimf_core.motion.passes import Passes
 from vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visible_tracks
+from vimf_core.render.passes import Passes
 from vimf_core.scene.framing import make_clip
 from vimf_core.scene.saved import read_scene, write_scene
 from vimf_core.scene.spec import OBJECT_SHAPES, LiftSpec, MoveSpec, TakeSpec, VideoSpec

@@ -16,7 +16,7 @@ from test_limits import again, before_the_draft, contents, posix
 
 from vimf_core import pipeline
 from vimf_core.cli import main
-from vimf_core.scene.folder_lock import locked_folder
+from vimf_core.export.folder_lock import locked_folder
 
 TINY = {"width": 64, "height": 64, "frames": 5}
 FIRST = {"bodies": [BALL], "video": TINY}
@@ -200,7 +200,7 @@ LITTLE_MEMORY = (
 )
 LARGE_VIDEO = """
 import numpy, resource
-from vimf_core.motion.mp4 import write_mp4
+from vimf_core.export.mp4 import write_mp4
 def large(path, *_):
     frames = [numpy.zeros((4096, 4096, 3), numpy.uint8)] * 5
     {}

@@ -11,10 +11,10 @@ from story_check import false_claims
 
 from vimf_core.direct.colours import object_colours
 from vimf_core.direct.story import what_happens
+from vimf_core.geometry.shapes import from_mesh
 from vimf_core.lift.masks import read_mask
 from vimf_core.scene.files import read_photo
 from vimf_core.scene.framing import make_clip
-from vimf_core.scene.shape import from_mesh
 from vimf_core.scene.spec import MoveSpec, VideoSpec
 
 NAMES = ("fig", "jar", "kettle", "lamp", "mug", "nut", "pot")

@@ -11,8 +11,8 @@ from photos import outline_iou
 from test_lift import lifted, standing
 
 from vimf_core.common import InputError
-from vimf_core.direct.report import take_report
-from vimf_core.scene.shape import from_mesh
+from vimf_core.export.report import take_report
+from vimf_core.geometry.shapes import from_mesh
 from vimf_core.simulate.pgds import roll_out
 
 BOOKS = drawn(

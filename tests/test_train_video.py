@@ -23,7 +23,7 @@ from test_wan import adapted, passes, sampling
 from tiny_pipeline import own_accelerator, write_pipeline  # noqa: F401
 
 from vimf_core.cli import main
-from vimf_core.motion.mp4 import write_mp4
+from vimf_core.export.mp4 import write_mp4
 from vimf_core.training.video import checkpoint
 from vimf_core.training.video.clips import read_frames
 from vimf_core.training.video.data import Example, Latents

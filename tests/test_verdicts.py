@@ -10,12 +10,12 @@ from story_check import COUNTS, false_claims
 from test_direct import resting
 
 from vimf_core.common import length
-from vimf_core.direct.report import shot_report
 from vimf_core.direct.shot import filmed
 from vimf_core.example import EXAMPLE_SHOT
+from vimf_core.export.report import shot_report
 from vimf_core.lift.shot import scene_of
 from vimf_core.motion.draft import draft_frames
-from vimf_core.motion.passes import Passes
+from vimf_core.render.passes import Passes
 from vimf_core.scene.files import read_shot
 from vimf_core.scene.framing import make_clip
 from vimf_core.scene.spec import MoveSpec, Shot, VideoSpec

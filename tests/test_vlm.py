@@ -10,10 +10,10 @@ from prompts import PROMPTS, example_scene, right
 
 from vimf_core.common import InputError
 from vimf_core.direct.arrows import arrows_picture
-from vimf_core.direct.endpoint import Endpoint
-from vimf_core.direct.nouns import movable_nouns
-from vimf_core.direct.vlm import INSTRUCTIONS, plan_from_prompt
 from vimf_core.example.studio import photograph
+from vimf_core.language.endpoint import Endpoint
+from vimf_core.language.nouns import movable_nouns
+from vimf_core.language.planning import INSTRUCTIONS, plan_from_prompt
 from vimf_core.lift.depth import Geometry
 from vimf_core.lift.lift import ASSUMED_SIZE, lift
 from vimf_core.lift.preview import numbered_preview

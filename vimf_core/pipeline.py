@@ -10,23 +10,23 @@ import numpy as np
 from PIL import Image
 
 from .direct.direct import Take
-from .direct.report import shot_report
 from .direct.shot import filmed
+from .export.gltf import glb_bytes, quaternions
+from .export.mp4 import write_mp4
+from .export.output_folder import output_folder
+from .export.ownership import SIMULATION_FILES, VIDEO_FILES
+from .export.report import shot_report
+from .export.streams import write_stream
 from .lift.check_picture import check_picture
-from .lift.overlap import with_supports
+from .lift.placement.overlap import with_supports
 from .lift.shot import scene_of, shot_files
 from .motion.draft import draft_frames
-from .motion.gltf import glb_bytes, quaternions
-from .motion.markers import write_stream
-from .motion.mp4 import write_mp4
-from .motion.passes import Passes
 from .motion.tracks import emergent_tracks, visible_tracks
+from .render.passes import Passes
 from .scene.authors import read_authors_folder
 from .scene.clip import Clip
 from .scene.files import check_no_overwrite, read_shot
 from .scene.framing import make_clip, snapped_frames
-from .scene.output_folder import output_folder
-from .scene.ownership import SIMULATION_FILES, VIDEO_FILES
 from .scene.saved import write_scene
 from .scene.spec import Shot, VideoSpec
 from .simulate.simulators import SHIPPED, Simulator

@@ -34,9 +34,9 @@ def add(new: NewCommand) -> None:
 
 
 def _extract(options: argparse.Namespace) -> None:
+    from ..export.extracted import Job, extract_clip, extract_folder
+    from ..export.folder_lock import locked_folder
     from ..motion.extract.footage import Framing
-    from ..motion.extract.outputs import Job, extract_clip, extract_folder
-    from ..scene.folder_lock import locked_folder
 
     framing = Framing(options.width, options.height, options.frames, options.fps, options.start)
     job = Job(options.video, framing, options.depth, options.tracks)

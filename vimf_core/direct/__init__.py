@@ -1,1 +1,1 @@
-"""From intents to initial velocities."""
+"""Aims pushes, judges what they do, and tells it in a sentence."""

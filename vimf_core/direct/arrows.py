@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..common import UP, Array, Progress, circle, length, no_progress, unit
+from ..geometry.camera import Camera
 from ..lift.preview import numbered_preview, object_colour
-from ..scene.camera import Camera
 from ..scene.scene import Body, Scene
 from ..scene.spec import Push
 from .intent import Intent

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..common import UP, Array, length, unit
-from ..lift.overlap import supports
+from ..lift.placement.overlap import supports
 from ..scene.scene import Body, Scene
 from .intent import LEVEL, Intent
 

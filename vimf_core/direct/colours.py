@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common import Array, length
-from ..scene.late import cv2
+from ..lazy_imports import cv2
 
 Range = tuple[float, float]
 ANY: Range = (-np.inf, np.inf)

@@ -2,7 +2,7 @@
 
 from ..common import InputError
 from ..scene.spec import MAX_PUSHES, Push, Share, Spec, checked, parse_json
-from .board import Board
+from .photo_layout import Board
 
 MAX_CHARACTERS = 100_000
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..common import Array, length
-from ..scene.camera import Camera
+from ..geometry.camera import Camera
 from ..scene.rollout import Rollout
 from ..scene.showing import in_view
-from .path import SHIFTS, WOBBLES, Event, Path
+from .trajectory import SHIFTS, WOBBLES, Event, Path
 
 MOST_SAMPLES = 800
 FROM_ABOVE_DEG = 65.0

@@ -7,8 +7,8 @@ it. The ground ends at a level edge, beyond which the picture has another colour
 import numpy as np
 
 from ..common import Array, length
-from ..scene.camera import fitted_size, resampled
-from ..scene.late import cv2
+from ..geometry.camera import fitted_size, resampled
+from ..lazy_imports import cv2
 from ..scene.scene import Scene
 
 LONG_SIDE = 160

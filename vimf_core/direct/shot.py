@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from ..common import Progress, no_progress
+from ..geometry.camera import Camera
 from ..lift.masks import read_mask
 from ..lift.shot import shot_path
-from ..scene.camera import Camera
 from ..scene.clip import Clip, Retouch
 from ..scene.files import read_photo
 from ..scene.framing import make_clip, snapped_frames

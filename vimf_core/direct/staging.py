@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ..common import GRAVITY, UP, Array, Progress, length
-from ..lift.overlap import supports
+from ..lift.placement.overlap import supports
 from ..scene.scene import Body, Scene
 from ..scene.spec import Push
 from ..simulate.launch import RollOut

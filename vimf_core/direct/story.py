@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..common import GRAVITY, length, unit
-from ..scene.camera import Camera
+from ..geometry.camera import Camera
 from ..scene.clip import Clip
 from ..scene.rollout import Rollout
 from .direct import Take
 from .events import events, way_words
 from .names import nouns, plural
-from .path import (
+from .trajectory import (
     FALLS,
     MOVES,
     ROLLS,

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..common import UP, Array
-from ..scene.camera import Camera
+from ..geometry.camera import Camera
+from ..geometry.shapes import Shape, from_mesh, lathe, primitive
 from ..scene.scene import Body, Scene
-from ..scene.shape import Shape, from_mesh, lathe, primitive
 
 LARGEST = 0.11
 """Metres. No object is longer."""

@@ -8,8 +8,8 @@ from PIL import Image
 from scipy import ndimage
 
 from ..common import UP, Array, dot, length, unit
-from ..scene.camera import Camera, pixel_centres
-from ..scene.rays import cast, ground_distance, nearest_bodies
+from ..geometry.camera import Camera, pixel_centres
+from ..geometry.rays import cast, ground_distance, nearest_bodies
 from ..scene.scene import Scene
 from .scenarios import EXAMPLES
 

@@ -8,7 +8,7 @@ from PIL import Image
 from scipy import ndimage
 
 from ..common import Array, length
-from ..scene.camera import fitted_size, resampled
+from ..geometry.camera import fitted_size, resampled
 from .outline import Outline
 from .segments import line_segments
 

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import ndimage
 
 from ..common import UP, Array
-from ..scene.camera import Camera
-from ..scene.rays import ground_distance, window_rays
+from ..geometry.camera import Camera
+from ..geometry.rays import ground_distance, window_rays
+from ..geometry.shapes import polygon_sides
 from ..scene.scene import Body, Surroundings
-from ..scene.shape import polygon_sides
 from .depth import DepthMap
 from .slabs import FLAT
 

@@ -10,27 +10,27 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from ..common import UP, Array, Progress, cancellable
-from ..scene.camera import Camera
-from ..scene.late import trimesh
+from ..geometry.camera import Camera
+from ..geometry.shapes import primitive
+from ..lazy_imports import trimesh
 from ..scene.scene import Body, Surroundings
-from ..scene.shape import primitive
 from ..scene.spec import ObjectSpec
-from .arrangement import Arrangement, Bearers
 from .depth import DepthMap
-from .evidence import Evidence, Solid
-from .fit import best_solids, polished
-from .fitted import forms_for
-from .forms import FORMS
-from .measured import Support, measured_supports
 from .outline import Outline, look_alike
-from .placement import Placement
-from .ramps import as_if_level, ramp_tilt, tilted_back
-from .register import registered
-from .shapes import whole_body
-from .solver import POINTS
+from .placement.arrangement import Arrangement, Bearers
+from .placement.measured_supports import Support, measured_supports
+from .placement.placing import Placement
+from .placement.ramps import as_if_level, ramp_tilt, tilted_back
+from .shapes.choice import whole_body
+from .shapes.evidence import Evidence, Solid
+from .shapes.fit import best_solids, polished
+from .shapes.fitted import forms_for
+from .shapes.forms import FORMS
+from .shapes.least_squares import POINTS
+from .shapes.register import registered
+from .shapes.twins import as_twins, twin_groups
+from .shapes.wedges import Wedge, wedge_of
 from .surroundings import surroundings
-from .twins import as_twins, twin_groups
-from .wedges import Wedge, wedge_of
 
 COVERED_TOP = 0.7
 """What a box bears hides its top if it is this share of the box's width."""

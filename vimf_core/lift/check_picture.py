@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..common import Array, Progress, cancellable, circle, length, no_progress, unit
-from ..scene.camera import Camera
-from ..scene.rays import view
+from ..geometry.camera import Camera
+from ..geometry.rays import view
 from ..scene.scene import Body, Scene
 from .preview import draw_numbers, object_colour, photo_view
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..common import Array
-from ..scene.camera import Camera, fitted_size, pixel_centres, resampled
+from ..geometry.camera import Camera, fitted_size, pixel_centres, resampled
 from .masks import check_aspect
 
 LONG_SIDE = 1024

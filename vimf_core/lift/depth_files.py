@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ..common import Array, InputError
+from ..geometry.camera import fitted_size, resampled
 from ..scene.arrays import ARRAY_FILES, DEPTH_NAMES, read_arrays
-from ..scene.camera import fitted_size, resampled
 from ..scene.files import read_levels
 from ..scene.spec import MAX_PIXELS, DepthUnit
 from .depth import MILLIMETRE, WHITE, Geometry

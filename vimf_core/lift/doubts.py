@@ -6,11 +6,11 @@ import numpy as np
 
 from ..scene.scene import Body, Scene
 from ..scene.spec import GroundSpec
-from .arrangement import Arrangement
 from .camera.viewpoint import Guess
-from .evidence import OVERHEAD_DEG
 from .outline import Outline
-from .stacking import BORNE, Footings
+from .placement.arrangement import Arrangement
+from .placement.stacking import BORNE, Footings
+from .shapes.evidence import OVERHEAD_DEG
 
 NEARLY_BORNE = 0.7 * BORNE
 """An object on the ground with this share of its base on another one may stand on that."""

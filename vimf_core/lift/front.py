@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from ..common import Array, InputError
-from ..scene.camera import resampled
+from ..geometry.camera import resampled
 from .masks import check_aspect
 
 

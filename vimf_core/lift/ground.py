@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..common import Array, cross, length, unit
-from ..scene.camera import Camera
+from ..geometry.camera import Camera
 from .depth import DepthMap
 
 DRAWS = 500

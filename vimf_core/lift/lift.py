@@ -9,12 +9,11 @@ import numpy as np
 from PIL import Image
 
 from ..common import Array, InputError, Progress, no_progress, one_blas_thread
-from ..scene.camera import Camera, resampled
-from ..scene.late import trimesh
+from ..geometry.camera import Camera, resampled
+from ..lazy_imports import trimesh
 from ..scene.scene import Body, Scene
 from ..scene.spec import LiftSpec, ObjectSpec, SurfaceSpec
 from .appearance import Appearance
-from .arrangement import Arrangement, arranged, stated_bearers
 from .backdrop import backdrop
 from .bodies import placed_bodies
 from .camera.lenses import possible_lenses
@@ -23,17 +22,18 @@ from .camera.viewpoint import Viewpoint
 from .depth import DepthMap, Geometry
 from .depth_units import settled
 from .doubts import camera_doubts, layout_doubts
-from .floor import VOID, bounded
 from .front import behind_front, soft_front
 from .ground import around_feet
+from .mask_mismatch import mask_doubts
 from .masks import check_aspect, chosen, inside, label_masks
-from .mismatch import mask_doubts
 from .outline import outlines
-from .overlap import check_apart, separated
-from .ramps import prop_under
+from .placement.arrangement import Arrangement, arranged, stated_bearers
+from .placement.floor import VOID, bounded
+from .placement.overlap import check_apart, separated
+from .placement.ramps import prop_under
+from .placement.stacking import footings, looks_stacked
 from .relative import calibrated, picture_roll_deg
-from .solver import POINTS
-from .stacking import footings, looks_stacked
+from .shapes.least_squares import POINTS
 from .surroundings import clear_of
 
 WORKING_SIDE = 768

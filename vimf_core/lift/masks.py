@@ -8,12 +8,12 @@ from PIL import Image
 from scipy import ndimage
 
 from ..common import Array, InputError, Progress, cancellable, no_progress
-from ..scene.camera import fitted_size, resampled
+from ..geometry.camera import fitted_size, resampled
 from ..scene.files import open_picture
 from ..scene.spec import MAX_OBJECTS
-from .layers import layer_colours
-from .paints import APART, flat_pixels, is_exact, packed, painted, paints
-from .split import split_touching, without_seams
+from .mask_layers import layer_colours
+from .mask_palette import APART, flat_pixels, is_exact, packed, painted, paints
+from .mask_splitting import split_touching, without_seams
 
 LONG_SIDE = 2048
 """Larger masks are reduced to this."""

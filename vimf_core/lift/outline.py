@@ -10,8 +10,8 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from ..common import Array, circle, length, unit
-from ..scene.camera import Camera, pixel_centres
-from ..scene.rays import Window
+from ..geometry.camera import Camera, pixel_centres
+from ..geometry.rays import Window
 from .depth import DepthMap
 
 DIRECTIONS = circle(48)

@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 from ..common import Array, Progress, no_progress
-from ..scene.camera import Camera
-from ..scene.rays import nearest_bodies
+from ..geometry.camera import Camera
+from ..geometry.rays import nearest_bodies
 from ..scene.scene import Body, Scene
 
 LONG_SIDE = 1024

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..common import Array
-from ..scene.camera import Camera, pixel_centres
-from ..scene.rays import ground_distance, nearest_bodies
+from ..geometry.camera import Camera, pixel_centres
+from ..geometry.rays import ground_distance, nearest_bodies
 from ..scene.scene import Body
 from .depth import DepthMap
 

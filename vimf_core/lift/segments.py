@@ -4,8 +4,8 @@ import numpy as np
 from PIL import Image
 
 from ..common import Array, length, unit
-from ..scene.camera import fitted_size
-from ..scene.late import cv2
+from ..geometry.camera import fitted_size
+from ..lazy_imports import cv2
 
 LONG_SIDE = 640
 MOST_PIECES = 500

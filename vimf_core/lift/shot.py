@@ -7,18 +7,18 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..common import InputError, Progress, cancellable, no_progress
-from ..scene.camera import DEFAULT_PITCH_DEG, Camera
+from ..geometry.camera import DEFAULT_PITCH_DEG, Camera
+from ..geometry.shapes import PRIMITIVES, from_mesh, primitive
 from ..scene.files import open_picture, photo_lens, photo_pixels, read_mesh
 from ..scene.saved import read_scene
 from ..scene.scene import Body, Scene, Surroundings
-from ..scene.shape import PRIMITIVES, from_mesh, primitive
 from ..scene.spec import BodySpec, Shot, suggest
 from .depth_files import read_depth
-from .floor import bounded
 from .lift import Extras, lift, object_number
 from .masks import read_mask
-from .mesh_axes import fitted_mesh
-from .overlap import check_apart
+from .placement.floor import bounded
+from .placement.overlap import check_apart
+from .shapes.mesh_axes import fitted_mesh
 
 
 def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scene:

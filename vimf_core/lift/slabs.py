@@ -6,9 +6,9 @@ from scipy.spatial import ConvexHull, QhullError
 from scipy.spatial.transform import Rotation
 
 from ..common import UP, Array, cross, dot, unit
-from ..scene.camera import Camera
+from ..geometry.camera import Camera
+from ..geometry.shapes import past_sides, polygon_sides, slab
 from ..scene.scene import Body
-from ..scene.shape import past_sides, polygon_sides, slab
 from ..scene.spec import PhysicalSpec
 
 FLAT = 0.012

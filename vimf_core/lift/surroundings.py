@@ -7,10 +7,10 @@ from scipy import ndimage
 from scipy.spatial import HalfspaceIntersection
 
 from ..common import Array, circle, length
-from ..scene.camera import Camera
-from ..scene.rays import ground_distance, window_rays
+from ..geometry.camera import Camera
+from ..geometry.rays import ground_distance, window_rays
+from ..geometry.shapes import past_sides
 from ..scene.scene import Body, Surroundings
-from ..scene.shape import past_sides
 from .depth import DepthMap
 from .slabs import FLAT, MOST_SIDES, convex_polygon, fixed_slab, obstacles
 

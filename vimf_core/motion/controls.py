@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..common import Array, InputError, Progress
+from ..geometry.thinning import farthest_first, one_per_cell
 from ..scene.clip import Clip
 from ..scene.framing import refitted
-from ..scene.thinning import farthest_first, one_per_cell
 from .tracks import pixel_grid, under_pixels
 from .visibility import Tracks, follow
 

@@ -7,14 +7,14 @@ import numpy as np
 from PIL import Image, ImageChops
 
 from ..common import Array, Progress, no_progress
+from ..render.canvas import Stages
+from ..render.front import front_cover
+from ..render.parallel import each_frame
+from ..render.raster import Patch, blend, draw, raster
+from ..render.removal import Traces, reflection
+from ..render.shadows import Ground, hull_points
+from ..render.texture import skin_of
 from ..scene.clip import Clip
-from .frames import each_frame
-from .front import front_cover
-from .raster import Patch, blend, draw, raster
-from .shadow import Ground, hull_points
-from .skin import skin_of
-from .stage import Stages
-from .traces import Traces, reflection
 
 DARKEST_CONTACT = 0.7
 

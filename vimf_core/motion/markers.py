@@ -1,15 +1,13 @@
 """Draws tracks as the authors' motion videos, coloured squares on black, and as previews."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from ..common import Array, Progress
+from ..render.parallel import each_frame
 from ..scene.clip import Clip
-from .frames import each_frame
-from .mp4 import write_mp4
 from .visibility import Tracks
 
 _AROUND = np.arange(-2, 3)
@@ -60,29 +58,6 @@ def marker_frames(tracks: Tracks, size: tuple[int, int]) -> Iterator[Array]:
     colours = marker_colours(tracks)
     for frame in range(len(tracks.xy)):
         yield draw_markers(np.zeros((*size[::-1], 3), np.uint8), tracks, colours, frame)
-
-
-def write_stream(
-    path: Path, name: str, tracks: Tracks, size: tuple[int, int], fps: float
-) -> dict[str, Array]:
-    """Writes a motion video, and gives that stream's arrays for tracks.npz."""
-    write_mp4(path, marker_frames(tracks, size), size, fps)
-    return {
-        f"{name}_xy": tracks.xy,
-        f"{name}_shown": tracks.shown,
-        f"{name}_object": tracks.objects,
-    }
-
-
-def list_entry(folder: str, video: str, caption: str) -> dict[str, str]:
-    """A clip and its two streams, as the authors' list of training clips names them."""
-    return {
-        "file_path": f"{folder}/{video}",
-        "text": caption,
-        "type": "video",
-        "control_file_path": f"{folder}/visible.mp4",
-        "control_file_path_2": f"{folder}/emergent.mp4",
-    }
 
 
 def marker_video(

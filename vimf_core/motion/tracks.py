@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..common import Array, Progress, dot, no_progress
-from ..scene.camera import pixel_centres
+from ..geometry.camera import pixel_centres
+from ..geometry.rays import cast
+from ..geometry.thinning import one_per_cell
+from ..render.background import at_pixels, background_points, on_plane
+from ..render.front import under_front
 from ..scene.clip import Clip
-from ..scene.rays import cast
-from ..scene.thinning import one_per_cell
-from .background import at_pixels, background_points, on_plane
-from .front import under_front
 from .visibility import Tracks, follow
 
 GRID = 70

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common import Array, Progress, apply, dot, length, one_blas_thread, unit
+from ..geometry.rays import cast
+from ..render.background import behind_background
+from ..render.front import on_front, under_front
 from ..scene.clip import Clip
-from ..scene.rays import cast
-from .background import behind_background
-from .front import on_front, under_front
 
 SURFACE_TOLERANCE = 0.002
 """A point is hidden by what lies this share of that body's radius in front of it, or more."""

@@ -1,1 +1,1 @@
-"""Cameras, bodies, scenes, rollouts and clips, and their files."""
+"""Bodies, scenes, their motion and clips; the settings that describe them, and their files."""

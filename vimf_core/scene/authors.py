@@ -11,14 +11,14 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..common import Array, InputError
-from .camera import Camera
+from ..geometry.camera import Camera
+from ..geometry.rays import nearest_bodies
+from ..geometry.shapes import from_mesh
 from .checking import checked, parse_json
 from .files import open_picture, read_mesh, read_photo
 from .pickles import read_plain_pickle
-from .rays import nearest_bodies
 from .rollout import Rollout, rigid_turn
 from .scene import Body, Scene
-from .shape import from_mesh
 from .spec import MAX_OBJECTS, MAX_SECONDS, MAX_SIDE, Metres, Point
 
 STEP_SECONDS = 0.03

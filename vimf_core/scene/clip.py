@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from ..common import Array, InputError, length
-from .camera import Camera
+from ..geometry.camera import Camera
 from .rollout import Rollout
 from .scene import Scene
 from .showing import unshown

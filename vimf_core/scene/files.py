@@ -13,8 +13,8 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from ..common import Array, InputError
+from ..lazy_imports import cv2, trimesh
 from .checking import MAX_TEXT, checked, parse_json
-from .late import cv2, trimesh
 from .spec import MAX_FACES, MAX_PIXELS, Shot
 
 MESH_FILES = (".ply", ".obj", ".stl", ".glb")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..common import InputError
-from .camera import Camera
+from ..geometry.camera import Camera
 from .clip import Box, Clip
 from .pace import auto_time_scale
 from .rollout import Rollout

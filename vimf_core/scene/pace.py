@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..common import length
-from .camera import Camera
+from ..geometry.camera import Camera
 from .rollout import Rollout
 from .showing import in_view
 

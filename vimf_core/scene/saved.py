@@ -10,11 +10,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from ..common import Array, InputError
-from .camera import Camera
+from ..geometry.camera import Camera
+from ..geometry.shapes import Shape, from_mesh, primitive, slab
+from ..lazy_imports import trimesh
 from .files import checked_mesh, replacing
-from .late import trimesh
 from .scene import Body, Scene, Surroundings
-from .shape import Shape, from_mesh, primitive, slab
 from .spec import (
     MAX_OBJECTS,
     PhysicalSpec,

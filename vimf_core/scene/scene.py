@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..common import UP, Array, InputError
-from .camera import Camera
+from ..geometry.camera import Camera
+from ..geometry.shapes import Shape, past_sides
 from .materials import MATERIALS, UNNAMED, UNNAMED_BALL, Material
-from .shape import Shape, past_sides
 from .spec import PhysicalSpec, SurfaceSpec
 
 NO_FLOOR = -1e5

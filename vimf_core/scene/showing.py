@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..common import Array
-from .camera import Camera
+from ..geometry.camera import Camera
 from .rollout import Rollout
 from .verdict import Verdict
 

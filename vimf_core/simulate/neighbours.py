@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common import GRAVITY, Array, apply, cross, dot, length, ranges, unit
-from ..scene.surface import signed_distance
+from ..geometry.distance_fields import signed_distance
 from .system import HULL_NORMALS, State, System, shown_spin
 
 MOST_TURN = 0.1

@@ -14,9 +14,9 @@ from ..common import (
     no_progress,
     spread_directions,
 )
-from ..scene.particles import Particles, on_slab
+from ..geometry.particles import Particles, on_slab
+from ..geometry.shapes import Shape, polygon_sides
 from ..scene.scene import Scene
-from ..scene.shape import Shape, polygon_sides
 
 GROUND_HALF_SIZE = 1e6
 """The ground is a box this large, in metres, with its top at the floor."""

@@ -8,9 +8,9 @@ from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
 from ..common import UP, Array
-from ..scene.camera import Camera
+from ..geometry.camera import Camera
+from ..geometry.shapes import Shape, primitive
 from ..scene.scene import Body, Scene
-from ..scene.shape import Shape, primitive
 from ..scene.spec import PhysicalSpec, SurfaceSpec
 from .shapes import SEEN, Family, Maker, sphere
 

@@ -8,7 +8,7 @@ import trimesh
 from numpy.random import Generator
 
 from ..common import Array
-from ..scene.shape import Shape, from_mesh, lathe, primitive
+from ..geometry.shapes import Shape, from_mesh, lathe, primitive
 
 Maker = Callable[[Generator], Shape]
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from ...common import Array
-from ...scene.camera import Camera
+from ...geometry.camera import Camera
 from ..outline import Outline, same_outline
 
 LOWEST_DESCENT_DEG, DESCENT_SPREAD_DEG = 2.0, 1.5

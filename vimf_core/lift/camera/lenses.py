@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common import Array
-from ...scene.camera import Camera
+from ...geometry.camera import Camera
 from ...scene.spec import CameraSpec
 
 PHOTO_LENSES = {24: 0.17, 32: 0.15, 40: 0.19, 48: 0.13, 55: 0.14, 62: 0.12, 69: 0.1}

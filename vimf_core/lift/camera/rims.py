@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import ndimage
 
 from ...common import Array, circle
-from ...scene.camera import Camera
+from ...geometry.camera import Camera
 from ..edges import edge_field
 from ..outline import Outline
 

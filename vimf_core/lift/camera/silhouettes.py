@@ -11,15 +11,15 @@ from scipy.interpolate import PchipInterpolator
 from scipy.special import logsumexp
 
 from ...common import Array, Progress, cancellable
-from ...scene.camera import Camera
+from ...geometry.camera import Camera
 from ...scene.spec import ObjectSpec
-from ..evidence import Evidence
-from ..fit import best_solids, fit, polished
-from ..fitted import forms_for
-from ..forms import FORMS, Form
 from ..outline import Outline
-from ..solver import misfit_cost
-from ..stacking import Footings, plainly_on
+from ..placement.stacking import Footings, plainly_on
+from ..shapes.evidence import Evidence
+from ..shapes.fit import best_solids, fit, polished
+from ..shapes.fitted import forms_for
+from ..shapes.forms import FORMS, Form
+from ..shapes.least_squares import misfit_cost
 
 WITNESSES = 6
 """The most objects that are asked."""

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from scipy.special import logsumexp
 
 from ...common import UP, Array, Progress, cancellable, circle, dot, length, unit
-from ...scene.camera import Camera
+from ...geometry.camera import Camera
 from ..segments import ANGLE_ERROR, END_ERROR
 
 VOTE_LENGTHS, VOTES = (0.035, 0.235), (0.0, 2.5)

@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.special import expit, log_expit, softmax
 
 from ...common import UP, Array, Progress, cancellable
-from ...scene.camera import Camera
+from ...geometry.camera import Camera
 from ..appearance import Appearance
 from ..depth import DepthMap
 from ..ground import stand_on_ground

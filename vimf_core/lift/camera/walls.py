@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...common import Array, unit
-from ...scene.camera import Camera, pixel_centres
+from ...geometry.camera import Camera, pixel_centres
 from ..depth import DepthMap
 
 LONG_SIDE = 320

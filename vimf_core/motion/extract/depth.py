@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 
 from ...common import Array, InputError
+from ...geometry.camera import fitted_size
 from ...lift.depth_files import grey_channel
 from ...scene.arrays import DEPTH_NAMES, read_arrays
-from ...scene.camera import fitted_size
 from ...scene.files import read_levels
 from .footage import SUFFIXES, Decoded, Footage, decoded, opened, upright
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ...common import Array, length
-from ...scene.camera import inside
-from ...scene.late import cv2
+from ...geometry.camera import inside
+from ...lazy_imports import cv2
 from ..tracks import pixel_grid
 from .opencv import sample
 from .patches import Patches, appearance

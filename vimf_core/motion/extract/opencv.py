@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...common import Array
-from ...scene.late import cv2
+from ...lazy_imports import cv2
 
 _MOST_ROWS = 32_000
 """`remap` counts rows in 16 bits."""

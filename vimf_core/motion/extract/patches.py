@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common import Array
-from ...scene.late import cv2
+from ...lazy_imports import cv2
 from .opencv import sample
 
 _AROUND = 1.5 * (np.mgrid[-2:3, -2:3].reshape(2, -1).T[:, ::-1]).astype(np.float32)

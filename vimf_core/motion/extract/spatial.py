@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ...common import Array, InputError
+from ...geometry.camera import inside
+from ...render.background import at_pixels
 from ...scene.arrays import read_arrays
-from ...scene.camera import inside
-from ..background import at_pixels
 from .depth import MOST_BYTES, check_count, lined_up, same_aspect
 from .footage import Footage
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ...common import Array, length
-from ...scene.shape import Shape
+from ...geometry.shapes import Shape
 
 SPACING = 0.05
 RADIUS = 0.08

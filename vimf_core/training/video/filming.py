@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 
 from ...common import Array, length, unit
 from ...example.studio import Look, render
-from ...motion.background import background_points
-from ...motion.frames import each_frame
-from ...scene.camera import Camera
+from ...geometry.camera import Camera
+from ...render.background import background_points
+from ...render.parallel import each_frame
 from ...scene.clip import Clip
 from ...scene.framing import make_clip
 from ...scene.rollout import Rollout

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
-from ...motion.mp4 import write_mp4
+from ...export.mp4 import write_mp4
 from ...scene.files import replacing
 from ...video.recipe import paper_sigmas
 from .data import Latents

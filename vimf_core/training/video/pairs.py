@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from ...common import InputError
-from ...motion.markers import list_entry, write_stream
-from ...motion.mp4 import write_mp4
+from ...export.folder_lock import locked_folder
+from ...export.mp4 import write_mp4
+from ...export.streams import list_entry, write_stream
 from ...motion.tracks import emergent_tracks, visible_tracks
 from ...scene.files import replacing
-from ...scene.folder_lock import locked_folder
 from ...scene.spec import parse_json
 from .filming import Films
 from .settings import PairSettings, check_same_run

@@ -11,7 +11,7 @@ import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
 
 from ...common import InputError
-from ...scene.folder_lock import locked_folder
+from ...export.folder_lock import locked_folder
 from .checkpoint import Checkpoint, weights_path
 from .data import Latents
 from .draws import Draw, training_draw

@@ -1,0 +1,1 @@
+"""The files that a run writes: videos, glTF, arrays and the report."""

@@ -1,0 +1,169 @@
+"""The clip as a glTF file: textured bodies, the camera and their animation."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from scipy.optimize import linprog
+from scipy.spatial import ConvexHull, HalfspaceIntersection
+from scipy.spatial.transform import Rotation
+
+from ..common import Array, unit
+from ..geometry.camera import Camera
+from ..lazy_imports import trimesh
+from ..render.texture import Skin, skin_of
+from ..scene.clip import Clip
+
+_FLOAT = 5126
+
+
+def glb_bytes(clip: Clip, with_set: bool = False, data_uris: bool = True) -> bytes:
+    """The animation runs in the video's time, with a key on every frame.
+
+    Args:
+        with_set: adds the ground around the objects, and the slabs of their surroundings.
+        data_uris: stores the textures as text, which glTF allows but advises against. Under
+            --disable-api-nodes, ComfyUI's page may load no other.
+    """
+    model = trimesh.Scene()
+    around = clip.scene.surroundings
+    if with_set and (around.has_floor or around.slabs):
+        model.add_geometry(_set(clip), "set", "set")
+    for body in clip.scene.bodies:
+        model.add_geometry(_textured(skin_of(clip, body)), body.label, body.label)
+
+    def finish(items: dict[Any, bytes], tree: dict[str, Any]) -> None:
+        if data_uris:
+            _inline_images(items, tree)
+        _animate(clip, items, tree)
+
+    return bytes(trimesh.exchange.gltf.export_glb(model, buffer_postprocessor=finish))
+
+
+def _inline_images(items: dict[Any, bytes], tree: dict[str, Any]) -> None:
+    keys = list(items)
+    for image in tree.get("images", ()):
+        key = keys[image.pop("bufferView")]
+        image["uri"] = f"data:{image['mimeType']};base64,{b64encode(items[key]).decode()}"
+        items[key] = bytes(4)
+
+
+def _set(clip: Clip) -> trimesh.Trimesh:
+    """Cut to a box around the action, since a viewer frames all that it is given."""
+    scene, positions = clip.scene, clip.poses[0]
+    room = 3 * max(shape.radius for shape in scene.shapes)
+    start = np.array([scene.positions.min(axis=0), scene.positions.max(axis=0)])
+    reached = np.array([positions.min(axis=(0, 1)), positions.max(axis=(0, 1))])
+    low, high = np.clip(reached, start[0] - 3 * room, start[1] + 3 * room) + [[-room], [room]]
+    floor, parts = scene.surroundings.floor, []
+    if scene.surroundings.has_floor:
+        low[1] = floor - room / 30
+        parts.append(trimesh.creation.box(bounds=[low, (high[0], floor, high[2])]))
+    box = np.column_stack([np.vstack([np.eye(3), -np.eye(3)]), np.append(-high, low)])
+    for slab in scene.surroundings.slabs:
+        corners = slab.placed(slab.shape.mesh.vertices)
+        planes = np.vstack([ConvexHull(corners).equations, box])
+        # The centre of the largest ball within all planes, if there is one, and its radius.
+        ball = linprog(
+            (0, 0, 0, -1),
+            np.insert(planes[:, :3], 3, 1, axis=1),
+            -planes[:, 3],
+            bounds=(None, None),
+        ).x
+        if ball[3] > 1e-3 * room:
+            parts.append(
+                trimesh.convex.convex_hull(HalfspaceIntersection(planes, ball[:3]).intersections)
+            )
+    mesh = trimesh.util.concatenate(parts)
+    grey = trimesh.visual.material.PBRMaterial(
+        baseColorFactor=(40, 40, 44, 255), metallicFactor=0, roughnessFactor=1
+    )
+    mesh.visual = trimesh.visual.TextureVisuals(material=grey)
+    return mesh
+
+
+def _textured(skin: Skin) -> trimesh.Trimesh:
+    mesh = skin.body.shape.mesh
+    # The photo is projected in perspective, which large triangles would distort.
+    while len(mesh.faces) < 700:
+        mesh = mesh.subdivide()
+    mesh = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
+    height, width = skin.colours.shape[:2]
+    uv = np.clip(skin.texels(mesh.vertices) / (width, height), 0.002, 0.998) * (1, -1) + (0, 1)
+    texture = Image.fromarray(np.minimum(skin.colours, 255).astype(np.uint8))
+    material = trimesh.visual.material.PBRMaterial(
+        baseColorTexture=texture, metallicFactor=0, roughnessFactor=0.8
+    )
+    mesh.visual = trimesh.visual.TextureVisuals(uv=uv, material=material)
+    return mesh
+
+
+def _centred(camera: Camera) -> tuple[Array, float]:
+    """The turn [3,3] in the camera's axes to its picture's middle, and the vertical angle there.
+
+    A glTF lens cannot be shifted, as a crop to one side shifts ours. Turning frames nearly alike.
+    """
+    pixels = np.array([(0.5, 0.5), (0.5, 0), (0.5, 1)]) * (camera.width, camera.height)
+    middle, top, bottom = unit(camera.rays(pixels) @ camera.rotation)
+    right = unit(np.cross(middle, top - bottom))
+    turn = np.column_stack([right, np.cross(right, middle), -middle])
+    return turn, float(np.arccos(top @ bottom))
+
+
+def _animate(clip: Clip, items: dict[Any, bytes], tree: dict[str, Any]) -> None:
+    """Adds the camera and the keys, neither of which trimesh writes, to its buffers and tree."""
+
+    def accessor(values: Array) -> int:
+        values = values.astype("<f4").reshape(len(values), -1)
+        name = f"keys {len(items)}"
+        tree["accessors"][name] = {
+            "bufferView": len(items),
+            "componentType": _FLOAT,
+            "count": len(values),
+            "type": {1: "SCALAR", 3: "VEC3", 4: "VEC4"}[values.shape[1]],
+            "min": values.min(axis=0).tolist(),
+            "max": values.max(axis=0).tolist(),
+        }
+        items[name] = values.tobytes()
+        return len(tree["accessors"]) - 1
+
+    camera, nodes = clip.cameras[0], tree["nodes"]
+    to_middle, yfov = _centred(camera)
+    lens = {
+        "yfov": yfov,
+        "aspectRatio": camera.width / camera.height,
+        "znear": 0.1 * min(shape.radius for shape in clip.scene.shapes),
+    }
+    tree["cameras"] = [{"type": "perspective", "perspective": lens}]
+    tree["scenes"][0]["nodes"].append(len(nodes))
+    nodes.append({"name": "camera", "camera": 0})
+
+    positions, rotations = clip.poses
+    paths = {b.label: (positions[:, k], rotations[:, k]) for k, b in enumerate(clip.scene.bodies)}
+    paths["camera"] = (
+        np.array([camera.position for camera in clip.cameras]),
+        np.array([camera.rotation for camera in clip.cameras]) @ to_middle,
+    )
+    times = accessor(np.arange(clip.frames) / clip.fps)
+    samplers: list[dict[str, int]] = []
+    channels = []
+    for index, node in enumerate(nodes):
+        if node["name"] in paths:
+            position, rotation = paths[node["name"]]
+            for path, keys in (("translation", position), ("rotation", quaternions(rotation))):
+                node[path] = keys[0].tolist()
+                channels.append({"sampler": len(samplers), "target": {"node": index, "path": path}})
+                samplers.append({"input": times, "output": accessor(keys)})
+    tree["animations"] = [{"name": "rollout", "samplers": samplers, "channels": channels}]
+
+
+def quaternions(rotations: Array) -> Array:
+    """[T,...,3,3] -> [T,...,4] xyzw, without sign flips from one frame to the next."""
+    values = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat(canonical=True)
+    values = values.reshape(*rotations.shape[:-2], 4)
+    flips = np.where(np.sum(values[1:] * values[:-1], axis=-1, keepdims=True) < 0, -1, 1)
+    values[1:] *= np.cumprod(flips, axis=0)
+    return values

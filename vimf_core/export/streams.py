@@ -1,0 +1,31 @@
+"""Writes the motion videos, and names them as the authors' training lists do."""
+
+from pathlib import Path
+
+from ..common import Array
+from ..motion.markers import marker_frames
+from ..motion.visibility import Tracks
+from .mp4 import write_mp4
+
+
+def write_stream(
+    path: Path, name: str, tracks: Tracks, size: tuple[int, int], fps: float
+) -> dict[str, Array]:
+    """Writes a motion video, and gives that stream's arrays for tracks.npz."""
+    write_mp4(path, marker_frames(tracks, size), size, fps)
+    return {
+        f"{name}_xy": tracks.xy,
+        f"{name}_shown": tracks.shown,
+        f"{name}_object": tracks.objects,
+    }
+
+
+def list_entry(folder: str, video: str, caption: str) -> dict[str, str]:
+    """A clip and its two streams, as the authors' list of training clips names them."""
+    return {
+        "file_path": f"{folder}/{video}",
+        "text": caption,
+        "type": "video",
+        "control_file_path": f"{folder}/visible.mp4",
+        "control_file_path_2": f"{folder}/emergent.mp4",
+    }

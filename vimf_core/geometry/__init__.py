@@ -1,0 +1,1 @@
+"""Cameras, shapes, distance fields, rays and meshing, which know nothing of a scene."""

@@ -1,0 +1,152 @@
+"""The surface particles through which a body feels its neighbours."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from ..common import Array, circle, dot, length, ranges, spread_directions, unit
+from ..lazy_imports import trimesh
+from .thinning import farthest_first
+
+EDGE_PARTICLES = 10
+"""Intervals along a box's longest edge."""
+CLUSTER_SIZE = 20
+RIM_PARTICLES = 24
+SPHERE_PARTICLES = 150
+MESH_PARTICLES = 600
+SLAB_PARTICLES = 1200
+SHARP = np.radians(25)
+OUTER_DIRECTIONS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Particles:
+    """Small balls in a body's own axes, in metres.
+
+    Attributes:
+        points: [P,3] centres.
+        probes: [P,3] the centres, moved a little into the body. A neighbour's normal is read
+            there, since it is ambiguous where two corners meet exactly, as in a neat stack.
+        radii: [P], 0 for a point on the surface.
+    """
+
+    points: Array
+    probes: Array
+    radii: Array
+
+    @classmethod
+    def bare(cls, points: Array, probes: Array) -> Particles:
+        return cls(points, probes, np.zeros(len(points)))
+
+    def clustered(self) -> tuple[Particles, Particles, Array]:
+        """The particles in runs of near ones, a ball around each run, and the runs' sizes [C]."""
+        runs = _halved(self.points, np.arange(len(self.points)))
+        order, sizes = np.concatenate(runs), np.array([len(run) for run in runs])
+        points, starts = self.points[order], np.cumsum(sizes) - sizes
+        centres = np.add.reduceat(points, starts) / sizes[:, None]
+        reach = length(points - centres.repeat(sizes, axis=0)) + self.radii[order]
+        balls = Particles(centres, centres, np.maximum.reduceat(reach, starts))
+        return Particles(points, self.probes[order], self.radii[order]), balls, sizes
+
+    @classmethod
+    def join(cls, parts: list[Particles]) -> Particles:
+        return cls(
+            np.concatenate([part.points for part in parts]),
+            np.concatenate([part.probes for part in parts]),
+            np.concatenate([part.radii for part in parts]),
+        )
+
+
+def _halved(points: Array, which: Array) -> list[Array]:
+    if len(which) <= CLUSTER_SIZE:
+        return [which]
+    own = points[which]
+    which = which[own[:, np.ptp(own, axis=0).argmax()].argsort()]
+    return [*_halved(points, which[: len(which) // 2]), *_halved(points, which[len(which) // 2 :])]
+
+
+def on_sphere(radius: float, points: int = SPHERE_PARTICLES) -> Particles:
+    """The ball itself, and then points on it that feel a hollow body's further walls."""
+    around = spread_directions(points) * radius
+    whole = Particles(np.zeros((1, 3)), np.zeros((1, 3)), np.array([radius]))
+    return Particles.join([whole, Particles.bare(around, around)])
+
+
+def on_box(half: Array, intervals: int = EDGE_PARTICLES) -> Particles:
+    """Corners and edges: a face can only be met by the other body's particles."""
+    counts = np.ceil(intervals * half / half.max()).astype(int) + 1
+    grid = np.array(list(product(*(np.linspace(-1, 1, count) for count in counts))))
+    points = grid[(np.abs(grid) == 1).sum(axis=1) >= 2] * half
+    inner = half - 0.2 * half.min()
+    return Particles.bare(points, np.clip(points, -inner, inner))
+
+
+def on_rims(radius: float, half_height: float) -> Particles:
+    """Both rims of a cylinder along Y. The first particle of each lies on +X."""
+    ring = np.insert(
+        np.tile(circle(RIM_PARTICLES), (2, 1)), 1, np.repeat([-1, 1], RIM_PARTICLES), 1
+    )
+    half = np.array([radius, half_height, radius])
+    return Particles.bare(ring * half, ring * (half - 0.2 * half.min()))
+
+
+def on_cylinder(radius: float, half_height: float) -> Particles:
+    """The rims, and for a long cylinder balls along its axis, which make its side smooth."""
+    reach = half_height - radius
+    count = min(int(np.ceil(4 * reach / radius)) + 1, 33) if reach > 0 else 0
+    axis = np.outer(np.linspace(-reach, reach, count), [0, 1, 0])
+    return Particles.join(
+        [on_rims(radius, half_height), Particles(axis, axis, np.full(count, radius))]
+    )
+
+
+def on_slab(polygon: Array, thickness: float, size: float, near: Array) -> Particles:
+    """The edges of a slab's face, where they pass the point `near` [3], for bodies of `size` m."""
+    following = np.roll(polygon, -1, axis=0)
+    sides, along = length(following - polygon), unit(following - polygon)
+    steps = size / EDGE_PARTICLES * np.arange(-SLAB_PARTICLES // 2, SLAB_PARTICLES // 2)
+    places = np.clip(dot(near[::2] - polygon, along), 0, sides)[:, None] + steps
+    side, step = np.nonzero((places >= 0) & (places <= sides[:, None]))
+    flat = polygon[side] + along[side] * places[side, step, None]
+    kept = np.argsort(length(flat - near[::2]), kind="stable")[:SLAB_PARTICLES]
+    points = np.insert(flat[kept], 1, thickness / 2, axis=1)
+    inward = np.insert(along[side[kept], ::-1] * (-1, 1), 1, -1, axis=1)
+    return Particles.bare(points, points + inward * min(size / 5, thickness / 2))
+
+
+def outermost(vertices: Array, directions: int = OUTER_DIRECTIONS) -> Array:
+    """Indices of the vertices [V,3] that a plane can touch; by default within about 6 degrees."""
+    points = vertices.astype(np.float32).T
+    batches = np.array_split(spread_directions(directions).astype(np.float32), 50)
+    return np.unique(np.concatenate([(batch @ points).argmax(axis=1) for batch in batches]))
+
+
+def on_mesh(mesh: trimesh.Trimesh, corners: Array, samples: tuple[Array, Array]) -> Particles:
+    """An even choice, each particle the farthest from those before it, and denser on sharp edges.
+
+    Args:
+        corners: [C,3] the outermost vertices.
+        samples: points [N,3] on the surface, and their normals [N,3].
+    """
+    along, edge_normals = _along_sharp_edges(mesh, np.sqrt(mesh.area / MESH_PARTICLES) / 5)
+    points = np.concatenate([corners, along, samples[0]])
+    normals = np.concatenate([unit(corners), edge_normals, samples[1]])
+    claim = np.repeat([9.0, 9.0, 1.0], [len(corners), len(along), len(samples[0])])
+    chosen = farthest_first(points, int(length(points).argmax()), MESH_PARTICLES, claim)
+    inset = 0.05 * min(mesh.extents.min(), 6 * abs(mesh.volume) / mesh.area)
+    return Particles.bare(points[chosen], points[chosen] - inset * normals[chosen])
+
+
+def _along_sharp_edges(mesh: trimesh.Trimesh, spacing: float) -> tuple[Array, Array]:
+    """Points [N,3] on the edges that stick out, and their normals [N,3]."""
+    sharp = np.flatnonzero((mesh.face_adjacency_angles > SHARP) & mesh.face_adjacency_convex)
+    sharp = sharp[:: 1 + len(sharp) // 2000]
+    start, end = mesh.vertices[mesh.face_adjacency_edges[sharp].T]
+    counts = np.minimum(length(end - start) / spacing, 6000 / max(len(sharp), 1)).astype(int) + 2
+    edge = np.repeat(np.arange(len(sharp)), counts)
+    share = ranges(0 * counts, counts) / (counts[edge] - 1)
+    normals = unit(mesh.face_normals[mesh.face_adjacency[sharp]].sum(axis=1))
+    return start[edge] + share[:, None] * (end - start)[edge], normals[edge]

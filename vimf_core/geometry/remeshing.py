@@ -1,0 +1,69 @@
+"""Makes a supplied mesh fit to simulate: closed, and with few enough faces."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import fft, ndimage
+from scipy.spatial import KDTree
+
+from ..common import Array, dot
+from ..lazy_imports import trimesh
+from .surface_nets import surface_net
+
+MOST_FACES = 20_000
+CELLS = 56
+"""Along the longest side."""
+SAMPLES = 150_000
+MARGIN = 6
+
+
+def solid_mesh(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
+    """The mesh itself if it is small and closed, or else a new skin over what it encloses."""
+    if len(mesh.faces) <= MOST_FACES:
+        mesh = trimesh.Trimesh(mesh.vertices, mesh.faces)
+        if mesh.is_watertight and mesh.is_winding_consistent:
+            return mesh
+    points, normals, area = _samples(np.asarray(mesh.vertices), np.asarray(mesh.faces))
+    cell = np.ptp(points, axis=0).max() / CELLS
+    origin = points.min(axis=0) - MARGIN * cell
+    places = (points - origin) / cell
+    shape = tuple(places.max(axis=0).astype(int) + MARGIN + 2)
+    cells = np.ravel_multi_index(tuple(np.rint(places).astype(int).T), shape)
+    shell = np.bincount(cells, minlength=np.prod(shape)).reshape(shape) > 0
+    flux = [np.bincount(cells, part, shell.size).reshape(shape) for part in normals.T]
+    enclosed = _winding(np.array(flux) * area / SAMPLES / cell**2) > 0.5
+    inside = _without_crumbs(ndimage.binary_fill_holes(shell | enclosed))
+    vertices, faces = surface_net(0.3 - ndimage.gaussian_filter(inside.astype(float), 0.6))
+
+    # The skin lies a little outside, so it is drawn onto the true surface wherever that is near.
+    apart, nearest = KDTree(places[::3], balanced_tree=False).query(vertices)
+    normal = normals[::3][nearest]
+    height = dot(vertices - places[::3][nearest], normal)
+    vertices = vertices - normal * (0.85 * height * (apart < 1.5))[:, None]
+    return trimesh.Trimesh(origin + vertices * cell, faces, process=False)
+
+
+def _samples(vertices: Array, faces: Array) -> tuple[Array, Array, float]:
+    """Points [N,3] spread by area, their normals [N,3], and the whole area."""
+    mesh = trimesh.Trimesh(vertices, faces, process=False)
+    points, which = trimesh.sample.sample_surface(mesh, SAMPLES, seed=0)[:2]
+    return np.asarray(points), trimesh.util.unitize(mesh.triangles_cross[which]), float(mesh.area)
+
+
+def _winding(flux: Array) -> Array:
+    """[X,Y,Z] near 1 inside and 0 outside, across holes too, from area vectors [3,X,Y,Z] in cells.
+
+    It is the field whose gradient is closest to them: a Poisson equation.
+    """
+    shape = flux.shape[1:]
+    waves = np.meshgrid(*(2 * np.pi * fft.fftfreq(n) for n in shape), indexing="ij", sparse=True)
+    square = sum(wave**2 for wave in waves)
+    spectrum = sum(1j * wave * fft.fftn(part) for wave, part in zip(waves, flux, strict=True))
+    field = fft.ifftn(spectrum * np.exp(-square / 4) / np.maximum(square, 1e-9)).real
+    return np.abs(field - np.median(field[0]))
+
+
+def _without_crumbs(inside: Array) -> Array:
+    pieces = ndimage.label(inside, np.ones((3, 3, 3)))[0]
+    sizes = np.bincount(pieces.ravel())
+    return inside & (sizes > 0.02 * sizes[1:].max())[pieces]

@@ -1,0 +1,1 @@
+"""The vision-language model's client, its prompts and its guesses."""

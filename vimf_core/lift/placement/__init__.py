@@ -1,0 +1,1 @@
+"""Decides what each object stands on, and so how far away it is."""

@@ -1,0 +1,76 @@
+"""Reads from measured depth what each object stands on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...common import Progress, cancellable, length
+from ...geometry.shapes import past_sides
+from ...scene.scene import Surroundings
+from ..outline import DOWN
+from ..shapes.evidence import Evidence, Solid
+from ..shapes.forms import FORMS
+
+SEEN_GAP, UNSEEN_GAP = 0.3, 1.5
+"""In its sizes, how far over its support a thing may seem: if its foot shows, and if not."""
+BEND = 0.025
+"""Estimated depth is bent, which adds this share of an object's distance to that gap."""
+
+
+@dataclass(frozen=True)
+class Support:
+    """What an object stands on: the object `number`, or for 0 a fixed level at `height`."""
+
+    height: float
+    number: int = 0
+
+
+def measured_supports(
+    evidence: Sequence[Evidence], solids: Sequence[Solid], around: Surroundings, progress: Progress
+) -> list[Support | None]:
+    """For each: the highest thing just under its points, or None without points or in the air."""
+    return [
+        _measured_support(e, solid, evidence, solids, around)
+        for e, solid in cancellable(zip(evidence, solids, strict=True), progress)
+    ]
+
+
+def _measured_support(
+    own: Evidence,
+    solid: Solid,
+    evidence: Sequence[Evidence],
+    solids: Sequence[Solid],
+    around: Surroundings,
+) -> Support | None:
+    if not len(own.points):
+        return None
+    low = float(np.percentile(own.points[:, 1], 3))
+    under = np.vstack([own.points[::4], np.tile(solid.centre, (8, 1))])
+    choices = [Support(around.floor)]
+    for slab in around.slabs:
+        local = (solid.centre - slab.position) @ slab.rotation
+        if (
+            slab.rotation[1, 1] > 0.999
+            and past_sides(slab.shape.polygon, local[::2]) < 0.3 * own.scale
+        ):
+            choices.append(Support(float(slab.position[1] + slab.shape.size[1] / 2)))
+    for other, below in zip(evidence, solids, strict=True):
+        near = length(below.centre - solid.centre) < 2 * (own.scale + other.scale)
+        if (
+            near
+            and len(other.points)
+            and below.centre[1] < min(low, solid.centre[1] - 0.5 * solid.half[1])
+        ):
+            local = np.abs((under - below.centre) @ below.rotation) * (1, 0, 1)
+            over = below.form.beyond(local, below.half, np.ones(3))[0] < 0
+            if over.mean() > 0.1:
+                choices.append(Support(below.top, other.outline.number))
+    choices = [choice for choice in choices if choice.height < low + 0.2 * own.scale]
+    best = max(choices, key=lambda choice: choice.height, default=Support(around.floor))
+    # From above, or behind something, too little of a foot shows to say that it is in the air.
+    unseen = own.outline.cut[DOWN] or (
+        own.camera.pitch_deg > 50 and solid.form is not FORMS["sphere"]
+    )
+    allowed = (UNSEEN_GAP if unseen else SEEN_GAP) * own.scale + BEND * own.depth
+    return best if min(low, solid.bottom) - best.height < allowed else None

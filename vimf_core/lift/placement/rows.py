@@ -1,0 +1,38 @@
+"""Finds objects that are nearly in a row."""
+
+import numpy as np
+
+from ...common import Array, apply, length, unit
+
+LEVEL_ROW = 0.04
+"""The share of its size by which an object may rise or sink to join a row across the photo."""
+SLANTED_ROW = 0.012
+"""The same for a row of three or more in any direction."""
+
+
+def row_zooms(places: Array, play: Array, level: Array) -> Array:
+    """Zooms [K] that put places [K,2] (x and z from the eye) on lines, the fullest line first.
+
+    Args:
+        play: [K] the zoom, less 1, that moves each object in the photo by its own size.
+        level: [K] bool, those that may also join a row across the photo, which takes only two.
+    """
+    zooms, free = np.ones(len(places)), np.ones(len(places), bool)
+    # A line is where the product of a place with these two numbers is 1.
+    pairs = places[np.array(np.triu_indices(len(places), 1)).T]
+    pairs = pairs[np.abs(np.linalg.det(unit(pairs))) > 1e-3][:2000]
+    slanted = apply(np.linalg.inv(pairs), np.ones(2))
+    depths = places[level & (places[:, 1] < -0.2 * length(places)), 1]
+    across = np.outer(1 / depths, (0, 1))
+    near = np.abs(np.vstack([across, slanted]) @ places.T - 1) / play
+    is_across = np.arange(len(near)) < len(across)
+    members = np.where(is_across[:, None], (near < LEVEL_ROW) & level, near < SLANTED_ROW)
+    while len(members):
+        counts = (members & free).sum(axis=1) + 1.5 * is_across
+        if counts.max() < 3:
+            break
+        row = members[counts.argmax()] & free
+        terms = places[row] * (not is_across[counts.argmax()], 1)
+        line = np.linalg.lstsq(terms / play[row, None], 1 / play[row], rcond=None)[0]
+        zooms[row], free[row] = 1 / np.clip(terms @ line, 0.5, 2), False
+    return zooms

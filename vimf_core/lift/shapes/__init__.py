@@ -1,0 +1,1 @@
+"""Gives each object a solid shape that fits its outline and its depth."""

@@ -1,0 +1,29 @@
+"""Cuts a fitted form to the outline, for an object that is nearly that form."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...geometry.surface_nets import surface_net
+from ...lazy_imports import trimesh
+from .evidence import Evidence, Solid
+
+CELLS = 44
+"""Along the longest side."""
+
+
+def carved(evidence: Evidence, solid: Solid) -> trimesh.Trimesh | None:
+    """In the world: the part of `solid` that is seen within the outline."""
+    half, eye = solid.half[:3], (evidence.camera.position - solid.centre) @ solid.rotation
+    counts = np.maximum(np.ceil(CELLS * half / half.max()), 12).astype(int)
+    cell = 2 * half / counts
+    local = (np.moveaxis(np.indices(tuple(counts + 2)), 0, -1) - 0.5) * cell - half
+    field = evidence.outline.outside(evidence.camera, local @ solid.rotation.T + solid.centre)
+    # Either side of a box is the nearest one for half of the points.
+    own = solid.form.beyond(np.abs(local).reshape(-1, 3), solid.half, np.abs(eye))[0]
+    field = np.maximum(field, own.reshape(field.shape))
+    if (field < 0).sum() < 27:
+        return None
+    vertices, faces = surface_net(field)
+    world = ((vertices - 0.5) * cell - half) @ solid.rotation.T + solid.centre
+    return trimesh.Trimesh(world, faces, process=False)

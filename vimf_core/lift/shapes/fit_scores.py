@@ -1,0 +1,64 @@
+"""How well a body agrees with an outline and with measured points."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...common import Array
+from ...geometry.camera import pixel_centres
+from ...geometry.rays import Hits, cast
+from ...scene.scene import Body
+from .evidence import Evidence
+
+
+def silhouette(evidence: Evidence, body: Body, step: int) -> Array:
+    """Returns where the body shows, as bool, in every `step`th pixel of the outline's window."""
+    camera = evidence.camera
+    pixels = pixel_centres(
+        *np.meshgrid(*(np.r_[s][::step] for s in evidence.outline.window), indexing="ij")
+    )
+    rays, covered = camera.rays(pixels).reshape(-1, 3), np.zeros(pixels.shape[:2], bool)
+    covered.flat[cast(body.shape, body.position, body.rotation, camera.position, rays).rays] = True
+    return covered
+
+
+def outline_miss(evidence: Evidence, body: Body, rays_across: int = 72) -> float:
+    """The area in which body and mask differ, over the mask's. Half a pixel of edge is forgiven."""
+    outline = evidence.outline
+    step = max(round(outline.size / rays_across), 1)
+    mask, hidden = outline.mask[::step, ::step], outline.hidden[::step, ::step]
+    wrong = ((silhouette(evidence, body, step) ^ mask) & ~hidden).sum() / max(mask.sum(), 1)
+    return float(max(wrong - 0.3 * len(outline.edge) / outline.mask.sum(), 0))
+
+
+def point_hits(evidence: Evidence, body: Body) -> Hits:
+    """The rays to the measured points. A distance under 1 meets the body in front of its point."""
+    eye = evidence.camera.position
+    return cast(body.shape, body.position, body.rotation, eye, evidence.points - eye)
+
+
+def depth_gaps(evidence: Evidence, hits: Hits) -> Array:
+    """[H] how far behind the body's surface each point lies, in sizes of the object."""
+    return (1 - hits.distance) * evidence.depth / evidence.scale
+
+
+def depth_miss(evidence: Evidence, body: Body) -> float:
+    """The mean of those gaps, each up to a fifth; 0 without points."""
+    if not len(evidence.points):
+        return 0.0
+    gaps = depth_gaps(evidence, point_hits(evidence, body))
+    return float(np.abs(gaps).clip(0, 0.2).mean()) if len(gaps) else 0.2
+
+
+def at_measured_depth(evidence: Evidence, body: Body) -> Body:
+    """Scaled about the eye, which keeps its outline, until it meets the measured points."""
+    distance = point_hits(evidence, body).distance if len(evidence.points) else ()
+    return (
+        about_eye(body, evidence.camera.position, 1 / np.median(distance))
+        if len(distance)
+        else body
+    )
+
+
+def about_eye(body: Body, eye: Array, zoom: float) -> Body:
+    return replace(body, shape=body.shape.scaled(zoom), position=eye + (body.position - eye) * zoom)

@@ -1,0 +1,182 @@
+"""Improves many fits of one form at a time.
+
+All evidence takes one form: a plane that the solid should just touch. An outline gives a plane
+through the eye for each direction, a measured point gives one along the face that it lies on, and
+a floor is one. Gauss-Newton steps then move, size and turn the solid until it does.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...common import Array, circle, dot, unit
+from ...geometry.camera import Camera
+from ..outline import DIRECTIONS
+from .evidence import Evidence, yawed
+from .forms import Form
+
+POINTS = 160
+EDGE_PIXELS = 150
+CLUES = 14.0
+"""How many independent measurements an outline is worth."""
+ROUGHNESS = 0.005
+"""Real things differ from any form by this share of their size, so a closer fit means little."""
+TOO_TALL = 4.0
+"""Deviations for each unit of log height by which a bearer would hide the feet on its top."""
+
+_FINE = circle(360)
+
+
+def misfit_cost(square: Array) -> Array:
+    """Returns the nats that a mean square misfit costs, in sizes of the object."""
+    return CLUES / 2 * np.log(square + ROUGHNESS**2)
+
+
+class Batch:
+    """B fits, each in sizes of its object and from its middle.
+
+    `values` [B,8] holds the centre, the logarithms of the free half sizes, and the yaw.
+    """
+
+    def __init__(
+        self, evidence: Sequence[Evidence], starts: int, form: Form, enclose: bool
+    ) -> None:
+        def each(values: Sequence[object]) -> Array:
+            return np.repeat(np.array(values), starts, axis=0)
+
+        self.form, self.enclose = form, enclose
+        self.ties = np.eye(4)[list(form.ties)]
+        self.eye = each([(e.camera.position - e.middle) / e.scale for e in evidence])
+        self.normals, self.cut = map(each, zip(*map(_outline_planes, evidence), strict=True))
+        self.noise = each([0.002 + 0.25 / e.outline.size for e in evidence])
+        self.measured = each([len(e.points) > 0 for e in evidence])
+        self.floor = each(
+            [np.nan if e.floor is None else (e.floor - e.middle[1]) / e.scale for e in evidence]
+        )
+        self.thickness = each([np.log(e.thickness or np.nan) for e in evidence])
+        self.unseen = self.ties[each([e.unseen_axis for e in evidence])]
+        self.tallest = each(
+            [np.inf if form.may_be_open and e.unseen_axis == 2 else e.tallest for e in evidence]
+        )
+        if self.measured.any():
+            own = [(e.points - e.middle) / e.scale for e in evidence]
+            self.points = each([np.resize(points, (POINTS, 3)) for points in own])
+        sides = each([e.outline.sides / e.outline.size / 2.3 for e in evidence])
+        self.values = np.zeros((len(self.eye), 8))
+        self.values[:, 3:7] = np.log(sides[:, [0, 1, 0, 0]])
+        self.values[:, 5] = np.log(sides.min(axis=1))
+        self.values[:, 6] += np.log(form.fourth)
+        self.values[:, 7] = np.resize(form.yaws, len(sides))
+        for values, e in zip(self.values, evidence, strict=False):
+            if e.start:
+                values[:] = (
+                    *(e.start.centre - e.middle) / e.scale,
+                    *np.log(e.start.half / e.scale),
+                    e.start.yaw,
+                )
+        self.polishing = evidence[0].start is not None
+        # A plane along a straight edge touches both its ends, so it cannot say which way to turn.
+        self.turns = len(form.yaws) > 1 and not self.polishing
+
+    @property
+    def half(self) -> Array:
+        return np.exp(self.values[:, 3:7] @ self.ties.T)
+
+    def improve(self, looseness: float) -> None:
+        misfit, slopes, weights, square = self._touches(looseness)
+        odd, odd_slopes = self._expectations()
+        weighted = slopes.swapaxes(1, 2) * (weights * (CLUES / square)[:, None])[:, None]
+        matrix = weighted @ slopes + odd_slopes.swapaxes(1, 2) @ odd_slopes + 0.3 * np.eye(8)
+        pull = weighted @ misfit[..., None] + odd_slopes.swapaxes(1, 2) @ odd[..., None]
+        step = np.linalg.solve(matrix, pull)[..., 0]
+        self.values -= step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / 0.6, 1)
+        self.values[:, 3:7] = np.clip(self.values[:, 3:7], -6, 2)
+        if self.form.fourth < 1:
+            self.values[:, 6] = np.minimum(self.values[:, 6], self.values[:, 3:6].min(axis=1) - 0.6)
+
+    def judge(self) -> tuple[Array, Array]:
+        """The errors [B] and the costs [B]."""
+        square, odd = self._touches(0.025)[3], self._expectations()[0]
+        cost = misfit_cost(square) + dot(odd, odd) / 2 + self.form.handicap
+        return np.sqrt(square - self.noise**2), cost
+
+    def _touches(self, looseness: float) -> tuple[Array, Array, Array, Array]:
+        """For N planes: misfits [B,N], their slopes [B,N,8], weights [B,N]; the mean square [B]."""
+        centre, half, turn = self.values[:, None, :3], self.half, yawed(self.values[:, 7])
+        normals, through = self.normals, self.eye[:, None]
+        outline = normals.shape[1]
+        if self.measured.any():
+            local = (self.points - centre) @ turn
+            faces = self.form.beyond(local, half, (through - centre) @ turn)[1]
+            normals = np.concatenate([normals, faces @ turn.swapaxes(1, 2)], axis=1)
+            through = np.concatenate([through.repeat(outline, axis=1), self.points], axis=1)
+        directions = normals @ turn
+        farthest, growth = self.form.extreme(directions, half)
+        misfit = dot(directions, farthest) + dot(normals, centre - through)
+        turning = directions[..., 0] * farthest[..., 2] - directions[..., 2] * farthest[..., 0]
+        turning = turning[..., None] * self.turns
+        slopes = np.concatenate([normals, growth @ self.ties, turning], axis=2)
+
+        # Where the outline is cut the solid may go on, and a measured point may be far off.
+        weights, loose = np.ones(misfit.shape), np.ones(misfit.shape, bool)
+        over = misfit[:, :outline] > 0
+        loose[:, :outline] = (self.cut | self.polishing) & over
+        weights[:, :outline] = (
+            np.where(
+                over, np.where(self.cut, 0.04 * (not self.polishing), 1), 25 if self.enclose else 1
+            )
+            / outline
+        )
+        weights[:, outline:] = 0.3 / POINTS * self.measured[:, None]
+        softening = 1 / (1 + loose * (misfit / looseness) ** 2)
+        square = dot(weights * softening, misfit**2) + self.noise**2
+        return misfit, slopes, weights * softening**1.5, square
+
+    def _expectations(self) -> tuple[Array, Array]:
+        """What is usual or given, as departures [B,R] in deviations, and their slopes [B,R,8]."""
+        values = self.values
+        rows = np.zeros((len(values), len(self.form.usual) + 5, 9))
+        for place, (*weights, value) in enumerate(self.form.usual, 5):
+            rows[:, place, 3:7], rows[:, place, 8] = np.array(weights) @ self.ties, value
+        rows[:, 0, :3] = 300 * unit(self.eye) * ~self.measured[:, None]
+        standing, height = np.isfinite(self.floor), self.half[:, 1]
+        rows[:, 1, 1], rows[:, 1, 3:7] = 1, -height[:, None] * self.ties[1]
+        rows[:, 1, 8] = np.nan_to_num(self.floor) + height + dot(rows[:, 1, 3:7], values[:, 3:7])
+        rows[:, 1] *= 100 * standing[:, None]
+        rows[:, 2, 3:7], rows[:, 2, 8] = self.unseen - self.ties[0], np.nan_to_num(self.thickness)
+        rows[:, 2] *= 300 * (np.isfinite(self.thickness) & rows[:, 2, 3:7].any(axis=1))[:, None]
+        too_tall = (2 * height > self.tallest) & ~self.measured
+        rows[too_tall, 4, 3:7] = TOO_TALL * self.ties[1]
+        rows[too_tall, 4, 8] = TOO_TALL * np.log(self.tallest[too_tall] / 2)
+        odd = dot(rows[..., :8], values[:, None]) - rows[..., 8]
+        bias = 1.2 * self.form.faces_camera * self.turns
+        odd[:, 3], rows[:, 3, 7] = bias * np.sin(values[:, 7]), bias * np.cos(values[:, 7])
+        return odd, rows[..., :8]
+
+
+def _outline_planes(evidence: Evidence) -> tuple[Array, Array]:
+    """Outward world normals [D,3] of planes along the outline, and which are cut [D]."""
+    camera, outline, start = evidence.camera, evidence.outline, evidence.start
+    if start is None:
+        return _planes(camera, DIRECTIONS, outline.reach), outline.cut
+    # Each pixel's plane runs along the earlier fit's outline, where that is nearest.
+    normals = _planes(
+        camera, _FINE, (outline.edge[:: 1 + len(outline.edge) // 200] @ _FINE.T).max(axis=0)
+    )
+    rim = (
+        start.form.extreme(normals @ start.rotation, start.half)[0] @ start.rotation.T
+        + start.centre
+    )
+    some = np.linspace(0, len(outline.edge) - 1, EDGE_PIXELS).astype(int)
+    along = outline.edge[some] @ _FINE.T
+    nearest = (along - (np.nan_to_num(camera.project(rim)[0]) @ _FINE.T).max(axis=0)).argmax(axis=1)
+    reach = along[np.arange(len(some)), nearest] + 0.5 * np.abs(_FINE[nearest]).max(axis=1)
+    return _planes(camera, _FINE[nearest], reach), outline.blocked[some]
+
+
+def _planes(camera: Camera, directions: Array, reach: Array) -> Array:
+    """World normals [D,3] of the planes over lines with normals [D,2] and offsets [D] px."""
+    normals = np.column_stack(
+        [directions * camera.focal * (1, -1), reach - directions @ camera.centre]
+    )
+    return unit(normals) @ camera.rotation.T

@@ -1,0 +1,108 @@
+"""Poses and scales a supplied mesh so that it matches its mask and depth."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import ConvexHull
+from scipy.spatial.transform import Rotation
+
+from ...common import UP, Array, spread_directions
+from ...geometry.remeshing import solid_mesh
+from ...geometry.shapes import Shape, from_mesh
+from ...lazy_imports import trimesh
+from ...scene.scene import Body
+from ...scene.spec import ObjectSpec
+from .evidence import Evidence, Solid
+from .fit import all_fits
+from .fit_scores import at_measured_depth, depth_miss, outline_miss, point_hits
+from .forms import Form, stretched
+
+YAWS = 12
+FINALISTS = 40
+NOT_UPRIGHT = 0.01
+"""What it costs, as a share of the mask, to stand a mesh on anything but its own -Y."""
+
+_CAMERA_AXES = [np.diag(signs) for signs in ((1.0, 1, 1), (1.0, -1, -1), (-1.0, 1, -1))]
+"""From the axes in which tools pose a mesh (glTF, OpenCV, PyTorch3D) to our camera's."""
+
+
+def registered(
+    evidence: Evidence, mesh: trimesh.Trimesh, spec: ObjectSpec, tick: Callable[[], None]
+) -> Body:
+    """Tries every likely way up at every yaw, first by the outline's reach and then by rays.
+
+    `tick` is called often, and may cancel.
+    """
+    shape = from_mesh(solid_mesh(mesh))[0]
+    shape = shape.scaled(1 / shape.radius)
+    points = shape.outer_particles.points
+    points = points[np.unique((spread_directions(200) @ points.T).argmax(axis=1))]
+    outline_only = replace(evidence, points=evidence.points[:0], floor=None, thickness=None)
+    fits = []
+    for place, stance in enumerate(_stances(evidence, shape, spec.airborne)):
+        tick()
+        for solid in _yaws(outline_only, points @ stance.T):
+            fits.append((solid.error + 0.002 * (place > 0), place, stance, solid))
+    eye, tried = evidence.camera.position, []
+    for _, place, stance, solid in sorted(fits, key=lambda each: each[0])[:FINALISTS]:
+        tick()
+        # One shape serves all tries: it is moved to where its own size is the right one.
+        position = eye + (solid.centre - eye) / solid.half[0]
+        body = Body(
+            evidence.outline.number,
+            shape,
+            position,
+            solid.rotation @ stance,
+            spec,
+            resting=not spec.airborne,
+        )
+        miss = outline_miss(evidence, body, 40) + NOT_UPRIGHT * (place > 0)
+        tried.append((miss + _depth_spread(evidence, body), body))
+    return at_measured_depth(evidence, min(tried, key=lambda each: each[0])[1])
+
+
+def _depth_spread(evidence: Evidence, body: Body) -> float:
+    """`depth_miss` as if the body were at the measured depth."""
+    if not len(evidence.points):
+        return 0.0
+    eye = evidence.camera.position
+    distance = point_hits(evidence, body).distance
+    zoom = float(np.median(distance)) if len(distance) else 1.0
+    return 2 * depth_miss(replace(evidence, points=eye + (evidence.points - eye) * zoom), body)
+
+
+def _yaws(evidence: Evidence, points: Array) -> list[Solid]:
+    def farthest(directions: Array) -> Array:
+        return points[(directions @ points.T).argmax(axis=-1)]
+
+    starts = np.linspace(-np.pi, np.pi, YAWS, endpoint=False)
+    form = Form((0, 0, 0, 0), stretched(farthest), lambda *_: [], tuple(starts), faces_camera=False)
+    return all_fits([evidence], form)
+
+
+def _stances(evidence: Evidence, shape: Shape, airborne: bool) -> list[Array]:
+    """Rotations [3,3] that may stand the mesh the right way up; the first leaves it as it is."""
+    hull = ConvexHull(shape.outer_particles.points)
+    normals, corners = hull.equations[:, :3], hull.points[hull.simplices]
+    areas = trimesh.triangles.area(corners)
+    flatness = (normals @ normals.T > 0.995) @ areas
+
+    def steady(down: Array) -> Array:
+        """The broadest face that is about this way."""
+        near = normals @ down > 0.97
+        best = (flatness * near).argmax()
+        return (
+            normals[best]
+            if near.any() and flatness[best] > 0.02 * hull.area and not airborne
+            else down
+        )
+
+    posed = [-UP @ evidence.camera.rotation @ axes for axes in _CAMERA_AXES]
+    downs = [steady(down) for down in (-UP, *posed, UP, *np.eye(3)[::2], *-np.eye(3)[::2])]
+    for face in np.argsort(-flatness):
+        if len(downs) < 14 and (np.array(downs) @ normals[face]).max() < 0.97:
+            downs.append(normals[face])
+    return [Rotation.align_vectors([-UP], [down])[0].as_matrix() for down in downs]

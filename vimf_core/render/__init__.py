@@ -1,0 +1,1 @@
+"""Draws one frame: what is in front, textures, shadows, the clean plate and the passes."""
