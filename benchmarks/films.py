@@ -16,8 +16,8 @@ import numpy as np
 from common import print_table
 
 from vimf_core.common import Array, length
+from vimf_core.direct.course import TIPPED, tilts
 from vimf_core.direct.direct import direct
-from vimf_core.direct.outcome import TIPPED, tilts
 from vimf_core.lift.shot import scene_of
 from vimf_core.scene.files import read_shot
 from vimf_core.scene.rollout import Rollout

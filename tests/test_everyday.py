@@ -7,7 +7,7 @@ import pytest
 from helpers import shared
 
 from vimf_core.common import InputError
-from vimf_core.direct.outcome import TIPPED, tilts
+from vimf_core.direct.course import TIPPED, tilts
 from vimf_core.direct.shot import filmed
 from vimf_core.lift.shot import scene_of
 from vimf_core.scene.files import read_shot

@@ -7,7 +7,7 @@ from helpers import G, body, scene, simulate, velocities
 from photos import outline_iou
 from test_lift import lifted
 
-from vimf_core.direct.outcome import tilts
+from vimf_core.direct.course import tilts
 from vimf_core.lift.relief import Sheet
 from vimf_core.scene.rays import nearest_bodies
 from vimf_core.simulate.pgds import roll_out
