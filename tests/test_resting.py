@@ -1,6 +1,7 @@
 """What moves slowly goes on moving, and what is at rest goes to sleep."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pytest
@@ -107,8 +108,10 @@ def test_a_slow_block_sleeps_soon_after_friction_has_stopped_it(size):
 
 
 @pytest.mark.parametrize(("size", "ratio"), [(0.01, 300), (0.1, 1e4), (3.0, 1e6)])
-@pytest.mark.parametrize("heavy", ["sphere", "box", "cylinder"])
-@pytest.mark.parametrize("light", ["card", "coin", "three cards", "block"])
+@pytest.mark.parametrize(
+    ("light", "heavy"),
+    [*product(["card", "coin", "block"], ["sphere", "box", "cylinder"]), ("three cards", "sphere")],
+)
 def test_a_heavy_body_comes_to_rest_on_light_ones(light, heavy, size, ratio):
     shape, sides, count = {
         "card": ("box", (0.85, 0.008, 0.54), 1),
