@@ -6,7 +6,6 @@ from drawings import FLOWER, SHOE, TEAPOT, drawn, lift_drawing
 from helpers import G, body, scene, simulate, velocities
 from photos import outline_iou
 from test_lift import lifted
-from vimf_core.lift.relief import Sheet
 
 from vimf_core.direct.course import tilts
 from vimf_core.geometry.rays import nearest_bodies
