@@ -91,15 +91,16 @@ def within_reach(xy: Array, size: tuple[int, int]) -> Array:
 
 def _seen_in_first_frame(clip: Clip, pixels: Array, progress: Progress) -> Tracks:
     """For these pixels [N,2], and the middle of each body, in case it is very small."""
-    camera, scene = clip.cameras[0], clip.scene
-    middles = camera.project(scene.positions)[0]
-    tracks = follow(
-        clip, *under_pixels(clip, np.vstack([pixels, middles[camera.contains(middles)]])), progress
-    )
+    camera = clip.cameras[0]
+    centres = np.array([[each.centre for each in posed] for posed in clip.posed])
+    middles = camera.project(centres[0])[0]
+    points = under_pixels(clip, np.vstack([pixels, middles[camera.contains(middles)]]))
+    tracks = follow(clip, points, progress)
     tracks = tracks.select(np.flatnonzero(tracks.shown[0]))
-    for body, path in zip(scene.bodies, clip.poses[0].swapaxes(0, 1), strict=True):
-        enters = any(c.contains(c.project(at)[0]) for c, at in zip(clip.cameras, path, strict=True))
-        if enters and np.ptp(path, axis=0).any() and body.number not in tracks.objects:
+    views = zip(clip.cameras, centres, strict=True)
+    enters = np.any([each.contains(each.project(at)[0]) for each, at in views], axis=0)
+    for body, acts in zip(clip.scene.bodies, enters & clip.moves, strict=True):
+        if acts and body.number not in tracks.objects:
             raise InputError(
                 f"The first frame does not show {body.label}, and tracks can only carry what it "
                 "shows; use Guide with Draft, or a depth control video."

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..common import Array, Progress, dot, no_progress
+from ..common import Array, Progress, no_progress
 from ..geometry.camera import pixel_centres
-from ..geometry.rays import cast
+from ..geometry.frame import Frame, at_pixels
+from ..geometry.posed import SurfacePoints
 from ..geometry.thinning import one_per_cell
-from ..render.background import at_pixels, background_points, on_plane
+from ..lazy_imports import trimesh
+from ..render.background import background_points, on_plane
 from ..render.front import under_front
 from ..scene.clip import Clip
 from .visibility import Tracks, follow
@@ -23,50 +25,52 @@ MOST_EMERGENT = 8100
 MOST_CANDIDATES = 60_000
 PAPER_CELL = 4
 """Pixels. The authors keep one emergent point for each such square, over the whole clip."""
+GLANCES = 12
+"""The frames from which the number of emergent points is estimated."""
+TOO_MANY, ENOUGH = 0.93, 0.9
+"""Shares of `MOST_EMERGENT`: an estimate over the first is thinned to the second."""
+STEPS_INWARD = (0.03, 0.08, 0.2, 0.4)
+"""Shares of the way to its body's centre, at which a point on a mask looks for that body."""
+SAMPLES_PER_CELL = 6
+"""Random points are this dense, so that nearly every cell of a surface gets one."""
 
 
 def visible_tracks(clip: Clip, progress: Progress = no_progress) -> Tracks:
     """The grid over frame 0. Points that meet no body stay on the background."""
-    bodies, points = under_pixels(clip, visible_grid(clip.size))
-    tracks, behind = follow(clip, bodies, points, progress), bodies < 0
+    points = under_pixels(clip, visible_grid(clip.size))
+    tracks, behind = follow(clip, points, progress), points.body < 0
     depth = tracks.depth.copy()
     depth[:, behind] = BACKGROUND_DEPTH * (depth[0, ~behind].max() if (~behind).any() else 1)
-    return replace(tracks, depth=depth, births=0 * bodies)
+    return replace(tracks, depth=depth, births=np.zeros(len(behind), int))
 
 
 def emergent_tracks(clip: Clip, progress: Progress = no_progress) -> Tracks:
     """Points spread over every surface that frame 0 does not show and a later frame does."""
-    glances = clip.every(max(clip.frames // 12, 1))
-    bodies, points, normals, spacing = _candidates(clip, EMERGENT_SPACING)
+    glances = clip.every(max(clip.frames // GLANCES, 1))
+    points, spacing = _hidden_at_first(clip, EMERGENT_SPACING)
     # Too many are thinned by a wider spacing, since leaving some out would leave holes.
-    count = len(_emerging(follow(glances, bodies, points, lambda _: progress(0), normals)))
-    if count > 0.93 * MOST_EMERGENT:
-        bodies, points, normals, _ = _candidates(
-            clip, spacing * np.sqrt(count / (0.9 * MOST_EMERGENT))
-        )
-    unseen = ~follow(clip.every(clip.frames), bodies, points, no_progress, normals).shown[0]
-    tracks = follow(clip, bodies[unseen], points[unseen], progress, normals[unseen])
+    count = len(_emerging(follow(glances, points, lambda _: progress(0))))
+    if count > TOO_MANY * MOST_EMERGENT:
+        points, _ = _hidden_at_first(clip, spacing * np.sqrt(count / (ENOUGH * MOST_EMERGENT)))
+    tracks = follow(clip, points, progress)
     longest = np.argsort(-tracks.shown.sum(axis=0), kind="stable")[:MOST_EMERGENT]
     return tracks.select(np.intersect1d(_emerging(tracks), longest))
 
 
 def paper_emergent_tracks(clip: Clip, progress: Progress = no_progress) -> Tracks:
     """The authors' choice: where bodies first turn to face the camera, one point for each cell."""
-    bodies, points, normals, _ = _spread_over_bodies(clip, PAPER_CELL / 2)
-    births, places = np.full(len(points), -1), np.zeros((len(points), 2))
+    points, _ = _spread_over_bodies(clip, PAPER_CELL / 2)
+    births, places = np.full(len(points.body), -1), np.zeros((len(points.body), 2))
     for frame, camera in enumerate(clip.cameras):
         progress(frame / clip.frames / 2)
-        for k in range(0 if clip.repeats(frame) else len(clip.scene.bodies)):
-            position, rotation = (part[frame, k] for part in clip.poses)
-            own = np.flatnonzero((bodies == k) & (births < 0))
-            own = own[dot(normals[own], (camera.position - position) @ rotation - points[own]) > 0]
-            places[own] = camera.project(points[own] @ rotation.T + position)[0]
-            births[own[camera.contains(places[own])]] = frame
+        if not clip.repeats(frame):
+            view, unborn = Frame(camera, clip.posed[frame]), np.flatnonzero(births < 0)
+            facing = unborn[view.faces_camera(points.select(unborn))]
+            places[facing] = view.locate(points.select(facing))[0]
+            births[facing[camera.contains(places[facing])]] = frame
     born = np.flatnonzero(births > 0)
     kept = born[one_per_cell(places[born] / PAPER_CELL, births[born])]
-    tracks = follow(
-        clip, bodies[kept], points[kept], lambda share: progress((1 + share) / 2), normals[kept]
-    )
+    tracks = follow(clip, points.select(kept), lambda share: progress((1 + share) / 2))
     return replace(
         tracks,
         births=births[kept],
@@ -78,37 +82,26 @@ def _emerging(tracks: Tracks) -> Array:
     return np.flatnonzero(~tracks.shown[0] & tracks.shown.any(axis=0))
 
 
-def under_pixels(clip: Clip, pixels: Array) -> tuple[Array, Array]:
-    """For pixels [N,2] of frame 0: the body [N] or -1, and the point [N,3] in its axes."""
-    camera, scene = clip.cameras[0], clip.scene
-    bodies, points = np.full(len(pixels), -1), background_points(clip, camera, pixels)
-    nearest = (
-        np.full(len(pixels), np.inf)
-        if clip.backdrop is None
-        else at_pixels(clip.backdrop, pixels).astype(float)
-    )
-
-    def attach(k: int, which: Array, at: Array) -> None:
-        body = scene.bodies[k]
-        hits = cast(body.shape, body.position, body.rotation, camera.position, camera.rays(at))
-        nearer = hits.distance < nearest[which[hits.rays]]
-        won = which[hits.rays[nearer]]
-        bodies[won], points[won], nearest[won] = k, hits.points[nearer], hits.distance[nearer]
-
-    for k in range(len(scene.bodies)):
-        attach(k, np.arange(len(pixels)), pixels)
-    if clip.labels is not None:
+def under_pixels(clip: Clip, pixels: Array) -> SurfacePoints:
+    """Returns the points of the bodies or the background that pixels [N,2] of frame 0 show."""
+    camera, posed = clip.cameras[0], clip.posed[0]
+    points = SurfacePoints.fixed(background_points(clip, camera, pixels))
+    on_bodies, which = Frame(camera, posed, clip.backdrop).points_under(pixels)
+    points.put(which, on_bodies)
+    labels = np.zeros(len(pixels)) if clip.labels is None else at_pixels(clip.labels, pixels)
+    for k, body in enumerate(clip.scene.bodies):
         # Where a mask sticks out of its body, the point moves in until it meets the body.
-        labels = at_pixels(clip.labels, pixels)
-        for k, body in enumerate(scene.bodies):
-            masked = (labels == body.number) & ~body.offset.any()
-            centre = np.nan_to_num(camera.project(body.position)[0])
-            for share in (0.03, 0.08, 0.2, 0.4):
-                missed = np.flatnonzero(masked & (bodies < 0))
-                attach(k, missed, pixels[missed] + share * (centre - pixels[missed]))
+        masked = (labels == body.number) & ~body.offset.any()
+        centre = np.nan_to_num(camera.project(body.position)[0])
+        for share in STEPS_INWARD:
+            if len(missed := np.flatnonzero(masked & (points.body < 0))):
+                inward = pixels[missed] + share * (centre - pixels[missed])
+                on_body, which = Frame(camera, posed, clip.backdrop, [k]).points_under(inward)
+                points.put(missed[which], on_body)
     if (ahead := under_front(clip, camera, pixels)).any():
-        bodies[ahead], points[ahead] = -1, on_plane(clip, camera, pixels[ahead], clip.front_depth)
-    return bodies, points
+        on_front = on_plane(clip, camera, pixels[ahead], clip.front_depth)
+        points.put(ahead, SurfacePoints.fixed(on_front))
+    return points
 
 
 def visible_grid(size: tuple[int, int]) -> Array:
@@ -126,11 +119,11 @@ def pixel_grid(size: tuple[int, int], spacing: float) -> Array:
     return pixel_centres(rows, columns).reshape(-1, 2)
 
 
-def _candidates(clip: Clip, spacing: float) -> tuple[Array, Array, Array, float]:
-    """Bodies [N], points and normals [N,3] for `follow`, and the spacing that was affordable."""
-    bodies, points, normals, spacing = _spread_over_bodies(clip, spacing)
+def _hidden_at_first(clip: Clip, spacing: float) -> tuple[SurfacePoints, float]:
+    """Returns points about `spacing` pixels apart that may emerge, and the spacing it could use."""
+    points, spacing = _spread_over_bodies(clip, spacing)
     first, pixels = clip.cameras[0], pixel_grid(clip.size, spacing)
-    covered = (under_pixels(clip, pixels)[0] >= 0) | under_front(clip, first, pixels)
+    covered = (under_pixels(clip, pixels).body >= 0) | under_front(clip, first, pixels)
     behind, seen = [background_points(clip, first, pixels[covered])], [first]
     # What enters the frame is as sparse as the visible stream's background.
     pixels = pixel_grid(clip.size, max(np.sqrt(np.prod(clip.size)) / GRID, spacing))
@@ -141,16 +134,18 @@ def _candidates(clip: Clip, spacing: float) -> tuple[Array, Array, Array, float]
                 new[~np.any([each.contains(each.project(new)[0]) for each in seen], axis=0)]
             )
             seen.append(camera)
-    world = np.concatenate(behind)
-    bodies = np.append(bodies, np.full(len(world), -1))
-    return bodies, np.vstack([points, world]), np.vstack([normals, 0 * world]), spacing
+    points = SurfacePoints.joined(points, SurfacePoints.fixed(np.concatenate(behind)))
+    return points.select(~follow(clip.every(clip.frames), points, no_progress).shown[0]), spacing
 
 
-def _spread_over_bodies(clip: Clip, spacing: float) -> tuple[Array, Array, Array, float]:
-    """Bodies [N], points and normals [N,3] in their axes, on a grid; and its spacing."""
+def _spread_over_bodies(clip: Clip, spacing: float) -> tuple[SurfacePoints, float]:
+    """Returns points on a grid over every body's shape, and that grid's spacing in pixels."""
     shapes = clip.scene.shapes
     radii = np.array([shape.radius for shape in shapes])
-    views = [camera.project(at) for camera, at in zip(clip.cameras, clip.poses[0], strict=True)]
+    views = [
+        camera.project(np.array([each.centre for each in posed]))
+        for camera, posed in zip(clip.cameras, clip.posed, strict=True)
+    ]
     usual = np.maximum(np.abs(views[0][1]), 2 * radii)
     nearest = np.min(
         [np.where(clip.cameras[0].contains(at), depth, usual) for at, depth in views], axis=0
@@ -158,11 +153,10 @@ def _spread_over_bodies(clip: Clip, spacing: float) -> tuple[Array, Array, Array
     cells = spacing * np.maximum(nearest, usual / 2) / clip.cameras[0].focal[0]
     counts = np.array([shape.mesh.area for shape in shapes]) / cells**2
     widening = max(float(np.sqrt(counts.sum() / MOST_CANDIDATES)), 1)
-    points, normals = [], []
-    for shape, cell, count in zip(shapes, cells * widening, counts / widening**2, strict=True):
-        dense, facing = shape.sample_surface(int(6 * count) + 20)
-        first = one_per_cell(dense / cell + 0.5)
-        points.append(dense[first])
-        normals.append(facing[first])
-    bodies = np.repeat(np.arange(len(points)), [len(p) for p in points])
-    return bodies, np.concatenate(points), np.concatenate(normals), spacing * widening
+    parts = []
+    for k, shape in enumerate(shapes):
+        count = int(SAMPLES_PER_CELL * counts[k] / widening**2) + 20
+        dense, faces = trimesh.sample.sample_surface(shape.mesh, count, seed=0)[:2]
+        kept = one_per_cell(dense / (cells[k] * widening) + 0.5)
+        parts.append(SurfacePoints.on_shape(k, shape, faces[kept], dense[kept]))
+    return SurfacePoints.joined(*parts), spacing * widening

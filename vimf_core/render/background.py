@@ -1,10 +1,13 @@
 """Where the photo's background is: as the depth says, or on the ground up to a wall behind."""
 
+from functools import lru_cache
+
 import numpy as np
-from PIL import Image
 
 from ..common import Array, length
 from ..geometry.camera import Camera, pixel_centres
+from ..geometry.frame import at_pixels
+from ..lazy_imports import cv2
 from ..scene.clip import Clip
 
 WALL = 2.0
@@ -14,14 +17,12 @@ FARTHEST = 10.0
 STRIDE = 8
 """Pixels between the rays of a moved camera. The rest is interpolated."""
 MOST_STEPS = 48
+ON_GROUND = 0.012
+"""Measured background is ground if its height is under this share of its depth."""
+FAR_OFF = 30_000.0
+"""The pixel of frame 0 that stands for all that lies behind its camera, negated."""
 SELF_HIDING = 0.07
 """Background hides other background that is further away by this share."""
-
-
-def at_pixels(picture: Array, pixels: Array) -> Array:
-    """The values of a picture [H,W,...] at pixels [...,2], or at the nearest ones in it."""
-    place = np.clip(np.nan_to_num(pixels), 0, (picture.shape[1] - 1, len(picture) - 1)).astype(int)
-    return picture[place[..., 1], place[..., 0]]
 
 
 def background_points(clip: Clip, camera: Camera, pixels: Array) -> Array:
@@ -94,29 +95,34 @@ def _grid(camera: Camera) -> Array:
 
 
 def _enlarged(values: Array, camera: Camera) -> Array:
-    """Values [h,w] on `_grid` -> [H,W] float32."""
-    size = camera.width, camera.height
-    box = 1, 1, 1 + size[0] / STRIDE, 1 + size[1] / STRIDE
-    picture = Image.fromarray(values.astype(np.float32))
-    return np.asarray(picture.resize(size, Image.Resampling.BILINEAR, box))
+    """Values [h,w] or [h,w,2] on `_grid` -> [H,W] or [H,W,2] float32."""
+    large = cv2.resize(values.astype(np.float32), None, fx=STRIDE, fy=STRIDE)
+    return np.asarray(large[STRIDE : STRIDE + camera.height, STRIDE : STRIDE + camera.width])
+
+
+@lru_cache(8)
+def _traced_grid(clip: Clip, camera: Camera) -> tuple[Array, Array]:
+    """`_trace` on `_grid`. A frame asks for it twice: for its depth, and for its picture."""
+    return _trace(clip, camera, camera.rays(_grid(camera)))
 
 
 def background_depth(clip: Clip, camera: Camera) -> Array:
     """[H,W] float32 metres."""
     if camera is clip.cameras[0] and clip.backdrop is not None:
         return np.minimum(clip.backdrop, np.float32(FARTHEST * clip.reach))
-    return 1 / _enlarged(1 / _distance(clip, camera, camera.rays(_grid(camera))), camera)
+    return 1 / _enlarged(1 / _traced_grid(clip, camera)[0], camera)
 
 
-def seen_in_first(clip: Clip, camera: Camera, depth: float | None = None) -> tuple[Array, Array]:
-    """x and y [H,W] in frame 0 of what each pixel shows: the background, or a plane at `depth`."""
-    grid = _grid(camera)
+def seen_in_first(clip: Clip, camera: Camera, depth: float | None = None) -> Array:
+    """Returns [H,W,2] where frame 0 has what each pixel shows, in OpenCV's whole-number centres.
+
+    That is the background, or else a plane at `depth`.
+    """
     if depth is None:
-        places = _trace(clip, camera, camera.rays(grid))[1]
+        places = _traced_grid(clip, camera)[1]
     else:
-        places = clip.cameras[0].project(on_plane(clip, camera, grid, depth))[0]
-    x, y = np.moveaxis(np.clip(np.nan_to_num(places, nan=-1e5), -1e5, 1e5), 2, 0)
-    return _enlarged(x, camera), _enlarged(y, camera)
+        places = clip.cameras[0].project(on_plane(clip, camera, _grid(camera), depth))[0]
+    return _enlarged(np.clip(np.nan_to_num(places, nan=-FAR_OFF), -FAR_OFF, FAR_OFF) - 0.5, camera)
 
 
 def on_plane(clip: Clip, camera: Camera, pixels: Array, depth: float) -> Array:
@@ -127,21 +133,17 @@ def on_plane(clip: Clip, camera: Camera, pixels: Array, depth: float) -> Array:
     return camera.position + rays * distance[..., None]
 
 
-def looked_up(picture: Array, places: tuple[Array, Array], zoom: int = 1) -> Array:
-    """A picture [h,w] at x and y [H,W], of which it has `zoom` pixels to the unit."""
-    height, width = picture.shape
-    x, y = (
-        np.clip(at * zoom, 0, side - 1).astype(np.int32)
-        for at, side in zip(places, (width, height), strict=True)
-    )
-    return picture.ravel().take(y * width + x)
+def looked_up(picture: Array, places: Array, smooth: bool = False) -> Array:
+    """Returns a picture [h,w] or [h,w,C] at `seen_in_first`'s places, or at the nearest in it."""
+    method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
+    return np.asarray(cv2.remap(picture, places, None, method, None, cv2.BORDER_REPLICATE))
 
 
-def hiding_depth(clip: Clip, camera: Camera) -> Array:
-    """[H,W] float32 metres beyond which a measured background hides a body."""
-    if clip.backdrop is None:
-        return np.full((camera.height, camera.width), np.inf, np.float32)
-    return clip.backdrop if camera is clip.cameras[0] else background_depth(clip, camera)
+def hiding_depth(clip: Clip, camera: Camera) -> Array | None:
+    """Returns [H,W] float32 metres beyond which the background hides a body, if it is measured."""
+    if clip.backdrop is None or camera is clip.cameras[0]:
+        return clip.backdrop
+    return background_depth(clip, camera)
 
 
 def behind_background(clip: Clip, camera: Camera, pixels: Array, depth: Array, own: Array) -> Array:
@@ -155,18 +157,18 @@ def behind_background(clip: Clip, camera: Camera, pixels: Array, depth: Array, o
     return hidden
 
 
-def open_ground(clip: Clip, camera: Camera, depth: Array | None = None) -> Array:
-    """[H,W] bool, where the background is the ground at y = 0. `depth` is `hiding_depth`'s."""
-    # A ray's descent is linear in its pixel.
-    corners = np.array([(1.5, 0.5), (0.5, 1.5), (0.5, 0.5)])
-    x, y, origin = -camera.rays(corners)[:, 1].astype(np.float32)
-    descent = (
-        origin
-        + (x - origin) * np.arange(camera.width, dtype=np.float32)
-        + (y - origin) * np.arange(camera.height, dtype=np.float32)[:, None]
-    )
-    height = np.float32(camera.position[1])
-    if clip.backdrop is None:
+def descent_plane(camera: Camera) -> Array:
+    """Returns [3] a, b and c: the ray of column x and row y falls by a·x + b·y + c a metre."""
+    x, y, origin = -camera.rays(np.array([(1.5, 0.5), (0.5, 1.5), (0.5, 0.5)]))[:, 1]
+    return np.array([x - origin, y - origin, origin], np.float32)
+
+
+def open_ground(clip: Clip, camera: Camera) -> Array:
+    """Returns [H,W] bool, where the background is the ground at y = 0."""
+    x, y, origin = descent_plane(camera)
+    columns, rows = (np.arange(side, dtype=np.float32) for side in (camera.width, camera.height))
+    descent, height = origin + x * columns + y * rows[:, None], np.float32(camera.position[1])
+    if (depth := hiding_depth(clip, camera)) is None:
         return np.asarray(descent * height > 0)
-    depth = np.minimum(hiding_depth(clip, camera) if depth is None else depth, 1e9)
-    return np.asarray(np.abs(depth * descent - height) < 0.012 * depth)
+    depth = np.minimum(depth, 1e9)
+    return np.asarray(np.abs(depth * descent - height) < ON_GROUND * depth)

@@ -4,38 +4,41 @@ import numpy as np
 
 from ..common import Array
 from ..geometry.camera import Camera
+from ..geometry.frame import at_pixels
 from ..scene.clip import Clip
-from .background import at_pixels, looked_up, on_plane, seen_in_first
+from .background import FAR_OFF, looked_up, on_plane, seen_in_first
+
+SOLID = 127
+"""The cut-out hides a point where its mask is above this."""
 
 
-def front_cover(clip: Clip, camera: Camera) -> tuple[Array, Array]:
-    """The flat indices [N] of the pixels that it covers, and of those [N] in frame 0."""
-    if clip.front is None:
-        return np.zeros(0, int), np.zeros(0, int)
+def front_cover(clip: Clip, camera: Camera, picture: Array) -> tuple[Array, Array]:
+    """Returns its opacity [H,W] uint8, and a picture of frame 0 as it moves with the cut-out."""
+    assert clip.front is not None
     if camera is clip.cameras[0]:
-        return np.flatnonzero(clip.front), np.flatnonzero(clip.front)
+        return clip.front, picture
     places = seen_in_first(clip, camera, clip.front_depth)
-    covered = np.flatnonzero((looked_up(clip.front, places) > 0) & (places[0] > -1e4))
-    numbers = np.arange(clip.front.size, dtype=np.int32).reshape(clip.front.shape)
-    return covered, looked_up(numbers, (places[0].flat[covered], places[1].flat[covered]))
+    passed = places[..., 0] < -FAR_OFF / 2
+    return looked_up(clip.front, places) * ~passed, looked_up(picture, places, smooth=True)
 
 
 def solid_front(clip: Clip, camera: Camera) -> Array:
-    """The flat indices [N] of the pixels that it mostly covers."""
-    covered, sources = front_cover(clip, camera)
-    return covered if clip.front is None else covered[clip.front.flat[sources] > 127]
+    """Returns the flat indices [N] of the pixels that it mostly covers."""
+    if clip.front is None:
+        return np.zeros(0, int)
+    return np.flatnonzero(front_cover(clip, camera, clip.front)[0] > SOLID)
 
 
 def under_front(clip: Clip, camera: Camera, pixels: Array) -> Array:
-    """[N] bool for pixels [N,2]."""
+    """Returns [N] bool: which of the pixels [N,2] it covers."""
     if clip.front is None:
         return np.zeros(len(pixels), bool)
     sources = clip.cameras[0].project(on_plane(clip, camera, pixels, clip.front_depth))[0]
-    return (at_pixels(clip.front, sources) > 127) & ~np.isnan(sources[:, 0])
+    return (at_pixels(clip.front, sources) > SOLID) & ~np.isnan(sources[:, 0])
 
 
 def on_front(clip: Clip, points: Array) -> Array:
-    """[N] bool: the world points [N,3] that lie on it."""
+    """Returns [N] bool: which of the world points [N,3] lie on it."""
     if clip.front is None:
         return np.zeros(len(points), bool)
     return np.isclose(clip.cameras[0].project(points)[1], clip.front_depth, 1e-9, 0)

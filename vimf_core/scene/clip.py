@@ -8,15 +8,18 @@ from PIL import Image
 
 from ..common import Array, InputError, length
 from ..geometry.camera import Camera
+from ..geometry.posed import Posed
 from .rollout import Rollout
 from .scene import Scene
 from .showing import unshown
-from .spec import MoveSpec
+from .spec import SHUTTER_DEG, MoveSpec
 from .verdict import Verdict
 
 SHADOW_FADE = 0.3
 """Radii that a body travels while its photographed shadow gives way to a drawn one."""
 FADE_STEPS = 8
+STIR_PIXELS = 0.5
+"""A body keeps the photo's own pixels until it has moved this far."""
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom in the photo's pixels."""
@@ -44,6 +47,7 @@ class Clip:
         cameras: one for each of the T frames.
         notes: what was changed from what the user asked for.
         forgiving: a video may be sampled even if a push missed.
+        shutter_deg: the draft's motion blur, as the part of 360 for which each frame is exposed.
     """
 
     rollout: Rollout
@@ -55,6 +59,7 @@ class Clip:
     move: MoveSpec = MoveSpec()
     retouch: Retouch = Retouch()
     forgiving: bool = False
+    shutter_deg: float = SHUTTER_DEG
 
     @cached_property
     def verdicts(self) -> tuple[Verdict, ...]:
@@ -96,20 +101,45 @@ class Clip:
 
     @cached_property
     def poses(self) -> tuple[Array, Array]:
-        """Positions [T,K,3] in metres and rotations [T,K,3,3]."""
+        """Centres of mass [T,K,3] in metres, and rotations [T,K,3,3]."""
         return self.rollout.sample(self.times)
 
+    @cached_property
+    def posed(self) -> list[tuple[Posed, ...]]:
+        """The bodies in each frame. Everything that is drawn or tracked reads these."""
+        return self.posed_at(self.times)
+
+    def posed_at(self, times: Array) -> list[tuple[Posed, ...]]:
+        return list(zip(*(motion.at(times) for motion in self.rollout.motions), strict=True))
+
+    @cached_property
+    def photographed(self) -> tuple[Posed, ...]:
+        """The bodies as the photo shows them."""
+        return tuple(Posed.rigid(b.shape, b.photographed, b.rotation) for b in self.scene.bodies)
+
     def repeats(self, frame: int) -> bool:
-        """Whether a frame shows just what the one before it does."""
+        """Whether a frame shows the bodies just as the one before it does."""
         if not frame or self.cameras[frame] is not self.cameras[frame - 1]:
             return False
-        return not self.moved(frame, frame - 1).any()
+        return not any(map(Posed.differs, self.posed[frame], self.posed[frame - 1]))
 
-    def moved(self, frame: int, since: int) -> Array:
-        """[K] bool: the bodies whose poses differ between two frames."""
-        positions, rotations = self.poses
-        shifted = np.any(positions[frame] != positions[since], axis=1)
-        return np.asarray(shifted | np.any(rotations[frame] != rotations[since], axis=(1, 2)))
+    @cached_property
+    def moves(self) -> Array:
+        """[K] bool: the bodies that move at some time."""
+        first = self.posed[0]
+        ways = zip(*self.posed, strict=True)
+        return np.array([any(map(p.differs, way)) for p, way in zip(first, ways, strict=True)])
+
+    @cached_property
+    def travel(self) -> Array:
+        """[T,K] the most metres that a part of each body is from its photographed place."""
+        ways = zip(*self.posed, strict=True)
+        return np.column_stack(
+            [
+                length(np.array([posed.probes for posed in way]) - home.probes).max(axis=1)
+                for home, way in zip(self.photographed, ways, strict=True)
+            ]
+        )
 
     def every(self, step: int) -> "Clip":
         """Only every `step`th frame."""
@@ -118,16 +148,13 @@ class Clip:
     @cached_property
     def departure(self) -> Array:
         """[T,K]: 0 while a body is as photographed, rising to 1 as it leaves its shadow."""
-        scene, first, (positions, rotations) = self.scene, self.cameras[0], self.poses
+        scene, first = self.scene, self.cameras[0]
         if scene.photo is None:
-            return np.ones(positions.shape[:2])
-        radii = np.array([shape.radius for shape in scene.shapes])
-        photographed = scene.photographed
-        turn = np.abs(rotations - scene.rotations).max(axis=(2, 3))
-        travel = length(positions - photographed) + radii * turn
-        pixels = travel * first.focal[0] / length(photographed - first.position)
+            return np.ones((self.frames, len(scene.bodies)))
+        radii, travel = np.array([shape.radius for shape in scene.shapes]), self.travel
+        pixels = travel * first.focal[0] / length(scene.photographed - first.position)
         steps = np.ceil(FADE_STEPS * np.minimum(travel / (SHADOW_FADE * radii), 1))
-        departure = np.where(pixels > 0.5, steps / FADE_STEPS, 0)
+        departure = np.where(pixels > STIR_PIXELS, steps / FADE_STEPS, 0)
         # What enters gets its own shadow back as it settles into its place.
         settling = np.maximum(np.maximum.accumulate(departure[::-1])[::-1], 1 / FADE_STEPS)
         enters = [body.offset.any() for body in scene.bodies]

@@ -1,12 +1,15 @@
 """The motion of a scene's bodies, in simulated seconds."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..common import GRAVITY, UP, Array
+from .motion import Motion, RigidMotion
 from .scene import Scene
 from .verdict import Verdict
 
@@ -32,6 +35,8 @@ class Rollout:
         falling: [S,K] bool, in free flight until the next step.
         settled: nothing moves after the last step, so any later time can be sampled.
         verdicts: one for each push, in the user's order.
+        deforming: by index, the motion of each body that is not rigid. Its `positions` and
+            `rotations` are then its centre of mass and the rigid pose that fits it best.
     """
 
     scene: Scene
@@ -43,6 +48,7 @@ class Rollout:
     contacts: tuple[Contact, ...] = ()
     settled: bool = False
     verdicts: tuple[Verdict, ...] = ()
+    deforming: Mapping[int, Motion] = field(default_factory=dict)
 
     @classmethod
     def from_poses(
@@ -68,6 +74,17 @@ class Rollout:
     def duration(self) -> float:
         return float(self.times[-1])
 
+    @property
+    def motions(self) -> list[Motion]:
+        return [
+            self.deforming.get(k) or RigidMotion(shape, partial(self._poses_of, k))
+            for k, shape in enumerate(self.scene.shapes)
+        ]
+
+    def _poses_of(self, k: int, times: Array) -> tuple[Array, Array]:
+        positions, rotations = self.sample(times, np.s_[k : k + 1])
+        return positions[:, 0], rotations[:, 0]
+
     def until(self, time: float) -> "Rollout":
         """Returns the motion up to `time`, in seconds. The verdicts are left as they are."""
         if time >= self.duration:
@@ -85,7 +102,7 @@ class Rollout:
             settled=False,
         )
 
-    def sample(self, times: Array) -> tuple[Array, Array]:
+    def sample(self, times: Array, bodies: slice = np.s_[:]) -> tuple[Array, Array]:
         """Positions [T,K,3] and rotations [T,K,3,3] at times [T], held after the end."""
         times = np.clip(times, 0, self.duration)
         step = np.searchsorted(self.times, times, side="right") - 1
@@ -93,10 +110,10 @@ class Rollout:
         since = (times - self.times[step])[:, None, None]
         until = (self.times[following] - times)[:, None, None]
         share = since / np.maximum(since + until, 1e-30)
-        start = self.positions[step]
-        arc = self.falling[step][..., None] * UP * (GRAVITY / 2 * since * until)
-        positions = start + share * (self.positions[following] - start) + arc
-        return positions, turned(self.rotations[step], self.spins[step] * since)
+        start = self.positions[step, bodies]
+        arc = self.falling[step, bodies][..., None] * UP * (GRAVITY / 2 * since * until)
+        positions = start + share * (self.positions[following, bodies] - start) + arc
+        return positions, turned(self.rotations[step, bodies], self.spins[step, bodies] * since)
 
 
 def rigid_turn(before: Array, after: Array) -> Array:

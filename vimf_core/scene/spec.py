@@ -35,6 +35,8 @@ MAX_PIXELS = 250_000_000
 MAX_VIDEO_PIXELS = 1_000_000_000
 """In all the frames of a video that is held in memory."""
 MAX_SECONDS = 120.0
+SHUTTER_DEG = 180.0
+"""The shutter angle with which films are usually shot."""
 
 
 def _word(value: Any) -> Any:
@@ -235,6 +237,7 @@ class VideoSpec(Spec):
     frames: int = Field(default=121, ge=1, le=MAX_SAMPLES)
     fps: float = Field(default=24, ge=1, le=10_000)
     time_scale: Annotated[float | Literal["auto"], Word] = "auto"
+    shutter_deg: float = Field(default=SHUTTER_DEG, ge=0, le=360)
 
     @field_validator("time_scale", mode="wrap")
     @classmethod
