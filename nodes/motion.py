@@ -13,7 +13,7 @@ from ..vimf_core.motion.markers import marker_video
 from ..vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visible_tracks
 from ..vimf_core.motion.visibility import Tracks
 from ..vimf_core.render.passes import Passes
-from ..vimf_core.render.removal import Traces
+from ..vimf_core.render.removal import Removal
 from ..vimf_core.scene.clip import Clip, Retouch
 from ..vimf_core.scene.spec import parse_numbers
 from .sockets import (
@@ -189,7 +189,7 @@ class VIMFMasks(io.ComfyNode):
         )
         vacated = np.zeros((1, *clip.size[::-1]), np.float32)
         for k, trace in enumerate(
-            Traces(clip, progress_bar()).each if clip.photo is not None else ()
+            Removal(clip, progress_bar()).each if clip.photo is not None else ()
         ):
             if k in chosen:
                 vacated[0][trace.window] = np.maximum(vacated[0][trace.window], trace.cast > 0)

@@ -14,7 +14,7 @@ from vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visi
 from vimf_core.motion.visibility import Tracks
 from vimf_core.render.passes import Passes
 from vimf_core.render.raster import raster
-from vimf_core.render.removal import Traces
+from vimf_core.render.removal import Removal
 from vimf_core.scene.clip import Retouch
 from vimf_core.scene.framing import make_clip
 from vimf_core.scene.rollout import Rollout, turned
@@ -142,7 +142,7 @@ def test_the_lamp_is_found_and_the_shadow_goes_with_its_object():
     world = scene(can, pitch=35, height=0.5, size=(480, 320))
     photo, labels, _ = photograph(world, 12)
     clip = glide(replace(world, photo=photo, labels=labels), [(0.3, 0, 0)], [(0, 0, 0)])
-    assert unit(np.array(Traces(clip).lamp.slant)) @ unit(-LAMP[::2]) > 0.9
+    assert unit(np.array(Removal(clip).lamp.slant)) @ unit(-LAMP[::2]) > 0.9
     moved = replace(world, bodies=(world.bodies[0].moved(np.array([0.3, 0, 0])),))
     truth, now, _ = photograph(moved, 12)
     empty = photograph(replace(world, bodies=(world.bodies[0].moved(np.array([9.0, 0, 0])),)), 2)[
@@ -167,7 +167,7 @@ def test_a_reflection_goes_with_its_object():
     photo = world.photo.copy()
     photo[mirrored] = 0.7 * photo[mirrored] + 0.3 * np.median(photo[world.labels == 1], axis=0)
     clip = glide(replace(world, photo=photo), [(0.3, 0, 0)], [(0, 0, 0)])
-    assert Traces(matt).gloss == 0 and 0.2 < Traces(clip).gloss < 0.7
+    assert Removal(matt).gloss == 0 and 0.2 < Removal(clip).gloss < 0.7
     glossy, plain = (list(draft_frames(each))[-1].astype(int) for each in (clip, matt))
     assert (
         np.abs(glossy - plain)[mirrored].mean()

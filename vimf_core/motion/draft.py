@@ -11,7 +11,7 @@ from ..render.canvas import Stages
 from ..render.front import front_cover
 from ..render.parallel import each_frame
 from ..render.raster import Patch, blend, draw, raster
-from ..render.removal import Traces, reflection
+from ..render.removal import Removal, reflection
 from ..render.shadows import Ground, hull_points
 from ..render.texture import skin_of
 from ..scene.clip import Clip
@@ -38,7 +38,7 @@ class _Painter:
     def __init__(self, clip: Clip, progress: Progress) -> None:
         self.clip, self.bodies = clip, clip.scene.bodies
         self._ground = lru_cache(2)(Ground)
-        found = None if clip.photo is None or clip.labels is None else Traces(clip, progress)
+        found = None if clip.photo is None or clip.labels is None else Removal(clip, progress)
         self.skins = found.skins if found else [skin_of(clip, body) for body in self.bodies]
         self.hulls = found.hulls if found else [hull_points(body.shape) for body in self.bodies]
         self.lamp, self.gloss = (found.lamp, found.gloss) if found else (None, 0.0)

@@ -13,7 +13,7 @@ from ..scene.clip import Clip
 from .background import hiding_depth, looked_up, open_ground, seen_in_first
 from .plate import plain_floor
 from .raster import Patch, draw
-from .removal import Traces
+from .removal import Removal
 
 FINE_PIXELS = 9e6
 """A moved camera takes the nearest pixel of a picture that is enlarged to at most this many."""
@@ -35,7 +35,7 @@ class Stage(NamedTuple):
 
 class Stages:
     def __init__(
-        self, clip: Clip, traces: Traces | None, first_look: Callable[[int], tuple[Patch, Array]]
+        self, clip: Clip, traces: Removal | None, first_look: Callable[[int], tuple[Patch, Array]]
     ) -> None:
         """`first_look` gives a body's pixels in frame 0 and their colours [N,3], from its skin."""
         self.clip, self.first_look = clip, first_look

@@ -12,9 +12,10 @@ from ..geometry.camera import Camera, resampled
 from ..geometry.rays import Hits, Window
 from ..scene.clip import Clip
 from .background import open_ground
+from .lamp import Lamp, find_lamp
 from .plate import clean_plate, filled
 from .raster import Patch, raster
-from .shadows import Ground, Lamp, find_lamp, hull_points
+from .shadows import Ground, hull_points
 from .texture import Skin, skin_of
 
 OLD_SHADOW = 0.04
@@ -23,7 +24,7 @@ FAINTEST_REFLECTION = 0.06
 
 
 @dataclass(frozen=True, eq=False)
-class Trace:
+class Footprint:
     """In a window, how far [h,w] the plate replaces one body itself, and also what it casts."""
 
     window: Window
@@ -31,7 +32,7 @@ class Trace:
     cast: Array
 
 
-class Traces:
+class Removal:
     """For a clip that has a photo. Each part is worked out when it is first needed."""
 
     def __init__(self, clip: Clip, progress: Progress = no_progress) -> None:
@@ -102,7 +103,7 @@ class Traces:
         return float(min(share, 0.9)) if share > FAINTEST_REFLECTION and alike > 0.55 else 0.0
 
     @cached_property
-    def each(self) -> list[Trace]:
+    def each(self) -> list[Footprint]:
         ground, clip = Ground(self.camera), self.clip
         rim = 2 + round(2 * clip.size[0] / (clip.crop[2] - clip.crop[0]))
         given = self._given_zones()
@@ -117,7 +118,9 @@ class Traces:
             own = self.labels == body.number
             window = _bounds(own | zone, 2 * rim)
             traces.append(
-                Trace(window, _feathered(own[window], rim), _feathered((own | zone)[window], rim))
+                Footprint(
+                    window, _feathered(own[window], rim), _feathered((own | zone)[window], rim)
+                )
             )
         return traces
 
