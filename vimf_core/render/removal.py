@@ -1,5 +1,6 @@
 """What each object leaves in the photo when it goes: itself, its shadow and its reflection."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,20 +8,25 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ..common import Array, InputError, Progress, cancellable, dot, no_progress, unit
-from ..geometry.camera import Camera, resampled
+from ..common import Array, InputError, Progress, cancellable, no_progress
+from ..geometry.camera import Camera
 from ..geometry.rays import Hits, Window
+from ..lazy_imports import cv2
 from ..scene.clip import Clip
 from .background import open_ground
+from .fringe import with_fringe
+from .gloss import FADE_HEIGHT, Mirrored, fit_gloss, mirrored
+from .inpainting import smooth_fill, textured_fill
 from .lamp import Lamp, find_lamp
-from .plate import clean_plate, filled
 from .raster import Patch, raster
-from .shadows import Ground, hull_points
+from .shadow_removal import relit
+from .shadow_zones import Shadow, photographed_shadows
+from .shadows import hull_points
 from .texture import Skin, skin_of
+from .windows import bounds, grown
 
-OLD_SHADOW = 0.04
-"""Ground that a body shades by more than this in the photo is repainted when the body leaves."""
-FAINTEST_REFLECTION = 0.06
+MOST_MIRRORED = 4
+"""The ground's gloss is fitted on this many of the bodies that leave, the largest ones."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,25 +39,29 @@ class Footprint:
 
 
 class Removal:
-    """For a clip that has a photo. Each part is worked out when it is first needed."""
+    """Takes the bodies out of a clip's photo. Each part is worked out when it is first needed.
 
-    def __init__(self, clip: Clip, progress: Progress = no_progress) -> None:
-        self.progress = progress
+    Only the bodies that leave their places lose their shadows and reflections, and get a fill with
+    grain. `leaving` names them by index; by default they are those that move in the clip.
+    """
+
+    def __init__(
+        self, clip: Clip, progress: Progress = no_progress, leaving: Iterable[int] | None = None
+    ) -> None:
         assert clip.photo is not None and clip.labels is not None
-        self.clip, self.photo, self.labels, self.camera = (
-            clip,
-            clip.photo,
-            clip.labels,
-            clip.cameras[0],
-        )
+        self.clip, self.progress, self.camera = clip, progress, clip.cameras[0]
+        self.photo, self.labels = clip.photo, clip.labels
         self.given_plate = _framed(clip, clip.retouch.plate, "clean plate")
         self.given_shadows = _framed(clip, clip.retouch.shadows, "shadow mask")
         self.bodies = [replace(b, position=b.photographed) for b in clip.scene.bodies]
-        self.level = open_ground(clip, self.camera)
+        moving = np.flatnonzero(clip.departure.any(axis=0)).tolist()
+        self.leaving = sorted(set(moving if leaving is None else leaving))
         self.front = np.zeros(self.labels.shape, bool)
         if clip.front is not None:
-            self.front = ndimage.maximum_filter(clip.front > 0, 5)
-        self.ground = self.level & (self.labels == 0) & ~self.front
+            self.front = grown(clip.front > 0, 2)
+        self.ground = open_ground(clip, self.camera) & (self.labels == 0) & ~self.front
+        # One pixel of the photo is this many of the clip, and a mask is no more exact than that.
+        self.rim = max(round(clip.size[0] / (clip.crop[2] - clip.crop[0])), 1)
 
     @cached_property
     def skins(self) -> list[Skin]:
@@ -63,109 +73,166 @@ class Removal:
     def hulls(self) -> list[Array]:
         return [hull_points(body.shape) for body in cancellable(self.bodies, self.progress)]
 
-    @cached_property
+    @property
     def lamp(self) -> Lamp | None:
-        hulls = [body.placed(hull) for body, hull in zip(self.bodies, self.hulls, strict=True)]
-        return find_lamp(self.camera, self.photo, self.ground, hulls)
+        """None also if the bodies that leave turn out to cast no shadow."""
+        casts = self.given_shadows is not None or any(s.shares for s in self._shadows)
+        return self._likely_lamp if casts else None
 
-    @cached_property
-    def _mirrored(self) -> list[tuple[Patch, Array]]:
-        found = [
-            reflection(self.camera, skin, b.position, b.rotation)
-            for skin, b in cancellable(zip(self.skins, self.bodies, strict=True), self.progress)
-        ]
-        return [
-            (patch.select(keep), colours[keep])
-            for patch, colours in found
-            for keep in [self.ground.flat[patch.pixels]]
-        ]
-
-    @cached_property
+    @property
     def gloss(self) -> float:
         """The share of a body's colour that the ground mirrors just under it."""
-        zone = np.zeros(self.labels.shape, bool)
-        for patch, _ in self._mirrored:
-            zone.flat[patch.pixels] = True
-        if zone.sum() < 200:
-            return 0.0
-        plain = filled(
-            self.photo, ndimage.maximum_filter(zone | (self.labels > 0), 13), self.level
-        ).reshape(-1, 3)
-        pixels = np.concatenate([patch.pixels for patch, _ in self._mirrored])
-        fade = np.concatenate([patch.opacity for patch, _ in self._mirrored])[:, None]
-        colours, base = np.concatenate([own for _, own in self._mirrored]), plain[pixels] + 0.0
-        changes = np.stack([self.photo.reshape(-1, 3)[pixels] - base, (colours - base) * fade])
-        # A shadow dims all channels alike, so that part of a change tells nothing.
-        hue = unit(base + 8)
-        found, wanted = (changes - hue * np.minimum(dot(changes, hue), 0)[..., None]).reshape(2, -1)
-        share = found @ wanted / (wanted @ wanted + len(wanted))
-        alike = found @ wanted / np.sqrt((found @ found + 1) * (wanted @ wanted + 1))
-        return float(min(share, 0.9)) if share > FAINTEST_REFLECTION and alike > 0.55 else 0.0
+        return self._gloss[0]
+
+    @property
+    def gloss_blur(self) -> float:
+        """The sigma of a reflection's blur, per unit of its distance below the line of contact."""
+        return self._gloss[1]
 
     @cached_property
     def each(self) -> list[Footprint]:
-        ground, clip = Ground(self.camera), self.clip
-        rim = 2 + round(2 * clip.size[0] / (clip.crop[2] - clip.crop[0]))
-        given = self._given_zones()
-        # A table's edge is darker than its top, and is no shadow.
-        inland = self.ground & ndimage.minimum_filter(self.level, 1 + max(clip.size) // 30)
-        traces = []
+        """One for each body."""
+        footprints = []
         for k, body in enumerate(cancellable(self.bodies, self.progress)):
-            zone = np.zeros(self.labels.shape, bool) if given is None else given == body.number
-            if self.given_shadows is None:
-                zone |= self._shadow_zone(ground, k) & inland
-                zone.flat[self._mirrored[k][0].pixels] |= self.gloss > 0
-            own = self.labels == body.number
-            window = _bounds(own | zone, 2 * rim)
-            traces.append(
-                Footprint(
-                    window, _feathered(own[window], rim), _feathered((own | zone)[window], rim)
-                )
-            )
-        return traces
+            itself = self._outline(k)
+            cast = np.where(itself | self._marked(k), np.uint8(255), np.uint8(0))
+            for shadow in self._shadows if self.given_shadows is None else ():
+                if k in shadow.shares:
+                    np.maximum(cast[shadow.window], shadow.share(k), out=cast[shadow.window])
+            window = bounds(cast > 0, 2)
+            mine = np.isin(self.labels[window], (0, body.number)) * np.float32(1 / 255)
+            parts = itself[window] * np.uint8(255), cast[window]
+            footprints.append(Footprint(window, *(part * mine for part in parts)))
+        return footprints
+
+    @cached_property
+    def vacated(self) -> Array:
+        """[H,W] bool: the bodies that leave, with their shadows and reflections."""
+        vacated = np.zeros(self.labels.shape, bool)
+        for k in self.leaving:
+            vacated[self.each[k].window] |= self.each[k].cast > 0
+        return vacated
 
     @cached_property
     def plate(self) -> Array:
-        """[H,W,3] uint8."""
+        """[H,W,3] uint8: the photo without its objects, and without what those that leave cast."""
         if self.given_plate is not None:
             return self.given_plate
-        objects, nearby = self._covered(), np.zeros(self.labels.shape, bool)
-        for trace in self.each:
-            nearby[trace.window] |= trace.cast > 0
-        if self.given_shadows is not None:
-            objects |= nearby
-        elif self.gloss:
-            mirrored = np.zeros(self.labels.shape, bool)
-            mirrored.flat[np.concatenate([patch.pixels for patch, _ in self._mirrored])] = True
-            objects |= ndimage.maximum_filter(mirrored, 7)
-        self.progress(0)
-        return clean_plate(self.photo, objects, nearby, self.level)
+        hole = np.zeros(self.labels.shape, bool)
+        for k in self.leaving:
+            hole |= self._outline(k) | self._marked(k)
+        for shadow in self._estimated:
+            hole[shadow.window] |= shadow.too_dark
+        picture, staying = self._relit, self._covered & ~hole
+        # Holes that lie far apart are filled one by one, each in its own small window.
+        count, groups = cv2.connectedComponents(grown(hole, 4 * self.rim).view(np.uint8))
+        unfilled = hole | staying
+        for number in range(1, count):
+            own = hole & (groups == number)
+            unfilled &= ~own
+            picture = textured_fill(picture, own, unfilled, self.progress)
+        return smooth_fill(picture, staying)
 
     @cached_property
     def bare(self) -> Array:
         """[H,W,3] uint8: the photo without its objects, but with their shadows."""
-        self.progress(0)
-        return filled(self.photo, self._covered(), self.level)
+        bare = self.photo.copy()
+        np.copyto(bare, self.plate, where=self._covered[..., None])
+        for shadow in self._estimated:
+            under = self._covered[shadow.window]
+            bare[shadow.window][under] = relit(bare[shadow.window][under], -shadow.darkness[under])
+        return bare
 
+    @cached_property
+    def _placed_hulls(self) -> list[Array]:
+        return [body.placed(hull) for body, hull in zip(self.bodies, self.hulls, strict=True)]
+
+    @cached_property
+    def _likely_lamp(self) -> Lamp | None:
+        return find_lamp(self.camera, self.photo, self.ground, self._placed_hulls)
+
+    @cached_property
+    def _mirrored(self) -> dict[int, Mirrored]:
+        found = {
+            k: mirrored(self.camera, self.photo, self._own(k), self.ground, self.bodies[k])
+            for k in cancellable(self.leaving, self.progress)
+        }
+        return {k: each for k, each in found.items() if each}
+
+    @cached_property
+    def _gloss(self) -> tuple[float, float]:
+        largest = sorted(self._mirrored, key=lambda k: -self.bodies[k].shape.radius)
+        return fit_gloss([self._mirrored[k] for k in largest[:MOST_MIRRORED]])
+
+    @cached_property
+    def _shadows(self) -> list[Shadow]:
+        if not self.leaving:
+            return []
+        hidden = grown(self.labels > 0, self.rim) | self.front
+        hulls = {body.number: hull for body, hull in zip(self.bodies, self._placed_hulls, strict=True)}
+        mirrors = np.zeros_like(hidden)
+        for k in self.leaving:
+            mirrors |= self._reflection(k)
+        return photographed_shadows(
+            self.clip, hidden | mirrors, hulls, self.leaving, self._likely_lamp, self.progress
+        )
+
+    @property
+    def _estimated(self) -> list[Shadow]:
+        """The shadows that are relit: none if the user marked them."""
+        return self._shadows if self.given_shadows is None else []
+
+    @cached_property
+    def _relit(self) -> Array:
+        picture = self.photo.copy()
+        for shadow in self._estimated:
+            picture[shadow.window] = relit(picture[shadow.window], shadow.darkness)
+        return picture
+
+    @cached_property
+    def _outlines(self) -> dict[int, tuple[Window, Array]]:
+        """For each body that leaves, its pixels with those that its mask missed."""
+        return {
+            k: with_fringe(self._relit, self._own(k), (self.labels > 0) | self.front, self.rim)
+            for k in cancellable(self.leaving, self.progress)
+        }
+
+    @cached_property
     def _covered(self) -> Array:
         """[H,W] bool: the objects, and what stays in front of them."""
-        covered = self.front.copy()
-        for trace in self.each:
-            covered[trace.window] |= trace.itself > 0
+        gone = np.zeros(256, np.uint8)
+        gone[self.clip.scene.numbers[self.leaving]] = gone[0] = 1
+        covered = self.front | grown(cv2.LUT(self.labels, gone) == 0, 2 * self.rim + 1)
+        for window, outline in self._outlines.values():
+            covered[window] |= outline
         return covered
 
-    def _shadow_zone(self, ground: Ground, k: int) -> Array:
-        body = self.bodies[k]
-        zone = np.zeros(ground.points.shape[:2], bool)
-        window, shade = ground.contact_shade(body.shape, body.position, body.rotation)
-        zone[window] = shade > OLD_SHADOW
-        if self.lamp:
-            # A shadow fades toward its tip, so it reaches further than its outline says.
-            longer = replace(self.lamp, slant=(1.8 * self.lamp.slant[0], 1.8 * self.lamp.slant[1]))
-            cast = ground.cast_shade([body.placed(self.hulls[k])], np.ones(1), longer) > 0.02
-            zone |= ndimage.maximum_filter(cast, 3 + 2 * round(0.15 * np.sqrt(cast.sum())))
-        return resampled(zone, *self.clip.size)
+    def _own(self, k: int) -> Array:
+        return np.asarray(self.labels == self.bodies[k].number)
 
+    def _outline(self, k: int) -> Array:
+        """Returns [H,W] bool: the pixels that show a body."""
+        outline = self._own(k)
+        if k in self._outlines:
+            window, found = self._outlines[k]
+            outline[window] = found
+        return outline
+
+    def _reflection(self, k: int) -> Array:
+        zone = np.zeros(self.labels.shape, bool)
+        if self.gloss and k in self._mirrored:
+            zone[self._mirrored[k].window] = self._mirrored[k].zone(*self._gloss)
+            zone &= self.labels == 0
+        return zone
+
+    def _marked(self, k: int) -> Array:
+        """Returns [H,W] bool: what is repainted whole when a body leaves, besides the body."""
+        zone = self._reflection(k) if self.given_shadows is None else np.zeros_like(self.ground)
+        if self._given_zones is not None and k in self.leaving:
+            zone |= grown(self._given_zones == self.bodies[k].number, 2 * self.rim + 1)
+        return zone
+
+    @cached_property
     def _given_zones(self) -> Array | None:
         """[H,W]: where the user's mask is, or their plate differs, the nearest object's number."""
         if self.given_shadows is not None:
@@ -195,7 +262,7 @@ def reflection(camera: Camera, skin: Skin, position: Array, rotation: Array) -> 
 
     patch = raster(below, shape, position, rotation, describe)
     heights = patch.values[:, -1] / np.float32(shape.size.max())
-    fade = np.clip(1 - heights / 1.2, 0, 1) * (heights > -0.02)
+    fade = np.clip(1 - heights / FADE_HEIGHT, 0, 1) * (heights > -0.02)
     return patch._replace(opacity=patch.opacity * fade), skin.colours_at(patch.values)
 
 
@@ -214,21 +281,3 @@ def _framed(clip: Clip, picture: Array | None, what: str) -> Array | None:
     if as_photo <= as_clip and (width, height) != clip.size:
         return clip.framed(picture)
     return np.asarray(Image.fromarray(picture).resize(clip.size, Image.Resampling.BICUBIC))
-
-
-def _bounds(inside: Array, margin: int) -> Window:
-    rows, columns = (np.flatnonzero(inside.any(axis=axis)) for axis in (1, 0))
-    if not len(rows):
-        return np.s_[0:0, 0:0]
-    return np.s_[
-        max(rows[0] - margin, 0) : rows[-1] + 1 + margin,
-        max(columns[0] - margin, 0) : columns[-1] + 1 + margin,
-    ]
-
-
-def _feathered(inside: Array, rim: int) -> Array:
-    """1 up to `rim` pixels out, and 0 from three further."""
-    if not inside.size:
-        return inside.astype(np.float32)
-    grown = ndimage.maximum_filter(inside, 2 * rim + 1).astype(np.float32)
-    return ndimage.uniform_filter(grown, 3).round(3)

@@ -1,0 +1,141 @@
+"""Finds the objects' reflections in the ground: how strong they are, how soft, and where."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..common import Array, dot, unit
+from ..geometry.camera import Camera, resampled
+from ..geometry.rays import Window, cast, window_around, window_rays
+from ..lazy_imports import cv2
+from ..scene.scene import Body
+from .background import at_pixels
+from .inpainting import smooth_fill
+from .windows import grown
+
+FADE_HEIGHT = 1.2
+"""A reflection fades to nothing at this height, in lengths of its body."""
+BODY_PIXELS = 40
+"""Reflections are fitted in a copy in which a body is about this many pixels across."""
+BLURS = (0.0, 0.025, 0.05, 0.1, 0.17, 0.28)
+"""The blurs that are tried. What is softer than the last is a matt ground's bounced light."""
+FAINTEST, STRONGEST = 0.06, 0.9
+LEAST_LIKENESS = 0.55
+"""The correlation that a reflection must have with the photo, both near its body and far off."""
+FEWEST_PIXELS = 60
+VISIBLE = 0.015
+"""A reflection shows where it makes up more than this share of the colour."""
+DEBUG = []
+
+
+@dataclass(frozen=True, eq=False)
+class Mirrored:
+    """One body as a perfect mirror on the ground would show it, in a small copy of the photo.
+
+    Attributes:
+        window: the part of the photo that the copy shows.
+        photo: [h,w,3] uint8.
+        ground: [h,w] bool, where it shows the ground.
+        image: [h,w,4] float32, the reflection's colours times its opacity, and that opacity.
+        below: [h,w] float32, pixels from the line of contact.
+    """
+
+    window: Window
+    photo: Array
+    ground: Array
+    image: Array
+    below: Array
+
+    def blurred(self, blur: float) -> Array:
+        """Returns `image` under a Gaussian whose sigma is `blur` times `below`."""
+        sigmas, result = blur * self.below, self.image.copy()
+        lower, upper = 0.0, 0.7
+        while lower < sigmas.max():
+            share = np.clip((sigmas - lower) / (upper - lower), 0, 1)[..., None]
+            result += (cv2.GaussianBlur(self.image, (0, 0), upper) - result) * share
+            lower, upper = upper, 2 * upper
+        return result
+
+    def zone(self, strength: float, blur: float) -> Array:
+        """Returns bool at the size of `window`: where the reflection shows."""
+        shown = grown(strength * self.blurred(blur)[..., 3] > VISIBLE, 2)
+        tall, wide = self.window
+        return resampled(shown, wide.stop - wide.start, tall.stop - tall.start)
+
+
+def mirrored(camera: Camera, photo: Array, own: Array, ground: Array, body: Body) -> Mirrored | None:
+    """Mirrors a body as photographed, whose pixels are `own` [H,W]; None if too little shows."""
+    flip, size = np.array([1.0, -1, 1]), np.sqrt(np.count_nonzero(own))
+    window = window_around(camera, body.placed(body.shape.bounds) * flip, int(size / 2) + 2)
+    (tall, wide), zoom = window, min(BODY_PIXELS / max(size, 1), 1)
+    width, height = (round(zoom * (side.stop - side.start)) for side in (wide, tall))
+    if not size or min(width, height) < 4 or camera.position[1] <= 0:
+        return None
+    small = camera.cropped((wide.start, tall.start, wide.stop, tall.stop), width, height)
+    rays = window_rays(small, np.s_[0:height, 0:width]).reshape(-1, 3)
+    hits = cast(body.shape, body.position, body.rotation, camera.position * flip, rays * flip)
+    points = body.placed(hits.points)
+    pixels = camera.project(points)[0]
+    fade = np.clip(1 - points[:, 1] / (FADE_HEIGHT * body.shape.size.max()), 0, 1)
+    inside = at_pixels(own, pixels)
+    if not inside.any():
+        return None
+    colours = at_pixels(photo, pixels)
+    # A point that the mask leaves out would bring the background's colour.
+    colours = np.where(inside[:, None], colours, np.median(colours[inside], axis=0))
+    image = np.zeros((height, width, 4), np.float32)
+    image.reshape(-1, 4)[hits.rays] = np.column_stack([colours * fade[:, None], fade])
+    below, missed = np.zeros((height, width), np.float32), np.ones((height, width), np.uint8)
+    drop = small.project(points * flip)[0] - small.project(points * (1, 0, 1))[0]
+    below.flat[hits.rays], missed.flat[hits.rays] = np.nan_to_num(np.hypot(*drop.T)), 0
+    nearest = cv2.distanceTransformWithLabels(
+        missed, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )[1]
+    colours, clear = (
+        cv2.resize(part, (width, height), interpolation=cv2.INTER_AREA)
+        for part in (photo[window], ground[window] * np.uint8(255))
+    )
+    return Mirrored(window, colours, ~grown(clear < 255, 1), image, below[missed == 0][nearest - 1])
+
+
+def fit_gloss(reflections: list[Mirrored]) -> tuple[float, float]:
+    """Returns the strength and the blur that explain the photo best; both 0 for a matt ground."""
+    samples = [_samples(each) for each in reflections]
+    if sum(len(far) for far, _, _ in samples) < FEWEST_PIXELS:
+        return 0.0, 0.0
+    far, found = (np.concatenate([each[part] for each in samples]) for part in (0, 1))
+    wanted = np.concatenate([each[2] for each in samples], axis=1)
+    best = int(np.argmax([_likeness(found, each) for each in wanted]))
+    model = wanted[best]
+    strength = float(np.vdot(found, model) / (np.vdot(model, model) + model.size))
+    # Light that a body throws on a matt ground also has its colour, but only near its foot.
+    likeness = min(_likeness(found[part], model[part]) for part in (far, ~far))
+    DEBUG.append(np.round([strength, BLURS[best], *(_likeness(found[part], model[part]) for part in (far, ~far))], 2))
+    if strength < FAINTEST or likeness < LEAST_LIKENESS:
+        return 0.0, 0.0
+    return min(strength, STRONGEST), BLURS[best]
+
+
+def _samples(reflection: Mirrored) -> tuple[Array, Array, Array]:
+    """Compares the ground in and beside a reflection with a fill from further out.
+
+    Returns [N] bool for the half that is far from the body, the changes [N,3] that the photo
+    shows, and those [B,N,3] that a full reflection would make at each of `BLURS`.
+    """
+    images = np.array([reflection.blurred(blur) for blur in BLURS])
+    zone = grown(images[len(BLURS) // 2, ..., 3] > VISIBLE, 3)
+    base = smooth_fill(reflection.photo, zone | ~reflection.ground).astype(np.float32)
+    used = zone & reflection.ground
+    base, images, below = base[used], images[:, used], reflection.below[used]
+    wanted = images[..., :3] - base * images[..., 3:]
+    changes = np.concatenate([[reflection.photo[used] - base], wanted])
+    # A shadow dims all channels alike, so that part of a change tells nothing.
+    hue = unit(base + 8)
+    changes -= hue * np.minimum(dot(changes, hue), 0)[..., None]
+    middle = np.average(below, weights=images[0, :, 3] + 1e-9) if len(below) else 0
+    return below > middle, changes[0], changes[1:]
+
+
+def _likeness(found: Array, wanted: Array) -> float:
+    lengths = (np.vdot(found, found) + 1) * (np.vdot(wanted, wanted) + 1)
+    return float(np.vdot(found, wanted) / np.sqrt(lengths))

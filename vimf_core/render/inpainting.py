@@ -1,0 +1,222 @@
+"""Fills holes in a picture with the lines and the grain of what is around them.
+
+Lines are first bridged across the hole in a small copy. PatchMatch (Barnes and others, 2009) then
+replaces that guess with patches of the picture, from coarse to fine.
+"""
+
+import numpy as np
+
+from ..common import Array, Progress, no_progress
+from ..geometry.rays import Window
+from ..kernels import Kernels
+from ..lazy_imports import cv2
+from .repeats import repeated
+from .windows import bounds, grown
+
+KERNELS = Kernels(".inpainting_kernels", __package__)
+
+PATCH = 8
+"""Pixels across a patch, as in the kernels."""
+COARSEST_HOLE, FINEST_HOLE = 12_000, 100_000
+"""The most pixels in the hole at the first and at the last scale on which patches are matched."""
+DIRECTIONS = 32
+ALONG_ROWS = 8.0
+"""How much more a fill follows rows than other lines: table edges and horizons run across."""
+FAINT_LINE = 120.0
+"""Squared levels. Edges and mismatches well under this do not steer a fill."""
+GRAIN_GAIN = 5.0
+"""The strength of the grain counts this many times as much as a colour when patches are matched."""
+GUESS_TRUST = 0.25
+"""The weight of a filled pixel in a match, against 1 for a known one."""
+ROW_COST = 1.0
+"""The share by which a patch costs more if it comes from one hole's size above or below.
+
+Along a row the ground is at one distance, so its texture has one scale and one blur.
+"""
+SEAM_POWER = 6
+"""The higher this is, the less neighbouring patches are blended, which would dull their grain."""
+
+
+def smooth_fill(picture: Array, hole: Array) -> Array:
+    """Returns `picture` [H,W,3] uint8 with `hole` [H,W] bool filled quickly, without grain."""
+    if not hole.any():
+        return picture
+    zoom = 2 ** _halvings(hole, COARSEST_HOLE)
+    window = bounds(hole, 4 * zoom)
+    colours = cv2.cvtColor(_padded(picture[window], zoom), cv2.COLOR_RGB2RGBA)
+    small = _bridged(_shrunk(colours, zoom), _any_within(_padded(hole[window], zoom), zoom))
+    large = cv2.resize(small, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_LINEAR)
+    return _pasted(picture, window, large, hole)
+
+
+def textured_fill(
+    picture: Array, hole: Array, unusable: Array, progress: Progress = no_progress
+) -> Array:
+    """Returns `picture` [H,W,3] uint8 with `hole` [H,W] bool filled from around it.
+
+    Pixels in `unusable` [H,W] bool are neither copied nor continued, and stay as they are.
+    """
+    for _ in range(2):
+        picture, hole = _with_repeats(picture, hole, unusable)
+    return _patch_matched(picture, hole, unusable, progress)
+
+
+def _with_repeats(picture: Array, hole: Array, unusable: Array) -> tuple[Array, Array]:
+    """Copies in the pattern around the hole, if it repeats. Also returns what is still to fill."""
+    if not hole.any():
+        return picture, hole
+    window = bounds(hole, *(int(share * np.sqrt(np.count_nonzero(hole))) for share in (1.3, 2)))
+    unknown = hole[window] | unusable[window]
+    found = repeated(picture[window], hole[window], unknown)
+    if found is None:
+        return picture, hole
+    copy, known = found
+    picture, hole = picture.copy(), hole.copy()
+    np.copyto(picture[window], copy, where=(hole[window] & known)[..., None])
+    hole[window] &= ~known
+    return picture, hole
+
+
+def _patch_matched(picture: Array, hole: Array, unusable: Array, progress: Progress) -> Array:
+    if not hole.any():
+        return picture
+    size = np.sqrt(np.count_nonzero(hole))
+    top, bottom = _halvings(hole, COARSEST_HOLE), _halvings(hole, FINEST_HOLE)
+    margin = 2 * PATCH * 2**top
+    window = bounds(hole, margin + int(size / 4), margin + int(size))
+    colours, wanted, unknown = (
+        _padded(part, PATCH * 2**top)
+        for part in (picture[window], hole[window], hole[window] | unusable[window])
+    )
+    full = _with_grain_channel(colours, unknown)
+    guess = _bridged(_shrunk(full, 2**top), _any_within(unknown, 2**top))
+    field = None
+    for level in range(top, bottom - 1, -1):
+        progress(0)
+        zoom = 2**level
+        small, missing = _shrunk(full, zoom), _any_within(unknown, zoom)
+        enlarged = cv2.resize(guess, small.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+        cv2.copyTo(enlarged, missing.view(np.uint8), small)
+        own = _any_within(wanted, zoom)
+        if field:
+            field.paint(small, own, 2)
+        stride, passes = (2, 4) if level == top else (4, 3 if level > bottom else 2)
+        finer = _Field(missing, own, stride, field)
+        if len(finer.sources):
+            finer.improve(small, passes, max(small.shape) if level >= top - 1 else PATCH)
+            field = finer
+    if field is None:
+        return np.where(hole[..., None], smooth_fill(picture, hole | unusable), picture)
+    field.paint(full, wanted, 2**bottom, SEAM_POWER)
+    return _pasted(picture, window, full, hole)
+
+
+class _Field:
+    """For each patch on a grid over the hole, the offset to the known patch that is most alike."""
+
+    def __init__(self, unknown: Array, hole: Array, stride: int, coarser: "_Field | None") -> None:
+        self.hole, self.stride = hole, stride
+        self.trust = np.where(unknown, np.float32(GUESS_TRUST), np.float32(1))
+        self.usable = np.uint8(1) - _touched(unknown)
+        self.sources = np.ascontiguousarray(np.argwhere(self.usable), np.int32)
+        needed = _touched(hole)[::stride, ::stride]
+        self.cells = np.ascontiguousarray(np.argwhere(needed), np.int32)
+        self.offsets = np.zeros((*needed.shape, 2), np.int32)
+        self.biases = np.zeros((*needed.shape, 4), np.float32)
+        if coarser:
+            middles = (self.cells * stride + PATCH // 2) / 2
+            parents = np.rint((middles - PATCH // 2) / coarser.stride).astype(int)
+            parents = np.clip(parents, 0, np.subtract(coarser.offsets.shape[:2], 1))
+            self.offsets[tuple(self.cells.T)] = 2 * coarser.offsets[tuple(parents.T)]
+
+    def improve(self, picture: Array, passes: int, radius: int) -> None:
+        """Matches the patches of `picture` [h,w,4] and repaints its hole, in turn."""
+        row_cost = float(ROW_COST / np.sqrt(np.count_nonzero(self.hole)))
+        orders = self.cells, self.cells[::-1].copy()
+        for number in range(passes):
+            if number > 1:
+                self.paint(picture, self.hole, 1)
+            search = orders[number % 2], self.stride, radius, row_cost, number
+            KERNELS.match(
+                picture, self.trust, self.usable, self.sources, *search, self.offsets, self.biases
+            )
+
+    def paint(self, picture: Array, hole: Array, zoom: int, power: int = 2) -> None:
+        """Paints the hole of `picture` [zoom h,zoom w,4] uint8."""
+        tent = 1 - np.abs((np.arange(PATCH * zoom) + 0.5) * 2 / (PATCH * zoom) - 1)
+        profile = (tent**power + 1e-9).astype(np.float32)
+        KERNELS.vote(
+            picture, hole.view(np.uint8), self.offsets, self.biases, self.stride, zoom, profile
+        )
+
+
+def _bridged(picture: Array, hole: Array) -> Array:
+    """Fills the hole of a small picture [h,w,4] uint8 along the lines whose two ends agree."""
+    if hole.all():
+        return picture
+    result, window = picture.copy(), bounds(hole, 4)
+    picture, hole = picture[window], np.ascontiguousarray(hole[window])
+    nearest = cv2.distanceTransformWithLabels(
+        hole.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )[1]
+    padded = picture[~hole][nearest - 1].astype(np.float32)
+    colours = np.ascontiguousarray(padded[..., :3])
+    slopes = [cv2.Sobel(colours, -1, x, 1 - x, scale=1 / 8) for x in (1, 0)]
+    # A slope is only known from the second pixel beside the hole.
+    wide = grown(hole, 1)
+    clearance = cv2.distanceTransform((hole if wide.all() else wide).view(np.uint8), cv2.DIST_L2, 5)
+    total = np.full(hole.shape, 1e-20, np.float32)
+    blend = padded * total[..., None]
+    for angle in np.arange(DIRECTIONS) * np.pi / DIRECTIONS:
+        values, scores = np.zeros_like(padded), np.zeros_like(colours)
+        way = float(np.cos(angle)), float(np.sin(angle))
+        KERNELS.bridge(padded, *slopes, clearance, *way, values, scores)
+        mismatch, edge, _ = cv2.split(cv2.GaussianBlur(scores, (0, 0), 1.2))
+        fit = (FAINT_LINE + np.maximum(edge, 0)) / (FAINT_LINE + 2 * mismatch)
+        weight = fit * np.square(fit * scores[..., 2]) * (1 if angle else ALONG_ROWS)
+        blend += values * weight[..., None]
+        total += weight
+    result[window][hole] = blend[hole] / total[hole, None] + 0.5
+    return result
+
+
+def _with_grain_channel(colours: Array, unknown: Array) -> Array:
+    """[H,W,3] -> [H,W,4] uint8. Without this channel, a smooth guess would pick smooth patches."""
+    grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
+    # A median keeps edges, so they do not count as grain.
+    grain = cv2.convertScaleAbs(cv2.absdiff(grey, cv2.medianBlur(grey, 5)), alpha=GRAIN_GAIN)
+    known = np.where(grown(unknown, 1), np.uint8(0), np.uint8(255))
+    local = cv2.divide(cv2.blur(grain & known, (9, 9)), cv2.blur(known, (9, 9)), scale=255)
+    return cv2.merge([*cv2.split(colours), local])
+
+
+def _halvings(hole: Array, most: int) -> int:
+    """Returns how often a picture must be halved for its hole to have at most `most` pixels."""
+    return max(int(np.ceil(np.log2(np.count_nonzero(hole) / most) / 2)), 0)
+
+
+def _padded(picture: Array, multiple: int) -> Array:
+    extra = [(0, -side % multiple) for side in picture.shape[:2]]
+    return np.pad(picture, extra + [(0, 0)] * (picture.ndim - 2), "edge")
+
+
+def _shrunk(picture: Array, zoom: int) -> Array:
+    return cv2.resize(picture, None, fx=1 / zoom, fy=1 / zoom, interpolation=cv2.INTER_AREA)
+
+
+def _any_within(mask: Array, zoom: int) -> Array:
+    """[H,W] bool -> [H/zoom,W/zoom] bool, true for each square that holds a true pixel."""
+    spread = cv2.dilate(mask.view(np.uint8), np.ones((zoom, zoom), np.uint8), anchor=(0, 0))
+    return spread[::zoom, ::zoom] > 0
+
+
+def _touched(mask: Array) -> Array:
+    """Returns uint8: 1 where a patch that starts there fits in the picture and meets the mask."""
+    spread = cv2.dilate(mask.view(np.uint8), np.ones((PATCH, PATCH), np.uint8), anchor=(0, 0))
+    return spread[: 1 - PATCH, : 1 - PATCH]
+
+
+def _pasted(picture: Array, window: Window, fill: Array, hole: Array) -> Array:
+    result, (height, width) = picture.copy(), hole[window].shape
+    np.copyto(result[window], fill[:height, :width, :3], where=hole[window][..., None])
+    return result

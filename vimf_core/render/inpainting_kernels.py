@@ -1,0 +1,193 @@
+"""Warp kernels for `inpainting`. A pixel is red, green, blue and the strength of its grain."""
+
+# mypy: ignore-errors
+# Warp needs float() and int() around a number that a loop changes.
+# ruff: noqa: UP018
+
+import warp as wp
+
+kernel = wp.kernel(module="vimf_inpainting", enable_backward=False)
+
+PATCH = wp.constant(8)
+"""Pixels across a patch."""
+MOST_BIAS = wp.constant(10.0)
+"""A patch may be made lighter or darker by this many levels in each colour."""
+BIAS_COST = wp.constant(0.1)
+"""The share of a difference that still counts when a bias makes up for it."""
+NOISE = wp.constant(2.0)
+"""Squared levels that are added to each cost, so that on plain ground the nearer patch wins."""
+COHERENT = wp.constant(0.75)
+"""A neighbour's offset costs only this share, so that large pieces are copied whole."""
+OPEN_END = wp.constant(600.0)
+"""The mismatch, in squared levels, of a line that leaves the picture at one end."""
+SLOPE_GAIN = wp.constant(8.0)
+"""A squared slope counts this many times as much as a squared difference."""
+
+
+@wp.func
+def _floats(pixel: wp.vec4ub) -> wp.vec4:
+    return wp.vec4(float(pixel[0]), float(pixel[1]), float(pixel[2]), float(pixel[3]))
+
+
+@wp.func
+def _line_end(clearance: wp.array2d(dtype=float), start: wp.vec2, way: wp.vec2) -> wp.vec3i:
+    """Returns x, y and the distance of the first known pixel along a way; 0 if there is none."""
+    distance = float(0.0)
+    while True:
+        at = start + way * distance
+        x, y = int(wp.floor(at[0])), int(wp.floor(at[1]))
+        if x < 0 or y < 0 or x >= clearance.shape[1] or y >= clearance.shape[0]:
+            return wp.vec3i(0, 0, 0)
+        if clearance[y, x] == 0.0:
+            return wp.vec3i(x, y, int(distance + 0.5))
+        distance += wp.max(clearance[y, x] - 1.0, 1.0)
+    return wp.vec3i(0, 0, 0)
+
+
+@kernel
+def bridge(
+    picture: wp.array2d(dtype=wp.vec4),
+    slope_x: wp.array2d(dtype=wp.vec3),
+    slope_y: wp.array2d(dtype=wp.vec3),
+    clearance: wp.array2d(dtype=float),
+    cos: float,
+    sin: float,
+    values: wp.array2d(dtype=wp.vec4),
+    scores: wp.array2d(dtype=wp.vec3),
+):
+    """Interpolates each unknown pixel between the two ends of its line in one direction.
+
+    `clearance` is the distance to the nearest known pixel. A score holds how much the ends differ,
+    how strong an edge runs along the line at both, and one over the line's length.
+    """
+    way = wp.vec2(cos, sin)
+    for y in range(picture.shape[0]):
+        for x in range(picture.shape[1]):
+            if clearance[y, x] == 0.0:
+                continue
+            start = wp.vec2(float(x) + 0.5, float(y) + 0.5)
+            a, b = _line_end(clearance, start, way), _line_end(clearance, start, -way)
+            mismatch, trust = 0.0, 1.0
+            if a[2] == 0 or b[2] == 0:
+                a = a + b
+                b = a
+                mismatch, trust = OPEN_END, 0.5
+            if a[2] == 0:
+                scores[y, x] = wp.vec3(OPEN_END, 0.0, 0.0)
+                continue
+            span = float(a[2] + b[2])
+            first = picture[a[1], a[0]]
+            change = picture[b[1], b[0]] - first
+            ax, ay = slope_x[a[1], a[0]], slope_y[a[1], a[0]]
+            bx, by = slope_x[b[1], b[0]], slope_y[b[1], b[0]]
+            along = wp.length_sq(ax * cos + ay * sin) + wp.length_sq(bx * cos + by * sin)
+            edge = wp.dot(ay * cos - ax * sin, by * cos - bx * sin)
+            mismatch += wp.length_sq(wp.vec3(change[0], change[1], change[2]))
+            mismatch += SLOPE_GAIN * along
+            values[y, x] = first + change * (float(a[2]) / span)
+            scores[y, x] = wp.vec3(mismatch, trust * SLOPE_GAIN * edge, trust / span)
+
+
+@kernel
+def match(
+    picture: wp.array2d(dtype=wp.vec4ub),
+    trust: wp.array2d(dtype=float),
+    usable: wp.array2d(dtype=wp.uint8),
+    sources: wp.array(dtype=wp.vec2i),
+    cells: wp.array(dtype=wp.vec2i),
+    stride: int,
+    radius: int,
+    row_cost: float,
+    seed: int,
+    offsets: wp.array2d(dtype=wp.vec2i),
+    biases: wp.array2d(dtype=wp.vec4),
+):
+    """Runs one pass of PatchMatch over the patches that start at `stride` times `cells`.
+
+    Vectors are a row and a column. Each patch tries its own offset, those of its four neighbours,
+    and random ones within `radius`. `usable` and `sources` tell where a copied patch may start.
+    """
+    random = wp.rand_init(seed)
+    for i in range(cells.shape[0]):
+        cell = cells[i]
+        corner = cell * stride
+        best = offsets[cell[0], cell[1]]
+        lowest, best_bias = float(1e30), wp.vec4()
+        own, reach, attempt = wp.vec2i(best[0], best[1]), int(radius), int(-1)
+        while reach > 0:
+            attempt += 1
+            offset, share = wp.vec2i(own[0], own[1]), 1.0
+            if attempt > 4:
+                if lowest == 1e30:
+                    offset = sources[wp.randi(random, 0, sources.shape[0])] - corner
+                else:
+                    down = wp.randi(random, -(reach + 1) / 2, (reach + 1) / 2 + 1)
+                    offset = best + wp.vec2i(down, wp.randi(random, -reach, reach + 1))
+                    reach = reach / 2
+            elif attempt > 0:
+                side, step = attempt % 2, 2 * (attempt / 3) - 1
+                row = wp.clamp(cell[0] + side * step, 0, offsets.shape[0] - 1)
+                column = wp.clamp(cell[1] + (1 - side) * step, 0, offsets.shape[1] - 1)
+                offset = offsets[row, column]
+                share = COHERENT
+            y, x = corner[0] + offset[0], corner[1] + offset[1]
+            if y < 0 or x < 0 or y >= usable.shape[0] or x >= usable.shape[1]:
+                continue
+            if usable[y, x] == wp.uint8(0) or (offset == best and lowest < 1e30 and share == 1.0):
+                continue
+            sums, squares, total = wp.vec4(), wp.vec4(), float(0.0)
+            for v in range(PATCH):
+                for pair in range(PATCH / 2):
+                    # Every other pixel, as on a chessboard, tells enough.
+                    u = 2 * pair + v % 2
+                    weight = trust[corner[0] + v, corner[1] + u]
+                    change = _floats(picture[corner[0] + v, corner[1] + u])
+                    change -= _floats(picture[y + v, x + u])
+                    sums += change * weight
+                    squares += wp.cw_mul(change, change) * weight
+                    total += weight
+            mean = sums / total
+            limit = wp.vec4(MOST_BIAS, MOST_BIAS, MOST_BIAS, 0.0)
+            bias = wp.min(wp.max(mean, -limit), limit)
+            cost = wp.dot(squares, wp.vec4(1.0)) / total + NOISE
+            cost -= (1.0 - BIAS_COST) * wp.dot(bias, 2.0 * mean - bias)
+            cost *= share * (1.0 + row_cost * float(wp.abs(offset[0])))
+            if cost < lowest:
+                best, lowest, best_bias = offset, cost, bias
+        offsets[cell[0], cell[1]] = best
+        biases[cell[0], cell[1]] = best_bias
+
+
+@kernel
+def vote(
+    picture: wp.array2d(dtype=wp.vec4ub),
+    hole: wp.array2d(dtype=wp.uint8),
+    offsets: wp.array2d(dtype=wp.vec2i),
+    biases: wp.array2d(dtype=wp.vec4),
+    stride: int,
+    zoom: int,
+    profile: wp.array(dtype=float),
+):
+    """Paints the hole with the patches over each pixel, weighted by `profile` across a patch.
+
+    The picture is `zoom` times as large as the one on which they were matched.
+    """
+    step, span = stride * zoom, PATCH / stride
+    for y in range(hole.shape[0]):
+        for x in range(hole.shape[1]):
+            if hole[y, x] == wp.uint8(0):
+                continue
+            colour, total = wp.vec4(), float(0.0)
+            for row in range(wp.max(y / step - span + 1, 0), wp.min(y / step + 1, offsets.shape[0])):
+                for column in range(
+                    wp.max(x / step - span + 1, 0), wp.min(x / step + 1, offsets.shape[1])
+                ):
+                    weight = profile[y - row * step] * profile[x - column * step]
+                    offset = offsets[row, column] * zoom
+                    source = _floats(picture[y + offset[0], x + offset[1]])
+                    colour += (source + biases[row, column]) * weight
+                    total += weight
+            colour = wp.min(wp.max(colour / total + wp.vec4(0.5), wp.vec4()), wp.vec4(255.0))
+            picture[y, x] = wp.vec4ub(
+                wp.uint8(colour[0]), wp.uint8(colour[1]), wp.uint8(colour[2]), wp.uint8(colour[3])
+            )

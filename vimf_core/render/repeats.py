@@ -1,0 +1,118 @@
+"""Continues a repeating pattern, such as tiles or a chessboard, across a hole.
+
+A pattern on a plane maps onto itself by a homography. One that fits all around the hole also tells
+what is in it, which small patches cannot.
+"""
+
+import numpy as np
+
+from ..common import Array
+from ..lazy_imports import cv2
+from .windows import bounds, grown, local_mean
+
+HOLE_SIZE = 48
+"""The pattern is searched in a copy in which the hole is about this many pixels across."""
+RING = 9
+"""The width in that copy of the ring around the hole that must fit."""
+CANDIDATES = 10
+BLURS, STEPS = (2.0, 0.8), 6
+"""A fit takes this many Gauss-Newton steps at each of these blurs, in pixels."""
+LEAST_CONTRAST = 12.0
+"""The standard deviation of grey levels in a ring below which it shows no pattern."""
+MOST_MISFIT = 0.25
+"""The largest difference that is left in the ring, as a share of that standard deviation."""
+LEAST_KNOWN = 0.6
+"""The share of the hole, and of its ring, that must map onto known pixels."""
+
+
+def repeated(picture: Array, hole: Array, unknown: Array) -> tuple[Array, Array] | None:
+    """Returns a shifted `picture` [H,W,3] uint8 that continues it into `hole`, if there is one.
+
+    The second result, [H,W] bool, is where that copy comes from outside `unknown` [H,W] bool.
+    """
+    zoom = min(HOLE_SIZE / np.sqrt(np.count_nonzero(hole)), 1)
+    colours, inside, hidden = (
+        cv2.resize(part.astype(np.uint8), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        for part in (picture, hole * np.uint8(255), unknown * np.uint8(255))
+    )
+    grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    found = _homography(grey, inside > 0, hidden > 0)
+    if found is None:
+        return None
+    shrink = np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2], [0, 0, 1]])
+    warp, size = np.linalg.solve(shrink, found @ shrink), hole.shape[::-1]
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    known = cv2.warpPerspective((~unknown).view(np.uint8), warp, size, flags=flags).view(bool)
+    return cv2.warpPerspective(picture, warp, size, flags=flags), known
+
+
+def _homography(grey: Array, hole: Array, unknown: Array) -> Array | None:
+    """Returns [3,3], from x and y around the hole to those of the place that is most alike."""
+    ring = grown(hole, RING) & ~grown(unknown, 1)
+    if ring.sum() < RING * HOLE_SIZE:
+        return None
+    layers = []
+    for sigma in BLURS:
+        soft = local_mean(grey[..., None], ~unknown, sigma)[..., 0]
+        layers.append(cv2.merge([soft, *np.gradient(soft)[::-1], (~unknown).astype(np.float32)]))
+    contrast = layers[-1][ring, 0].std()
+    if contrast < LEAST_CONTRAST:
+        return None
+    points, inner = np.argwhere(ring)[::3, ::-1], np.argwhere(hole)[::7, ::-1]
+    best, least = None, MOST_MISFIT * contrast
+    for shift in _shifts(layers[0][..., 0], ring, hole, unknown):
+        warp, misfit = _refined(layers, points, shift)
+        if misfit < least and _sampled(layers[-1], warp, inner)[:, 3].mean() > LEAST_KNOWN:
+            best, least = warp, misfit
+    return best
+
+
+def _shifts(grey: Array, ring: Array, hole: Array, unknown: Array) -> Array:
+    """Returns [N,2] the x and y by which the ring matches best, among those that clear the hole."""
+    window = bounds(ring | hole, 0)
+    wanted, mask = grey[window], ring[window].astype(np.float32)
+    known = (~unknown).astype(np.float32)
+
+    def summed(picture: Array, weights: Array) -> Array:
+        return cv2.matchTemplate(picture, weights, cv2.TM_CCORR)
+
+    seen = summed(known, mask)
+    cost = summed(known * grey**2, mask) - 2 * summed(known * grey, mask * wanted)
+    cost = (cost + summed(known, mask * wanted**2)) / np.maximum(seen, 1)
+    clear = summed(known, hole[window].astype(np.float32)) > LEAST_KNOWN * hole.sum()
+    cost[~clear | (seen < LEAST_KNOWN * mask.sum())] = np.inf
+    dips = (cost == cv2.erode(cost, np.ones((RING, RING), np.uint8))) & np.isfinite(cost)
+    corners = np.argwhere(dips)[np.argsort(cost[dips], kind="stable")[:CANDIDATES], ::-1]
+    return corners - (window[1].start, window[0].start)
+
+
+def _refined(layers: list[Array], points: Array, shift: Array) -> tuple[Array, float]:
+    """Aligns the ring's points [N,2] from a shift, and returns the homography and its misfit."""
+    middle = points.mean(axis=0)
+    frame = np.array([[HOLE_SIZE, 0, middle[0]], [0, HOLE_SIZE, middle[1]], [0, 0, 1]])
+    local = np.column_stack([(points - middle) / HOLE_SIZE, np.ones(len(points))])
+    warp, inverse = np.eye(3), np.linalg.inv(frame)
+    warp[:2, 2] = shift / HOLE_SIZE
+    for layer in layers:
+        wanted = layer[points[:, 1], points[:, 0], 0]
+        for _ in range(STEPS):
+            grey, dx, dy, known = _sampled(layer, frame @ warp @ inverse, points).T
+            seen = known > 0.99
+            if seen.mean() < LEAST_KNOWN:
+                return warp, np.inf
+            x, y, w = (local @ warp.T).T
+            pulls = np.column_stack([dx, dy, -(dx * x + dy * y) / w]) * (HOLE_SIZE / w[:, None])
+            slopes = (pulls[seen, :, None] * local[seen, None]).reshape(-1, 9)[:, :8]
+            misses = (wanted - grey)[seen]
+            misses -= misses.mean()
+            normal = slopes.T @ slopes
+            # Damping keeps what the pattern does not tell, such as a stretch along stripes.
+            damping = (1e-3 * normal.trace() + 1) * np.eye(8)
+            warp.flat[:8] += np.linalg.solve(normal + damping, slopes.T @ misses)
+    return frame @ warp @ inverse, float(misses.std())
+
+
+def _sampled(layer: Array, warp: Array, points: Array) -> Array:
+    """Returns [N,C] the values of a picture [h,w,C] at warped points [N,2]; 0 outside it."""
+    places = cv2.perspectiveTransform(points[None].astype(np.float32), warp)
+    return cv2.remap(layer, places, None, cv2.INTER_LINEAR)[0]

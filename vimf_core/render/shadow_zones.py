@@ -1,0 +1,144 @@
+"""Tells from the bodies' shapes where their shadows can lie in the photo, and finds them there."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from ..common import Array, Progress, cancellable, circle
+from ..geometry.camera import Camera, fitted_size, resampled
+from ..geometry.rays import Window
+from ..lazy_imports import cv2
+from ..scene.clip import Clip
+from .lamp import Lamp, on_ground, shadow_outline
+from .shadow_removal import FAINTEST, Caster, find_shadows
+from .windows import bounds, grown
+
+OVERVIEW = 320
+"""The long side of the copy in which zones are first laid out."""
+BODY_PIXELS = 56
+"""Shadows are measured in a copy in which a body is about this many pixels across."""
+MOST_PIXELS = 16_000
+"""That copy is made smaller still if its zones would have more pixels than this."""
+LONGER = 1.8
+"""A shadow fades toward its tip, so it may reach this many times as far as its outline says."""
+GROUND_MARGIN, PICTURE_MARGIN = 0.5, 0.2
+"""A zone is wider than the shadow by these shares of the body's size: on the ground, and again in
+the picture, since the ground's tilt is a guess."""
+FOOT_HEIGHT = 0.2
+"""The share of a body's height that counts as its foot."""
+DARKEST, STEEPEST = 0.6, 0.06
+"""Ground is repainted, not relit, where its darkness or the slope of that per pixel is higher."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shadow:
+    """The shadows of some bodies that leave, measured in a small copy of a window of the photo.
+
+    Attributes:
+        small: [h,w,3] float32, their darkness in log brightness.
+        shares: for each body's index, [h,w] from 0 to 1: how far the shadow goes when it does.
+    """
+
+    window: Window
+    small: Array
+    shares: dict[int, Array]
+
+    @cached_property
+    def darkness(self) -> Array:
+        """`small` at the size of the window."""
+        return self._enlarged(self.small)
+
+    @cached_property
+    def too_dark(self) -> Array:
+        """Bool at the size of the window: where a smooth gain cannot bring the ground back."""
+        grey = self.small.mean(axis=2)
+        rough = (grey > DARKEST) | (np.hypot(*np.gradient(grey)) > STEEPEST)
+        return self._enlarged(grown(rough, 1) * np.uint8(255)) > 127
+
+    def share(self, k: int) -> Array:
+        """Returns a body's share as uint8 up to 255, at the size of the window."""
+        return self._enlarged((255 * self.shares[k]).astype(np.uint8))
+
+    def _enlarged(self, values: Array) -> Array:
+        tall, wide = self.window
+        return cv2.resize(values, (wide.stop - wide.start, tall.stop - tall.start))
+
+
+def photographed_shadows(
+    clip: Clip,
+    hidden: Array,
+    hulls: dict[int, Array],
+    leaving: list[int],
+    lamp: Lamp | None,
+    progress: Progress,
+) -> list[Shadow]:
+    """Finds the shadows of the bodies with the indices `leaving`. Zones that meet are joined.
+
+    Args:
+        hidden: [H,W] bool, where the photo does not show the plain ground.
+        hulls: for each body's number, its outermost world points [N,3] as photographed.
+    """
+    assert clip.photo is not None and clip.labels is not None
+    camera, numbers = clip.cameras[0], list(hulls)
+    overview = camera.resized(*fitted_size(*clip.size, OVERVIEW))
+    labels = resampled(clip.labels, overview.width, overview.height)
+    zones = np.array([_caster(overview, labels == n, hulls[n], lamp).zone for n in numbers])
+    flat = zones[:, ::2, ::2].reshape(len(zones), -1).astype(np.float32)
+    meet = flat @ flat[leaving].T > 0
+    count, groups = connected_components(meet[leaving], directed=False)
+    shadows = []
+    for group in cancellable(range(count), progress):
+        members = np.flatnonzero(meet[:, groups == group].any(axis=1)).tolist()
+        own = [k for k, found in zip(leaving, groups, strict=True) if found == group]
+        if not members:
+            continue
+        zone, scale = zones[members].any(axis=0), np.divide(hidden.shape, labels.shape)
+        size = np.sqrt(np.median([np.count_nonzero(labels == numbers[k]) + 1 for k in own]))
+        zoom = min(BODY_PIXELS / size, np.sqrt(MOST_PIXELS / zone.sum()), scale.min()) / scale
+        tall, wide = (
+            slice(round(side.start * factor), round(side.stop * factor))
+            for side, factor in zip(bounds(zone, 2 + int(size / 5)), scale, strict=True)
+        )
+        height, width = np.maximum(np.rint(hidden[tall, wide].shape * zoom), 3).astype(int).tolist()
+        small = camera.cropped((wide.start, tall.start, wide.stop, tall.stop), width, height)
+        picture, covered = (
+            cv2.resize(part, (width, height), interpolation=cv2.INTER_AREA)
+            for part in (clip.photo[tall, wide], hidden[tall, wide] * np.uint8(255))
+        )
+        shown = resampled(clip.labels[tall, wide], width, height)
+        casters = [_caster(small, shown == numbers[k], hulls[numbers[k]], lamp) for k in members]
+        darkness, shares = find_shadows(picture, covered > 8, casters)
+        mine = shares[[members.index(k) for k in own if k in members]]
+        darkness *= mine.sum(axis=0)[..., None]
+        there = grown(np.abs(darkness).max(axis=2) > FAINTEST / 4, 2)
+        if there.any():
+            mine *= there / np.maximum(mine.max(axis=0), 1e-9)
+            found = dict(zip((k for k in own if k in members), mine, strict=True))
+            shadows.append(Shadow((tall, wide), darkness, found))
+    return shadows
+
+
+def _caster(camera: Camera, own: Array, hull: Array, lamp: Lamp | None) -> Caster:
+    """Lays out the shadow of a body with the pixels `own` [h,w] and the world points `hull`."""
+    directions, slant = circle(24), np.array(lamp.slant if lamp else (0.0, 0.0))
+    size, (low, high) = np.sqrt(np.count_nonzero(own)), np.percentile(hull[:, 1], (0, 100))
+
+    def drawn(points: Array, slant: Array, margin: float = 0) -> Array:
+        outline = shadow_outline(points, slant, directions) + margin * directions
+        pixels = camera.project(on_ground(outline))[0]
+        pixels = pixels[np.isfinite(pixels[:, 0])].clip(-1e4, 1e4).astype(np.int32)
+        picture = np.zeros(own.shape, np.uint8)
+        if len(pixels) and camera.position[1] > 0 and high > 0:
+            cv2.fillConvexPoly(picture, cv2.convexHull(pixels), (1,))
+        return picture.view(bool)
+
+    core, width = drawn(hull, slant), np.ptp(hull, axis=0).prod() ** (1 / 3)
+    zone = drawn(hull, LONGER * slant, GROUND_MARGIN * width)
+    zone |= drawn(hull, 0 * slant, GROUND_MARGIN * width)
+    zone = grown(zone, 2 + int(PICTURE_MARGIN * size))
+    if low > FOOT_HEIGHT * (high - low):
+        return Caster(zone, core, core)
+    sole = drawn(hull[hull[:, 1] <= low + FOOT_HEIGHT * (high - low)], 0 * slant)
+    return Caster(zone, core, grown(own, 2) & grown(sole, 2 + int(size / 12)))
