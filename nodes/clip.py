@@ -13,7 +13,7 @@ from ..vimf_core.motion.draft import first_frame
 from ..vimf_core.scene.clip import Clip
 from ..vimf_core.scene.framing import make_clip
 from ..vimf_core.scene.rollout import Rollout
-from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked
+from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, SHUTTER_DEG, MoveSpec, VideoSpec, checked
 from .sockets import (
     CATEGORY,
     ClipType,
@@ -133,6 +133,15 @@ class VIMFClip(io.ComfyNode):
                     tooltip="The area, while width and height are 0. Wan2.2 5B was trained on 0.9.",
                 ),
                 if_missed_input(PREVIEW_ONLY),
+                io.Float.Input(
+                    "shutter_deg",
+                    default=SHUTTER_DEG,
+                    min=0,
+                    max=360,
+                    optional=True,
+                    advanced=True,
+                    tooltip="The draft's motion blur, as a shutter angle. 0 keeps all sharp.",
+                ),
             ],
             outputs=clip_outputs(
                 "JSON: whether the clip shows what was asked, and its size, length and pace."
@@ -154,9 +163,11 @@ class VIMFClip(io.ComfyNode):
         pan_deg: float = 0,
         megapixels: float = 0.9,
         if_missed: str = PREVIEW_ONLY,
+        shutter_deg: float = SHUTTER_DEG,
     ) -> io.NodeOutput:
         size = {"width": width or None, "height": height or None, "megapixels": megapixels}
         pace = {"frames": frames, "fps": fps, "time_scale": time_scale or "auto"}
+        pace |= {"shutter_deg": shutter_deg}
         move = checked(MoveSpec, {"dolly": dolly, "pan_deg": pan_deg}, "Clip")
         clip = make_clip(rollout, checked(VideoSpec, size | pace, "Clip"), move)
         found = clip_judgement(clip) | clip_report(clip)

@@ -8,7 +8,7 @@ import torch
 from comfy_api.latest import io
 
 from ..vimf_core.common import Array, Progress
-from ..vimf_core.motion.draft import draft_frames, first_frame
+from ..vimf_core.motion.draft import draft_frames, first_frame, moving_objects
 from ..vimf_core.motion.markers import marker_video
 from ..vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visible_tracks
 from ..vimf_core.motion.visibility import Tracks
@@ -142,6 +142,24 @@ class VIMFDraft(io.ComfyNode):
         )
 
 
+class VIMFMovingObjects(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        description = "The draft's moving objects alone, with alpha, for compositing."
+        schema = _video_schema("VIMFMovingObjects", "Moving Objects (VIMF)", description, "objects")
+        schema.outputs = [
+            io.Image.Output("objects", tooltip="RGBA, with smooth edges and motion blur."),
+            io.Mask.Output("alpha", tooltip="White on the objects."),
+        ]
+        return schema
+
+    @classmethod
+    def execute(cls, clip: Clip) -> io.NodeOutput:
+        shape = clip.frames, *clip.size[::-1], 4
+        objects = to_batch(moving_objects(clip, progress_bar()), shape, 255)
+        return io.NodeOutput(objects, objects[..., 3])
+
+
 def depth_video(clip: Clip) -> torch.Tensor:
     frames = (nearness[..., None] for nearness in Passes(clip).nearness())
     return to_batch(frames, (clip.frames, *clip.size[::-1], 3), 1)
@@ -179,11 +197,9 @@ class VIMFMasks(io.ComfyNode):
 
     @classmethod
     def execute(cls, clip: Clip, objects: str) -> io.NodeOutput:
-        scene, (positions, rotations) = clip.scene, clip.poses
-        moves = np.ptp(positions, axis=0).any(axis=1) | np.ptp(rotations, axis=0).any(axis=(1, 2))
-        chosen = [scene.index(n) for n in parse_numbers(objects, "objects")] or np.flatnonzero(
-            moves
-        ).tolist()
+        scene = clip.scene
+        named = [scene.index(number) for number in parse_numbers(objects, "objects")]
+        chosen = named or np.flatnonzero(clip.moves).tolist()
         masks = to_batch(
             Passes(clip).masks(scene.numbers[chosen].tolist()), (clip.frames, *clip.size[::-1]), 1
         )
@@ -201,6 +217,7 @@ NODES: list[type[io.ComfyNode]] = [
     EmergentTracks,
     VIMFTrackPreview,
     VIMFDraft,
+    VIMFMovingObjects,
     VIMFDepth,
     VIMFMasks,
 ]

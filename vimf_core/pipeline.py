@@ -126,6 +126,6 @@ def _write_videos(clip: Clip, paths: dict[str, Path], timed: _Stopwatch) -> None
     np.savez(paths["tracks.npz"], **arrays)
     with timed("draft"):
         write_mp4(paths["draft.mp4"], draft_frames(clip), clip.size, clip.fps)
-    Image.fromarray(Passes(clip).bodies(0)[0]).save(paths["labels.png"])
+    Image.fromarray(Passes(clip).labels(0)).save(paths["labels.png"])
     picture = Image.fromarray(check_picture(with_supports(clip.scene)))
     picture.save(paths["check.png"], compress_level=1)

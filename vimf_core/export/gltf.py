@@ -11,12 +11,13 @@ from scipy.optimize import linprog
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 from scipy.spatial.transform import Rotation
 
-from ..common import Array, unit
+from ..common import Array, apply, unit
 from ..geometry.camera import Camera
 from ..lazy_imports import trimesh
-from ..render.texture import Skin, skin_of
+from ..render.texture import Texture, texels, texture_of
 from ..scene.clip import Clip
 
+FEWEST_FACES = 700
 _FLOAT = 5126
 
 
@@ -32,13 +33,15 @@ def glb_bytes(clip: Clip, with_set: bool = False, data_uris: bool = True) -> byt
     around = clip.scene.surroundings
     if with_set and (around.has_floor or around.slabs):
         model.add_geometry(_set(clip), "set", "set")
-    for body in clip.scene.bodies:
-        model.add_geometry(_textured(skin_of(clip, body)), body.label, body.label)
+    bends = {}
+    for k, body in enumerate(clip.scene.bodies):
+        mesh, bends[body.label] = _body(clip, k)
+        model.add_geometry(mesh, body.label, body.label)
 
     def finish(items: dict[Any, bytes], tree: dict[str, Any]) -> None:
         if data_uris:
             _inline_images(items, tree)
-        _animate(clip, items, tree)
+        _animate(clip, bends, items, tree)
 
     return bytes(trimesh.exchange.gltf.export_glb(model, buffer_postprocessor=finish))
 
@@ -85,20 +88,47 @@ def _set(clip: Clip) -> trimesh.Trimesh:
     return mesh
 
 
-def _textured(skin: Skin) -> trimesh.Trimesh:
-    mesh = skin.body.shape.mesh
-    # The photo is projected in perspective, which large triangles would distort.
-    while len(mesh.faces) < 700:
-        mesh = mesh.subdivide()
-    mesh = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
-    height, width = skin.colours.shape[:2]
-    uv = np.clip(skin.texels(mesh.vertices) / (width, height), 0.002, 0.998) * (1, -1) + (0, 1)
-    texture = Image.fromarray(np.minimum(skin.colours, 255).astype(np.uint8))
+def _textured(texture: Texture, rest: Array, faces: Array) -> tuple[trimesh.Trimesh, Array]:
+    """Colours each triangle [F,3] by its best donor. Also returns the new vertices' old indices."""
+    corners, donors = rest[faces], texture.wrapping.donors
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    best = (normals @ np.array([donor.facing for donor in donors]).T).argmax(axis=1)
+    used, faces = np.unique(faces * len(donors) + best[:, None], return_inverse=True)
+    vertex, donor = np.divmod(used, len(donors))
+    turned = apply(np.array([each.turn for each in donors])[donor], rest[vertex])
+    uv = texels(texture.projection, turned) / texture.paint.shape[1::-1]
+    mesh = trimesh.Trimesh(rest[vertex], faces.reshape(-1, 3), process=False)
+    picture = Image.fromarray(np.minimum(texture.paint[..., :3], 255).astype(np.uint8))
     material = trimesh.visual.material.PBRMaterial(
-        baseColorTexture=texture, metallicFactor=0, roughnessFactor=0.8
+        baseColorTexture=picture, metallicFactor=0, roughnessFactor=0.8
     )
+    uv = np.clip(uv, 0.002, 0.998) * (1, -1) + (0, 1)
     mesh.visual = trimesh.visual.TextureVisuals(uv=uv, material=material)
-    return mesh
+    return mesh, vertex
+
+
+def _finer(vertices: Array, faces: Array) -> tuple[Array, Array]:
+    """Splits large triangles, which would distort the photo's perspective.
+
+    `vertices` [V,C] may hold further coordinates beside their own.
+    """
+    while len(faces) < FEWEST_FACES:
+        vertices, faces = trimesh.remesh.subdivide(vertices, faces)
+    return vertices, faces
+
+
+def _body(clip: Clip, k: int) -> tuple[trimesh.Trimesh, Array]:
+    """Returns its textured mesh at rest, and how each of its vertices is bent [T,V,3] in its axes.
+
+    T is 0 for a rigid body.
+    """
+    mesh, (centres, rotations) = clip.scene.shapes[k].mesh, clip.poses
+    frames = range(clip.frames if k in clip.rollout.deforming else 0)
+    bent = [(clip.posed[t][k].vertices - centres[t, k]) @ rotations[t, k] for t in frames]
+    vertices, faces = _finer(np.hstack([mesh.vertices, *bent]), mesh.faces)
+    textured, kept = _textured(texture_of(clip, k), vertices[:, :3], faces)
+    shapes = vertices[kept].reshape(len(kept), -1, 3).swapaxes(0, 1)
+    return textured, shapes[1:] - shapes[0]
 
 
 def _centred(camera: Camera) -> tuple[Array, float]:
@@ -113,8 +143,13 @@ def _centred(camera: Camera) -> tuple[Array, float]:
     return turn, float(np.arccos(top @ bottom))
 
 
-def _animate(clip: Clip, items: dict[Any, bytes], tree: dict[str, Any]) -> None:
-    """Adds the camera and the keys, neither of which trimesh writes, to its buffers and tree."""
+def _animate(
+    clip: Clip, bends: dict[str, Array], items: dict[Any, bytes], tree: dict[str, Any]
+) -> None:
+    """Adds the camera and the keys, neither of which trimesh writes, to its buffers and tree.
+
+    `bends` holds each body's morph targets [T,V,3], one for each frame, by its name.
+    """
 
     def accessor(values: Array) -> int:
         values = values.astype("<f4").reshape(len(values), -1)
@@ -157,6 +192,13 @@ def _animate(clip: Clip, items: dict[Any, bytes], tree: dict[str, Any]) -> None:
                 node[path] = keys[0].tolist()
                 channels.append({"sampler": len(samplers), "target": {"node": index, "path": path}})
                 samplers.append({"input": times, "output": accessor(keys)})
+        if len(targets := bends.get(node["name"], ())):
+            (primitive,) = tree["meshes"][node["mesh"]]["primitives"]
+            primitive["targets"] = [{"POSITION": accessor(target)} for target in targets]
+            channels.append(
+                {"sampler": len(samplers), "target": {"node": index, "path": "weights"}}
+            )
+            samplers.append({"input": times, "output": accessor(np.eye(clip.frames).ravel())})
     tree["animations"] = [{"name": "rollout", "samplers": samplers, "channels": channels}]
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common import Array, dot, unit
+from ..common import Array, dot
 from ..kernels import Kernels
 from .camera import Camera, pixel_centres
 from .posed import Posed, SurfacePoints, joined_meshes
@@ -36,6 +36,7 @@ class Frame:
     """Posed bodies as one camera sees them.
 
     Attributes:
+        lens: [3,3] from a direction in the world to its pixel times its depth, and that depth.
         drawn: [D] int32, the indices of the bodies that are looked at.
         seen: [V,3] each vertex's pixel times its depth, and that depth in metres.
         vertex_pixels: [V,2] float32.
@@ -54,12 +55,12 @@ class Frame:
         self.meshes = meshes = joined_meshes(tuple(each.mesh for each in bodies))
         self.drawn = np.fromiter(range(len(bodies)) if only is None else only, np.int32)
         (fx, fy), (cx, cy) = camera.focal, camera.centre
-        self._lens = np.array([[fx, 0, -cx], [0, -fy, -cy], [0, 0, -1]]) @ camera.rotation.T
-        self._front = -float(np.sign(np.linalg.det(self._lens)))
-        matrices = self._lens @ np.array([each.rotation for each in bodies])
-        origins = (np.array([each.centre for each in bodies]) - camera.position) @ self._lens.T
+        self.lens = np.array([[fx, 0, -cx], [0, -fy, -cy], [0, 0, -1]]) @ camera.rotation.T
+        self._front = -float(np.sign(np.linalg.det(self.lens)))
+        matrices = self.lens @ np.array([each.rotation for each in bodies])
+        origins = (np.array([each.centre for each in bodies]) - camera.position) @ self.lens.T
         self.seen = np.empty(meshes.vertices.shape)
-        self.vertex_pixels = np.empty((len(self.seen), 2), np.float32)
+        self.vertex_pixels = np.zeros((len(self.seen), 2), np.float32)
         self.boxes = np.zeros((len(bodies), 4), np.float32)
         _KERNELS.project(
             *(meshes.vertices, meshes.starts, self.drawn, matrices, origins),
@@ -135,17 +136,19 @@ class Frame:
         depth = np.empty(len(pixels), np.float32)
         meshes, eye = self.meshes, np.asarray(self.camera.position, float)
         _KERNELS.locate(
-            self.seen, meshes.faces, meshes.starts, self._lens, eye, *points, pixels, depth
+            self.seen, meshes.faces, meshes.starts, self.lens, eye, *points, pixels, depth
         )
         return pixels, depth
 
-    def normals(self, points: SurfacePoints) -> Array:
-        """Returns [N,3] the smooth world normals at points on bodies."""
-        corners = self.meshes.normals[self.meshes.starts[points.body, 1] + points.face]
-        own = np.einsum("nc,ncd->nd", points.coordinates.astype(np.float32), corners)
-        for k in np.unique(points.body):
-            own[points.body == k] @= self.bodies[k].rotation.T
-        return unit(own)
+    def normals(self) -> Array:
+        """Returns [h,w,3] float32 the smooth world normals in `window`, and 0 off the bodies."""
+        normals = np.zeros((*self.nearest.body.shape, 3), np.float32)
+        rotations = np.array([each.rotation for each in self.bodies], np.float32)
+        _KERNELS.pixel_normals(
+            *(self.seen, self.meshes.faces, self.meshes.normals, rotations),
+            *(self.window[1].start, self.window[0].start, *self.nearest[:2], normals),
+        )
+        return normals
 
     def faces_camera(self, points: SurfacePoints) -> Array:
         """Returns [N] bool: whether the faces of points on bodies are turned to the camera."""

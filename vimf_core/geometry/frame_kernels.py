@@ -74,7 +74,8 @@ def project(
             if vertex[2] > Real(0.0):
                 pixel = pixel_of(vertex)
                 pixels[v] = pixel
-                low, high, ahead = wp.min(low, pixel), wp.max(high, pixel), 1
+                low, high = wp.min(low, pixel), wp.max(high, pixel)
+                ahead = 1
             else:
                 pixels[v] = wp.vec2(0.0)
                 behind = 1
@@ -124,7 +125,9 @@ def rasterise(
                 if first > last:
                     continue
                 start, step = int(wp.ceil(first)), float(nearness[0])
-                at_start = float(wp.dot(nearness, wp.vec3d(Real(start) + Real(0.5), row, Real(1.0))))
+                at_start = float(
+                    wp.dot(nearness, wp.vec3d(Real(start) + Real(0.5), row, Real(1.0)))
+                )
                 for x in range(start, int(last) + 1):
                     far = 1.0 / (at_start + step * float(x - start))
                     if far > 0.0 and far < depth[y - top, x - left]:
@@ -180,7 +183,12 @@ def first_hits(
                     asked = heads[y * columns + x]
                     while asked >= 0:
                         at = rays[asked]
-                        if at[0] >= box[0] and at[0] <= box[2] and at[1] >= box[1] and at[1] <= box[3]:
+                        if (
+                            at[0] >= box[0]
+                            and at[0] <= box[2]
+                            and at[1] >= box[1]
+                            and at[1] <= box[3]
+                        ):
                             if known == 0:
                                 planes = edge_planes(
                                     seen[corners[0]], seen[corners[1]], seen[corners[2]]
@@ -218,6 +226,30 @@ def locate(
             point = seen[corners[0]] * at[0] + seen[corners[1]] * at[1] + seen[corners[2]] * at[2]
         depth[i] = float(point[2])
         pixels[i] = wp.where(point[2] > Real(1e-9), pixel_of(point), wp.vec2(wp.nan))
+
+
+@kernel
+def pixel_normals(
+    seen: wp.array[wp.vec3d],
+    faces: wp.array[wp.vec3i],
+    corner_normals: wp.array2d[wp.vec3],
+    rotations: wp.array[wp.mat33],
+    left: int,
+    top: int,
+    body: wp.array2d[wp.int16],
+    face: wp.array2d[wp.int32],
+    normals: wp.array2d[wp.vec3],
+):
+    for y in range(body.shape[0]):
+        for x in range(body.shape[1]):
+            if int(body[y, x]) >= 0:
+                f = face[y, x]
+                planes = edge_planes(seen[faces[f][0]], seen[faces[f][1]], seen[faces[f][2]])
+                ray = wp.vec3d(Real(left + x) + Real(0.5), Real(top + y) + Real(0.5), Real(1.0))
+                weights, own = wp.vec3(planes * ray), wp.vec3(0.0)
+                for corner in range(3):
+                    own += corner_normals[f, corner] * weights[corner]
+                normals[y, x] = wp.normalize(rotations[int(body[y, x])] * own)
 
 
 @kernel

@@ -13,7 +13,7 @@ from ..lazy_imports import trimesh
 from .particles import outermost
 from .shapes import Shape
 
-PROBES = 40
+PROBES = 150
 """How many of a mesh's outermost vertices stand for it, where all of them would be too slow."""
 CREASE = float(np.cos(np.radians(35)))
 """Faces whose normals have a smaller cosine than this meet in a sharp edge."""

@@ -65,6 +65,18 @@ def window_around(camera: Camera, points: Array, margin: int = 2) -> Window:
     return np.s_[top:bottom, left:right]
 
 
+def widened(
+    window: Window, margin: int, shape: tuple[int, int]
+) -> tuple[Window, list[tuple[int, int]]]:
+    """Returns the window with a margin, within a picture's `shape`, and what each side gained."""
+    pads = [
+        (min(margin, side.start), min(margin, limit - side.stop))
+        for side, limit in zip(window, shape, strict=True)
+    ]
+    rows, columns = (slice(s.start - a, s.stop + b) for s, (a, b) in zip(window, pads, strict=True))
+    return (rows, columns), pads
+
+
 def window_rays(camera: Camera, window: Window) -> Array:
     """[h,w,3] directions through a window's pixels, scaled to reach depth 1."""
     return camera.rays(pixel_centres(*np.mgrid[window]))

@@ -1,22 +1,25 @@
 """The draft video: the photo's own pixels, moving on the bodies."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 import numpy as np
-from PIL import Image, ImageChops
 
-from ..common import Array, Progress, no_progress
-from ..render.canvas import Stages
+from ..common import Array, Progress, length, no_progress
+from ..geometry.frame import Frame
+from ..geometry.posed import Posed
+from ..lazy_imports import cv2
+from ..render.background import Background
+from ..render.canvas import Canvas, Canvases, overlaps
 from ..render.front import front_cover
+from ..render.layer import KERNELS, NO_SHADOW, Layer, Shader
 from ..render.parallel import each_frame
-from ..render.raster import Patch, blend, draw, raster
-from ..render.removal import Removal, reflection
-from ..render.shadows import Ground, hull_points
-from ..render.texture import skin_of
+from ..render.reflections import reflection
+from ..render.removal import Removal
+from ..render.shadows import darken, shadows
 from ..scene.clip import Clip
 
-DARKEST_CONTACT = 0.7
+HANDOVER_FRAMES, HANDOVER_PIXELS = 3, 6.0
+"""A body's own pixels give way to its drawing over this many frames, or this much of its way."""
 
 
 def draft_frames(clip: Clip, progress: Progress = no_progress) -> Iterator[Array]:
@@ -24,7 +27,14 @@ def draft_frames(clip: Clip, progress: Progress = no_progress) -> Iterator[Array
 
     `progress` is only called, with 0, while the photo is prepared.
     """
-    return each_frame(clip, _Painter(clip, progress).paint)
+    painter = _Painter(clip, progress)
+    return each_frame(clip, painter.paint, painter.repeats)
+
+
+def moving_objects(clip: Clip, progress: Progress = no_progress) -> Iterator[Array]:
+    """[H,W,4] uint8 frames of only the bodies that move, with straight alpha, for compositing."""
+    painter = _Painter(clip, progress)
+    return each_frame(clip, painter.cut_out, painter.repeats)
 
 
 def first_frame(clip: Clip, progress: Progress = no_progress) -> Array:
@@ -36,75 +46,93 @@ def first_frame(clip: Clip, progress: Progress = no_progress) -> Array:
 
 class _Painter:
     def __init__(self, clip: Clip, progress: Progress) -> None:
-        self.clip, self.bodies = clip, clip.scene.bodies
-        self._ground = lru_cache(2)(Ground)
-        found = None if clip.photo is None or clip.labels is None else Removal(clip, progress)
-        self.skins = found.skins if found else [skin_of(clip, body) for body in self.bodies]
-        self.hulls = found.hulls if found else [hull_points(body.shape) for body in self.bodies]
-        self.lamp, self.gloss = (found.lamp, found.gloss) if found else (None, 0.0)
-        self.stages = Stages(clip, found, lambda k: self._body(k, 0))
+        self.clip, camera = clip, clip.cameras[0]
+        removal = None if clip.photo is None or clip.labels is None else Removal(clip, progress)
+        self.lamp = removal and removal.lamp
+        self.gloss = (removal.gloss, removal.gloss_blur) if removal else (0.0, 0.0)
+        moved_camera = np.array([each is not camera for each in clip.cameras])
+        self.drawn = (clip.departure > 0) | moved_camera[:, None]
+        """[T,K] bool: the bodies that are not the photo's own pixels."""
+        ever_drawn = self.drawn.any(axis=0) | clip.moves
+        self.shader = Shader(clip, overlaps(clip)[ever_drawn].any(axis=0) | ever_drawn, progress)
+        self.canvases = Canvases(clip, removal, self.shader)
+        self.lingering = self._lingering()
+        half = clip.shutter_deg / 720 * clip.time_scale / clip.fps
+        self.shutter = list(
+            zip(*(clip.posed_at(clip.times + t) for t in (-half, half)), strict=True)
+        )
+
+    def repeats(self, frame: int) -> bool:
+        """Tells whether a frame is the one before it again. Blur and fades outlast a motion."""
+        if not self.clip.repeats(frame) or self.lingering[frame - 1].any():
+            return False
+        return not any(map(Posed.differs, self.shutter[frame - 1][0], self.shutter[frame][1]))
 
     def paint(self, frame: int) -> Array:
-        clip, camera = self.clip, self.clip.cameras[frame]
-        positions, rotations = (part[frame] for part in clip.poses)
-        departure, casting = clip.departure[frame], clip.departure[frame] * clip.arrival[frame]
-        stage = self.stages.at(camera, tuple(departure))
-        drawn = np.flatnonzero((departure > 0) | (camera is not clip.cameras[0]))
-        if not len(drawn):
-            return stage.picture
-        picture, nearest = stage.picture.copy(), stage.depth.copy()
-        if camera.position[1] > 0 and casting.any():
-            self._add_shadows(picture, stage.ground, frame, casting)
-        drawn = drawn[np.argsort(-camera.project(positions[drawn])[1])]
-        for k in drawn[casting[drawn] > 0].tolist() if self.gloss else ():
-            patch, colours = reflection(camera, self.skins[k], positions[k], rotations[k])
-            share = stage.ground.flat[patch.pixels] * np.float32(self.gloss * casting[k] / 255)
-            blend(picture, patch.pixels, colours, patch.opacity * share)
-        for k in drawn.tolist():
-            draw(picture, nearest, *self._body(k, frame))
-        if clip.front is not None:
-            covered, sources = front_cover(clip, camera)
-            colours = self.stages.photo.reshape(-1, 3)[sources].astype(np.float32)
-            blend(picture, covered, colours, clip.front.flat[sources] / np.float32(255))
+        clip, canvas = self.clip, self.canvases.at(frame)
+        picture, camera = canvas.picture, clip.cameras[frame]
+        view = Frame(camera, clip.posed[frame], canvas.occluder, np.flatnonzero(self.drawn[frame]))
+        if len(view.drawn):
+            shadow = self._shade_and_mirror(canvas, frame)
+            self._layer(view, frame, shadow).lay_over(picture)
+            self._hand_over(picture, view, self.lingering[frame])
+        if len(view.drawn) and clip.front is not None:
+            opacity, colours = front_cover(clip, camera, self.canvases.photo)
+            KERNELS.mix(colours, opacity / np.float32(255), 1.0, picture)
         return picture
 
-    def _body(self, k: int, frame: int) -> tuple[Patch, Array]:
-        """Its pixels, and their colours [N,3]."""
-        camera, skin = self.clip.cameras[frame], self.skins[k]
-        pose = self.clip.poses[0][frame, k], self.clip.poses[1][frame, k]
-        patch = raster(
-            camera, skin.body.shape, *pose, lambda hits: skin.describe(hits, *pose, camera.position)
+    def cut_out(self, frame: int) -> Array:
+        clip, camera = self.clip, self.clip.cameras[frame]
+        posed, moves = clip.posed[frame], clip.moves | clip.departure.any(axis=0)
+        others = Frame(camera, posed, Background(clip, camera).hiding_depth, np.flatnonzero(~moves))
+        view = Frame(camera, posed, others.depth(), np.flatnonzero(moves))
+        casting = clip.departure[frame] * clip.arrival[frame]
+        window, colours = self._layer(
+            view, frame, shadows(camera, posed, casting, self.lamp).bodies
         )
-        return patch, skin.colours_at(patch.values)
+        picture = np.zeros((camera.height, camera.width, 4), np.uint8)
+        if colours.size:
+            picture[window] = cv2.cvtColor(colours, cv2.COLOR_mRGBA2RGBA)
+        if clip.front is not None:
+            uncovered = 1 - front_cover(clip, camera, clip.front)[0] / np.float32(255)
+            picture[..., 3] = picture[..., 3] * uncovered
+        return picture
 
-    def _add_shadows(
-        self, picture: Array, open_to_shade: Array, frame: int, casting: Array
-    ) -> None:
-        """Of each body, by its share in `casting` [K]."""
-        clip, ground = self.clip, self._ground(self.clip.cameras[frame])
-        (positions, rotations), moved = (
-            (part[frame] for part in clip.poses),
-            np.flatnonzero(casting),
-        )
-        light = np.ones(ground.points.shape[:2], np.float32)
-        # What the lamp does not give comes from the sky.
-        darkest = DARKEST_CONTACT * (1 - self.lamp.strength / 2 if self.lamp else 1)
-        for k in moved:
-            window, shade = ground.contact_shade(self.bodies[k].shape, positions[k], rotations[k])
-            light[window] *= 1 - darkest * casting[k] * shade
-        if self.lamp:
-            hulls = [self.hulls[k] @ rotations[k].T + positions[k] for k in moved]
-            light *= 1 - self.lamp.strength * ground.cast_shade(hulls, casting[moved], self.lamp)
-        shade_picture = Image.fromarray((255.5 - 255 * light).astype(np.uint8))
-        if box := shade_picture.getbbox():
-            zoom = np.divide(clip.size, shade_picture.size)[[0, 1, 0, 1]]
-            left, top, right, bottom = (
-                (np.clip(np.add(box, (-1, -1, 1, 1)) * zoom, 0, clip.size * 2)).astype(int).tolist()
-            )
-            source = np.minimum(np.array([left, top, right, bottom]) / zoom, shade_picture.size * 2)
-            large = shade_picture.resize(
-                (right - left, bottom - top), Image.Resampling.BILINEAR, tuple(source)
-            )
-            area = np.s_[top:bottom, left:right]
-            kept = Image.fromarray(255 - (np.asarray(large) & open_to_shade[area])).convert("RGB")
-            picture[area] = np.asarray(ImageChops.multiply(Image.fromarray(picture[area]), kept))
+    def _layer(self, view: Frame, frame: int, shadow: Array) -> Layer:
+        """Frame 0 is a photo, and so is sharp."""
+        exposed = frame and self.clip.shutter_deg
+        return self.shader.layer(view, self.shutter[frame] if exposed else None, shadow)
+
+    def _shade_and_mirror(self, canvas: Canvas, frame: int) -> Array:
+        """Adds what the bodies cast on the canvas, and returns the shade [h,w] on themselves."""
+        clip, (gloss, blur) = self.clip, self.gloss
+        camera, posed = clip.cameras[frame], clip.posed[frame]
+        casting = clip.departure[frame] * clip.arrival[frame]
+        if not casting.any():
+            return NO_SHADOW
+        shade = shadows(camera, posed, casting, self.lamp)
+        darken(canvas.picture, shade.ground, canvas.ground)
+        if canvas.resting is not None:
+            darken(canvas.picture, shade.bodies, canvas.resting)
+        if gloss:
+            window, colours = reflection(self.shader, camera, posed, gloss * casting, blur)
+            Layer(window, colours * canvas.ground[window][..., None]).lay_over(canvas.picture)
+        return shade.bodies
+
+    def _hand_over(self, picture: Array, view: Frame, shares: Array) -> None:
+        """Brings back `shares` [K] of each body's own pixels, so that its outline does not jump."""
+        for k in np.flatnonzero(shares):
+            (window, itself, _), index = self.canvases.footprints[k], view.index()
+            free = (index[window] < 0) | (index[window] == k)
+            KERNELS.mix(self.canvases.photo[window], itself * free, shares[k], picture[window])
+
+    def _lingering(self) -> Array:
+        """Returns [T,K] the share of the photo's own pixels that still shows of each drawn body."""
+        clip, first = self.clip, self.clip.cameras[0]
+        centres = clip.scene.photographed
+        views = np.array([camera.project(centres)[0] for camera in clip.cameras])
+        pixels = clip.travel * first.focal[0] / length(centres - first.position)
+        pixels += np.nan_to_num(length(views - views[0]), nan=np.inf)
+        progress = np.maximum(pixels / HANDOVER_PIXELS, self.drawn.cumsum(axis=0) / HANDOVER_FRAMES)
+        left = 1 - np.minimum(np.maximum.accumulate(progress), 1)
+        return np.asarray(left * self.drawn * bool(self.canvases.footprints))

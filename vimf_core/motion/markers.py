@@ -78,6 +78,6 @@ def marker_video(
         draw_markers(video[frame], tracks, colours, frame)
         return frame
 
-    for frame in each_frame(clip, draw, every=True):
+    for frame in each_frame(clip, draw, lambda _: False):
         progress((frame + 1) / clip.frames)
     return video

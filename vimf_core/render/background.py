@@ -1,6 +1,6 @@
 """Where the photo's background is: as the depth says, or on the ground up to a wall behind."""
 
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -100,29 +100,59 @@ def _enlarged(values: Array, camera: Camera) -> Array:
     return np.asarray(large[STRIDE : STRIDE + camera.height, STRIDE : STRIDE + camera.width])
 
 
-@lru_cache(8)
-def _traced_grid(clip: Clip, camera: Camera) -> tuple[Array, Array]:
-    """`_trace` on `_grid`. A frame asks for it twice: for its depth, and for its picture."""
-    return _trace(clip, camera, camera.rays(_grid(camera)))
+class Background:
+    """The background as one camera of a clip sees it. Each picture is [H,W], and is made once."""
+
+    def __init__(self, clip: Clip, camera: Camera) -> None:
+        self.clip, self.camera = clip, camera
+
+    @cached_property
+    def depth(self) -> Array:
+        """float32 metres."""
+        if self.camera is self.clip.cameras[0] and self.clip.backdrop is not None:
+            return np.minimum(self.clip.backdrop, np.float32(FARTHEST * self.clip.reach))
+        return 1 / _enlarged(1 / self._traced[0], self.camera)
+
+    @property
+    def hiding_depth(self) -> Array | None:
+        """float32 metres beyond which it hides a body, if it is measured."""
+        if self.clip.backdrop is None or self.camera is self.clip.cameras[0]:
+            return self.clip.backdrop
+        return self.depth
+
+    @cached_property
+    def places(self) -> Array:
+        """[H,W,2] where frame 0 has what each pixel shows, for `looked_up`."""
+        return _as_places(self._traced[1], self.camera)
+
+    @cached_property
+    def ground(self) -> Array:
+        """bool, where it is the ground at y = 0."""
+        camera, depth = self.camera, self.hiding_depth
+        # A ray's descent is linear in its pixel.
+        corners = np.array([(1.5, 0.5), (0.5, 1.5), (0.5, 0.5)])
+        x, y, origin = -camera.rays(corners)[:, 1].astype(np.float32)
+        across = (x - origin) * np.arange(camera.width, dtype=np.float32)
+        down = origin + (y - origin) * np.arange(camera.height, dtype=np.float32)[:, None]
+        height = np.float32(camera.position[1])
+        if depth is None:
+            return np.asarray(across * height > -down * height)
+        return np.asarray(np.abs(across + down - height / depth) < ON_GROUND)
+
+    @cached_property
+    def _traced(self) -> tuple[Array, Array]:
+        return _trace(self.clip, self.camera, self.camera.rays(_grid(self.camera)))
 
 
-def background_depth(clip: Clip, camera: Camera) -> Array:
-    """[H,W] float32 metres."""
-    if camera is clip.cameras[0] and clip.backdrop is not None:
-        return np.minimum(clip.backdrop, np.float32(FARTHEST * clip.reach))
-    return 1 / _enlarged(1 / _traced_grid(clip, camera)[0], camera)
+def plane_places(clip: Clip, camera: Camera, depth: float) -> Array:
+    """Returns `Background.places` for a plane that faces frame 0 at this depth."""
+    points = on_plane(clip, camera, _grid(camera), depth)
+    return _as_places(clip.cameras[0].project(points)[0], camera)
 
 
-def seen_in_first(clip: Clip, camera: Camera, depth: float | None = None) -> Array:
-    """Returns [H,W,2] where frame 0 has what each pixel shows, in OpenCV's whole-number centres.
-
-    That is the background, or else a plane at `depth`.
-    """
-    if depth is None:
-        places = _traced_grid(clip, camera)[1]
-    else:
-        places = clip.cameras[0].project(on_plane(clip, camera, _grid(camera), depth))[0]
-    return _enlarged(np.clip(np.nan_to_num(places, nan=-FAR_OFF), -FAR_OFF, FAR_OFF) - 0.5, camera)
+def _as_places(pixels: Array, camera: Camera) -> Array:
+    """Pixels [h,w,2] on `_grid` -> [H,W,2], with centres at whole numbers as OpenCV has them."""
+    return _enlarged(np.clip(np.nan_to_num(pixels, nan=-FAR_OFF), -FAR_OFF, FAR_OFF) - 0.5, camera)
 
 
 def on_plane(clip: Clip, camera: Camera, pixels: Array, depth: float) -> Array:
@@ -134,20 +164,13 @@ def on_plane(clip: Clip, camera: Camera, pixels: Array, depth: float) -> Array:
 
 
 def looked_up(picture: Array, places: Array, smooth: bool = False) -> Array:
-    """Returns a picture [h,w] or [h,w,C] at `seen_in_first`'s places, or at the nearest in it."""
+    """Returns a picture [h,w] or [h,w,C] at places [H,W,2], or at the nearest in it."""
     method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
     return np.asarray(cv2.remap(picture, places, None, method, None, cv2.BORDER_REPLICATE))
 
 
-def hiding_depth(clip: Clip, camera: Camera) -> Array | None:
-    """Returns [H,W] float32 metres beyond which the background hides a body, if it is measured."""
-    if clip.backdrop is None or camera is clip.cameras[0]:
-        return clip.backdrop
-    return background_depth(clip, camera)
-
-
 def behind_background(clip: Clip, camera: Camera, pixels: Array, depth: Array, own: Array) -> Array:
-    """The same as [N] bool, for pixels [N,2] and depths [N]; `own` [N] are on the background."""
+    """Returns [N] bool: which points it hides, of those at pixels [N,2]; `own` [N] lie on it."""
     if clip.backdrop is None:
         return np.zeros(len(depth), bool)
     asked, hidden = ~own | (camera is not clip.cameras[0]), np.zeros(len(depth), bool)
@@ -155,20 +178,3 @@ def behind_background(clip: Clip, camera: Camera, pixels: Array, depth: Array, o
         surface = _distance(clip, camera, camera.rays(pixels[asked]))
         hidden[asked] = depth[asked] > surface * (1 + SELF_HIDING * own[asked])
     return hidden
-
-
-def descent_plane(camera: Camera) -> Array:
-    """Returns [3] a, b and c: the ray of column x and row y falls by a·x + b·y + c a metre."""
-    x, y, origin = -camera.rays(np.array([(1.5, 0.5), (0.5, 1.5), (0.5, 0.5)]))[:, 1]
-    return np.array([x - origin, y - origin, origin], np.float32)
-
-
-def open_ground(clip: Clip, camera: Camera) -> Array:
-    """Returns [H,W] bool, where the background is the ground at y = 0."""
-    x, y, origin = descent_plane(camera)
-    columns, rows = (np.arange(side, dtype=np.float32) for side in (camera.width, camera.height))
-    descent, height = origin + x * columns + y * rows[:, None], np.float32(camera.position[1])
-    if (depth := hiding_depth(clip, camera)) is None:
-        return np.asarray(descent * height > 0)
-    depth = np.minimum(depth, 1e9)
-    return np.asarray(np.abs(depth * descent - height) < ON_GROUND * depth)

@@ -1,132 +1,114 @@
 """All of a draft's frame but the bodies that are drawn anew: the photo, as its camera sees it."""
 
-from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from ..common import Array
-from ..geometry.camera import Camera
+from ..geometry.frame import Frame
+from ..lazy_imports import cv2
 from ..scene.clip import Clip
-from .background import hiding_depth, looked_up, open_ground, seen_in_first
+from .background import Background, looked_up
+from .layer import KERNELS, Layer, Shader
 from .plate import plain_floor
-from .raster import Patch, draw
 from .removal import Removal
 
-FINE_PIXELS = 9e6
-"""A moved camera takes the nearest pixel of a picture that is enlarged to at most this many."""
 
-
-class Stage(NamedTuple):
-    """What the bodies are drawn on.
+class Canvas(NamedTuple):
+    """What the moving bodies are drawn on. Only `picture` belongs to one frame alone.
 
     Attributes:
         picture: [H,W,3] uint8.
-        depth: [H,W] float32 metres, beyond which a moving body is hidden.
-        ground: [H,W] uint8, 255 where shadows can fall.
+        occluder: [H,W] float32 metres beyond which a moving body is hidden, if anything hides.
+        ground: [H,W] bool, where the ground shows.
+        resting: [H,W] bool, where the bodies show that are still the photo's own pixels.
     """
 
     picture: Array
-    depth: Array
+    occluder: Array | None
     ground: Array
+    resting: Array | None
 
 
-class Stages:
-    def __init__(
-        self, clip: Clip, traces: Removal | None, first_look: Callable[[int], tuple[Patch, Array]]
-    ) -> None:
-        """`first_look` gives a body's pixels in frame 0 and their colours [N,3], from its skin."""
-        self.clip, self.first_look = clip, first_look
-        self.at, self._fine = lru_cache(2)(self._make), lru_cache(2)(self._make_fine)
-        self._resting = cache(self._make_resting)
-        self.zoom = int(np.clip(np.sqrt(FINE_PIXELS / np.prod(clip.size)), 1, 3))
-        self._whole = cache(
-            lambda: _enlarged(Image.fromarray(self.bare), self.zoom, (0, 0, *clip.size))
-        )
-        if traces is None:
+class Canvases:
+    def __init__(self, clip: Clip, removal: Removal | None, shader: Shader) -> None:
+        self.clip, self.shader = clip, shader
+        self._vacated, self._still = lru_cache(2)(self._vacate), lru_cache(2)(self._with_resting)
+        self._first = Background(clip, clip.cameras[0])
+        if removal is None:
             tile = 2 * float(np.median([shape.radius for shape in clip.scene.shapes]))
             self.photo = self.plate = self.bare = plain_floor(clip.cameras[0], tile)
-            self.labels, self.traces = np.zeros(self.photo.shape[:2], np.uint8), []
+            self.footprints = []
         else:
-            self.photo, self.labels = traces.photo, traces.labels
-            self.plate, self.traces = traces.plate, traces.each
-            self.bare = traces.bare
+            self.photo, self.plate, self.bare = removal.photo, removal.plate, removal.bare
+            self.footprints = removal.each
 
-    def _make(self, camera: Camera, departure: tuple[float, ...]) -> Stage:
-        clip = self.clip
-        depth = hiding_depth(clip, camera)
-        ground = open_ground(clip, camera, depth) * np.uint8(255)
+    def at(self, frame: int) -> Canvas:
+        clip, camera = self.clip, self.clip.cameras[frame]
+        departure = clip.departure[frame]
         if camera is not clip.cameras[0]:
-            packed = looked_up(self._fine(departure), seen_in_first(clip, camera), self.zoom)
-            size = camera.width, camera.height
-            warped = Image.frombuffer("RGBX", size, packed, "raw", "RGBX", 0, 1)
-            return Stage(np.asarray(warped.convert("RGB")), depth, ground)
-        picture, depth = self._vacated(self.photo, departure), depth.copy()
-        # A resting body needs painting where the photo shows it, or showed one that has left.
-        has_left = np.zeros(256, bool)
-        has_left[clip.scene.numbers] = departure
-        for k in np.flatnonzero(np.equal(departure, 0)) if any(departure) else ():
-            patch, colours = self._resting(k)
-            labels = self.labels.flat[patch.pixels]
-            own = labels == clip.scene.bodies[k].number
-            # Its own pixels are in front of the background whatever the depth says.
-            depth.flat[patch.pixels[own]] = np.inf
-            shown = own | has_left[labels]
-            draw(picture, depth, patch.select(shown), colours[shown])
-            ground.flat[patch.pixels[shown]] = 0
-        return Stage(picture, depth, ground)
+            background = Background(clip, camera)
+            picture = looked_up(self._vacated(tuple(departure), True), background.places, True)
+            return Canvas(picture, background.hiding_depth, background.ground, None)
+        picture = self._vacated(tuple(departure), False).copy()
+        still, uncovered = self._still(tuple(departure == 0))
+        if uncovered:
+            uncovered.lay_over(picture)
+        return still._replace(picture=picture)
 
-    def _vacated(self, photo: Array, departure: tuple[float, ...]) -> Array:
-        """Without the bodies that have left, and their shadows."""
-        picture = photo.copy()
-        for trace, gone in zip(self.traces, departure, strict=False):
-            if gone:
-                part = picture[trace.window].astype(np.float32)
-                for fill, share in (
-                    (self.bare, trace.itself),
-                    (self.plate, trace.cast * np.float32(gone)),
-                ):
-                    part += (fill[trace.window] - part) * share[..., None]
-                picture[trace.window] = part + 0.5
+    def _vacate(self, departure: tuple[float, ...], empty: bool) -> Array:
+        """Returns the photo without the bodies that have left, or all, and those ones' shadows."""
+        picture = (self.bare if empty else self.photo).copy()
+        left = [pair for pair in zip(self.footprints, departure, strict=False) if pair[1]]
+        for (window, itself, _), _ in () if empty else left:
+            KERNELS.mix(self.bare[window], itself, 1.0, picture[window])
+        for (window, _, cast), gone in left:
+            KERNELS.mix(self.plate[window], cast, gone, picture[window])
         return picture
 
-    def _make_fine(self, departure: tuple[float, ...]) -> Array:
-        """[zH,zW] uint32: the background of frame 0, enlarged, with its colours packed."""
-        if not any(departure) or not self.traces:
-            return self._whole()
-        picture, fine = Image.fromarray(self._vacated(self.bare, departure)), self._whole().copy()
-        for tall, wide in (
-            t.window for t, gone in zip(self.traces, departure, strict=True) if gone
-        ):
-            box = (
-                wide.start,
-                tall.start,
-                min(wide.stop, picture.width),
-                min(tall.stop, picture.height),
-            )
-            left, top, right, bottom = (self.zoom * int(side) for side in box)
-            if right > left:
-                fine[top:bottom, left:right] = _enlarged(picture, self.zoom, box)
-        return fine
+    def _with_resting(self, rests: tuple[bool, ...]) -> tuple[Canvas, Layer | None]:
+        """Returns all but the picture, and the parts of resting bodies that those which left hid.
 
-    def _make_resting(self, k: int) -> tuple[Patch, Array]:
-        """The photo's pixels, completed from the skin where another object hid the body."""
-        body, (drawn, colours) = self.clip.scene.bodies[k], self.first_look(k)
-        own = np.flatnonzero(self.labels == body.number)
-        middle = self.clip.cameras[0].project(body.position)[1]
-        depth = np.full(self.labels.size, middle, np.float32)
-        depth[drawn.pixels] = drawn.depth
-        rest = self.labels.flat[drawn.pixels] != body.number
-        pixels = np.concatenate([own, drawn.pixels[rest]])
-        opacity = np.concatenate([np.ones(len(own), np.float32), drawn.opacity[rest]])
-        colours = np.concatenate([self.photo.reshape(-1, 3)[own], colours[rest]])
-        return Patch(pixels, depth[pixels], opacity, colours[:, :0]), colours
+        A resting body hides by its mask, which is truer than its mesh.
+        """
+        clip, first, resting = self.clip, self._first, np.array(rests)
+        if clip.labels is None or not resting.any():
+            return Canvas(self.photo, first.hiding_depth, first.ground, None), None
+        rests_by_number = np.isin(np.arange(256), clip.scene.numbers[resting])
+        shown = cv2.LUT(clip.labels, rests_by_number.view(np.uint8)).view(bool)
+        occluder, vacated = np.where(shown, self._body_depth, self._hiding), np.zeros_like(shown)
+        for k in np.flatnonzero(~resting):
+            vacated[self.footprints[k].window] |= self.footprints[k].itself > 0
+        behind = np.where(vacated, self._hiding, np.float32(0))
+        hidden = np.flatnonzero(resting & overlaps(clip)[:, ~resting].any(axis=1))
+        view = Frame(clip.cameras[0], clip.photographed, behind, hidden)
+        parts = view.nearest.body >= 0
+        occluder[view.window][parts] = view.nearest.depth[parts]
+        shown[view.window] |= parts
+        canvas = Canvas(self.photo, occluder, first.ground & ~shown, shown)
+        return canvas, self.shader.layer(view) if parts.any() else None
+
+    @cached_property
+    def _hiding(self) -> Array:
+        depth = self._first.hiding_depth
+        return np.float32(np.inf) if depth is None else depth
+
+    @cached_property
+    def _body_depth(self) -> Array:
+        """[H,W] float32 metres on the masks: of the mesh, or of its centre where that is missed."""
+        clip, camera = self.clip, self.clip.cameras[0]
+        assert clip.labels is not None
+        centres = np.zeros(256, np.float32)
+        centres[clip.scene.numbers] = camera.project(clip.scene.photographed)[1]
+        view, depth = Frame(camera, clip.photographed), cv2.LUT(clip.labels, centres)
+        own = clip.scene.numbers_then_zero[view.nearest.body] == clip.labels[view.window]
+        np.copyto(depth[view.window], view.nearest.depth, where=own)
+        return np.asarray(depth)
 
 
-def _enlarged(picture: Image.Image, zoom: int, box: tuple[int, int, int, int]) -> Array:
-    """[zh,zw] uint32: a box of an RGB picture, with each pixel's colour packed."""
-    size = zoom * int(box[2] - box[0]), zoom * int(box[3] - box[1])
-    packed = picture.resize(size, Image.Resampling.BILINEAR, box).tobytes("raw", "RGBX")
-    return np.frombuffer(packed, np.uint32).reshape(size[::-1])
+def overlaps(clip: Clip) -> Array:
+    """Returns [K,K] bool: whether the boxes around two photographed bodies overlap on screen."""
+    boxes = Frame(clip.cameras[0], clip.photographed).boxes
+    before = (boxes[:, None, :2] < boxes[:, 2:]).all(axis=2)
+    return np.asarray(before & before.T)

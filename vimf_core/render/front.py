@@ -6,7 +6,7 @@ from ..common import Array
 from ..geometry.camera import Camera
 from ..geometry.frame import at_pixels
 from ..scene.clip import Clip
-from .background import FAR_OFF, looked_up, on_plane, seen_in_first
+from .background import FAR_OFF, looked_up, on_plane, plane_places
 
 SOLID = 127
 """The cut-out hides a point where its mask is above this."""
@@ -17,7 +17,7 @@ def front_cover(clip: Clip, camera: Camera, picture: Array) -> tuple[Array, Arra
     assert clip.front is not None
     if camera is clip.cameras[0]:
         return clip.front, picture
-    places = seen_in_first(clip, camera, clip.front_depth)
+    places = plane_places(clip, camera, clip.front_depth)
     passed = places[..., 0] < -FAR_OFF / 2
     return looked_up(clip.front, places) * ~passed, looked_up(picture, places, smooth=True)
 

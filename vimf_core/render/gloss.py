@@ -6,10 +6,10 @@ import numpy as np
 
 from ..common import Array, dot, unit
 from ..geometry.camera import Camera, resampled
+from ..geometry.frame import at_pixels
 from ..geometry.rays import Window, cast, window_around, window_rays
 from ..lazy_imports import cv2
 from ..scene.scene import Body
-from .background import at_pixels
 from .inpainting import smooth_fill
 from .windows import grown
 
@@ -63,7 +63,9 @@ class Mirrored:
         return resampled(shown, wide.stop - wide.start, tall.stop - tall.start)
 
 
-def mirrored(camera: Camera, photo: Array, own: Array, ground: Array, body: Body) -> Mirrored | None:
+def mirrored(
+    camera: Camera, photo: Array, own: Array, ground: Array, body: Body
+) -> Mirrored | None:
     """Mirrors a body as photographed, whose pixels are `own` [H,W]; None if too little shows."""
     flip, size = np.array([1.0, -1, 1]), np.sqrt(np.count_nonzero(own))
     window = window_around(camera, body.placed(body.shape.bounds) * flip, int(size / 2) + 2)
@@ -110,7 +112,12 @@ def fit_gloss(reflections: list[Mirrored]) -> tuple[float, float]:
     strength = float(np.vdot(found, model) / (np.vdot(model, model) + model.size))
     # Light that a body throws on a matt ground also has its colour, but only near its foot.
     likeness = min(_likeness(found[part], model[part]) for part in (far, ~far))
-    DEBUG.append(np.round([strength, BLURS[best], *(_likeness(found[part], model[part]) for part in (far, ~far))], 2))
+    DEBUG.append(
+        np.round(
+            [strength, BLURS[best], *(_likeness(found[part], model[part]) for part in (far, ~far))],
+            2,
+        )
+    )
     if strength < FAINTEST or likeness < LEAST_LIKENESS:
         return 0.0, 0.0
     return min(strength, STRONGEST), BLURS[best]

@@ -178,7 +178,9 @@ def vote(
             if hole[y, x] == wp.uint8(0):
                 continue
             colour, total = wp.vec4(), float(0.0)
-            for row in range(wp.max(y / step - span + 1, 0), wp.min(y / step + 1, offsets.shape[0])):
+            for row in range(
+                wp.max(y / step - span + 1, 0), wp.min(y / step + 1, offsets.shape[0])
+            ):
                 for column in range(
                     wp.max(x / step - span + 1, 0), wp.min(x / step + 1, offsets.shape[1])
                 ):

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from ..common import Array, circle, unit
 from ..geometry.camera import Camera, fitted_size
-from .background import at_pixels
+from ..geometry.frame import at_pixels
 
 LONG_SIDE = 640
 """The photo is searched at this size."""

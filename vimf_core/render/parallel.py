@@ -14,13 +14,15 @@ from ..scene.clip import Clip
 T = TypeVar("T")
 
 
-def each_frame(clip: Clip, make: Callable[[int], T], every: bool = False) -> Iterator[T]:
-    """`make` of each frame, in order. With `every`, it is also called for frames that repeat."""
+def each_frame(
+    clip: Clip, make: Callable[[int], T], repeats: Callable[[int], bool] | None = None
+) -> Iterator[T]:
+    """Yields `make` of each frame in order, but the last one again where the clip `repeats`."""
     threads = min(os.cpu_count() or 1, 4)
     coming: deque[Future[T]] = deque()
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         for frame in range(clip.frames):
-            repeat = not every and clip.repeats(frame)
+            repeat = (repeats or clip.repeats)(frame)
             coming.append(coming[-1] if repeat else pool.submit(make, frame))
             if len(coming) > threads:
                 yield coming.popleft().result()

@@ -9,7 +9,7 @@ from ..common import Array
 from ..geometry.camera import Camera
 from ..geometry.frame import Frame
 from ..scene.clip import Clip
-from .background import background_depth, hiding_depth, looked_up, seen_in_first
+from .background import Background, looked_up
 from .front import solid_front
 from .parallel import each_frame
 
@@ -22,7 +22,7 @@ NEAREST_BODIES = 98
 class Passes:
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
-        self._background = lru_cache(2)(partial(background_depth, clip))
+        self._background = lru_cache(4)(partial(Background, clip))
         self._occluder = lru_cache(2)(self._make_occluder)
         self._numbers = clip.scene.numbers_then_zero.astype(np.uint8)
 
@@ -49,7 +49,7 @@ class Passes:
 
         @lru_cache(2)
         def empty(camera: Camera) -> Array:
-            nearness = scaled(self._background(camera))
+            nearness = scaled(self._background(camera).depth)
             nearness.flat[solid_front(clip, camera)] = 1
             return nearness
 
@@ -78,7 +78,7 @@ class Passes:
             view = self.view(frame)
             labels, left, outside = self._painted(view, self._numbers), before, None
             if camera is not first:
-                places = seen_in_first(clip, camera)
+                places = self._background(camera).places
                 outside, left = ~first.contains(places + 0.5), looked_up(before, places)
             held = (moved.take(labels) | moved.take(left)).view(np.int8)
             if outside is not None:
@@ -92,7 +92,7 @@ class Passes:
         return each_frame(clip, hold)
 
     def _make_occluder(self, camera: Camera) -> Array | None:
-        depth = hiding_depth(self.clip, camera)
+        depth = self._background(camera).hiding_depth
         if self.clip.front is not None:
             shape = camera.height, camera.width
             depth = np.full(shape, np.inf, np.float32) if depth is None else depth.copy()
@@ -111,6 +111,6 @@ class Passes:
         for camera, posed in zip(clip.cameras, clip.posed, strict=True):
             pixels, depth = camera.project(np.array([each.centre for each in posed]))
             ahead += (1 / np.maximum(depth - radii, radii))[camera.contains(pixels)].tolist()
-        behind = 1 / self._background(clip.cameras[0])[::8, ::8]
+        behind = 1 / self._background(clip.cameras[0]).depth[::8, ::8]
         low, high = np.percentile(behind, DEPTH_PERCENTILES)
         return low, max(high, np.percentile(ahead, NEAREST_BODIES) if ahead else 0, 1.05 * low)

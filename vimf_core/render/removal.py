@@ -1,36 +1,32 @@
 """What each object leaves in the photo when it goes: itself, its shadow and its reflection."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
 from ..common import Array, InputError, Progress, cancellable, no_progress
-from ..geometry.camera import Camera
-from ..geometry.rays import Hits, Window
+from ..geometry.rays import Window
 from ..lazy_imports import cv2
 from ..scene.clip import Clip
-from .background import open_ground
+from .background import Background
 from .fringe import with_fringe
-from .gloss import FADE_HEIGHT, Mirrored, fit_gloss, mirrored
+from .gloss import Mirrored, fit_gloss, mirrored
 from .inpainting import smooth_fill, textured_fill
 from .lamp import Lamp, find_lamp
-from .raster import Patch, raster
 from .shadow_removal import relit
 from .shadow_zones import Shadow, photographed_shadows
-from .shadows import hull_points
-from .texture import Skin, skin_of
 from .windows import bounds, grown
 
 MOST_MIRRORED = 4
 """The ground's gloss is fitted on this many of the bodies that leave, the largest ones."""
 
 
-@dataclass(frozen=True, eq=False)
-class Footprint:
+class Footprint(NamedTuple):
     """In a window, how far [h,w] the plate replaces one body itself, and also what it casts."""
 
     window: Window
@@ -59,19 +55,9 @@ class Removal:
         self.front = np.zeros(self.labels.shape, bool)
         if clip.front is not None:
             self.front = grown(clip.front > 0, 2)
-        self.ground = open_ground(clip, self.camera) & (self.labels == 0) & ~self.front
+        self.ground = Background(clip, self.camera).ground & (self.labels == 0) & ~self.front
         # One pixel of the photo is this many of the clip, and a mask is no more exact than that.
         self.rim = max(round(clip.size[0] / (clip.crop[2] - clip.crop[0])), 1)
-
-    @cached_property
-    def skins(self) -> list[Skin]:
-        return [
-            skin_of(self.clip, body) for body in cancellable(self.clip.scene.bodies, self.progress)
-        ]
-
-    @cached_property
-    def hulls(self) -> list[Array]:
-        return [hull_points(body.shape) for body in cancellable(self.bodies, self.progress)]
 
     @property
     def lamp(self) -> Lamp | None:
@@ -145,7 +131,7 @@ class Removal:
 
     @cached_property
     def _placed_hulls(self) -> list[Array]:
-        return [body.placed(hull) for body, hull in zip(self.bodies, self.hulls, strict=True)]
+        return [posed.probes for posed in self.clip.photographed]
 
     @cached_property
     def _likely_lamp(self) -> Lamp | None:
@@ -169,7 +155,9 @@ class Removal:
         if not self.leaving:
             return []
         hidden = grown(self.labels > 0, self.rim) | self.front
-        hulls = {body.number: hull for body, hull in zip(self.bodies, self._placed_hulls, strict=True)}
+        hulls = {
+            body.number: hull for body, hull in zip(self.bodies, self._placed_hulls, strict=True)
+        }
         mirrors = np.zeros_like(hidden)
         for k in self.leaving:
             mirrors |= self._reflection(k)
@@ -247,23 +235,6 @@ class Removal:
             self.labels == 0, return_distances=False, return_indices=True
         )
         return np.asarray(self.labels[tuple(np.asarray(nearest))] * zone)
-
-
-def reflection(camera: Camera, skin: Skin, position: Array, rotation: Array) -> tuple[Patch, Array]:
-    """A body as the ground mirrors it, fading with height, and its colours [N,3]."""
-    flip, shape = np.array([1.0, -1, 1]), skin.body.shape
-    below = replace(
-        camera, position=camera.position * flip, rotation=camera.rotation * flip[:, None]
-    )
-
-    def describe(hits: Hits) -> Array:
-        heights = hits.points @ rotation[1] + position[1]
-        return np.column_stack([skin.describe(hits, position, rotation, below.position), heights])
-
-    patch = raster(below, shape, position, rotation, describe)
-    heights = patch.values[:, -1] / np.float32(shape.size.max())
-    fade = np.clip(1 - heights / FADE_HEIGHT, 0, 1) * (heights > -0.02)
-    return patch._replace(opacity=patch.opacity * fade), skin.colours_at(patch.values)
 
 
 def _framed(clip: Clip, picture: Array | None, what: str) -> Array | None:

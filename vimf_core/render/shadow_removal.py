@@ -72,7 +72,9 @@ def find_shadows(picture: Array, hidden: Array, casters: list[Caster]) -> tuple[
     zone = np.any([caster.zone for caster in casters], axis=0)
     if not (zone & ~hidden).any():
         return nothing
-    padded = np.where(hidden[..., None], local_mean(picture.astype(np.float32), ~hidden, 1), picture)
+    padded = np.where(
+        hidden[..., None], local_mean(picture.astype(np.float32), ~hidden, 1), picture
+    )
     light = log_colours(cv2.medianBlur(padded.astype(np.uint8), 3))
     away = distance_to(np.any([caster.foot for caster in casters], axis=0))
     darkness = _integrated(light, zone, hidden, _ground_edges(light, zone, hidden, away))
@@ -84,7 +86,9 @@ def find_shadows(picture: Array, hidden: Array, casters: list[Caster]) -> tuple[
     soft = cv2.GaussianBlur(darkness, (0, 0), 1.2)
     grey = soft.mean(axis=2)
     joined = _flooded(grey, np.any(np.compress(casts, feet, axis=0), axis=0))
-    kept = np.clip(2 * joined / np.maximum(grey, 1e-6), 0, 1) * np.clip(joined / FAINTEST - 0.5, 0, 1)
+    kept = np.clip(2 * joined / np.maximum(grey, 1e-6), 0, 1) * np.clip(
+        joined / FAINTEST - 0.5, 0, 1
+    )
     nearness = np.array(
         [
             (found + 1e-9) * (2 + distance_to(caster.core | caster.foot).clip(0, 1e3)) ** -3.0
@@ -158,7 +162,14 @@ def _evidence(darkness: Array, foot: Array, hidden: Array) -> float:
     further = ~hidden & ~grown(foot, 2)
     beside = local_mean(darkness[..., None], further, 3)[..., 0]
     a, b = darkness[foot], (darkness - beside)[foot]
-    DEBUG.append([*np.percentile(a, (25, 50, 75)), *np.percentile(b, (25, 50, 75)), np.tanh(a/.15).mean(), np.tanh(b/.08).mean()])
+    DEBUG.append(
+        [
+            *np.percentile(a, (25, 50, 75)),
+            *np.percentile(b, (25, 50, 75)),
+            np.tanh(a / 0.15).mean(),
+            np.tanh(b / 0.08).mean(),
+        ]
+    )
     return float(min(DEBUG[-1][-2:]))
 
 

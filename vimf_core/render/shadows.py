@@ -1,73 +1,120 @@
-"""The shadows that bodies cast on the ground."""
+"""The shadows that moving bodies cast on the ground and on each other, in few pixels."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter
 
-from ..common import Array, circle, dot
+from ..common import UP, Array, unit
 from ..geometry.camera import Camera, fitted_size
-from ..geometry.particles import outermost
-from ..geometry.rays import Window, ground_distance, window_around, window_rays
-from ..geometry.shapes import Shape
-from .lamp import Lamp, on_ground, shadow_outline
+from ..geometry.frame import Frame
+from ..geometry.posed import Posed
+from ..kernels import Kernels
+from ..lazy_imports import cv2
+from .lamp import Lamp
+from .layer import KERNELS as LAYER_KERNELS
+from .windows import bounds
 
 LONG_SIDE = 320
 """Shadows are soft, so they are drawn this small."""
-REACH = 2.5
-"""Radii of a ball beyond which it hides no sky."""
+DARKEST_CONTACT = 0.7
+"""The share of the sky's light that a body takes from what lies right under it."""
 SOFTNESS = 0.07
-"""The blur of a shadow's edge, as a share of the body's size."""
+BLUR_RANGE = (1, 4)
+"""The blur of a shadow's edge: as a share of the body's size, and its limits in these pixels."""
+MOST_BALLS = 6
+"""A body hides the sky like a row of up to this many balls."""
+FAINT = 1 / 512
+"""A shadow that takes less of the light than this changes no pixel."""
+
+_KERNELS = Kernels(".shadow_kernels", __package__)
 
 
-class Ground:
-    """The plane y = 0 as one camera sees it, in few pixels."""
+class Shadows(NamedTuple):
+    """[h,w] float32 each, over the whole picture: the share of light that a surface loses."""
 
-    def __init__(self, camera: Camera) -> None:
-        self.camera = camera = camera.resized(*fitted_size(camera.width, camera.height, LONG_SIDE))
-        rays = window_rays(camera, np.s_[0 : camera.height, 0 : camera.width])
-        self.points = (
-            camera.position + rays * np.minimum(ground_distance(camera, rays), 1e6)[..., None]
-        ).astype(np.float32)
+    ground: Array
+    bodies: Array
 
-    def contact_shade(self, shape: Shape, position: Array, rotation: Array) -> tuple[Window, Array]:
-        """The share [h,w] of the sky that a body hides. It counts as a row of balls."""
-        radius = float(np.sqrt(np.sort(shape.size)[:2].prod()) / 2)
-        extra = shape.size.max() / 2 - radius
-        along = np.linspace(-extra, extra, min(1 + int(np.ceil(extra / radius - 0.05)), 6))
-        balls = position + np.outer(along, rotation[:, shape.size.argmax()])
-        balls = balls[(balls[:, 1] < REACH * radius) & (balls[:, 1] > 0)]
-        if not len(balls):
-            return np.s_[0:0, 0:0], np.zeros((0, 0), np.float32)
-        square = REACH * radius * np.array([[1, 0, 1], [1, 0, -1], [-1, 0, 1], [-1, 0, -1]])
-        window = window_around(self.camera, (balls[:, None] * (1, 0, 1) + square).reshape(-1, 3))
-        ways = self.points[window] - balls[:, None, None].astype(np.float32)
-        away = np.maximum(dot(ways, ways) / np.float32(radius**2), 1)
-        hidden = np.maximum(1 / (away * np.sqrt(away)) - REACH**-3, 0)
-        return window, np.minimum(
-            np.tensordot(np.clip(balls[:, 1] / radius, 1, None), hidden, 1), 1
+
+def shadows(camera: Camera, posed: Sequence[Posed], casting: Array, lamp: Lamp | None) -> Shadows:
+    """`casting` [K] is the share of each body's shadow that the photo does not already show."""
+    camera = camera.resized(*np.maximum(fitted_size(camera.width, camera.height, LONG_SIDE), 2))
+    view, size = Frame(camera, posed), (camera.height, camera.width)
+    balls, owners = _balls(posed)
+    # What the lamp does not give comes from the sky.
+    sky = DARKEST_CONTACT * (1 - lamp.strength / 2 if lamp else 1)
+    rays, weights = np.float32(np.linalg.inv(view.lens)), np.float32(casting)
+    ground, bodies = np.ones(size, np.float32), np.zeros(size, np.float32)
+    if camera.position[1] > 0:
+        _KERNELS.hide_sky_from_ground(
+            *(np.float32(view.lens), rays, camera.position, balls, sky * weights[owners], ground)
         )
-
-    def cast_shade(self, hulls: list[Array], weights: Array, lamp: Lamp) -> Array:
-        """[h,w] from 0 to 1: the shadows of world points [N,3] each, as dark as their `weights`."""
-        camera = self.camera
-        picture = Image.new("L", (2 * camera.width, 2 * camera.height))
-        draw = ImageDraw.Draw(picture)
-        for place in np.argsort(weights):
-            hull = hulls[place]
-            if hull[:, 1].mean() > 0:
-                pixels = camera.project(
-                    on_ground(shadow_outline(hull, np.array(lamp.slant), circle(48)))
-                )[0]
-                if np.abs(pixels).max() < 1e4:
-                    draw.polygon((2 * pixels - 0.5).ravel().tolist(), round(255 * weights[place]))
-        far = np.abs(camera.project(np.array([hull.mean(axis=0) for hull in hulls]))[1]) + 1e-9
-        across = np.median([np.ptp(hull, axis=0).max() for hull in hulls] / far) * camera.focal[0]
-        blur = ImageFilter.GaussianBlur(
-            float(np.clip(SOFTNESS * across * abs(camera.forward[1]) ** 0.5, 1, 4))
+        if lamp:
+            ground *= 1 - lamp.strength * _cast_on_ground(view, casting, lamp)
+    if len(posed) > 1:
+        to_lamp = unit(UP - np.insert(lamp.slant, 1, 0)) * lamp.strength if lamp else 0 * UP
+        _KERNELS.shade_bodies(
+            *(rays, camera.position, view.window[1].start, view.window[0].start),
+            *(view.nearest.body, view.nearest.depth, view.normals()),
+            *(balls, owners, weights, _neighbours(balls, owners), sky, to_lamp),
+            bodies[view.window],
         )
-        return np.asarray(picture.reduce(2).filter(blur)) / np.float32(255)
+        # A body's outline is finer than these pixels, so its shade reaches one further.
+        bodies = np.where(view.index() < 0, cv2.dilate(bodies, np.ones((3, 3))), bodies)
+    return Shadows(1 - ground, bodies)
 
 
-def hull_points(shape: Shape) -> Array:
-    """[N,3] enough of a shape's outermost points to cast its shadow."""
-    vertices = np.asarray(shape.mesh.vertices)
-    return vertices[outermost(vertices, 150)]
+def darken(picture: Array, shadow: Array, receives: Array) -> None:
+    """Takes a shadow's share of the light from a picture [H,W,3], where `receives` [H,W] bool."""
+    scale = np.divide(shadow.shape, receives.shape)
+    rows, columns = (
+        slice(int(side.start / each), int(np.ceil(side.stop / each)))
+        for side, each in zip(bounds(shadow > FAINT, 1), scale, strict=True)
+    )
+    window = rows, columns
+    LAYER_KERNELS.darken(
+        *(shadow, scale[::-1], columns.start, rows.start),
+        *(receives[window].view(np.uint8), picture[window]),
+    )
+
+
+def _balls(posed: Sequence[Posed]) -> tuple[Array, Array]:
+    """Returns [B,4] float32 the centres and radii of balls along the bodies, and whose [B]."""
+    rows = []
+    for each in posed:
+        low, high = each.mesh.extremes
+        size = high - low
+        radius = max(np.sqrt(np.sort(size)[:2].prod()) / 2, 1e-3 * size.max())
+        extra = size.max() / 2 - radius
+        along = np.linspace(-extra, extra, min(1 + int(np.ceil(extra / radius - 0.05)), MOST_BALLS))
+        centres = each.centre + np.outer(along, each.rotation[:, size.argmax()])
+        rows.append(np.column_stack([centres, np.full(len(along), radius)]))
+    owners = np.repeat(np.arange(len(rows), dtype=np.int32), list(map(len, rows)))
+    return np.concatenate(rows, dtype=np.float32), owners
+
+
+def _neighbours(balls: Array, owners: Array) -> Array:
+    """Returns [K,N] int32 for each body the nearest balls of others, filled up with -1."""
+    middles = np.array([balls[owners == k, :3].mean(axis=0) for k in range(owners[-1] + 1)])
+    apart = np.linalg.norm(middles[:, None] - balls[:, :3], axis=2) - balls[:, 3]
+    apart[owners, np.arange(len(owners))] = np.inf
+    nearest = np.argsort(apart, axis=1)[:, : 2 * MOST_BALLS]
+    return np.where(np.take_along_axis(apart, nearest, 1) < np.inf, nearest, -1).astype(np.int32)
+
+
+def _cast_on_ground(view: Frame, casting: Array, lamp: Lamp) -> Array:
+    """Returns [h,w] from 0 to 1: the bodies' outlines, flattened along the lamp's rays."""
+    camera, centres = view.camera, np.array([each.centre for each in view.bodies])
+    chosen = np.flatnonzero((casting > 0) & (centres[:, 1] > 0))
+    flatten = np.array([[1, lamp.slant[0], 0], [0, 0, 0], [0, lamp.slant[1], 1]])
+    flat = [
+        Posed(each.mesh, flatten @ each.centre, flatten @ each.rotation) for each in view.bodies
+    ]
+    index = Frame(camera.resized(2 * camera.width, 2 * camera.height), flat, only=chosen).index()
+    fine = np.append(casting, 0).astype(np.float32).take(index)
+    sizes = np.array([2 * each.mesh.radius for each in view.bodies])
+    across = np.median(sizes / (np.abs(camera.project(centres)[1]) + 1e-9)) * camera.focal[0]
+    blur = np.clip(SOFTNESS * across * abs(camera.forward[1]) ** 0.5, *BLUR_RANGE)
+    small = cv2.resize(fine, (camera.width, camera.height), interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.GaussianBlur(small, (0, 0), float(blur)))

@@ -56,7 +56,9 @@ def make_clip(
             f"The clip shows {needed:.2f} simulated seconds, but things still move when the "
             f"rollout ends at {rollout.duration:.2f}; roll out for longer, or lower time_scale."
         )
-    return Clip(rollout, crop, video.fps, scale, cameras, tuple(notes), move, shutter_deg=video.shutter_deg)
+    return Clip(
+        rollout, crop, video.fps, scale, cameras, tuple(notes), move, shutter_deg=video.shutter_deg
+    )
 
 
 def refitted(

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from ...common import Array, InputError
 from ...geometry.camera import inside
-from ...render.background import at_pixels
+from ...geometry.frame import at_pixels
 from ...scene.arrays import read_arrays
 from .depth import MOST_BYTES, check_count, lined_up, same_aspect
 from .footage import Footage

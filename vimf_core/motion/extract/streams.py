@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from ...common import Array, Progress, length, one_blas_thread
 from ...geometry.camera import inside
 from ...lazy_imports import cv2
-from ...render.background import at_pixels
+from ...geometry.frame import at_pixels
 from ..tracks import BACKGROUND_DEPTH, EMERGENT_SPACING, MOST_EMERGENT, pixel_grid, visible_grid
 from ..visibility import Tracks
 from .viewpoint import Viewpoint

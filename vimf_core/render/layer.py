@@ -1,0 +1,92 @@
+"""Draws textured bodies into a layer of their own, with smooth edges and motion blur."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..common import Array, Progress, cancellable
+from ..geometry.frame import Frame
+from ..geometry.posed import Posed, joined_meshes
+from ..geometry.rays import Window, widened
+from ..kernels import Kernels
+from ..scene.clip import Clip
+from .lighting import map_axes
+from .texture import Atlas, plain_texture, texture_of
+
+SAMPLE_PLACES = np.array([(3, 1), (7, 3), (5, 7), (1, 5)], np.float32) / 8
+"""Where an edge pixel is sampled: no two share a row or a column."""
+
+KERNELS = Kernels(".layer_kernels", __package__)
+NO_SHADOW = np.zeros((1, 1), np.float32)
+
+
+class Layer(NamedTuple):
+    """A window of a picture, whose `colours` [h,w,4] uint8 are multiplied by their opacity."""
+
+    window: Window
+    colours: Array
+
+    def lay_over(self, picture: Array) -> None:
+        """Changes a whole picture [H,W,3] uint8."""
+        KERNELS.composite(self.colours, picture[self.window])
+
+
+class Shader:
+    """Draws a clip's bodies. Only those that are `drawn` at some time get their textures."""
+
+    def __init__(self, clip: Clip, drawn: Array, progress: Progress) -> None:
+        made = cancellable(enumerate(drawn), progress)
+        self._atlas = Atlas([(texture_of if used else plain_texture)(clip, k) for k, used in made])
+        self._rest = joined_meshes(tuple(each.mesh for each in clip.photographed))
+        self._map_axes = map_axes(clip.cameras[0])
+
+    def layer(
+        self,
+        view: Frame,
+        shutter: tuple[Sequence[Posed], Sequence[Posed]] | None = None,
+        shadow: Array = NO_SHADOW,
+        opacities: Array | None = None,
+    ) -> Layer:
+        """Returns the drawn bodies of a frame.
+
+        Args:
+            shutter: the bodies as the shutter opens and closes.
+            shadow: [h,w] float32 over the whole picture, the share of light that bodies lose.
+            opacities: [V] float32 for each vertex.
+        """
+        (rows, columns), (body, face, depth) = view.window, view.nearest
+        edge = np.zeros(body.shape, np.uint8)
+        KERNELS.find_edges(body, depth, edge)
+        edges = np.column_stack(np.divmod(np.flatnonzero(edge.view(bool)), max(body.shape[1], 1)))
+        corners = (edges[:, ::-1] + (columns.start, rows.start)).astype(np.float32)
+        samples = (corners[:, None] + SAMPLE_PLACES).reshape(-1, 2)
+        sweeps = np.zeros_like(view.vertex_pixels)
+        if shutter:
+            opens, closes = (Frame(view.camera, each, only=view.drawn) for each in shutter)
+            np.subtract(closes.vertex_pixels, opens.vertex_pixels, out=sweeps)
+        rotations = np.array([each.rotation for each in view.bodies])
+        colours, blur = np.zeros((*body.shape, 4), np.uint8), np.zeros((*body.shape, 2), np.int8)
+        KERNELS.shade(
+            *(view.seen, view.meshes.faces, view.meshes.normals),
+            *(self._rest.vertices, self._rest.normals, sweeps),
+            np.ones(len(sweeps), np.float32) if opacities is None else opacities,
+            np.float32(self._map_axes @ rotations),
+            np.float32(rotations.swapaxes(1, 2) @ np.linalg.inv(view.lens)),
+            *self._atlas.arrays,
+            *(shadow, np.divide(shadow.shape, (view.camera.height, view.camera.width))[::-1]),
+            *(columns.start, rows.start, body, face, edge),
+            *(samples, *view.first_hit(samples)[:2], colours, blur),
+        )
+        return _blurred(Layer(view.window, colours), blur, edges.astype(np.int32), view)
+
+
+def _blurred(layer: Layer, blur: Array, edges: Array, view: Frame) -> Layer:
+    """`blur` [h,w,2] holds each pixel's sweep, and `edges` [N,2] the outline's rows and columns."""
+    longest = max(int(blur.max(initial=0)), -int(blur.min(initial=0)))
+    if longest < 2:
+        return layer
+    window, pads = widened(layer.window, longest // 2 + 2, (view.camera.height, view.camera.width))
+    spread, blurred = (np.pad(each, (*pads, (0, 0))) for each in (blur, layer.colours))
+    KERNELS.motion_blur(layer.colours, blur, edges, pads[1][0], pads[0][0], spread, blurred)
+    return Layer(window, blurred)
