@@ -17,6 +17,8 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from .lazy_imports import warp
 
 LOG = logging.getLogger("vimf.kernels")
@@ -40,10 +42,20 @@ class Kernels:
             _load(kernel.module)
 
         def run(*arguments: Any) -> None:
-            warp.launch(kernel, 1, arguments, device="cpu")
+            warp.launch(kernel, 1, list(map(_in_rows, arguments)), device="cpu")
 
         setattr(self, name, run)
         return run
+
+
+def _in_rows(argument: Any) -> Any:
+    """Warp needs an array's last axes to be the innermost. A window of an output already is."""
+    if (
+        isinstance(argument, np.ndarray)
+        and list(argument.strides) != sorted(argument.strides)[::-1]
+    ):
+        return np.ascontiguousarray(argument)
+    return argument
 
 
 @cache
