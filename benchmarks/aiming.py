@@ -243,6 +243,7 @@ class Result(NamedTuple):
     replayed: bool
     fixed: Array
     aiming_seconds: float
+    too_heavy: bool
 
 
 def measure(seed: int, number: int, quick: bool = False, name: str = "") -> Result | None:
@@ -266,7 +267,7 @@ def measure(seed: int, number: int, quick: bool = False, name: str = "") -> Resu
         replayed = each.happens(teacher.roll_out(scene, [found], until)[0])
     if not (happens or fixed.any() or feasible(each)):
         return None
-    return Result(name, happens, replayed, fixed, seconds)
+    return Result(name, happens, replayed, fixed, seconds, not happens and "notes" in push)
 
 
 def _row(name: str, results: list[Result]) -> list[object]:
@@ -278,6 +279,7 @@ def _row(name: str, results: list[Result]) -> list[object]:
         name,
         len(results),
         f"{np.mean([r.happens for r in results]):.1%}",
+        sum(r.too_heavy for r in results),
         f"{fixed.max():.1%} at {FIXED_SPEEDS[fixed.argmax()]} m/s",
         f"{np.mean([r.replayed for r in results]):.1%}",
         " / ".join(f"{value:.2f}" for value in np.percentile(seconds, [50, 95, 100])),
@@ -296,7 +298,15 @@ def main(count: str = "200", seed: str = "1", quick: str = "") -> None:
     towers = (measure(int(seed), n, bool(quick), TOWER) for n in range(TOWERS))
     groups |= {"all": results, TOWER: list(filter(None, towers))}
     print_table(
-        ["Scenario", "Scenes", "Aimed", "Best fixed speed", "Teacher's replay", "Seconds"],
+        [
+            "Scenario",
+            "Scenes",
+            "Aimed",
+            "Too heavy",
+            "Best fixed speed",
+            "Teacher's replay",
+            "Seconds",
+        ],
         (_row(name, group) for name, group in groups.items() if group),
     )
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from comfyui_server import ROOT
 from test_cli import BALL, report, run
+from test_extract import panning
 from test_limits import again, before_the_draft, contents, posix
 
 from vimf_core import pipeline
@@ -160,6 +161,27 @@ def test_other_commands_keep_out_of_a_folder_in_use(command, tmp_path, capsys):
     with locked_folder(tmp_path / "out"):
         assert main([*command.split(), "-o", str(tmp_path / "out")]) == 2
     assert "Another run is writing" in capsys.readouterr().err and not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_extract_and_simulate_replace_each_others_files(earlier, released):
+    assert main(["extract", str(panning(earlier / "clip.mp4")), "-o", str(earlier / "out")]) == 0
+    assert_one_run(earlier)
+    if released:
+        as_released(earlier)
+    assert run("simulate", SECOND, earlier) == 0 and contents(earlier).keys() == SIMULATED
+
+
+@pytest.mark.parametrize(
+    ("source", "name"), [("clips/a.mp4", "target.mp4"), ("clips", "metadata.json")]
+)
+def test_extract_overwrites_nothing_of_the_users(source, name, tmp_path):
+    for folder in ("clips", "out"):
+        (tmp_path / folder).mkdir()
+    panning(tmp_path / "clips" / "a.mp4")
+    (tmp_path / "out" / name).write_bytes(b"mine")
+    assert main(["extract", str(tmp_path / source), "-o", str(tmp_path / "out")]) == 2
+    assert contents(tmp_path) == {name: b"mine"}
 
 
 KILL_AT_A_RENAME = """

@@ -15,8 +15,6 @@ TIPPED = np.radians(40)
 """A body that leans by more than this has tipped over."""
 VISIBLE_TRAVEL = 0.1
 """The least motion that a viewer notices, in the body's radii."""
-SLIGHT_KNOCK = 0.15
-"""A target that moves by fewer of its diameters than this barely moves."""
 SLOW, STILL = 0.2, 0.02
 """Shares of its top speed, under which a body is coming to rest, and has come to rest."""
 PAUSE = 2.0

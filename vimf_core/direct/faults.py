@@ -4,12 +4,14 @@ from collections.abc import Collection, Iterator
 
 from ..common import UP, length, unit
 from ..scene.rollout import Contact
-from .course import SLIGHT_KNOCK, STILL, TIPPED, Course
+from .course import STILL, TIPPED, Course
 from .intent import LEVEL, Intent
 from .moves import rolling_axle
 
 LONGER = "raise 'seconds', or set it to 0"
 TOO_LATE = f"it starts after the simulation ends; start it sooner, or {LONGER}"
+BARELY = 0.25
+"""A target that moves by fewer of its diameters than this barely moves."""
 HEAVIER = 2.0
 """A target that has this many times the body's mass stays put because of its weight."""
 
@@ -102,7 +104,7 @@ def surprises(course: Course, hit: Contact | None) -> Iterator[str]:
     other, target = intent.other, intent.target
     if not hit or other is None or target is None or push.action == "drop":
         return
-    stays = course.travel(target) < SLIGHT_KNOCK
+    stays = course.travel(target) < BARELY
     stays &= bool(course.tilts[:, target].max() < TIPPED / 4)
     watched = not course.open_ended or course.times[-1] > hit.time + intent.time_unit
     if stays and watched and not (other.spec.fixed or other.spec.held):

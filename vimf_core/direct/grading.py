@@ -4,13 +4,15 @@ import numpy as np
 
 from ..common import Array
 from ..scene.rollout import Rollout
-from .course import SLIGHT_KNOCK, TIPPED, Course, heights_over_foot
+from .course import TIPPED, Course, heights_over_foot
 from .outcome import Outcome
 
 MARGIN = 0.02
 """Of the photo's sides. Action nearer to its edge is not in frame."""
 CLEAR_PUSH, CLEAR_KNOCK = 1.5, 0.7
 """In its diameters: how far a pushed body should go, and how far its target."""
+SLIGHT_KNOCK = 0.15
+"""A target that moves by fewer of its diameters than this is not worth a harder push."""
 LEAP = 0.25
 """The radii by which a toppled body may leave the ground without any loss."""
 CUT_OFF_PENALTY = 6

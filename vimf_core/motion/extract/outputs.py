@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...common import InputError, no_progress
-from ...scene.files import check_no_overwrite, replacing
+from ...scene.files import replacing
+from ...scene.output_folder import output_folder
+from ...scene.ownership import EXTRACTION_FILES, REPORT
 from ..markers import list_entry, write_stream
 from ..mp4 import write_mp4
 from .depth import read_clip_depth
@@ -21,8 +22,7 @@ from .footage import SUFFIXES, Framing, read_footage
 from .spatial import SavedTracker, read_saved
 from .streams import find_streams
 
-REPORT = "report.json"
-FILES = (REPORT, "tracks.npz", "target.mp4", "visible.mp4", "emergent.mp4")
+FILES = (REPORT, *EXTRACTION_FILES)
 
 
 class Job(NamedTuple):
@@ -58,9 +58,13 @@ def extract_clip(job: Job, folder: Path) -> list[str]:
     for path in job.inputs:
         if not path.exists():
             raise InputError(f"There is no file {path}; check the path.")
-    check_no_overwrite(job.inputs, (folder / name for name in FILES))
-    if folder.is_file():
-        raise InputError(f"{folder} is a file; give a folder for the output.")
+    with output_folder(folder, EXTRACTION_FILES, job.inputs) as outputs:
+        outputs.report = _write_files(job, outputs.paths)
+    return [*outputs.report["notes"], *outputs.notes]
+
+
+def _write_files(job: Job, paths: dict[str, Path]) -> dict[str, Any]:
+    """Writes a clip's videos and tracks, and returns their report."""
     stamp, footage = job.stamp, read_footage(job.video, job.framing, no_progress)
     if job.tracks:
         saved = read_saved(job.tracks, footage)
@@ -82,18 +86,12 @@ def extract_clip(job: Job, folder: Path) -> list[str]:
         "notes": notes,
         "made_from": stamp,
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        # The report takes its place last, so that one that is there means a finished clip.
-        paths = {name: stack.enter_context(replacing(folder / name)) for name in FILES}
-        write_mp4(paths["target.mp4"], footage.frames, footage.size, footage.fps)
-        arrays: dict[str, Any] = {}
-        for name, tracks in streams._asdict().items():
-            arrays |= write_stream(paths[f"{name}.mp4"], name, tracks, footage.size, footage.fps)
-        np.savez_compressed(paths["tracks.npz"], **arrays)
-        paths[REPORT].write_text(json.dumps(report) + "\n", "utf-8")
-        (folder / REPORT).unlink(missing_ok=True)
-    return notes
+    write_mp4(paths["target.mp4"], footage.frames, footage.size, footage.fps)
+    arrays: dict[str, Any] = {}
+    for name, tracks in streams._asdict().items():
+        arrays |= write_stream(paths[f"{name}.mp4"], name, tracks, footage.size, footage.fps)
+    np.savez_compressed(paths["tracks.npz"], **arrays)
+    return report
 
 
 def extract_folder(every: Job, output: Path, say: Callable[[str], None]) -> None:
@@ -102,6 +100,8 @@ def extract_folder(every: Job, output: Path, say: Callable[[str], None]) -> None
     It also writes the trainer's `metadata.json`, and the clips that failed in `skipped.json`.
     """
     jobs = _jobs(every, output)
+    if (output / "metadata.json").exists() and not (output / "skipped.json").exists():
+        raise InputError(f"{output / 'metadata.json'} is not from vimf extract; choose another -o.")
     captions = {name: _caption(job.video) for name, job in jobs.items()}
     done = {name for name, job in jobs.items() if job.is_done(output / name)}
     skipped: dict[str, str] = {}
@@ -120,7 +120,7 @@ def extract_folder(every: Job, output: Path, say: Callable[[str], None]) -> None
             say(" ".join([f"{number}/{len(jobs)} {name}:", *(notes or ["Done."])]))
     finally:
         entries = [list_entry(name, "target.mp4", captions[name]) for name in jobs if name in done]
-        for file, content in (("metadata.json", entries), ("skipped.json", skipped)):
+        for file, content in (("skipped.json", skipped), ("metadata.json", entries)):
             with replacing(output / file) as path:
                 path.write_text(json.dumps(content, indent=2) + "\n", "utf-8")
     if not done:
