@@ -10,7 +10,6 @@ from vimf_core.lift.relief import Sheet
 
 from vimf_core.direct.course import tilts
 from vimf_core.geometry.rays import nearest_bodies
-from vimf_core.lift.shapes.relief import Sheet
 from vimf_core.simulate.pgds import roll_out
 
 CAN = [("rounded_rectangle", (260, 160, 380, 380), {"radius": 14})]

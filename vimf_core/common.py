@@ -116,3 +116,14 @@ def ranges(starts: Array, counts: Array) -> Array:
     """The integers start, start + 1, ... of each range, joined: [R], [R] -> [sum(counts)]."""
     ends = np.cumsum(counts)
     return np.arange(counts.sum()) + np.repeat(starts - ends + counts, counts)
+
+
+def subsample(items: Array, count: int) -> Array:
+    """Returns at most `count` evenly spaced items along the first axis."""
+    return items[:: 1 + len(items) // count]
+
+
+def fit_plane(points: Array) -> tuple[Array, Array]:
+    """Returns the centroid [3] and a unit normal [3] of the least-squares plane of points [N,3]."""
+    centroid = points.mean(axis=0)
+    return centroid, np.linalg.svd(points - centroid, full_matrices=False)[2][2]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..common import UP, Array, length, unit
+from ..geometry.connectivity import reachable
 from ..lift.placement.overlap import supports
 from ..scene.scene import Body, Scene
 from .intent import LEVEL, Intent
@@ -21,10 +22,7 @@ def standing(scene: Scene) -> Standing:
 
 def bearers(pairs: Standing, top: int) -> list[int]:
     """A body, and all that it stands on."""
-    found = [top]
-    for upper in found:
-        found += [under for k, under in pairs if k == upper and under not in found]
-    return found
+    return reachable(top, lambda upper: (under for k, under in pairs if k == upper))
 
 
 def chain(intent: Intent, pairs: Standing) -> list[int]:
@@ -38,11 +36,9 @@ def chain(intent: Intent, pairs: Standing) -> list[int]:
         row = []  # What flies at a thing that stands alone need not knock it over.
     if action == "drop":
         return row
-    stack = [first]
-    for member in stack:
-        stack += sorted(
-            {k for pair in pairs if member in pair for k in pair} - {*stack, intent.index}
-        )
+    stack = reachable(
+        first, lambda body: (k for pair in pairs if body in pair for k in pair if k != intent.index)
+    )
     borne = [k for k, under in pairs if k in stack and under in stack]
     return list(dict.fromkeys(row + borne))
 

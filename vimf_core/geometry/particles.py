@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from ..common import Array, circle, dot, length, ranges, spread_directions, unit
+from ..common import Array, circle, dot, length, ranges, spread_directions, subsample, unit
 from ..lazy_imports import trimesh
 from .thinning import farthest_first
 
@@ -143,7 +143,7 @@ def on_mesh(mesh: trimesh.Trimesh, corners: Array, samples: tuple[Array, Array])
 def _along_sharp_edges(mesh: trimesh.Trimesh, spacing: float) -> tuple[Array, Array]:
     """Points [N,3] on the edges that stick out, and their normals [N,3]."""
     sharp = np.flatnonzero((mesh.face_adjacency_angles > SHARP) & mesh.face_adjacency_convex)
-    sharp = sharp[:: 1 + len(sharp) // 2000]
+    sharp = subsample(sharp, 2000)
     start, end = mesh.vertices[mesh.face_adjacency_edges[sharp].T]
     counts = np.minimum(length(end - start) / spacing, 6000 / max(len(sharp), 1)).astype(int) + 2
     edge = np.repeat(np.arange(len(sharp)), counts)

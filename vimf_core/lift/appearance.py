@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ..common import Array, length
+from ..common import Array, length, subsample
 from ..geometry.camera import fitted_size, resampled
 from .outline import Outline
 from .segments import line_segments
@@ -109,7 +109,7 @@ class Appearance:
         top = looks[self.background & (self.rows < len(looks) / 4)]
         if min(len(ground), len(top)) < FEWEST_PIXELS:
             return np.nan
-        ground, top = ground[:: 1 + len(ground) // 60], top[:: 1 + len(top) // 2000]
+        ground, top = subsample(ground, 60), subsample(top, 2000)
         unlike = (((top[:, None] - ground) / LOOK_TOLERANCES) ** 2).sum(axis=2).min(axis=1)
         return float(np.exp(-unlike / 2).mean())
 

@@ -9,11 +9,13 @@ from ..geometry.rays import ground_distance, window_rays
 from ..geometry.shapes import polygon_sides
 from ..scene.scene import Body, Surroundings
 from .depth import DepthMap
+from .placement.floor import JUST_BEHIND
 from .slabs import FLAT
+from .smear import are_smears, smear_widths
 
 LONG_SIDE = 768
-SMEAR = 0.5
-"""How far a sensor may smear an object's depth, over the root of its area."""
+SMEAR_BEYOND, SMEAR_AREA = 0.3, 0.002
+"""A smear has under these shares: of its pixels away from the objects, and of the picture."""
 
 
 def backdrop(
@@ -41,7 +43,7 @@ def backdrop(
     owner, far = depth.labels[tuple(nearest)], depth.depth
     heights = camera.position[1] + rays[..., 1] * far
     # An object's depth is smeared past its mask, down to the ground behind it.
-    near = apart < 3 + SMEAR * np.sqrt(np.bincount(depth.labels.ravel(), minlength=256))[owner]
+    near = apart < 3 + smear_widths(depth.labels)[owner]
     smeared = (
         near
         & (far > 0.98 * fronts[owner])
@@ -56,11 +58,11 @@ def backdrop(
     things = np.where(off_ground < 2 * FLAT * far, np.inf, far * (1 + 1.5 * FLAT))
     # A scrap that never leaves an object's side is such a smear too.
     pieces = ndimage.label(known & np.isfinite(things) & (heights > 0))[0]
-    areas, elsewhere = (np.bincount(pieces.ravel(), w) for w in (None, ~near.ravel()))
-    things[((elsewhere < 0.3 * areas) & (areas < 0.002 * pieces.size))[pieces]] = np.inf
+    small = np.bincount(pieces.ravel()) < SMEAR_AREA * pieces.size
+    things[(are_smears(pieces, ~near, SMEAR_BEYOND) & small)[pieces]] = np.inf
     nearest = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
     things = things[tuple(np.asarray(nearest))]
     things[~known & near & (things < backs[owner]) & ((things > fronts[owner]) | (apart == 0))] = (
         np.inf
     )
-    return ndimage.maximum_filter(np.minimum(things, ground * 1.002).astype(np.float32), 3)
+    return ndimage.maximum_filter(np.minimum(things, ground * JUST_BEHIND).astype(np.float32), 3)

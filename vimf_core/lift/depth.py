@@ -7,8 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from ..common import Array
+from ..geometry.aspect import check_aspect
 from ..geometry.camera import Camera, fitted_size, pixel_centres, resampled
-from .masks import check_aspect
 
 LONG_SIDE = 1024
 """Larger depth is reduced to this."""

@@ -4,8 +4,8 @@ import numpy as np
 from PIL import Image
 
 from ..common import Array, InputError
+from ..geometry.aspect import check_aspect
 from ..geometry.camera import resampled
-from .masks import check_aspect
 
 
 def soft_front(mask: Array, width: int, height: int) -> Array:

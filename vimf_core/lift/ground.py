@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from ..common import Array, cross, length, unit
+from ..common import Array, cross, fit_plane, length, unit
 from ..geometry.camera import Camera
 from .depth import DepthMap
 
@@ -57,8 +57,7 @@ def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool)
                 np.vstack([floor, more]),
                 np.append(on_plane, np.zeros(len(more), bool)),
             )
-        middle = floor[on_plane].mean(axis=0)
-        up = np.linalg.svd(floor[on_plane] - middle, full_matrices=False)[2][2]
+        middle, up = fit_plane(floor[on_plane])
         off = np.abs((floor - middle) @ up)
         on_plane = off <= np.clip(
             4 * np.median(off[on_plane]), 0.1 * tolerance, MOST_BEND * tolerance

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from ..common import Array, InputError, Progress, no_progress, one_blas_thread
+from ..geometry.aspect import check_aspect
 from ..geometry.camera import Camera, resampled
 from ..lazy_imports import trimesh
 from ..scene.scene import Body, Scene
@@ -25,7 +26,7 @@ from .doubts import camera_doubts, layout_doubts
 from .front import behind_front, soft_front
 from .ground import around_feet
 from .mask_mismatch import mask_doubts
-from .masks import check_aspect, chosen, inside, label_masks
+from .masks import chosen, inside, label_masks
 from .outline import outlines
 from .placement.arrangement import Arrangement, arranged, stated_bearers
 from .placement.floor import VOID, bounded

@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image
 
 from ..common import Array, InputError
+from ..geometry.aspect import TURN_CURE
 from ..geometry.camera import fitted_size, resampled
 from .edges import doubled_gradients, edge_field
-from .masks import TURN_CURE
 
 LONG_SIDE = 256
 FAINT_EDGE = 2.0

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from ..common import Array
+from ..common import Array, subsample
 
 NOISE = 7
 """Levels by which compression changes the middle of a flat area."""
@@ -38,7 +38,7 @@ def paints(channels: Array) -> Array:
     values, counts = np.unique(flat_pixels(packed(channels // 16 * 16 + 8)), return_counts=True)
     colours = values[:, None] // 256 ** np.arange(channels.shape[2]) % 256
     lit = channels[channels.max(axis=2) > APART]
-    lit = lit[:: 1 + len(lit) // 100_000]
+    lit = subsample(lit, 100_000)
     found, left = [], (colours.max(axis=1) > APART) & (counts >= LEAST_PIXELS)
     while left.any():
         colour = colours[(counts * left).argmax()]

@@ -8,6 +8,7 @@ from PIL import Image
 from scipy import ndimage
 
 from ..common import Array, InputError, Progress, cancellable, no_progress
+from ..geometry.aspect import check_aspect
 from ..geometry.camera import fitted_size, resampled
 from ..scene.files import open_picture
 from ..scene.spec import MAX_OBJECTS
@@ -23,11 +24,6 @@ SPECK_AREA = 1e-4
 """As a share of the picture."""
 REPEAT = 0.8
 """A mask is a repeat if other masks, none much larger, cover this share of it."""
-ASPECT_TOLERANCE = 0.03
-TURN_CURE = (
-    "turn it to match, since a photo is first turned upright by its EXIF orientation and some "
-    "programs skip that"
-)
 HIGHEST_LABEL = 31
 """A picture with no level above this holds object numbers, even if it has only one."""
 
@@ -289,15 +285,3 @@ def _resized(labels: Array, size: tuple[int, int]) -> Array:
         resized[rows * size[1] // len(labels), columns * size[0] // labels.shape[1]] = number
     _check_not_background(resized == np.bincount(_border(resized), minlength=2)[1:].argmax() + 1)
     return resized
-
-
-def check_aspect(what: str, shape: tuple[int, ...], height: int, width: int) -> None:
-    def fits(rows: int, columns: int) -> bool:
-        return abs(columns * height / (rows * width) - 1) <= ASPECT_TOLERANCE
-
-    if not fits(*shape[:2]):
-        cure = TURN_CURE if fits(shape[1], shape[0]) else "make it from this photo"
-        raise InputError(
-            f"The {what} is {shape[1]}x{shape[0]} and the photo is {width}x{height}, so they "
-            f"cannot show the same view; {cure}."
-        )

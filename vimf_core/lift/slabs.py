@@ -5,7 +5,7 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull, QhullError
 from scipy.spatial.transform import Rotation
 
-from ..common import UP, Array, cross, dot, unit
+from ..common import UP, Array, cross, dot, fit_plane, unit
 from ..geometry.camera import Camera
 from ..geometry.shapes import past_sides, polygon_sides, slab
 from ..scene.scene import Body
@@ -50,8 +50,7 @@ def obstacles(camera: Camera, points: Array, far: Array, free: Array, size: floa
             patch = pieces == np.bincount(pieces[patch], minlength=2).argmax()
             if patch.all() or patch.sum() < 8:
                 break
-            middle = points[patch].mean(axis=0)
-            facing = np.linalg.svd(points[patch] - middle, full_matrices=False)[2][2]
+            middle, facing = fit_plane(points[patch])
             facing = facing * np.sign(facing @ (camera.position - middle))
         else:
             # Nearly level is level, so that things can rest on it.

@@ -6,13 +6,14 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import HalfspaceIntersection
 
-from ..common import Array, circle, length
+from ..common import Array, circle, length, subsample
 from ..geometry.camera import Camera
 from ..geometry.rays import ground_distance, window_rays
 from ..geometry.shapes import past_sides
-from ..scene.scene import Body, Surroundings
+from ..scene.scene import Body, Surroundings, is_ground_slab, past_slab_edge
 from .depth import DepthMap
 from .slabs import FLAT, MOST_SIDES, convex_polygon, fixed_slab, obstacles
+from .smear import are_smears, smear_widths
 
 GRID = 224
 """Cells along the photo's long side."""
@@ -20,6 +21,10 @@ DROP = 0.05
 """A point that is this share of its depth under the ground shows that the ground has ended."""
 REACH = 30.0
 """In sizes of the largest object. What is further from all of them is left out."""
+
+
+SMEAR_BEYOND = 0.2
+"""A bump is a smear if less than this share of it lies away from the objects."""
 
 
 def surroundings(camera: Camera, depth: DepthMap, feet: Array, size: float) -> Surroundings:
@@ -74,11 +79,8 @@ def _false_bumps(raised: Array, heights: Array, far: Array, labels: Array, size:
     pieces, count = ndimage.label(raised)
     numbers = np.arange(count + 1)
     tall = ndimage.sum_labels(heights > np.minimum(3 * FLAT * far, 0.4 * size), pieces, numbers)
-    apart = ndimage.distance_transform_edt(labels == 0)
-    away = ndimage.sum_labels(
-        apart > 0.5 * np.sqrt(np.bincount(labels.ravel())[1:].max(initial=0)), pieces, numbers
-    )
-    return raised & ((tall < 4) | (away < 0.2 * np.bincount(pieces.ravel())))[pieces]
+    beyond = ndimage.distance_transform_edt(labels == 0) > smear_widths(labels)[1:].max()
+    return raised & ((tall < 4) | are_smears(pieces, beyond, SMEAR_BEYOND))[pieces]
 
 
 def _table(top: Array, void: Array, reach: float) -> Array | None:
@@ -88,8 +90,8 @@ def _table(top: Array, void: Array, reach: float) -> Array | None:
     """
     normals = circle(360)
     middle = top.mean(axis=0)
-    offsets = ((top[:: 1 + len(top) // 6000] - middle) @ normals.T).max(axis=0)
-    void = void[:: 1 + len(void) // 3000] - middle
+    offsets = ((subsample(top, 6000) - middle) @ normals.T).max(axis=0)
+    void = subsample(void, 3000) - middle
     beyond = void @ normals.T - offsets
     # The void right at the table's edge matters most.
     weights = (beyond.max(axis=1) > 0) / (np.abs(beyond.max(axis=1)) + 0.05 * offsets.min())
@@ -116,17 +118,15 @@ def _floor(heights: Array, depths: Array) -> float:
 
 def clear_of(around: Surroundings, bodies: tuple[Body, ...]) -> Surroundings:
     """Sets back the slabs that reach a little into a body, and leaves out those that cut one."""
-    points = np.concatenate(
-        [b.placed(b.shape.mesh.vertices[:: 1 + len(b.shape.mesh.vertices) // 300]) for b in bodies]
-    )
+    points = np.concatenate([b.placed(subsample(b.shape.mesh.vertices, 300)) for b in bodies])
     size = np.median([body.shape.size.max() for body in bodies])
     kept = []
     for each in around.slabs:
         local = (points - each.position) @ each.rotation
         half = each.shape.size[1] / 2
-        within = (past_sides(each.shape.polygon, local[:, ::2]) < 0) & (local[:, 1] > -half)
+        within = (past_slab_edge(each, points) < 0) & (local[:, 1] > -half)
         deepest = (half - local[within, 1]).max(initial=0)
-        if abs(each.position[1] + half) < 1e-9 * size and each.rotation[1, 1] == 1:
+        if is_ground_slab(each):
             kept.append(each)
         elif deepest < min(0.3 * size, 1.5 * half):
             kept.append(replace(each, position=each.position - each.rotation[:, 1] * deepest))

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
-from ..common import Array, InputError
+from ..common import Array, InputError, subsample
 from ..lazy_imports import cv2, trimesh
 from .checking import MAX_TEXT, checked, parse_json
 from .spec import MAX_FACES, MAX_PIXELS, Shot
@@ -92,7 +92,7 @@ def _spans_a_solid(vertices: Array, faces: Array) -> bool:
     whole = len(faces) >= 4 and faces.dtype.kind in "iu" and faces.min() >= 0
     if not (whole and faces.max() < len(vertices) and np.abs(vertices).max() < 1e12):
         return False
-    some = vertices[faces[:: 1 + len(faces) // 50_000]]
+    some = vertices[subsample(faces, 50_000)]
     spread = np.linalg.svd(some.reshape(-1, 3) - some[0, 0], compute_uv=False)
     return bool(spread[2] > max(1e-7 * spread[0], 1e-12) and trimesh.triangles.area(some).any())
 

@@ -1,6 +1,5 @@
 """Makes a clip of a rollout: chooses its size, crop, length, pace and cameras."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from ..common import InputError
 from ..geometry.camera import Camera
 from .clip import Box, Clip
+from .frame_counts import frames_spanning, frames_within
 from .pace import auto_time_scale
 from .rollout import Rollout
 from .scene import Scene
@@ -48,7 +48,7 @@ def make_clip(
         if frames > 1 and scale > 1:
             notes.append(
                 f"The clip is sped up {scale:.3g} times, to show all that was asked; for real "
-                f"time, raise 'frames' to {math.ceil((frames - 1) * scale / 4) * 4 + 1}."
+                f"time, raise 'frames' to {frames_spanning((frames - 1) * scale)}."
             )
     needed = (frames - 1) / video.fps * scale
     if needed > rollout.duration + 1e-6 and not rollout.settled:
@@ -76,7 +76,7 @@ def refitted(
 def snapped_frames(frames: int) -> int:
     if frames > MAX_FRAMES:
         raise InputError(f"A video has at most {MAX_FRAMES} frames, not {frames}; lower 'frames'.")
-    return (frames + 1) // 4 * 4 + 1
+    return frames_within(frames + 2)
 
 
 def _size(camera: Camera, video: VideoSpec, area: float, step: int = SIDE_STEP) -> tuple[int, int]:

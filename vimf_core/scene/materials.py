@@ -3,6 +3,10 @@
 from math import pi, sqrt
 from typing import NamedTuple
 
+import numpy as np
+
+from ..common import Array
+
 THIN_BALL_INERTIA = 5 / 3
 """The moments of inertia of a thin spherical shell, over those of a solid ball of its mass."""
 
@@ -79,3 +83,12 @@ MATERIALS = {
 
 UNNAMED_BALL = Material(900, 0.3, 0.75, 0.01)
 UNNAMED = Material(900, 0.4, 0.2, 0.015)
+
+
+def mix_coefficients(own: Array | float, other: Array | float | None) -> Array:
+    """Returns the friction, restitution or rolling friction between two surfaces.
+
+    That is the geometric mean of their own values. A ground that states none gives None as `other`,
+    which leaves the body's own value.
+    """
+    return np.asarray(own if other is None else np.sqrt(np.multiply(own, other)))

@@ -141,6 +141,17 @@ class Body:
         return float(getattr(self.material, key) if given is None else given)
 
 
+def is_ground_slab(slab: Body) -> bool:
+    """Tells whether a slab's top face is the plane y = 0, on which the objects stand."""
+    at_ground = np.isclose(slab.position[1], -slab.shape.size[1] / 2, atol=0)
+    return bool(at_ground and slab.rotation[1, 1] == 1)
+
+
+def past_slab_edge(slab: Body, points: Array) -> Array:
+    """Returns how far [...] world points [...,3] lie beside a slab's face; negative over it."""
+    return past_sides(slab.shape.polygon, ((points - slab.position) @ slab.rotation)[..., ::2])
+
+
 @dataclass(frozen=True, eq=False)
 class Surroundings:
     """What there is besides the objects. By default, only an endless ground at y = 0.
@@ -163,12 +174,8 @@ class Surroundings:
     def covers(self, points: Array) -> Array:
         """Returns [...] bool: whether there is ground at y = 0 under the points [...,3]."""
         covered = np.full(points.shape[:-1], not self.floor)
-        for slab in self.slabs:
-            if (
-                np.isclose(slab.position[1], -slab.shape.size[1] / 2, atol=0)
-                and slab.rotation[1, 1] == 1
-            ):
-                covered |= past_sides(slab.shape.polygon, (points - slab.position)[..., ::2]) <= 0
+        for slab in filter(is_ground_slab, self.slabs):
+            covered |= past_slab_edge(slab, points) <= 0
         return covered
 
     def scaled(self, zoom: float) -> "Surroundings":

@@ -1,12 +1,12 @@
 """Whether a clip's frames show what a push did."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..common import Array
 from ..geometry.camera import Camera
+from .frame_counts import frames_spanning
 from .rollout import Rollout
 from .verdict import Verdict
 
@@ -30,7 +30,7 @@ def unshown(
     if verdict.done_time > end + 1e-9:
         cure = "set 'time_scale' to auto, or raise 'frames'"
         if end:
-            needed = math.ceil((len(times) - 1) * verdict.end_time / end / 4) * 4 + 1
+            needed = frames_spanning((len(times) - 1) * verdict.end_time / end)
             cure = f"raise 'time_scale', or 'frames' to {needed}"
         if start >= end:
             return (

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from ..common import GRAVITY, Array, apply, cross, unit
+from ..geometry.connectivity import flood
 from .mass_scaling import mass_scales
 from .neighbours import Neighbours
 from .system import State, System, mass_matrices, shown_spin
@@ -74,13 +75,10 @@ class Graph:
 
     def connected_to(self, edges: Array) -> Array:
         """[E] bool -> [E] bool, the edges that those can influence through free bodies."""
-        free = self.softness[:, :, 0] > 0
-        while True:
-            reached = np.zeros(len(self.twist), bool)
-            reached[self.rows[edges[:, None] & free]] = True
-            edges, before = reached[self.rows[:, 0]] | reached[self.rows[:, 1]], edges
-            if edges.sum() == before.sum():
-                return edges
+        free, seeds = np.zeros((2, len(self.twist)), bool)
+        free[self.rows[self.softness[:, :, 0] > 0]] = seeds[self.rows[edges]] = True
+        reached = flood(seeds & free, self.rows, free)
+        return reached[self.rows[:, 0]] | reached[self.rows[:, 1]]
 
 
 def plan_step(system: System, state: State, near: Neighbours) -> Step:

@@ -5,13 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..common import GRAVITY, Array, Progress, no_progress, one_blas_thread
-from ..scene.rollout import Contact, Rollout
+from ..scene.rollout import Rollout
 from ..scene.scene import Scene
+from .contact_events import SEPARATION_STEPS, ContactEvents
 from .launch import Decided, Launch, due_twists
 from .network import ContactNetwork
 from .stepper import Stepped, Stepper
 from .system import State, System
 from .weights_file import shipped_network
+
+MIN_EVENT_SPEED = 0.02
+"""A contact makes an event if it closes faster than this share of what gravity adds in a step."""
 
 
 @one_blas_thread()
@@ -73,27 +77,19 @@ class _Record:
         self.system = system
         self.poses: list[tuple[Array, Array, Array]] = []
         self.motions: list[tuple[Array, Array]] = []
-        self.contacts: list[list[Contact]] = [[] for _ in range(worlds)]
-        self.last_pressed = np.full((worlds * system.count, system.count), -np.inf)
-        self.numbers = system.numbers
+        separation_s = SEPARATION_STEPS * system.longest_step
+        min_speed = MIN_EVENT_SPEED * GRAVITY * system.longest_step
+        self.events = ContactEvents(system.numbers, separation_s, min_speed, worlds)
 
     def pose(self, now: Array, state: State) -> None:
         self.poses.append((now, state.position, state.rotation))
 
     def step(self, now: Array, state: State, stepped: Stepped) -> None:
         self.motions.append((stepped.spin, state.falling))
-        system = self.system
         first, second = np.sort(stepped.pressed, axis=1).T
-        world, other = np.divmod(second, system.count)
-        # A contact is news if the two were apart before, or if one of them runs into the other.
-        apart = now[world] - self.last_pressed[first, other] > 3 * system.longest_step
-        news = np.flatnonzero(apart & (stepped.closing > 0.02 * GRAVITY * system.longest_step))
-        self.last_pressed[first, other] = now[world]
-        fastest = {(first[e], other[e]): e for e in news[np.argsort(stepped.closing[news])]}
-        for (row, body), edge in fastest.items():
-            pair = self.numbers[row % system.count], self.numbers[body]
-            contact = Contact(float(now[world[edge]]), *pair, float(stepped.closing[edge]))
-            self.contacts[world[edge]].append(contact)
+        times = now[first // self.system.count]
+        if (new := self.events.press(times, first, second)).any():
+            self.events.record(times[new], first[new], second[new], stepped.closing[new])
 
     def rollout(self, world: int, settled: bool) -> Rollout:
         start = world * self.system.count
@@ -110,6 +106,6 @@ class _Record:
             rotations=np.array([rotation[rows] for _, _, rotation in poses]),
             spins=np.array([spin[rows] for spin, _ in motions] + [still]),
             falling=np.array([fall[rows] for _, fall in motions] + [still[:, 0] > 0]),
-            contacts=tuple(self.contacts[world]),
+            contacts=tuple(self.events.by_world[world]),
             settled=bool(settled),
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common import GRAVITY, Array, apply, dot, length
+from ..geometry.connectivity import flood
 from ..scene.rollout import turned
 from .coupling import Coupling
 from .graph import Graph, Step, build_graph, choose_edges, likely_edges, plan_step
@@ -179,9 +180,4 @@ class Stepper:
         """Returns [N] bool: the bodies that are not yet calm for long, and all they touch."""
         awake = self.state.awake
         restless = awake & (self._calm < CALM_TIME * self.system.time_unit)
-        while True:
-            stirred = self._touching[restless[self._touching].any(axis=1)].ravel()
-            stirred = stirred[awake[stirred] & ~restless[stirred]]
-            if not len(stirred):
-                return restless
-            restless[stirred] = True
+        return flood(restless, self._touching, awake)

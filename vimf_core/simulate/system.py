@@ -16,6 +16,7 @@ from ..common import (
 )
 from ..geometry.particles import Particles, on_slab
 from ..geometry.shapes import Shape, polygon_sides
+from ..scene.materials import mix_coefficients
 from ..scene.scene import Scene
 
 GROUND_HALF_SIZE = 1e6
@@ -136,8 +137,8 @@ class System:
         ground = getattr(self.scene.ground, key)
         table = np.zeros((self.count, self.count))
         count = len(own)
-        table[:count, :count] = np.sqrt(np.outer(own, own))
-        table[count:, :count] = own if ground is None else np.sqrt(own * ground)
+        table[:count, :count] = mix_coefficients(own[:, None], own)
+        table[count:, :count] = mix_coefficients(own, ground)
         table[:count, count:] = table[count:, :count].T
         return table
 

@@ -8,8 +8,10 @@ import rapier3d as rapier
 from scipy.spatial.transform import Rotation
 
 from ..common import GRAVITY, Array, Progress, length, no_progress, unit
+from ..geometry.connectivity import reachable
 from ..scene.rollout import Contact, Rollout
 from ..scene.scene import Body, Scene
+from .contact_events import SEPARATION_STEPS, ContactEvents
 from .launch import Launch, due_twists
 from .system import CORNER_ROUNDING, System
 
@@ -18,6 +20,10 @@ STEP = 0.004
 ENGINE_SIZE = 0.6
 """Rapier works in float32 with fixed tolerances, so every scene is scaled to this size."""
 
+MIN_EVENT_SPEED = 0.05
+"""A contact makes an event above this share of what gravity adds in the network's longest step."""
+WAKE_DISTANCE = 1.01
+"""A resting body wakes with another that is within this many times the sum of their radii."""
 _AMONG_BODIES, _WITH_GROUND, _GROUND = 1, 2, 4
 _FOOT = 1e-3
 
@@ -79,7 +85,7 @@ def run_teacher(
         table[..., :3] / engine.zoom + engine.origin,
         rotation.reshape(len(rows), -1, 3, 3),
         table[..., 7:] / engine.twist_zoom,
-        tuple(engine.contacts),
+        tuple(engine.events.by_world[0]),
     )
 
 
@@ -92,8 +98,9 @@ class _Engine:
         self.origin = system.scene.positions.mean(axis=0) * (1, 0, 1)
         self.mass_unit = system.mass.max() or 1.0
         self.world = _empty_world(self.seconds * self.zoom**0.5)
-        self.contacts: list[Contact] = []
-        self._last_pressed: dict[tuple[int, int], float] = {}
+        separation_s = SEPARATION_STEPS * system.longest_step
+        min_speed = MIN_EVENT_SPEED * GRAVITY * system.longest_step
+        self.events = ContactEvents(system.numbers, separation_s, min_speed)
         self._easiest_turn = np.linalg.eigvalsh(system.inverse_inertia)[:, -1]
 
         self._index = {
@@ -129,13 +136,15 @@ class _Engine:
     def _give_weight(self, k: int) -> None:
         """Resting bodies float in place until they, or one that they may lean on, are stirred."""
         positions, radius = self.system.scene.positions, self.system.radius
-        stirred = [k]
-        while stirred:
-            k = stirred.pop()
-            self._weightless.discard(k)
-            self.bodies[k].gravity_scale = 1
-            near = length(positions - positions[k]) < 1.01 * (radius[: len(positions)] + radius[k])
-            stirred += [other for other in self._weightless if near[other]]
+
+        def weightless_near(body: int) -> list[int]:
+            touching = radius[: len(positions)] + radius[body]
+            near = length(positions - positions[body]) < WAKE_DISTANCE * touching
+            return [other for other in self._weightless if near[other]]
+
+        for body in reachable(k, weightless_near):
+            self._weightless.discard(body)
+            self.bodies[body].gravity_scale = 1
 
     def advance(self, now: float) -> None:
         self.world.step()
@@ -150,15 +159,11 @@ class _Engine:
     def _note(self, first: int, second: int, impulse: float, now: float) -> None:
         """Records a new contact, and gives weight to resting bodies that it touches."""
         system = self.system
-        apart = now - self._last_pressed.get((first, second), -np.inf) > 3 * system.longest_step
-        self._last_pressed[first, second] = now
-        if not apart:
+        if not self.events.press(now, first, second):
             return
         softness = system.inverse_mass[first] + system.inverse_mass[second]
         speed = impulse * softness / (1 + system.restitution[first, second])
-        if speed > 0.05 * GRAVITY * system.longest_step:
-            numbers = system.numbers
-            self.contacts.append(Contact(now, numbers[first], numbers[second], float(speed)))
+        self.events.record(now, first, second, speed)
         if second != system.ground:
             for k in self._weightless & {first, second}:
                 self._give_weight(k)

@@ -6,7 +6,10 @@ import torch
 from torch.nn.functional import interpolate
 
 from ..common import InputError
+from ..geometry.aspect import aspect_error
 
+START_ASPECT_TOLERANCE = 0.005
+"""The aspect of the start image may differ from that of the motion videos by this share."""
 Encode = Callable[[torch.Tensor], torch.Tensor]
 """Frames [T,H,W,3] from 0 to 1 -> the VAE's raw latent [1,48,(T+3)/4,H/16,W/16]."""
 
@@ -27,7 +30,10 @@ def check_videos(
         )
     if emergent is not None and emergent.shape[:3] != visible.shape[:3]:
         raise InputError("The two motion videos differ in size or length; draw both from one clip.")
-    if len(start) != 1 or abs(start.shape[2] * height / (start.shape[1] * width) - 1) > 0.005:
+    if (
+        len(start) != 1
+        or aspect_error(start.shape[2:0:-1], (width, height)) > START_ASPECT_TOLERANCE
+    ):
         raise InputError(
             f"The start image must be one picture framed like the {width}x{height} motion videos; "
             "connect the Clip node's first_frame."

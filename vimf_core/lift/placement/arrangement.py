@@ -8,6 +8,7 @@ import numpy as np
 
 from ...common import Array, InputError, length
 from ...geometry.camera import Camera
+from ...geometry.connectivity import reachable
 from ...geometry.rays import ground_distance
 from ...scene.scene import find_object, object_label
 from ...scene.spec import GroundSpec, ObjectSpec
@@ -143,10 +144,7 @@ def _by_masks(
 
 def _rests_on(upper: int, lower: int, bearers: Mapping[int, Bearers]) -> bool:
     """Tells whether `upper` is already known to stand on `lower`, directly or not."""
-    found = [upper]
-    for number in found:
-        found += [n for n in bearers.get(number) or () if n not in found]
-    return lower in found
+    return lower in reachable(upper, lambda number: bearers.get(number) or ())
 
 
 def _outsized(camera: Camera, standing: Sequence[Outline]) -> list[int]:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...common import Progress, cancellable, length
-from ...geometry.shapes import past_sides
-from ...scene.scene import Surroundings
+from ...scene.scene import Surroundings, past_slab_edge
 from ..outline import DOWN
 from ..shapes.evidence import Evidence, Solid
 from ..shapes.forms import FORMS
@@ -49,11 +48,7 @@ def _measured_support(
     under = np.vstack([own.points[::4], np.tile(solid.centre, (8, 1))])
     choices = [Support(around.floor)]
     for slab in around.slabs:
-        local = (solid.centre - slab.position) @ slab.rotation
-        if (
-            slab.rotation[1, 1] > 0.999
-            and past_sides(slab.shape.polygon, local[::2]) < 0.3 * own.scale
-        ):
+        if slab.rotation[1, 1] > 0.999 and past_slab_edge(slab, solid.centre) < 0.3 * own.scale:
             choices.append(Support(float(slab.position[1] + slab.shape.size[1] / 2)))
     for other, below in zip(evidence, solids, strict=True):
         near = length(below.centre - solid.centre) < 2 * (own.scale + other.scale)

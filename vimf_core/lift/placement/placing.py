@@ -7,12 +7,12 @@ on its support and into its row.
 from collections.abc import Mapping
 from dataclasses import replace
 from graphlib import TopologicalSorter
-from itertools import chain
 
 import numpy as np
 
 from ...common import UP, Progress, cancellable, length, unit
 from ...geometry.camera import Camera
+from ...geometry.connectivity import reachable
 from ...scene.scene import Body
 from ..outline import DOWN
 from ..shapes.evidence import Evidence
@@ -101,8 +101,9 @@ class Placement:
     def _stack_on(self, number: int) -> list[int]:
         """Returns an object and all that it bears, directly or not."""
         if number not in self._stacks:
-            above = [n for n, under in self.bearers.items() if number in (under or ())]
-            self._stacks[number] = [*dict.fromkeys([number, *chain(*map(self._stack_on, above))])]
+            self._stacks[number] = reachable(
+                number, lambda lower: (n for n, on in self.bearers.items() if lower in (on or ()))
+            )
         return self._stacks[number]
 
     def _move_behind(self, rear: int, front: int) -> None:

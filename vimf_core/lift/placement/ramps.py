@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ...common import UP, Array, dot, length, unit
+from ...common import UP, Array, dot, fit_plane, length, unit
 from ...scene.scene import Body
 from ..shapes.evidence import Evidence
 from ..slabs import convex_polygon, fixed_slab
@@ -59,8 +59,7 @@ def _seen_normal(evidence: Evidence, fixed: bool) -> Array | None:
 def _measured_normal(evidence: Evidence) -> Array | None:
     points, flat = evidence.points, np.ones(len(evidence.points), bool)
     for _ in range(3):
-        middle = points[flat].mean(axis=0)
-        normal = np.linalg.svd(points[flat] - middle, full_matrices=False)[2][2]
+        middle, normal = fit_plane(points[flat])
         off = np.abs(dot(points - middle, normal))
         flat = off <= np.quantile(off, FLAT_SHARE)
     slope = np.degrees(np.arccos(min(abs(normal[1]), 1)))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...common import UP, Array, length
+from ...common import UP, Array, length, subsample
 from ...geometry.rays import cast
 from ...scene.scene import Body
 
@@ -66,7 +66,7 @@ def _underside(body: Body) -> Array:
     starts = low + shares * (high - low)
     hits = cast(body.shape, body.position, body.rotation, starts, np.tile(UP, (len(starts), 1)))
     feet = corners[corners[:, 1] < low[1] + FOOT_ERROR * body.shape.size.max()]
-    feet = np.vstack([feet[:: 1 + len(feet) // MOST_FEET], corners[corners[:, 1].argmin()]])
+    feet = np.vstack([subsample(feet, MOST_FEET), corners[corners[:, 1].argmin()]])
     return np.vstack([body.placed(hits.points), feet]) - body.position
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...common import Array, circle, dot, unit
+from ...common import Array, circle, dot, subsample, unit
 from ...geometry.camera import Camera
 from ..outline import DIRECTIONS
 from .evidence import Evidence, yawed
@@ -160,9 +160,7 @@ def _outline_planes(evidence: Evidence) -> tuple[Array, Array]:
     if start is None:
         return _planes(camera, DIRECTIONS, outline.reach), outline.cut
     # Each pixel's plane runs along the earlier fit's outline, where that is nearest.
-    normals = _planes(
-        camera, _FINE, (outline.edge[:: 1 + len(outline.edge) // 200] @ _FINE.T).max(axis=0)
-    )
+    normals = _planes(camera, _FINE, (subsample(outline.edge, 200) @ _FINE.T).max(axis=0))
     rim = (
         start.form.extreme(normals @ start.rotation, start.half)[0] @ start.rotation.T
         + start.centre

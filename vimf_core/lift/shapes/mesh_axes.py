@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 from scipy.spatial import KDTree
 
-from ...common import Array, InputError
+from ...common import Array, InputError, subsample
 from ...lazy_imports import trimesh
 from ...scene.spec import BodySpec
 
@@ -70,7 +70,7 @@ def _is_round(sides: Array) -> bool:
 
 def _is_symmetric(mesh: trimesh.Trimesh, order: list[int]) -> bool:
     """Tells whether, as for a box, the order of its axes makes no difference once it is scaled."""
-    some = mesh.vertices[:: 1 + len(mesh.vertices) // 200_000]
+    some = subsample(mesh.vertices, 200_000)
     points = (some - mesh.bounds.mean(axis=0)) / mesh.extents
     misses = KDTree(points).query(points[:, order], distance_upper_bound=SAME_PLACE)[0]
     return bool(np.isfinite(misses).all())

@@ -9,7 +9,7 @@ from PIL import Image
 from scipy import ndimage
 from scipy.spatial import Delaunay
 
-from ...common import Array, dot, length, ranges
+from ...common import Array, dot, length, ranges, subsample
 from ...lazy_imports import cv2, trimesh
 
 CELLS = 256
@@ -121,7 +121,7 @@ def _balls(points: Array, inset: Array) -> tuple[Array, Array]:
     """Returns the centres [B,2] of the largest balls in a mask, and half chords [N,B] at points."""
     # Only the balls on the ridges of the inset reach the surface of their union.
     ridge = np.argwhere((inset > 0) & (ndimage.laplace(inset) < -0.5))
-    ridge = ridge[:: 1 + len(ridge) // MOST_BALLS]
+    ridge = subsample(ridge, MOST_BALLS)
     centres, radii = ridge[:, ::-1], inset[tuple(ridge.T)] - 0.5
     apart = dot(points, points)[:, None] - 2 * points @ centres.T + dot(centres, centres)
     return centres, np.sqrt((radii**2 - apart).clip(0), dtype=np.float32)

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from ...common import Array, InputError
+from ...geometry.aspect import aspect_error
 from ...geometry.camera import fitted_size
 from ...lift.depth_files import grey_channel
 from ...scene.arrays import DEPTH_NAMES, read_arrays
@@ -18,6 +19,8 @@ MOST_BYTES = 8 * 2**30
 """Of one array in an archive, which has to be read whole."""
 DARKEST = 0.25
 """Inverse depth where a depth video is black; white adds 1."""
+DEPTH_ASPECT_TOLERANCE = 0.06
+"""Depth models stretch a picture by up to this share, to a multiple of their patch size."""
 WHOLE = (0.0, 0.0, 1.0, 1.0)
 
 
@@ -69,8 +72,8 @@ def lined_up(
 
 
 def same_aspect(first: tuple[float, ...], second: tuple[float, ...]) -> bool:
-    """Of two sizes. Depth models stretch a picture a little, to a multiple of their patch."""
-    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) < 0.06
+    """Tells whether two widths and heights agree as well as a depth model keeps them."""
+    return aspect_error(first, second) < DEPTH_ASPECT_TOLERANCE
 
 
 def check_count(count: int, footage: Footage, path: Path) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from ...common import Array, InputError, Progress
+from ...scene.frame_counts import frames_within
 from ...scene.spec import MAX_FRAMES, MAX_SIDE, MAX_VIDEO_PIXELS
 from ..controls import WAN_5B, VideoModel
 from .hdr import HDR_TRANSFERS, tone_mapped
@@ -180,7 +181,7 @@ def read_footage(
             f"The clip has {len(pictures)} frames from {framing.start_s:g} s on, at {fps:g} fps; "
             f"give one with at least {FEWEST_FRAMES}."
         )
-    frames = (len(pictures) - 1) // 4 * 4 + 1
+    frames = frames_within(len(pictures))
     if not whole or frames < len(pictures):
         notes.append(f"Took {frames} frames (4n+1) at {fps:g} fps; the clip goes on after them.")
     width, height = np.rint(shown).astype(int).tolist()

@@ -7,8 +7,9 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from ...common import Array, InputError, Progress, apply, length
-from ...scene.rollout import Contact, Rollout, rigid_turn, turned
+from ...scene.rollout import Rollout, rigid_turn, turned
 from ...scene.scene import Scene
+from ..contact_events import ContactEvents
 from ..launch import Launch, due_twists
 from .graph import SPACING, STEP, ParticleGraph, voxel_particles
 from .network import PaperNetwork
@@ -82,8 +83,9 @@ class _Run:
         self.position = (scene.positions - self.middle) @ self.yaw.T * self.zoom
         self.rotation = self.yaw @ scene.rotations
         self.before = self._particles(self.position, self.rotation)
-        self.touching: set[tuple[int, int]] = set()
-        self.contacts: list[Contact] = []
+        # A pair has separated once it misses a single step.
+        separation_s = 1.5 * STEP / np.sqrt(self.zoom)
+        self.events = ContactEvents(scene.numbers.tolist(), separation_s, min_speed=0)
 
     def rollout(self, seconds: float, progress: Progress) -> Rollout:
         step = STEP / np.sqrt(self.zoom)
@@ -98,7 +100,8 @@ class _Run:
         # Differences from the start keep what never moved exactly where it was.
         positions = self.scene.positions + (positions - positions[0]) @ self.yaw / self.zoom
         rotations = self.scene.rotations + self.yaw.T @ (rotations - rotations[0])
-        return Rollout.from_poses(self.scene, times, positions, rotations, tuple(self.contacts))
+        events = tuple(self.events.by_world[0])
+        return Rollout.from_poses(self.scene, times, positions, rotations, events)
 
     def _particles(self, position: Array, rotation: Array) -> Array:
         return apply(rotation[self.objects], self.points) + position[self.objects]
@@ -141,8 +144,6 @@ class _Run:
         pairs = np.sort(self.objects[np.column_stack([first, second])[close]], axis=1)
         speeds = length(velocities[first] - velocities[second])[close] / np.sqrt(self.zoom)
         touching = dict(zip(map(tuple, pairs.tolist()), speeds.tolist(), strict=True))
-        for pair in sorted(touching.keys() - self.touching):
-            if touching[pair] > 0:
-                numbers = self.scene.numbers[list(pair)].tolist()
-                self.contacts.append(Contact(now, numbers[0], numbers[1], touching[pair]))
-        self.touching = set(touching)
+        for (lower, upper), speed in sorted(touching.items()):
+            if self.events.press(now, lower, upper):
+                self.events.record(now, lower, upper, speed)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from ...common import Array, InputError
 from ...motion.extract.footage import FEWEST_FRAMES, decoded, opened, upright
+from ...scene.frame_counts import frames_within
 from ...scene.spec import parse_json
 from .settings import VideoSettings
 
@@ -74,4 +75,4 @@ def read_frames(path: Path, settings: VideoSettings) -> tuple[Array, float]:
             frames.append(ImageOps.fit(picture, (width, height), Image.Resampling.BILINEAR))
     if len(frames) < FEWEST_FRAMES:
         raise InputError(f"{path} has fewer than {FEWEST_FRAMES} frames; remove it from the list.")
-    return np.array(frames[: (len(frames) - 1) // 4 * 4 + 1]), aspect
+    return np.array(frames[: frames_within(len(frames))]), aspect

@@ -13,10 +13,14 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from ...common import InputError
+from ...geometry.aspect import aspect_error
 from ...scene.files import replacing
 from .clips import Entry, read_entries, read_frames
 from .encoders import Encoders
 from .settings import VideoSettings
+
+STREAM_ASPECT_TOLERANCE = 0.02
+"""The aspect of a motion video may differ from that of its clip by this share."""
 
 
 class Example(NamedTuple):
@@ -103,7 +107,10 @@ class Latents:
                 found[file] = json.loads(stored.metadata()["about"])
         (clip, own), *streams = found.items()
         for stream, other in streams:
-            if other[:-1] != own[:-1] or abs(other[-1] / own[-1] - 1) > 0.02:
+            if (
+                other[:-1] != own[:-1]
+                or aspect_error((other[-1], 1), (own[-1], 1)) > STREAM_ASPECT_TOLERANCE
+            ):
                 raise InputError(
                     f"{stream} differs from {clip} in length or aspect; make it again from that "
                     "clip with vimf extract."
