@@ -32,7 +32,7 @@ CLOSE_DEG, FAR_DEG = 5.0, 25.0
 ROUND_FORMS = ("ball", "cylinder", "revolved")
 LYING_WORDS = ("lying", "on its side", "torch", "packet", "board")
 """The labels have no key for a pose, but these words in a name tell that it does not stand."""
-MOST_OVAL = 1.25
+MAX_OVAL = 1.25
 """A round body's two level widths differ by less than this factor, without its handles."""
 BLUR, BEND, BEND_SPAN, LENS_ERROR = 0.006, 0.02, 0.5, 0.04
 """Depth as a monocular model gives it: blurred by a share of the long side, and bent by a share of
@@ -73,10 +73,10 @@ def sensor_depth(folder: Path, truth: dict[str, Any]) -> Geometry:
     return read_depth(folder / "depth.png")
 
 
-def calibrated_depth(folder: Path, truth: dict[str, Any], zoom: float = 1) -> Geometry:
+def calibrated_depth(folder: Path, truth: dict[str, Any], scale: float = 1) -> Geometry:
     depth, lens = read_depth(folder / "depth.png").depth, truth["intrinsics"]
     height, width = depth.shape
-    focal = zoom * lens["fx"] / width, zoom * lens["fy"] / height
+    focal = scale * lens["fx"] / width, scale * lens["fy"] / height
     return Geometry(depth, (*focal, (lens["cx"] + 0.5) / width, (lens["cy"] + 0.5) / height))
 
 
@@ -120,7 +120,7 @@ def is_round(label: dict[str, Any], body: Body) -> bool:
     ways = np.array([(1, 0, 0), (0.7071, 0, 0.7071), (0, 0, 1), (-0.7071, 0, 0.7071)])
     widths = np.ptp(np.percentile(points @ ways.T, (12, 88), axis=0), axis=0)
     if stands or label["form"] == "ball":
-        return bool(widths.max() < MOST_OVAL * widths.min() and not _is_boxy(body))
+        return bool(widths.max() < MAX_OVAL * widths.min() and not _is_boxy(body))
     return not _is_boxy(body)
 
 

@@ -29,14 +29,14 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from vimf_core.common import Array, InputError, Progress
-from vimf_core.direct.arrows import arrows_picture
+from vimf_core.direct.arrow_picture import arrows_picture
 from vimf_core.direct.direct import Take
 from vimf_core.direct.shot import filmed
 from vimf_core.export.gltf import glb_bytes
 from vimf_core.export.report import shot_report
-from vimf_core.language.asking import Question
 from vimf_core.language.nouns import movable_nouns
 from vimf_core.language.planning import plan_from_prompt
+from vimf_core.language.questions import Question
 from vimf_core.lift.depth_files import read_depth
 from vimf_core.lift.masks import label_masks, read_mask
 from vimf_core.lift.shot import scene_of
@@ -50,7 +50,7 @@ from vimf_core.scene.saved import read_scene
 from vimf_core.scene.spec import VideoSpec
 
 MEMORY_CAP = 2 << 30
-MOST_STEPS = 100
+MAX_STEPS = 100
 STORED = Path(__file__).resolve().parents[1] / "tests" / "stored"
 NUMBERS = [0, -1, 1, 2, 0.5, 256, 1e-9, 1e-300, 999, -999, 1e9, 1e300, 10**30, np.nan, np.inf]
 WORDS = ["", " ", "1", "1,5", "²", "\0", "\ud800", "x" * 5000, "9" * 5000, "..", "a.ply", "auto"]
@@ -62,7 +62,7 @@ PHOTO = np.dstack([60 + 90 * LABELS] * 3)
 
 
 class _Long(Exception):
-    """Cancels a simulation that is valid, but takes over `MOST_STEPS`."""
+    """Cancels a simulation that is valid, but takes over `MAX_STEPS`."""
 
 
 def changed(value: Any, random: Random) -> Any:
@@ -129,7 +129,7 @@ def _film(text: bytes, folder: Path) -> None:
     steps = count()
 
     def progress(share: float) -> None:
-        if next(steps) > MOST_STEPS:
+        if next(steps) > MAX_STEPS:
             raise _Long
 
     with suppress(_Long):

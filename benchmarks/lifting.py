@@ -122,12 +122,12 @@ def measure(number: int, seed: int = SEED) -> list[tuple[float, list[float], boo
     ]
 
 
-def seconds(count: int, zoom: float, with_depth: bool) -> float:
-    """The median over six scenes of 1280x704, or enlarged by `zoom`."""
+def seconds(count: int, scale: float, with_depth: bool) -> float:
+    """The median over six scenes of 1280x704, or enlarged by `scale`."""
     times = []
     for number in range(0, 24, 4):
         truth = still_life(SEED + 1, number, count, (1280, 704))
-        size = round(1280 * zoom), round(704 * zoom)
+        size = round(1280 * scale), round(704 * scale)
         labels, depth = (
             resampled(each, *size) for each in observed(truth, np.random.default_rng(0))
         )

@@ -19,7 +19,7 @@ from vimf_core.scene.scene import Scene
 from vimf_core.scene.spec import CameraSpec, GroundSpec, LiftSpec, ObjectSpec
 from vimf_core.training.video.filming import Film, Films
 
-LEAST_PIXELS = 150
+MIN_PIXELS = 150
 """Of each object in frame 0, at the clip's size. One that is not seen cannot be lifted."""
 PAINTED = 0.45
 """Paints are more saturated than this, and the room is less."""
@@ -62,7 +62,7 @@ def shrunk(video: Array) -> Array:
 
 def _lifted(known: Scene, photo: Array, labels: Array, depth: Array) -> Scene:
     """Shapes and places are from frame 0. The materials and the first velocities are given."""
-    if min((labels == number).sum() for number in known.numbers) < LEAST_PIXELS:
+    if min((labels == number).sum() for number in known.numbers) < MIN_PIXELS:
         raise InputError("An object is hardly seen.")
     objects = {
         str(b.number): ObjectSpec(

@@ -21,10 +21,10 @@ from smolvlm import served
 from vimf_core.common import InputError, Progress
 from vimf_core.direct.intent import Intent
 from vimf_core.example.scenarios import SCENARIOS
-from vimf_core.language.asking import Question
 from vimf_core.language.endpoint import Endpoint
 from vimf_core.language.nouns import movable_nouns
 from vimf_core.language.planning import plan_from_prompt
+from vimf_core.language.questions import Question
 from vimf_core.lift.shot import scene_of
 from vimf_core.scene.files import read_shot
 from vimf_core.scene.scene import Scene

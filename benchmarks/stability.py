@@ -10,7 +10,7 @@ from common import print_table
 from vimf_core.common import GRAVITY, Array, apply, dot, one_blas_thread
 from vimf_core.geometry.particles import Particles
 from vimf_core.scene.rollout import Rollout
-from vimf_core.simulate.neighbours import find_neighbours
+from vimf_core.simulate.collision import detect_collisions
 from vimf_core.simulate.pgds import roll_out
 from vimf_core.simulate.system import SLOP, State, System
 from vimf_core.training.scenes import SCENARIOS, episode
@@ -45,7 +45,7 @@ def deepest_overlap(rollout: Rollout) -> float:
     system = System(replace(rollout.scene, bodies=tuple(bodies)))
     positions, rotations = rollout.sample(np.linspace(0, rollout.duration, 60))
     still = np.zeros((*positions.shape[:2], 6))
-    near = find_neighbours(system, State.from_bodies(system, positions, rotations, still))
+    near = detect_collisions(system, State.from_bodies(system, positions, rotations, still))
     own, other = (near.rows % system.count).T
     return float((-near.gap * SLOP / system.slop[own, other]).max(initial=0))
 

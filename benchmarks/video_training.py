@@ -16,9 +16,9 @@ from torch._subclasses import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from vimf_core.training.video.batches import Draw
 from vimf_core.training.video.data import Example
-from vimf_core.training.video.draws import Draw
-from vimf_core.training.video.flow import flow_loss, sample
+from vimf_core.training.video.flow_matching import flow_loss, sample
 from vimf_core.training.video.model import from_state, prepared, sized_wan, wan_state
 from vimf_core.training.video.settings import VideoSettings, add_options, from_options
 from vimf_core.training.video.trainer import Learner, accelerator_for

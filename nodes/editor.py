@@ -9,8 +9,8 @@ from comfy_api.latest import io
 from server import PromptServer
 
 from ..vimf_core.common import InputError
-from ..vimf_core.direct.drawn import drawn_pushes
-from ..vimf_core.direct.photo_layout import Board, board_of
+from ..vimf_core.direct.drawn_pushes import drawn_pushes
+from ..vimf_core.direct.photo_layout import PhotoLayout, layout_of
 from ..vimf_core.lift.preview import object_colour
 from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import Push
@@ -42,10 +42,10 @@ class VIMFDrawPushes(io.ComfyNode):
 
     @classmethod
     def execute(cls, scene: Scene, arrows: str, pushes: tuple[Push, ...] = ()) -> io.NodeOutput:
-        board = board_of(scene, progress_bar())
-        shown = {"board": [_publish(board)], "earlier": [len(pushes)]}
+        layout = layout_of(scene, progress_bar())
+        shown = {"board": [_publish(layout)], "earlier": [len(pushes)]}
         try:
-            return io.NodeOutput(pushes + drawn_pushes(arrows, board), ui=shown)
+            return io.NodeOutput(pushes + drawn_pushes(arrows, layout), ui=shown)
         except InputError:
             # A node that fails has no UI output, yet the arrow must be mended on the new photo.
             server = PromptServer.instance
@@ -54,16 +54,16 @@ class VIMFDrawPushes(io.ComfyNode):
             raise
 
 
-def _publish(board: Board) -> str:
+def _publish(layout: PhotoLayout) -> str:
     """Puts NAME.jpg and NAME.json in temp/vimf for the browser, and gives NAME."""
     objects = [
-        each | {"colour": object_colour(each["number"]).round().tolist()} for each in board.objects
+        each | {"colour": object_colour(each["number"]).round().tolist()} for each in layout.objects
     ]
-    layout = json.dumps({"size": board.labels.shape[::-1], "objects": objects}).encode()
-    name = hashlib.sha256(board.jpeg + layout).hexdigest()[:24]
+    described = json.dumps({"size": layout.labels.shape[::-1], "objects": objects}).encode()
+    name = hashlib.sha256(layout.jpeg + described).hexdigest()[:24]
     folder = Path(folder_paths.get_temp_directory()) / "vimf"
     folder.mkdir(parents=True, exist_ok=True)
-    for suffix, content in (("jpg", board.jpeg), ("json", layout)):
+    for suffix, content in (("jpg", layout.jpeg), ("json", described)):
         path = folder / f"{name}.{suffix}"
         if not path.exists() or path.stat().st_size != len(content):
             path.write_bytes(content)

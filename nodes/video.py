@@ -14,7 +14,7 @@ from ..vimf_core.common import InputError
 from ..vimf_core.scene.clip import Clip
 from ..vimf_core.video.channels import LATENT_CHANNELS, check_follows_motion
 from ..vimf_core.video.latents import check_videos, pinned, resized, stream_latents
-from ..vimf_core.video.recipe import paper_sigmas
+from ..vimf_core.video.noise_levels import paper_sigmas
 from .loaders import patch_weight
 from .sockets import CATEGORY, ClipType, latent_ratios, progress_bar
 

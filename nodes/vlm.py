@@ -8,11 +8,11 @@ import torch
 from comfy_api.latest import io, ui
 
 from ..vimf_core.common import InputError, Progress
-from ..vimf_core.direct.arrows import arrows_picture
-from ..vimf_core.language.asking import Model, Question
+from ..vimf_core.direct.arrow_picture import arrows_picture
 from ..vimf_core.language.endpoint import Endpoint
 from ..vimf_core.language.nouns import movable_nouns
 from ..vimf_core.language.planning import plan_from_prompt
+from ..vimf_core.language.questions import Model, Question
 from ..vimf_core.scene.scene import Scene
 from .sockets import CATEGORY, PushesType, SceneType, from_image, progress_bar, to_image
 

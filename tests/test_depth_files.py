@@ -114,9 +114,9 @@ def test_an_unclear_unit_stops_with_cures_that_work(name, tmp_path, capsys):
 def test_a_stated_unit_is_believed(tmp_path):
     depth = pictures()[2]
     far, near = levels(30 * depth), (depth / 4000).astype(np.float32)
-    for name, values, unit, zoom in (("far.png", far, "mm", 30), ("near.tif", near, "M", 0.25)):
+    for name, values, unit, scale in (("far.png", far, "mm", 30), ("near.tif", near, "M", 0.25)):
         assert lifted(tmp_path, name, values) is None
-        check(lifted(tmp_path, name, depth_unit=unit), zoom * TALL)
+        check(lifted(tmp_path, name, depth_unit=unit), scale * TALL)
 
 
 def test_far_millimetres_keep_their_scale_with_a_doubt(tmp_path):

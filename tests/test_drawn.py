@@ -9,8 +9,8 @@ from helpers import read_video
 from PIL import Image, ImageDraw
 
 from vimf_core.common import InputError
-from vimf_core.direct.drawn import drawn_pushes
-from vimf_core.direct.photo_layout import board_of
+from vimf_core.direct.drawn_pushes import drawn_pushes
+from vimf_core.direct.photo_layout import layout_of
 from vimf_core.example.scenarios import SCENARIOS
 from vimf_core.scene.spec import Push
 
@@ -19,7 +19,7 @@ BALL, BLOCK, TABLE = [0.15, 0.52], [0.44, 0.49], [0.5, 0.9]
 
 @pytest.fixture(scope="module")
 def board():
-    return board_of(SCENARIOS["collision + domino"].scene())
+    return layout_of(SCENARIOS["collision + domino"].scene())
 
 
 def test_outlines_and_anchors_follow_the_objects(board):

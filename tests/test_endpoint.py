@@ -15,8 +15,8 @@ from PIL import Image
 
 from vimf_core.common import InputError, no_progress
 from vimf_core.language import endpoint
-from vimf_core.language.asking import Question, answered, json_with
 from vimf_core.language.endpoint import Endpoint
+from vimf_core.language.questions import Question, ask_with_retries, json_with
 
 QUESTION = Question("Rules.", np.zeros((20, 30, 3), np.uint8), "What?", {"type": "object"}, 9)
 
@@ -136,7 +136,7 @@ def chat(finish_reason="stop", **message):
 def test_an_answer_among_the_thoughts_is_used(server, vlm, key, content):
     thoughts = 'Perhaps {"a": 1}. No, {"a": 2}</think>'
     vlm.replies.append(chat(**{"reasoning_content": None, key: thoughts}, **content))
-    assert answered(server, QUESTION, partial(json_with, "a"), "", no_progress) == {"a": 2}
+    assert ask_with_retries(server, QUESTION, partial(json_with, "a"), "", no_progress) == {"a": 2}
 
 
 def test_thoughts_count_neither_beside_an_answer_nor_when_cut_off(server, vlm):

@@ -173,9 +173,9 @@ def test_the_check_picture_shows_the_horizon_the_ground_and_both_views():
         return np.abs(picture.astype(int) - colour).max(axis=2) < 70
 
     found = lift_drawing(TWO_BALLS, 10)
-    picture, zoom = check_picture(found), LONG_SIDE / 640
+    picture, scale = check_picture(found), LONG_SIDE / 640
     front, side = picture[:, :LONG_SIDE], picture[:, LONG_SIDE:]
-    horizon = zoom * (240 - found.camera.focal[1] * np.tan(np.radians(10)))
+    horizon = scale * (240 - found.camera.focal[1] * np.tan(np.radians(10)))
     assert near(front, HORIZON_COLOUR).sum(axis=1).argmax() == pytest.approx(horizon, abs=2)
     assert np.nonzero(near(front, GRID_COLOUR))[0].min() > horizon
     assert near(side, 0.8 * object_colour(2)).sum() > 2000

@@ -61,9 +61,9 @@ def test_shapes_and_places_are_recovered(seed, with_depth):
     found = lifted(truth, with_depth)
     assert [shape.kind for shape in found.shapes] == [shape.kind for shape in truth.shapes]
     assert found.camera.pitch_deg == pytest.approx(truth.camera.pitch_deg, abs=0.3)
-    zoom = 1 if with_depth else truth.camera.position[1] / found.camera.position[1]
-    assert zoom == pytest.approx(1, abs=0.06)
-    assert zoom * found.positions == pytest.approx(truth.positions, abs=0.01)
+    scale = 1 if with_depth else truth.camera.position[1] / found.camera.position[1]
+    assert scale == pytest.approx(1, abs=0.06)
+    assert scale * found.positions == pytest.approx(truth.positions, abs=0.01)
     assert overlap(found) > 0.95
     assert all(abs(each.clearance) < 1e-6 for each in found.bodies)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from vimf_core.common import InputError, no_progress
-from vimf_core.language.asking import Question
 from vimf_core.language.endpoint import PAUSES, Endpoint
+from vimf_core.language.questions import Question
 
 QUESTION = Question("Rules.", np.zeros((8, 8, 3), np.uint8), "What?", {"type": "object"}, 9)
 

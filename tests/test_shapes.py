@@ -6,10 +6,10 @@ from drawings import FLOWER, SHOE, TEAPOT, drawn, lift_drawing
 from helpers import G, body, scene, simulate, velocities
 from photos import outline_iou
 from test_lift import lifted
-from vimf_core.lift.relief import Sheet
 
 from vimf_core.direct.course import tilts
 from vimf_core.geometry.rays import nearest_bodies
+from vimf_core.lift.shapes.sheets import Sheet
 from vimf_core.simulate.pgds import roll_out
 
 CAN = [("rounded_rectangle", (260, 160, 380, 380), {"radius": 14})]

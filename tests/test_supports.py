@@ -22,14 +22,14 @@ BOOKS = drawn(
 )
 
 
-def bearers(found):
+def supporters(found):
     return [each.stands_on for each in found.bodies]
 
 
 @pytest.mark.parametrize("pitch", [0, 6, 15])
 def test_books_are_a_stack_that_stands_when_it_is_woken(pitch):
     found = lift_drawing(BOOKS, pitch)
-    assert bearers(found) == [2, 3, 0] and not found.doubts
+    assert supporters(found) == [2, 3, 0] and not found.doubts
     assert np.ptp(found.positions[:, 2]) < 0.02
     end = roll_out(found, [[]], 1, sleep=False)[0].positions[-1]
     assert end == pytest.approx(found.positions, abs=0.003)
@@ -48,7 +48,7 @@ def test_things_on_a_tray_stand_on_it(pitch, with_depth):
         size=(800, 600),
     )
     found = lifted(truth, with_depth)
-    assert bearers(found) == [0, 1, 1]
+    assert supporters(found) == [0, 1, 1]
     assert found.positions == pytest.approx(truth.positions, abs=0.035)
 
 
@@ -56,7 +56,7 @@ def test_a_ball_sits_in_a_bowl_and_goes_with_it():
     bowl = standing("bowl", z=-0.5)
     ball = body("sphere", 0.07, (0, 0.042, -0.5))
     found = lifted(scene(bowl, ball, pitch=28, height=0.3, size=(800, 600)))
-    assert bearers(found) == [0, 1]
+    assert supporters(found) == [0, 1]
     travel = np.ptp(push(found, {"object": 1, "velocity": (0.6, 0, 0)}).rollout.positions, axis=0)
     assert travel[1, 0] > 0.5 * travel[0, 0] > 0
 
@@ -65,19 +65,19 @@ def test_a_can_behind_a_box_stays_on_the_ground():
     box = body("box", (0.14, 0.08, 0.06), (0, 0.04, -0.6))
     can = body("cylinder", (0.06, 0.12, 0.06), (0.01, 0.06, -0.69))
     found = lifted(scene(box, can, pitch=28, height=0.38, size=(800, 600)))
-    assert bearers(found) == [0, 0] and "may be on object 1" in found.doubts[0]
+    assert supporters(found) == [0, 0] and "may be on object 1" in found.doubts[0]
 
 
 @pytest.mark.parametrize("stated", [3, "3", "Base"])
 def test_stands_on_outranks_the_masks(stated):
     objects = {"1": {"stands_on": "Ground"}, "2": {"stands_on": stated}, "3": {"name": "base"}}
     found = lift_drawing(BOOKS, 15, objects=objects)
-    assert bearers(found) == [0, 3, 0] and abs(found.bodies[0].clearance) < 1e-6
+    assert supporters(found) == [0, 3, 0] and abs(found.bodies[0].clearance) < 1e-6
     assert [each["stands_on"] for each in take_report(push(found))["objects"]] == [0, 3, 0]
 
 
 def test_a_stated_stack_may_run_against_the_masks():
-    assert bearers(lift_drawing(BOOKS, objects={"3": {"stands_on": 2}})) == [2, 0, 2]
+    assert supporters(lift_drawing(BOOKS, objects={"3": {"stands_on": 2}})) == [2, 0, 2]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def ramp_scene(degrees):
 def test_a_ramp_keeps_its_slope_and_a_ball_rolls_down_it(degrees, fixed, with_depth):
     objects = {"1": {"fixed": fixed}, "2": {"rolling_friction": 0, "restitution": 0}}
     found = lifted(ramp_scene(degrees), with_depth, objects=objects)
-    assert bearers(found) == [0, 1] and outline_iou(found)[1] > 0.85
+    assert supporters(found) == [0, 1] and outline_iou(found)[1] > 0.85
     assert np.degrees(np.arccos(found.rotations[0, 1, 1])) == pytest.approx(degrees, abs=1)
     rollout = push(found, {"object": 2, "velocity": (0, 0, 0)}, seconds=0.4).rollout
     gain = np.linalg.norm(velocities(rollout, 0.35)[1] - velocities(rollout, 0.1)[1]) / 0.25
@@ -143,7 +143,7 @@ def test_a_ball_rolls_down_a_solid_wedge(pitch, with_depth):
         body(shape, 0, centre + (0, 0, -1)), ball, pitch=pitch, height=height, size=(960, 640)
     )
     found = lifted(truth, with_depth, objects={"2": {"rolling_friction": 0, "restitution": 0}})
-    assert bearers(found) == [0, 1] and outline_iou(found).min() > 0.85
+    assert supporters(found) == [0, 1] and outline_iou(found).min() > 0.85
     rollout = push(found, {"object": 2, "velocity": (0, 0, 0)}, seconds=0.4).rollout
     x, y, _ = velocities(rollout, 0.35)[1]
     assert x < -0.6 and np.degrees(np.arctan(y / x)) == pytest.approx(19.3, abs=1.5)

@@ -47,13 +47,13 @@ def test_things_fall_where_the_table_ends(kind, simulator):
     assert path[-1, 1] == pytest.approx(-0.265, abs=0.012)
 
 
-@pytest.mark.parametrize(("reach", "falls"), [(-0.015, False), (0.015, True)])
-def test_a_box_tips_once_its_centre_is_past_the_edge(reach, falls):
+@pytest.mark.parametrize(("overhang", "falls"), [(-0.015, False), (0.015, True)])
+def test_a_box_tips_once_its_centre_is_past_the_edge(overhang, falls):
     found = on_table()
     table = found.surroundings.slabs[0]
     edge = table.placed(table.shape.mesh.vertices)[:, 0].max()
     box = found.bodies[0]
-    moved = replace(found, bodies=(box.moved(np.array([edge + reach - box.position[0], 0, 0])),))
+    moved = replace(found, bodies=(box.moved(np.array([edge + overhang - box.position[0], 0, 0])),))
     assert (push(moved, seconds=2).rollout.positions[-1, 0, 1] < -0.2) == falls
 
 

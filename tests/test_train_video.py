@@ -25,11 +25,11 @@ from tiny_pipeline import own_accelerator, write_pipeline  # noqa: F401
 from vimf_core.cli import main
 from vimf_core.export.mp4 import write_mp4
 from vimf_core.training.video import checkpoint
+from vimf_core.training.video.batches import training_draw
 from vimf_core.training.video.clips import read_frames
 from vimf_core.training.video.data import Example, Latents
-from vimf_core.training.video.draws import training_draw
 from vimf_core.training.video.encoders import WanEncoders
-from vimf_core.training.video.flow import flow_loss, sample, velocity
+from vimf_core.training.video.flow_matching import flow_loss, sample, velocity
 from vimf_core.training.video.model import sized_wan, trainable_model, wan_state
 from vimf_core.training.video.settings import VideoSettings
 from vimf_core.training.video.trainer import accelerator_for

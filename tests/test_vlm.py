@@ -9,7 +9,7 @@ from helpers import body, scene
 from prompts import PROMPTS, example_scene, right
 
 from vimf_core.common import InputError
-from vimf_core.direct.arrows import arrows_picture
+from vimf_core.direct.arrow_picture import arrows_picture
 from vimf_core.example.studio import photograph
 from vimf_core.language.endpoint import Endpoint
 from vimf_core.language.nouns import movable_nouns

@@ -13,8 +13,8 @@ from test_workflows import asked, cancelled_in, report, scripted_qwen
 
 from vimf_core.common import InputError, no_progress
 from vimf_core.example.scenarios import SCENARIOS
-from vimf_core.language.asking import Question, record
 from vimf_core.language.endpoint import Endpoint
+from vimf_core.language.questions import Question, record
 from vimf_core.lift.preview import numbered_preview
 from vimf_core.lift.shot import scene_of
 from vimf_core.scene.files import read_shot

@@ -8,7 +8,7 @@ from ..scene.spec import MAX_SPEED
 from .intent import Intent
 from .moves import Aim, way_to_goal
 
-USUAL_RISE, LEAST_RISE = 1.25, 0.6
+USUAL_RISE, MIN_RISE = 1.25, 0.6
 """In the body's sizes: the rise that reads as a throw, and the least that is not a mere hop."""
 FLATTEST = 0.12
 """The least rise as a share of the way. A flatter throw would be a shot."""
@@ -22,7 +22,7 @@ def rises(intent: Intent) -> Array:
     """Returns [N] metres, falling. The second is the most natural, and the last is the flattest."""
     way, size = float(np.hypot(*_flight(intent))), intent.body.shape.size.max()
     # A rise of a quarter of the way takes the least speed.
-    usual, least = max(way / 4, USUAL_RISE * size), max(FLATTEST * way, LEAST_RISE * size)
+    usual, least = max(way / 4, USUAL_RISE * size), max(FLATTEST * way, MIN_RISE * size)
     return np.append(1.15 * usual, np.geomspace(usual, least, 6))
 
 

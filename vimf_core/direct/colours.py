@@ -55,20 +55,20 @@ LONG_SIDE = 400
 """Colours are read from about this many pixels across the photo."""
 BRIGHTEST = 95
 """The pixels above this percentile of lightness show the colour of the light."""
-MOST_TINT, MOST_WARMTH = 8.0, 26.0
+MAX_TINT, MAX_WARMTH = 8.0, 26.0
 """Light is at most this green or red, and this yellow or blue. Anything more is paint."""
 WEAK = 20.0
 """Colours are corrected fully up to this chroma, and not at all from twice that."""
-WHITE, MOST_BRIGHTENING = 95.0, 1.2
+WHITE, MAX_BRIGHTENING = 95.0, 1.2
 """A dim photo is brightened until those pixels have this lightness, by at most this factor."""
 SAME_HUE = np.radians(28)
 FAINT, COLOURED = 9.0, 12.0
 """A pixel under the first chroma has no hue, and one over the second clearly has."""
 HUE_SHARE = 0.5
 """The share of an object that must have one hue for it to have that colour."""
-MOST_COLOURED = 0.27
+MAX_COLOURED = 0.27
 """What is called black, grey or white is clearly coloured in less than this share."""
-MOST_CONTRAST = 18.0
+MAX_CONTRAST = 18.0
 """What has no hue, and is often this much lighter and darker than usual, is black and white."""
 SHADE = 10.0
 """Pixels darker than this say nothing about a colour, unless they are most of the object."""
@@ -86,11 +86,11 @@ def _balanced_lab(photo: Array) -> Array:
     lab: Array = cv2.cvtColor(photo.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
     white = np.median(lab[lab[..., 0] >= np.percentile(lab[..., 0], BRIGHTEST)], axis=0)
     white[0] = max(white[0], 1)
-    if abs(white[1]) < MOST_TINT and abs(white[2]) < MOST_WARMTH:
+    if abs(white[1]) < MAX_TINT and abs(white[2]) < MAX_WARMTH:
         # A strong colour hardly changes with the light, so only weak ones are corrected.
         weak = np.clip(2 - length(lab[..., 1:]) / WEAK, 0, 1)
         lab[..., 1:] -= (weak * lab[..., 0] / white[0])[..., None] * white[1:]
-    lab[..., 0] *= np.clip(WHITE / white[0], 1, MOST_BRIGHTENING)
+    lab[..., 0] *= np.clip(WHITE / white[0], 1, MAX_BRIGHTENING)
     return lab
 
 
@@ -107,7 +107,7 @@ def _name(pixels: Array) -> str:
     main = alike[alike.sum(axis=1).argmax()]
     if main.mean() < HUE_SHARE:
         main, contrast = chromas <= COLOURED, min(light - usual, usual - dark)
-        if 1 - main.mean() > MOST_COLOURED or contrast > MOST_CONTRAST:
+        if 1 - main.mean() > MAX_COLOURED or contrast > MAX_CONTRAST:
             return ""
     lightness, a, b = np.median(pixels[main], axis=0)
     chroma, hue = np.hypot(a, b), np.degrees(np.arctan2(b, a)) % 360

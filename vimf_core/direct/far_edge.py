@@ -33,7 +33,7 @@ def beyond_the_ground(scene: Scene, point: Array) -> bool:
     if scene.photo is None or scene.labels is None or known or not standing:
         return False
     grid = camera.resized(*fitted_size(camera.width, camera.height, LONG_SIDE))
-    (column, row), reach = grid.project(point)[0], round(BLUR * grid.height) + 1
+    (column, row), blur_rows = grid.project(point)[0], round(BLUR * grid.height) + 1
     feet = grid.project(np.array([body.photographed * (1, 0, 1) for body in standing]))[0]
     # The ground reaches at least as far as the farthest thing that stands on it.
     foot = int(np.nanmin(feet[:, 1]).clip(0, grid.height))
@@ -41,9 +41,9 @@ def beyond_the_ground(scene: Scene, point: Array) -> bool:
         return False
     rows = _row_colours(scene, (grid.width, grid.height), column)
     top = max(int(row), 0)
-    for edge in range(max(int(row + PAST_THE_EDGE * grid.height), reach), foot):
-        sharp = rows[edge - reach : edge], rows[edge : edge + reach]
-        lasting = rows[:edge][max(top - reach, 0) :], rows[edge : foot + 3 * reach]
+    for edge in range(max(int(row + PAST_THE_EDGE * grid.height), blur_rows), foot):
+        sharp = rows[edge - blur_rows : edge], rows[edge : edge + blur_rows]
+        lasting = rows[:edge][max(top - blur_rows, 0) :], rows[edge : foot + 3 * blur_rows]
         if all(_difference(*pair) > OTHER_COLOUR for pair in (sharp, lasting)):
             return True
     return False

@@ -19,7 +19,7 @@ OUTLINE_STEP = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Board:
+class PhotoLayout:
     """Points are shares of the photo's width and height.
 
     Attributes:
@@ -40,17 +40,17 @@ class Board:
         return int(self.labels[int(v * height), int(u * width)]) if 0 <= u < 1 and 0 <= v < 1 else 0
 
 
-_BOARDS: WeakKeyDictionary[Scene, Board] = WeakKeyDictionary()
+_LAYOUTS: WeakKeyDictionary[Scene, PhotoLayout] = WeakKeyDictionary()
 
 
-def board_of(scene: Scene, progress: Progress = no_progress) -> Board:
+def layout_of(scene: Scene, progress: Progress = no_progress) -> PhotoLayout:
     """Made once for a scene, since every change to an arrow asks for it again."""
-    if scene not in _BOARDS:
-        _BOARDS[scene] = _board(scene, progress)
-    return _BOARDS[scene]
+    if scene not in _LAYOUTS:
+        _LAYOUTS[scene] = _layout(scene, progress)
+    return _LAYOUTS[scene]
 
 
-def _board(scene: Scene, progress: Progress) -> Board:
+def _layout(scene: Scene, progress: Progress) -> PhotoLayout:
     camera, photo = photo_view(scene, LONG_SIDE)
     index, objects = bodies_shown(scene, camera, progress), []
     for k, window in enumerate(cancellable(ndimage.find_objects(index + 1), progress, 1)):
@@ -65,7 +65,9 @@ def _board(scene: Scene, progress: Progress) -> Board:
         known = {"number": body.number, "name": body.spec.name, "fixed": body.spec.fixed}
         objects.append(known | {"anchor": anchor, "outline": loops})
     photo.save(jpeg := BytesIO(), "JPEG", quality=90)
-    return Board(jpeg.getvalue(), scene.numbers_then_zero[index].astype(np.uint16), tuple(objects))
+    return PhotoLayout(
+        jpeg.getvalue(), scene.numbers_then_zero[index].astype(np.uint16), tuple(objects)
+    )
 
 
 def _anchor(region: Array, centre: Array) -> Array:

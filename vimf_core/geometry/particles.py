@@ -43,12 +43,12 @@ class Particles:
 
     def clustered(self) -> tuple[Particles, Particles, Array]:
         """The particles in runs of near ones, a ball around each run, and the runs' sizes [C]."""
-        runs = _halved(self.points, np.arange(len(self.points)))
+        runs = _split_by_median(self.points, np.arange(len(self.points)))
         order, sizes = np.concatenate(runs), np.array([len(run) for run in runs])
         points, starts = self.points[order], np.cumsum(sizes) - sizes
         centres = np.add.reduceat(points, starts) / sizes[:, None]
-        reach = length(points - centres.repeat(sizes, axis=0)) + self.radii[order]
-        balls = Particles(centres, centres, np.maximum.reduceat(reach, starts))
+        radii = length(points - centres.repeat(sizes, axis=0)) + self.radii[order]
+        balls = Particles(centres, centres, np.maximum.reduceat(radii, starts))
         return Particles(points, self.probes[order], self.radii[order]), balls, sizes
 
     @classmethod
@@ -60,12 +60,15 @@ class Particles:
         )
 
 
-def _halved(points: Array, which: Array) -> list[Array]:
+def _split_by_median(points: Array, which: Array) -> list[Array]:
     if len(which) <= CLUSTER_SIZE:
         return [which]
     own = points[which]
     which = which[own[:, np.ptp(own, axis=0).argmax()].argsort()]
-    return [*_halved(points, which[: len(which) // 2]), *_halved(points, which[len(which) // 2 :])]
+    return [
+        *_split_by_median(points, which[: len(which) // 2]),
+        *_split_by_median(points, which[len(which) // 2 :]),
+    ]
 
 
 def on_sphere(radius: float, points: int = SPHERE_PARTICLES) -> Particles:
@@ -95,9 +98,9 @@ def on_rims(radius: float, half_height: float) -> Particles:
 
 def on_cylinder(radius: float, half_height: float) -> Particles:
     """The rims, and for a long cylinder balls along its axis, which make its side smooth."""
-    reach = half_height - radius
-    count = min(int(np.ceil(4 * reach / radius)) + 1, 33) if reach > 0 else 0
-    axis = np.outer(np.linspace(-reach, reach, count), [0, 1, 0])
+    half_axis = half_height - radius
+    count = min(int(np.ceil(4 * half_axis / radius)) + 1, 33) if half_axis > 0 else 0
+    axis = np.outer(np.linspace(-half_axis, half_axis, count), [0, 1, 0])
     return Particles.join(
         [on_rims(radius, half_height), Particles(axis, axis, np.full(count, radius))]
     )

@@ -10,7 +10,7 @@ from ..common import Array, dot
 from ..lazy_imports import trimesh
 from .surface_nets import surface_net
 
-MOST_FACES = 20_000
+MAX_SOLID_FACES = 20_000
 CELLS = 56
 """Along the longest side."""
 SAMPLES = 150_000
@@ -19,7 +19,7 @@ MARGIN = 6
 
 def solid_mesh(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
     """The mesh itself if it is small and closed, or else a new skin over what it encloses."""
-    if len(mesh.faces) <= MOST_FACES:
+    if len(mesh.faces) <= MAX_SOLID_FACES:
         mesh = trimesh.Trimesh(mesh.vertices, mesh.faces)
         if mesh.is_watertight and mesh.is_winding_consistent:
             return mesh

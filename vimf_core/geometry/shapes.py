@@ -86,20 +86,20 @@ class Shape:
         points = np.asarray(self.mesh.vertices[self._outermost])
         return Particles.bare(points, points)
 
-    def scaled(self, zoom: float) -> Shape:
+    def scaled(self, scale: float) -> Shape:
         if self.kind in PRIMITIVES:
-            return primitive(self.kind, self.size * zoom)
+            return primitive(self.kind, self.size * scale)
         if self.kind == "slab":
-            return slab(self.polygon * zoom, self.size[1] * zoom)
-        mesh = trimesh.Trimesh(self.mesh.vertices * zoom, self.mesh.faces, process=False)
-        volume, inertia = self.volume * zoom**3, self.inertia * zoom**2
-        return Shape(self.kind, self.size * zoom, mesh, volume, inertia)
+            return slab(self.polygon * scale, self.size[1] * scale)
+        mesh = trimesh.Trimesh(self.mesh.vertices * scale, self.mesh.faces, process=False)
+        volume, inertia = self.volume * scale**3, self.inertia * scale**2
+        return Shape(self.kind, self.size * scale, mesh, volume, inertia)
 
-    def heightened(self, zoom: float) -> Shape:
+    def scaled_in_height(self, scale: float) -> Shape:
         """Stretched along its own Y."""
         if self.kind == "mesh":
-            return from_mesh(self.mesh.copy().apply_scale((1, zoom, 1)))[0]
-        return primitive(self.kind, self.size * (1, zoom, 1))
+            return from_mesh(self.mesh.copy().apply_scale((1, scale, 1)))[0]
+        return primitive(self.kind, self.size * (1, scale, 1))
 
     def reach(self, direction: Array) -> float:
         """How far the shape extends along the unit vector `direction` [3], in metres."""

@@ -23,13 +23,13 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from ..common import InputError, Progress
-from .asking import Question
+from .questions import Question
 
 TIMEOUT_SECONDS = 180
 PAUSES = (1.0, 4.0)
 """Seconds before each further try, when the server is busy and names no longer time."""
 LONGEST_PAUSE = 60
-MOST_BYTES = 1 << 20
+MAX_BYTES = 1 << 20
 TICK_SECONDS = 0.1
 REASONING_KEYS = ("reasoning_content", "reasoning")
 """Where servers put what a model thought. They leave its answer there too if it has no end mark."""
@@ -130,16 +130,16 @@ class Endpoint:
             except urllib.error.HTTPError as error:
                 reply = error
             with reply:
-                data = reply.read(MOST_BYTES + 1)
+                data = reply.read(MAX_BYTES + 1)
         except (OSError, HTTPException, ValueError) as error:
             # The error's own text may quote the address, which can hold a password.
             cause = type(getattr(error, "reason", error)).__name__
             raise InputError(
                 f"The VLM did not answer ({cause}); check VIMF_VLM_URL and that the server runs."
             ) from None
-        if len(data) > MOST_BYTES:
+        if len(data) > MAX_BYTES:
             raise InputError(
-                f"The VLM server's reply is over the limit of {MOST_BYTES >> 20} MB; check that "
+                f"The VLM server's reply is over the limit of {MAX_BYTES >> 20} MB; check that "
                 "VIMF_VLM_URL names a chat server."
             )
         return _Reply(reply.status, data.decode(errors="replace"), _retry_after(reply.headers))

@@ -20,7 +20,7 @@ def with_guesses(scene: Scene, objects: Mapping[int, PhysicalSpec], size_m: floa
     for body in scene.bodies:
         guess = objects.get(body.number, PhysicalSpec())
         guessed = guess.model_dump(include={"name", "material"}, exclude_none=True)
-        used = {key: value for key, value in guessed.items() if _open(scene, body, key, value)}
+        used = {key: value for key, value in guessed.items() if _may_guess(scene, body, key, value)}
         bodies.append(replace(body, spec=body.spec.model_copy(update=used)))
         told = [
             f"the {key} '{value}'"
@@ -33,7 +33,7 @@ def with_guesses(scene: Scene, objects: Mapping[int, PhysicalSpec], size_m: floa
     return scene if size_m is None else _sized(scene, size_m)
 
 
-def _open(scene: Scene, body: Body, key: str, value: str) -> bool:
+def _may_guess(scene: Scene, body: Body, key: str, value: str) -> bool:
     """Whether a guess leaves all that the user set as it was meant."""
     if getattr(body.spec, key):
         return False

@@ -10,21 +10,21 @@ from ..common import Array, InputError, Progress, no_progress
 from ..geometry.camera import fitted_size
 from ..lift.preview import LONG_SIDE
 from ..scene.spec import MAX_OBJECTS, Spec, checked
-from .asking import (
+from .questions import (
     NAME_SCHEMA,
     Model,
     Question,
-    answered,
-    integers,
+    array_schema,
+    ask_with_retries,
+    integer_schema,
     json_with,
+    object_schema,
     plain_name,
     quoted,
-    record,
-    some,
 )
 
-MOST_KINDS = 8
-MOST_OF_A_KIND = MAX_OBJECTS // MOST_KINDS
+MAX_KINDS = 8
+MAX_OF_A_KIND = MAX_OBJECTS // MAX_KINDS
 
 INSTRUCTIONS = f"""\
 You choose the objects of a photo for a rigid-body simulation: the loose, solid things in the \
@@ -33,21 +33,23 @@ background, people, liquids, cloth, shadows and reflections.
 Answer with one JSON object and nothing else, in this form:
 {{"objects": [{{"noun": ..., "count": ...}}, ...]}}
 - noun: the kind of thing, as an everyday singular English noun without its colour. List each kind \
-once, the most prominent first, and at most {MOST_KINDS} kinds.
-- count: how many of that kind the photo shows, from 1 to {MOST_OF_A_KIND}."""
+once, the most prominent first, and at most {MAX_KINDS} kinds.
+- count: how many of that kind the photo shows, from 1 to {MAX_OF_A_KIND}."""
 
-SCHEMA = record(
-    objects=some(record(noun=NAME_SCHEMA, count=integers(1, MOST_OF_A_KIND)), MOST_KINDS)
+SCHEMA = object_schema(
+    objects=array_schema(
+        object_schema(noun=NAME_SCHEMA, count=integer_schema(1, MAX_OF_A_KIND)), MAX_KINDS
+    )
 )
 
 
 class _Kind(Spec):
     noun: str
-    count: int = Field(default=1, ge=1, le=MOST_OF_A_KIND)
+    count: int = Field(default=1, ge=1, le=MAX_OF_A_KIND)
 
 
 class _Answer(Spec):
-    objects: tuple[_Kind, ...] = Field(default=(), max_length=MOST_KINDS)
+    objects: tuple[_Kind, ...] = Field(default=(), max_length=MAX_KINDS)
 
 
 def movable_nouns(photo: Array, hint: str, model: Model, progress: Progress = no_progress) -> str:
@@ -58,7 +60,7 @@ def movable_nouns(photo: Array, hint: str, model: Model, progress: Progress = no
     size = fitted_size(photo.shape[1], photo.shape[0], LONG_SIDE)
     picture = np.asarray(Image.fromarray(photo).resize(size, reducing_gap=2))
     cure = 'choose a stronger model, or type the prompt for SAM3 yourself, as in "ball, block:4".'
-    return answered(
+    return ask_with_retries(
         model, Question(INSTRUCTIONS, picture, text, SCHEMA, 300), _nouns, cure, progress
     )
 
@@ -69,7 +71,7 @@ def _nouns(text: str) -> str:
         noun = plain_name(kind.noun).lower()
         if not any(map(str.isalpha, noun)):
             raise InputError(f"{kind.noun[:40]!r} is no noun.")
-        counts[noun] = min(counts[noun] + kind.count, MOST_OF_A_KIND)
+        counts[noun] = min(counts[noun] + kind.count, MAX_OF_A_KIND)
     if not counts:
         raise InputError("The answer names no object.")
     # Core leaves the ":1" of a lone noun in the text that SAM3 reads.

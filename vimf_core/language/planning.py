@@ -12,22 +12,22 @@ from ..lift.preview import numbered_preview
 from ..scene.materials import MATERIALS
 from ..scene.scene import Body, Scene
 from ..scene.spec import Action, Direction, PhysicalSpec, Push, Spec, checked
-from .asking import (
+from .guesses import largest, with_guesses
+from .questions import (
     NAME_SCHEMA,
     Model,
     Question,
-    answered,
-    integers,
+    array_schema,
+    ask_with_retries,
+    integer_schema,
     json_with,
-    optional,
+    nullable,
+    object_schema,
     plain_name,
     quoted,
-    record,
-    some,
 )
-from .guesses import largest, with_guesses
 
-MOST_PUSHES = 16
+MAX_PLANNED_PUSHES = 16
 SIZES_MM = (2, 100_000)
 SHAPE_WORDS = {"sphere": "a ball", "box": "a box", "cylinder": "a cylinder"}
 
@@ -93,7 +93,7 @@ class _Push(Spec):
 class _Answer(Spec):
     objects: dict[str, _Object] = {}
     size_mm: float | None = Field(default=None, ge=SIZES_MM[0], le=SIZES_MM[1])
-    pushes: tuple[_Push, ...] = Field(default=(), max_length=MOST_PUSHES)
+    pushes: tuple[_Push, ...] = Field(default=(), max_length=MAX_PLANNED_PUSHES)
 
 
 def plan_from_prompt(
@@ -115,7 +115,7 @@ def plan_from_prompt(
     tokens = 600 + 40 * len(scene.bodies)
     question = Question(INSTRUCTIONS, picture, "\n".join(lines), _schema(scene), tokens)
     cure = "reword the prompt, choose a stronger model, or use the Push node."
-    return answered(model, question, partial(_plan, scene), cure, progress)
+    return ask_with_retries(model, question, partial(_plan, scene), cure, progress)
 
 
 def _described(body: Body, scene: Scene) -> str:
@@ -137,26 +137,28 @@ def _schema(scene: Scene) -> dict[str, Any]:
         return {"type": "string", "enum": list(choices)}
 
     movable = [body.number for body in scene.bodies if not body.spec.fixed]
-    amount = optional({"type": "number"})
-    push = record(
+    amount = nullable({"type": "number"})
+    push = object_schema(
         object={"type": "integer", "enum": movable},
         action=words(get_args(Action)),
-        toward=optional(
+        toward=nullable(
             {"type": "integer", "enum": scene.numbers.tolist()},
             words(get_args(Direction)),
-            record(x=integers(0, 100), y=integers(0, 100)),
+            object_schema(x=integer_schema(0, 100), y=integer_schema(0, 100)),
         ),
         distance=amount,
         speed=amount,
         at_s=amount,
     )
-    answer = record(
-        objects=record(**{str(number): {"$ref": "#/$defs/thing"} for number in scene.numbers}),
-        size_mm=integers(*SIZES_MM),
-        pushes=some(push, MOST_PUSHES),
+    answer = object_schema(
+        objects=object_schema(
+            **{str(number): {"$ref": "#/$defs/thing"} for number in scene.numbers}
+        ),
+        size_mm=integer_schema(*SIZES_MM),
+        pushes=array_schema(push, MAX_PLANNED_PUSHES),
     )
     return answer | {
-        "$defs": {"thing": record(name=NAME_SCHEMA, material=optional(words(MATERIALS)))}
+        "$defs": {"thing": object_schema(name=NAME_SCHEMA, material=nullable(words(MATERIALS)))}
     }
 
 

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from ..common import Array, length, subsample
 from ..geometry.camera import fitted_size, resampled
+from .line_segments import line_segments
 from .outline import Outline
-from .segments import line_segments
 
 LONG_SIDE = 384
 BLACK_LEVEL = 25.0
@@ -28,7 +28,7 @@ EVEN = 1.22
 """In those tolerances, how far a colour of an even surface is from its median."""
 FLAT_FILL = 0.95
 """A background with this share of exactly one brightness was filled in."""
-FEWEST_PIXELS = 20
+MIN_PIXELS = 20
 
 
 class Appearance:
@@ -39,7 +39,7 @@ class Appearance:
         small = photo.resize(size, Image.Resampling.LANCZOS)
         self.colours = np.asarray(small.convert("YCbCr"), np.float32)
         self.light = np.log(self.colours[..., 0] + BLACK_LEVEL)
-        self.labels, self.zoom = resampled(labels, *size), size[0] / labels.shape[1]
+        self.labels, self.scale = resampled(labels, *size), size[0] / labels.shape[1]
         self.background = ndimage.maximum_filter(self.labels, 7) == 0
         self.rows, self.columns = np.ogrid[: size[1], : size[0]]
         self.photo = photo
@@ -65,7 +65,7 @@ class Appearance:
 
     def _around_foot(self, outline: Outline) -> Array:
         """Returns [h,w] bool, the background beside and in front of an object's lowest part."""
-        (x, y), (width, height) = outline.foot * self.zoom, outline.sides * self.zoom
+        (x, y), (width, height) = outline.foot * self.scale, outline.sides * self.scale
         size = max(width, height)
         beside = np.abs(self.columns - x) < width / 2 + 0.4 * size + 5
         level = (self.rows > y - 0.08 * height) & (self.rows < y + 0.2 * size + 6)
@@ -82,17 +82,17 @@ class Appearance:
 
     def _detail_at_foot(self, outline: Outline) -> list[float]:
         where = self._around_foot(outline)
-        seen = where.sum() >= FEWEST_PIXELS
+        seen = where.sum() >= MIN_PIXELS
         return [float(each[where].mean()) if seen else np.nan for each in self._detail]
 
     def contact_shadow(self, outline: Outline) -> float:
         """Returns how much darker, as a log, the ground is at an object's foot than further out."""
-        own, size = self.labels == outline.number, outline.size * self.zoom
-        top = (outline.foot[1] - 0.2 * outline.sides[1]) * self.zoom
+        own, size = self.labels == outline.number, outline.size * self.scale
+        top = (outline.foot[1] - 0.2 * outline.sides[1]) * self.scale
         low, apart = (self.rows > top) & (self.labels == 0), ndimage.distance_transform_edt(~own)
         near = low & (apart > 1.5) & (apart < 2.5 + 0.02 * size)
         far = low & (apart > 3 + 0.1 * size) & (apart < 6 + 0.2 * size)
-        if min(near.sum(), far.sum()) < FEWEST_PIXELS:
+        if min(near.sum(), far.sum()) < MIN_PIXELS:
             return np.nan
         return float(self.light[far].mean() - self.light[near].mean())
 
@@ -107,7 +107,7 @@ class Appearance:
         looks[..., 3] = np.log(looks[..., 3].clip(0) + 4 * FINE_NOISE)
         ground = looks[np.any([self._around_foot(outline) for outline in outlines], axis=0)]
         top = looks[self.background & (self.rows < len(looks) / 4)]
-        if min(len(ground), len(top)) < FEWEST_PIXELS:
+        if min(len(ground), len(top)) < MIN_PIXELS:
             return np.nan
         ground, top = subsample(ground, 60), subsample(top, 2000)
         unlike = (((top[:, None] - ground) / LOOK_TOLERANCES) ** 2).sum(axis=2).min(axis=1)
@@ -121,7 +121,7 @@ class Appearance:
     def even_background(self) -> float:
         """Returns the share of the background that has its commonest colour; NaN without any."""
         colours = ndimage.gaussian_filter(self.colours, (2, 2, 0))[self.background][::7]
-        if len(colours) < FEWEST_PIXELS:
+        if len(colours) < MIN_PIXELS:
             return np.nan
         apart = (colours - np.median(colours, axis=0)) / LOOK_TOLERANCES[:3]
         return float((length(apart) < EVEN).mean())

@@ -40,22 +40,22 @@ def backdrop(
         backs[body.number] = middle + body.reach(camera.forward)
         tops[body.number] = body.position[1] + body.reach(UP)
     apart, nearest = ndimage.distance_transform_edt(depth.labels == 0, return_indices=True)
-    owner, far = depth.labels[tuple(nearest)], depth.depth
-    heights = camera.position[1] + rays[..., 1] * far
+    owner, distance = depth.labels[tuple(nearest)], depth.depth
+    heights = camera.position[1] + rays[..., 1] * distance
     # An object's depth is smeared past its mask, down to the ground behind it.
     near = apart < 3 + smear_widths(depth.labels)[owner]
     smeared = (
         near
-        & (far > 0.98 * fronts[owner])
+        & (distance > 0.98 * fronts[owner])
         & (heights > 0)
         & (heights < tops[owner])
-        & (far < 2 * backs[owner] - fronts[owner])
+        & (distance < 2 * backs[owner] - fronts[owner])
     )
-    known = np.isfinite(far) & (depth.labels == 0) & ~smeared
+    known = np.isfinite(distance) & (depth.labels == 0) & ~smeared
     if not known.any():
         return ground.astype(np.float32)
-    off_ground = np.abs(rays[..., 1] * (np.minimum(ground, 1e9) - far))
-    things = np.where(off_ground < 2 * FLAT * far, np.inf, far * (1 + 1.5 * FLAT))
+    off_ground = np.abs(rays[..., 1] * (np.minimum(ground, 1e9) - distance))
+    things = np.where(off_ground < 2 * FLAT * distance, np.inf, distance * (1 + 1.5 * FLAT))
     # A scrap that never leaves an object's side is such a smear too.
     pieces = ndimage.label(known & np.isfinite(things) & (heights > 0))[0]
     small = np.bincount(pieces.ravel()) < SMEAR_AREA * pieces.size

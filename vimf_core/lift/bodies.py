@@ -17,23 +17,23 @@ from ..scene.scene import Body, Surroundings
 from ..scene.spec import ObjectSpec
 from .depth import DepthMap
 from .outline import Outline, look_alike
-from .placement.arrangement import Arrangement, Bearers
+from .placement.arrangement import Arrangement, Supporters
 from .placement.measured_supports import Support, measured_supports
 from .placement.placing import Placement
 from .placement.ramps import as_if_level, ramp_tilt, tilted_back
 from .shapes.choice import whole_body
 from .shapes.evidence import Evidence, Solid
 from .shapes.fit import best_solids, polished
-from .shapes.fitted import forms_for
+from .shapes.form_bodies import forms_for
 from .shapes.forms import FORMS
 from .shapes.least_squares import POINTS
-from .shapes.register import registered
+from .shapes.registration import registered
 from .shapes.twins import as_twins, twin_groups
 from .shapes.wedges import Wedge, wedge_of
 from .surroundings import surroundings
 
 COVERED_TOP = 0.7
-"""What a box bears hides its top if it is this share of the box's width."""
+"""What a box supports hides its top if it is this share of the box's width."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +69,11 @@ class _Ramps:
     def tilts(self) -> dict[int, Array]:
         return {**self.planks, **{number: wedge.tilt for number, wedge in self.wedges.items()}}
 
-    def slopes(self, bearers: Mapping[int, Bearers]) -> dict[int, Array]:
+    def slopes(self, supporters: Mapping[int, Supporters]) -> dict[int, Array]:
         """Returns the tilt of each plank, and of each thing that stands on a ramp."""
         tilts = self.tilts
-        borne = {n: tilts[on[0]] for n, on in bearers.items() if on and on[0] in tilts}
-        return {**{n: borne[n] for n in borne if n not in self.wedges}, **self.planks}
+        supported = {n: tilts[on[0]] for n, on in supporters.items() if on and on[0] in tilts}
+        return {**{n: supported[n] for n in supported if n not in self.wedges}, **self.planks}
 
 
 def placed_bodies(
@@ -88,31 +88,36 @@ def placed_bodies(
 ) -> Placed:
     """With depth, a first fit tells what stands on what, and a second one makes use of that."""
     meshes = meshes or {}
-    evidence = _with_borne([Evidence(camera, outline) for outline in seen], arrangement.bearers)
+    evidence = _with_supported(
+        [Evidence(camera, outline) for outline in seen], arrangement.supporters
+    )
     if depth is not None:
         points = {n: depth.points(camera, at) for n, at in depth.on_objects(POINTS).items()}
         evidence = [replace(e, points=points.get(e.outline.number, e.points)) for e in evidence]
     ramps = _Ramps.among([each for each in evidence if each.outline.number not in meshes], specs)
     boxes = {number: specs[number].model_copy(update={"shape": "box"}) for number in ramps.planks}
     own = [boxes.get(outline.number, specs[outline.number]) for outline in seen]
-    forms, kin = list(map(forms_for, own, evidence)), look_alike(seen)
-    solids, around = best_solids(evidence, forms, kin, progress), Surroundings()
+    forms, similar = list(map(forms_for, own, evidence)), look_alike(seen)
+    solids, around = best_solids(evidence, forms, similar, progress), Surroundings()
     if depth is not None and not endless:
         progress(0)
         around = surroundings(camera, depth, *_extent(evidence, solids))
 
     supports = measured_supports(evidence, solids, around, progress)
-    bearers, floors = _agreed(arrangement, evidence, supports, set(ramps.tilts))
+    supporters, floors = _merge_supports(arrangement, evidence, supports, set(ramps.tilts))
     evidence = [
-        replace(e, floor=floors.get(e.outline.number)) for e in _with_borne(evidence, bearers)
+        replace(e, floor=floors.get(e.outline.number))
+        for e in _with_supported(evidence, supporters)
     ]
     plain = {each.outline.number: each for each in evidence}
-    slopes = ramps.slopes(bearers)
+    slopes = ramps.slopes(supporters)
     evidence = [
         as_if_level(each, slopes[number], number in ramps.planks) if number in slopes else each
-        for number, each in zip(plain, _as_thick_as_their_kin(evidence, solids, kin), strict=True)
+        for number, each in zip(
+            plain, _with_shared_thickness(evidence, solids, similar), strict=True
+        )
     ]
-    solids = polished(evidence, best_solids(evidence, forms, kin, progress), progress=progress)
+    solids = polished(evidence, best_solids(evidence, forms, similar, progress), progress=progress)
 
     bodies: dict[int, Body] = {}
     for number, each, solid, spec in zip(plain, evidence, solids, own, strict=True):
@@ -127,18 +132,20 @@ def placed_bodies(
         bodies[number] = (
             tilted_back(body, slopes[number], camera.position) if number in slopes else body
         )
-    levels = {number: height for number, height in floors.items() if bearers[number] == ()}
-    placement = Placement(camera, plain, bearers, levels, arrangement)
+    levels = {number: height for number, height in floors.items() if supporters[number] == ()}
+    placement = Placement(camera, plain, supporters, levels, arrangement)
     guessed = [number for number in plain if number not in meshes and not specs[number].thickness]
-    return Placed(_settled(placement, bodies, guessed, progress), around, frozenset(ramps.planks))
+    return Placed(
+        _place_bodies(placement, bodies, guessed, progress), around, frozenset(ramps.planks)
+    )
 
 
-def _settled(
+def _place_bodies(
     placement: Placement, bodies: Mapping[int, Body], guessed: list[int], progress: Progress
 ) -> tuple[Body, ...]:
     """Places the bodies. Only those with the numbers `guessed` may change their shape for it."""
     evidence = placement.evidence
-    deepened = {n: _as_deep_as_its_load(bodies[n], evidence[n], bodies) for n in guessed}
+    deepened = {n: _deepened_for_load(bodies[n], evidence[n], bodies) for n in guessed}
     placed = placement.place({**bodies, **deepened}, progress)
     for group in cancellable(twin_groups([placed[n] for n in guessed], evidence), progress, 1):
         placement.exchange(as_twins([placed[n] for n in group], evidence, placement.eye))
@@ -146,45 +153,49 @@ def _settled(
     return tuple(placed[number] for number in bodies)
 
 
-def _with_borne(evidence: list[Evidence], bearers: Mapping[int, Bearers]) -> list[Evidence]:
+def _with_supported(
+    evidence: list[Evidence], supporters: Mapping[int, Supporters]
+) -> list[Evidence]:
     seen = [each.outline for each in evidence]
     return [
-        replace(e, borne=tuple(o for o in seen if e.outline.number in (bearers[o.number] or ())))
+        replace(
+            e, supported=tuple(o for o in seen if e.outline.number in (supporters[o.number] or ()))
+        )
         for e in evidence
     ]
 
 
-def _agreed(
+def _merge_supports(
     arrangement: Arrangement,
     evidence: Sequence[Evidence],
     supports: Sequence[Support | None],
     ramps: set[int],
-) -> tuple[dict[int, Bearers], dict[int, float]]:
-    """Returns what bears each object, and the measured heights at which objects stand.
+) -> tuple[dict[int, Supporters], dict[int, float]]:
+    """Returns what supports each object, and the measured heights at which objects stand.
 
     The user outranks the depth, and the depth outranks the masks unless it finds nothing.
     """
-    bearers, floors = dict(arrangement.bearers), {}
+    supporters, floors = dict(arrangement.supporters), {}
     for each, support in zip(evidence, supports, strict=True):
         number = each.outline.number
-        seen = bearers[number]
+        seen = supporters[number]
         if not len(each.points) or number in arrangement.stated or ramps.intersection(seen or ()):
             continue
         if support is None:
-            bearers[number] = seen or None
+            supporters[number] = seen or None
             continue
         if support.number not in (seen or ()):
-            bearers[number] = (support.number,) if support.number else ()
+            supporters[number] = (support.number,) if support.number else ()
         try:
-            TopologicalSorter({n: under or () for n, under in bearers.items()}).prepare()
+            TopologicalSorter({n: under or () for n, under in supporters.items()}).prepare()
             floors[number] = support.height
         except CycleError:
-            bearers[number] = seen
-    return bearers, floors
+            supporters[number] = seen
+    return supporters, floors
 
 
-def _as_thick_as_their_kin(
-    evidence: list[Evidence], solids: list[Solid], kin: Array
+def _with_shared_thickness(
+    evidence: list[Evidence], solids: list[Solid], similar: Array
 ) -> list[Evidence]:
     """One outline says little of a box's depth, but three or more that look alike are a set."""
     boxes = np.array(
@@ -197,22 +208,24 @@ def _as_thick_as_their_kin(
         [s.half[e.unseen_axis] / s.half[0] for e, s in zip(evidence, solids, strict=True)]
     )
     sides = np.log([s.half[:3] / e.depth for e, s in zip(evidence, solids, strict=True)])
-    kin = kin | (np.abs(sides[:, None] - sides) < (0.25, 0.25, 0.5)).all(axis=2)
+    similar = similar | (np.abs(sides[:, None] - sides) < (0.25, 0.25, 0.5)).all(axis=2)
     return [
         replace(each, thickness=float(np.median(ratios[alike])))
         if box and alike.sum() > 2
         else each
-        for each, box, alike in zip(evidence, boxes, kin & boxes, strict=True)
+        for each, box, alike in zip(evidence, boxes, similar & boxes, strict=True)
     ]
 
 
-def _as_deep_as_its_load(body: Body, evidence: Evidence, bodies: Mapping[int, Body]) -> Body:
-    """A box whose top is covered shows nothing of its depth, but it does bear what covers it."""
-    covered = sum(o.sides[0] for o in evidence.borne) > COVERED_TOP * evidence.outline.sides[0]
+def _deepened_for_load(body: Body, evidence: Evidence, bodies: Mapping[int, Body]) -> Body:
+    """A box whose top is covered shows nothing of its depth, but it does support what covers it."""
+    covered = sum(o.sides[0] for o in evidence.supported) > COVERED_TOP * evidence.outline.sides[0]
     if len(evidence.points) or not covered or body.shape.kind != "box":
         return body
     # All are still fitted one unit from the eye, so their sizes compare.
-    more = max(bodies[each.number].shape.size[2] for each in evidence.borne) - body.shape.size[2]
+    more = (
+        max(bodies[each.number].shape.size[2] for each in evidence.supported) - body.shape.size[2]
+    )
     if more <= 0 or evidence.unseen_axis != 2:
         return body
     shape = primitive("box", body.shape.size + (0, 0, more))
@@ -225,7 +238,7 @@ def _extent(evidence: list[Evidence], solids: list[Solid]) -> tuple[Array, float
     for each, solid in zip(evidence, solids, strict=True):
         eye = each.camera.position
         # What has no depth was fitted one unit away, and stands on the ground.
-        zoom = 1 if len(each.points) else eye[1] / max(eye[1] - solid.bottom, 0.02)
-        feet.append(eye + (solid.centre * (1, 0, 1) + UP * solid.bottom - eye) * zoom)
-        sizes.append(each.scale * zoom)
+        scale = 1 if len(each.points) else eye[1] / max(eye[1] - solid.bottom, 0.02)
+        feet.append(eye + (solid.centre * (1, 0, 1) + UP * solid.bottom - eye) * scale)
+        sizes.append(each.scale * scale)
     return np.array(feet), max(sizes)

@@ -14,7 +14,7 @@ from .preview import draw_numbers, object_colour, photo_view
 
 LONG_SIDE = 768
 SIDE_VIEW_WIDTH = 448
-LEAST_HEIGHT = 320
+MIN_HEIGHT = 320
 GRID_LINES = 8
 """To each side of the objects' middle."""
 GRID_STEPS = 48
@@ -29,8 +29,8 @@ GRID_COLOUR, HORIZON_COLOUR, PAPER, INK = (0, 229, 255), (255, 214, 0), (38, 40,
 TEXT_SIZE, LINE_HEIGHT = 16, 21
 LETTER_WIDTH = 0.5
 """Over the text's size, on average."""
-MOST_DOUBTS = 6
-MOST_STACK_LINES = 6
+MAX_DOUBTS = 6
+MAX_STACK_LINES = 6
 
 
 def check_picture(scene: Scene, progress: Progress = no_progress) -> Array:
@@ -41,7 +41,7 @@ def check_picture(scene: Scene, progress: Progress = no_progress) -> Array:
     _draw_horizon(photo, camera)
     photo = _with_bodies(photo, camera, bodies, TINT, progress)
 
-    height = max(photo.height, LEAST_HEIGHT)
+    height = max(photo.height, MIN_HEIGHT)
     beside = _side_camera(bodies, height)
     side = Image.new("RGB", (SIDE_VIEW_WIDTH, height), PAPER)
     _draw_ground(side, beside, scene, bodies)
@@ -51,7 +51,7 @@ def check_picture(scene: Scene, progress: Progress = no_progress) -> Array:
 
     width = photo.width + side.width
     columns = round(width / (LETTER_WIDTH * TEXT_SIZE))
-    lines = [line for doubt in scene.doubts[:MOST_DOUBTS] for line in wrap(f"? {doubt}", columns)]
+    lines = [line for doubt in scene.doubts[:MAX_DOUBTS] for line in wrap(f"? {doubt}", columns)]
     whole = Image.new("RGB", (width, height + len(lines) * LINE_HEIGHT + 10 * bool(lines)), PAPER)
     for place, line in enumerate(lines):
         _write(whole, (8, height + 4 + place * LINE_HEIGHT), line)
@@ -68,8 +68,8 @@ def _captions(scene: Scene) -> list[str]:
             f"{'In the air' if under is None else f'On {under}' if under else 'On the ground'}: "
             f"{numbers}"
         )
-    if len(stacks) > MOST_STACK_LINES:
-        stacks[MOST_STACK_LINES - 1 :] = ["..."]
+    if len(stacks) > MAX_STACK_LINES:
+        stacks[MAX_STACK_LINES - 1 :] = ["..."]
     lens = f"pitch {round(camera.pitch_deg)}°, field of view {camera.fov_deg:.0f}°"
     return [f"From the right side; {lens}", *stacks]
 

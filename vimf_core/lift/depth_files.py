@@ -12,11 +12,11 @@ from ..scene.files import read_levels
 from ..scene.spec import MAX_PIXELS, DepthUnit
 from .depth import MILLIMETRE, WHITE, Geometry
 
-MOST_BYTES = 2 * 2**30
+MAX_BYTES = 2 * 2**30
 """Of an array in an archive. It is just over `MAX_PIXELS` in double precision."""
 SAMPLE_SIDE = 256
 """What holds for a whole picture is looked for in this many pixels a side."""
-MOST_TINT = 0.02
+MAX_TINT = 0.02
 """The channels of a grey picture differ on average by less than this share of its highest level."""
 WIDENINGS = (256, 257)
 """The factors by which programs turn 8-bit levels into 16-bit ones."""
@@ -60,7 +60,7 @@ def grey_channel(values: Array, name: str) -> Array:
         resampled(values, *fitted_size(values.shape[1], len(values), SAMPLE_SIDE))[..., :3]
     )
     colours = np.nan_to_num(colours, posinf=0, neginf=0)
-    if values.shape[2] > 2 and np.ptp(colours, axis=2).mean() > MOST_TINT * np.abs(colours).max():
+    if values.shape[2] > 2 and np.ptp(colours, axis=2).mean() > MAX_TINT * np.abs(colours).max():
         raise InputError(f"{name} is in colour; give the depth as a grey picture.")
     if values.shape[2] in (2, 4):
         return np.where(values[..., -1] < values[..., -1].max() / 2, 0, values[..., 0])
@@ -69,7 +69,7 @@ def grey_channel(values: Array, name: str) -> Array:
 
 def _read_array(path: Path) -> Array:
     """Returns [h,w] or [h,w,C]."""
-    stored = next(iter(read_arrays(path, DEPTH_NAMES, MOST_BYTES).values()), None)
+    stored = next(iter(read_arrays(path, DEPTH_NAMES, MAX_BYTES).values()), None)
     if stored is None:
         raise InputError(f"{path} has no array named depth; save it under that name, or as .npy.")
     values = stored.squeeze()

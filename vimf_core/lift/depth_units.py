@@ -10,7 +10,7 @@ from .depth import MILLIMETRE, WHITE, DepthMap, Geometry, Unit
 
 NEAR_M = (0.15, 4.0)
 """The objects of nearly all photos that come with a sensor's depth are within these distances."""
-LEAST_RANGE_M = 0.1
+MIN_RANGE_M = 0.1
 """Nothing in a photo is nearer to the lens than this, unless its objects are about as near."""
 STRETCHED = 0.2
 """Levels that were stretched down to black reach under this share of those on the objects."""
@@ -24,7 +24,7 @@ METRES_OR_MILLIMETRES = (20, 200)
 """Floats on the objects are metres up to the first value, and millimetres from the second."""
 OFFSETS = (0.5, 1, 2, 4, 16)
 """What may have been taken from the depth, in units of what is left of it on the ground."""
-FLATTER, LEAST_BEND = 1.8, 0.0025
+FLATTER, MIN_BEND = 1.8, 0.0025
 """An offset is real if it makes the ground this much flatter, and the ground misses a plane by this
 share of its distance without it."""
 ON_PLANE = 0.4
@@ -33,7 +33,7 @@ PLANE_DRAWS, PLANE_REFITS, INLIER_SPREAD = 300, 3, 2.5
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ResolvedDepth:
     """The depth in its settled unit, with what was assumed and what may well be wrong."""
 
     depth: DepthMap
@@ -42,7 +42,7 @@ class Reading:
     doubts: tuple[str, ...] = ()
 
 
-def settled(geometry: Geometry, depth: DepthMap, ground: Array, sized: bool) -> Reading:
+def resolve_unit(geometry: Geometry, depth: DepthMap, ground: Array, sized: bool) -> ResolvedDepth:
     """Returns `depth`, which was made from `geometry`, as "metres", "unknown" or "relative".
 
     Args:
@@ -51,10 +51,10 @@ def settled(geometry: Geometry, depth: DepthMap, ground: Array, sized: bool) -> 
     """
     if geometry.unit in ("metres", "unknown", "relative"):
         unmarked = geometry.intrinsics is None and depth.near_is_high
-        return Reading(depth, "relative" if unmarked else geometry.unit)
+        return ResolvedDepth(depth, "relative" if unmarked else geometry.unit)
     known = np.isfinite(depth.depth)
     if not known.any():
-        return Reading(depth, "unknown")
+        return ResolvedDepth(depth, "unknown")
     on_objects = known & (depth.labels > 0)
     distance = float(np.median(depth.depth[on_objects if on_objects.any() else known]))
     # The highest value may be a single pixel, which the reduced map would miss.
@@ -66,12 +66,12 @@ def settled(geometry: Geometry, depth: DepthMap, ground: Array, sized: bool) -> 
     stored = values / MILLIMETRE if in_millimetres else values
     filled, nearest = _fills_its_range(stored), _nearest(depth)
     wide = bool(stored.max() > MUCH_OF_RANGE * WHITE)
-    stretched = nearest < STRETCHED * distance and (filled or nearest < LEAST_RANGE_M)
+    stretched = nearest < STRETCHED * distance and (filled or nearest < MIN_RANGE_M)
     if stretched or depth.near_is_high or _bends_the_ground(depth, ground):
         note = "Took the depth for a relative one, since its values cannot be distances."
-        return Reading(depth, "relative", (note,))
+        return ResolvedDepth(depth, "relative", (note,))
     if filled:
-        return Reading(
+        return ResolvedDepth(
             depth, "unknown", ("The depth was scaled to fill its range, so has no unit.",)
         )
     if in_millimetres:
@@ -85,10 +85,10 @@ def settled(geometry: Geometry, depth: DepthMap, ground: Array, sized: bool) -> 
 
 def _as_distances(
     depth: DepthMap, unit: str, distance: float, ambiguous: bool, sized: bool
-) -> Reading:
+) -> ResolvedDepth:
     """`distance` is that of the objects, in metres, if the depth's values are in `unit`."""
     if sized:
-        return Reading(depth, "unknown" if ambiguous else "metres")
+        return ResolvedDepth(depth, "unknown" if ambiguous else "metres")
     result = f"puts the objects {distance:.2g} m from the camera"
     cure = "give 'size_m', the longest side of the largest object"
     if ambiguous:
@@ -98,8 +98,8 @@ def _as_distances(
         )
     taken = f"Took the depth for {unit}, which {result}."
     if NEAR_M[0] <= distance <= NEAR_M[1]:
-        return Reading(depth, "metres", (taken,))
-    return Reading(depth, "metres", doubts=(f"{taken} If that is wrong, {cure}.",))
+        return ResolvedDepth(depth, "metres", (taken,))
+    return ResolvedDepth(depth, "metres", doubts=(f"{taken} If that is wrong, {cure}.",))
 
 
 def _is_white(levels: Array) -> Array:
@@ -134,11 +134,11 @@ def _bends_the_ground(depth: DepthMap, ground: Array) -> bool:
     terms = np.column_stack([*np.divmod(pixels, ground.shape[1]), np.ones(len(pixels))])
     values = depth.depth.flat[pixels].astype(float)
     values /= np.median(values)
-    bend = _plane_miss(terms, values)
-    return bend > max(LEAST_BEND, FLATTER * min(_plane_miss(terms, values + k) for k in OFFSETS))
+    bend = _plane_error(terms, values)
+    return bend > max(MIN_BEND, FLATTER * min(_plane_error(terms, values + k) for k in OFFSETS))
 
 
-def _plane_miss(terms: Array, depths: Array) -> float:
+def _plane_error(terms: Array, depths: Array) -> float:
     """Returns how near in depth the best plane comes to `ON_PLANE` of the pixels [N,3]."""
     # A miss in inverse depth, times the squared depth, is one in depth.
     weighted = terms * depths[:, None] ** 2

@@ -9,10 +9,10 @@ from ..scene.spec import GroundSpec
 from .camera.viewpoint import Guess
 from .outline import Outline
 from .placement.arrangement import Arrangement
-from .placement.stacking import BORNE, Footings
+from .placement.stacking import SUPPORTED, Footings
 from .shapes.evidence import OVERHEAD_DEG
 
-NEARLY_BORNE = 0.7 * BORNE
+NEARLY_SUPPORTED = 0.7 * SUPPORTED
 """An object on the ground with this share of its base on another one may stand on that."""
 CAN_PROPORTIONS = (1.15, 3.5)
 """The height over the width of most cans, jars and glasses."""
@@ -86,7 +86,7 @@ def _stack_doubt(body: Body, outline: Outline, footings: Footings) -> str | None
             "so, set its 'stands_on' to 'ground'."
         )
     other = max(under, key=lambda number: under[number].share, default=0)
-    if body.stands_on is None or not other or under[other].share < NEARLY_BORNE:
+    if body.stands_on is None or not other or under[other].share < NEARLY_SUPPORTED:
         return None
     return (
         f"Object {body.number} was put on the ground, but may be on object {other}; if so, set "

@@ -12,10 +12,10 @@ from .depth import DepthMap
 DRAWS = 500
 TOLERANCE = 0.005
 """Distance from the plane, as a share of the distance from the camera."""
-MOST_BEND = 5
+MAX_BEND = 5
 """A bent ground may leave its plane by this many times that tolerance."""
 REFITS = 10
-LEAST_SUPPORT = 0.12
+MIN_SUPPORT = 0.12
 """The score that a plane needs: about the share of the points around the feet that lie on it."""
 
 
@@ -43,10 +43,10 @@ def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool)
     if not marked:
         objects = [depth.points(camera, pixels) for pixels in depth.on_objects(100).values()]
         # A wall behind the objects is a plane too, so one that faces up in the picture counts more.
-        scores *= np.clip(0.7 + normals[:, 1], 0, 1.2) * _bearing(
+        scores *= np.clip(0.7 + normals[:, 1], 0, 1.2) * _support_scores(
             objects, normals, heights, tolerance
         )
-    if scores.max() < LEAST_SUPPORT:
+    if scores.max() < MIN_SUPPORT:
         return None
     on_plane = inliers[:, scores.argmax()]
     for attempt in range(REFITS):
@@ -60,7 +60,7 @@ def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool)
         middle, up = fit_plane(floor[on_plane])
         off = np.abs((floor - middle) @ up)
         on_plane = off <= np.clip(
-            4 * np.median(off[on_plane]), 0.1 * tolerance, MOST_BEND * tolerance
+            4 * np.median(off[on_plane]), 0.1 * tolerance, MAX_BEND * tolerance
         )
     up = up * -np.sign(up @ middle)
     # X is level, and to the right of the way that the camera faces; from above, of the picture.
@@ -70,10 +70,10 @@ def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool)
     return replace(camera, rotation=np.stack([right, up, cross(right, up)]), position=position)
 
 
-def _bearing(
+def _support_scores(
     objects: list[Array], normals: Array, heights: Array, tolerance: float
 ) -> Array | float:
-    """[P] from 0 to 1: how well each plane bears objects of points [N,3], and buries none."""
+    """[P] from 0 to 1: how well each plane supports objects of points [N,3], and buries none."""
     if not objects:
         return 1.0
     gaps = np.array([np.percentile(own @ normals.T + heights, 4, axis=0) for own in objects])

@@ -21,19 +21,19 @@ from .camera.lenses import possible_lenses
 from .camera.silhouettes import Silhouettes
 from .camera.viewpoint import Viewpoint
 from .depth import DepthMap, Geometry
-from .depth_units import settled
+from .depth_units import resolve_unit
 from .doubts import camera_doubts, layout_doubts
 from .front import behind_front, soft_front
 from .ground import around_feet
 from .mask_mismatch import mask_doubts
 from .masks import chosen, inside, label_masks
 from .outline import outlines
-from .placement.arrangement import Arrangement, arranged, stated_bearers
+from .placement.arrangement import Arrangement, arranged, stated_supporters
 from .placement.floor import VOID, bounded
 from .placement.overlap import check_apart, separated
 from .placement.ramps import prop_under
 from .placement.stacking import footings, looks_stacked
-from .relative import calibrated, picture_roll_deg
+from .relative_depth import calibrated, picture_roll_deg
 from .shapes.least_squares import POINTS
 from .surroundings import clear_of
 
@@ -113,14 +113,14 @@ def check_settings(scene: Scene) -> None:
         check_apart(scene)
 
 
-def scaled(scene: Scene, zoom: float) -> Scene:
+def scaled(scene: Scene, scale: float) -> Scene:
     """The same picture of a larger world. Offsets stay the metres that the user gave."""
     bodies = tuple(
-        replace(body.scaled(zoom), position=body.photographed * zoom + body.offset)
+        replace(body.scaled(scale), position=body.photographed * scale + body.offset)
         for body in scene.bodies
     )
-    camera = replace(scene.camera, position=scene.camera.position * zoom)
-    around = scene.surroundings.scaled(zoom)
+    camera = replace(scene.camera, position=scene.camera.position * scale)
+    around = scene.surroundings.scaled(scale)
     return replace(scene, camera=camera, bodies=bodies, surroundings=around)
 
 
@@ -166,16 +166,18 @@ class _Lift:
         if geometry is not None:
             ignored = [number for number, spec in specs.items() if spec.ignore_depth]
             depth = DepthMap.of(geometry, labels, front).without(ignored)
-            reading = settled(geometry, depth, self._ground_pixels(depth), bool(settings.size_m))
-            self.depth, self.unit = reading.depth, reading.unit
-            self.notes += reading.notes
-            self.doubts += reading.doubts
+            resolved = resolve_unit(
+                geometry, depth, self._ground_pixels(depth), bool(settings.size_m)
+            )
+            self.depth, self.unit = resolved.depth, resolved.unit
+            self.notes += resolved.notes
+            self.doubts += resolved.doubts
         elif extras.ground_mask is not None:
             raise InputError("A ground mask needs depth; add some, or give the camera's pitch.")
         self.outlines = outlines(labels, None if self.unit == "relative" else self.depth, front)
         self.footings, self.picture = footings(self.outlines, labels), Appearance(photo, labels)
         lifted = {outline.number: specs[outline.number] for outline in self.outlines}
-        self.stated = stated_bearers(lifted, settings.ground)
+        self.stated = stated_supporters(lifted, settings.ground)
         measured = (geometry.intrinsics if geometry else None) or extras.lens
         sizes = photo_size, labels.shape[::-1]
         self.lenses = possible_lenses(settings.camera, measured, *sizes)
@@ -219,7 +221,9 @@ class _Lift:
         props = tuple(prop_under(body) for body in loose if body.stands_on == 0)
         scene = replace(scene, surroundings=replace(around, slabs=around.slabs + props))
         in_metres = self.unit == "metres" and depth is not None and not self.settings.size_m
-        return scaled(scene, 1.0 if in_metres else self._zoom(camera, scene.bodies, metres))
+        return scaled(
+            scene, 1.0 if in_metres else self._metres_per_unit(camera, scene.bodies, metres)
+        )
 
     def _arranged(self, camera: Camera) -> Arrangement:
         ground = self.settings.ground
@@ -294,7 +298,9 @@ class _Lift:
             raise InputError("The ground mask is empty; mark what the objects stand on in white.")
         return inside(mask, depth.labels.shape[::-1]) & (depth.labels == 0)
 
-    def _zoom(self, camera: Camera, bodies: tuple[Body, ...], metres: Mapping[int, float]) -> float:
+    def _metres_per_unit(
+        self, camera: Camera, bodies: tuple[Body, ...], metres: Mapping[int, float]
+    ) -> float:
         """Metres in a unit of the work."""
         longest = max(body.shape.size.max() for body in bodies)
         if self.settings.size_m:

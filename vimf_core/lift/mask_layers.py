@@ -7,7 +7,7 @@ from ..common import Array
 from ..scene.spec import MAX_OBJECTS
 from .mask_palette import APART, flat_pixels, packed
 
-LEAST_FLAT_SHARE = 0.9
+MIN_FLAT_SHARE = 0.9
 """Flat colours cover this share of what is painted on a layer; the rest are blends at edges."""
 
 
@@ -24,7 +24,7 @@ def layer_colours(channels: Array, opaque: Array) -> Array | None:
     values = (packed(channels) + 1) * opaque
     flat = np.unique(flat_pixels(values))
     known = np.isin(values, flat)
-    if not 2 <= len(flat) <= MAX_OBJECTS or known.sum() < LEAST_FLAT_SHARE * opaque.sum():
+    if not 2 <= len(flat) <= MAX_OBJECTS or known.sum() < MIN_FLAT_SHARE * opaque.sum():
         return None
     colours = (flat[:, None] - 1) // 256 ** np.arange(3) % 256
     # Smooth shading has flat patches too, but their colours lie close together.

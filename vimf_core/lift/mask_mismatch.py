@@ -19,7 +19,7 @@ CLEARLY_BETTER = 0.3
 """By this much the turned masks must agree better than the given ones."""
 UNRELATED = 0.12
 """Under this agreement, the masks' borders lie on the photo's edges no more than by chance."""
-LEAST_EDGES = 0.005
+MIN_EDGES = 0.005
 """A picture whose mean edge weight is under this is blank, and says nothing about any mask."""
 
 _TURNS: dict[str, Callable[[Array], Array]] = {
@@ -44,7 +44,7 @@ def mask_doubts(photo: Image.Image, labels: Array) -> list[str]:
         resampled(labels, *size),
     )
     given = _agreement(edges, labels)
-    if given >= MATCHING or np.abs(edges).mean() < LEAST_EDGES:
+    if given >= MATCHING or np.abs(edges).mean() < MIN_EDGES:
         return []
     turned = {name: turn(labels) for name, turn in _TURNS.items()}
     best, name = max(

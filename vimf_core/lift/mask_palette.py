@@ -9,7 +9,7 @@ NOISE = 7
 """Levels by which compression changes the middle of a flat area."""
 APART = 24
 """Paints differ by more levels than this, from each other and from black."""
-LEAST_PIXELS = 20
+MIN_PIXELS = 20
 
 
 def flat_pixels(picture: Array) -> Array:
@@ -33,13 +33,13 @@ def packed(channels: Array) -> Array:
     return channels @ 256 ** np.arange(channels.shape[2], dtype=np.int32)
 
 
-def paints(channels: Array) -> Array:
+def palette(channels: Array) -> Array:
     """[P,C] the colours that fill areas of a picture [h,w,C], the darkest first."""
     values, counts = np.unique(flat_pixels(packed(channels // 16 * 16 + 8)), return_counts=True)
     colours = values[:, None] // 256 ** np.arange(channels.shape[2]) % 256
     lit = channels[channels.max(axis=2) > APART]
     lit = subsample(lit, 100_000)
-    found, left = [], (colours.max(axis=1) > APART) & (counts >= LEAST_PIXELS)
+    found, left = [], (colours.max(axis=1) > APART) & (counts >= MIN_PIXELS)
     while left.any():
         colour = colours[(counts * left).argmax()]
         left &= _apart(colours, colour) > APART
@@ -53,7 +53,7 @@ def paints(channels: Array) -> Array:
     return np.array(sorted(found, key=sum), int).reshape(-1, channels.shape[2])
 
 
-def painted(channels: Array, colours: Array) -> Array:
+def palette_labels(channels: Array, colours: Array) -> Array:
     """[h,w] numbers from 1 for `colours` [P,C], in a picture [h,w,C] of them on black.
 
     A blend goes to the paint that is nearest in the picture, if it holds more of that than of
@@ -67,9 +67,11 @@ def painted(channels: Array, colours: Array) -> Array:
     cores *= ndimage.minimum_filter(cores, 3) == ndimage.maximum_filter(cores, 3)
     apart, nearest = ndimage.distance_transform_edt(cores == 0, return_indices=True)
     numbers = cores[tuple(nearest[:, lit])]
-    paint = colours[numbers - 1]
+    palette_colour = colours[numbers - 1]
     near = apart[lit] < 4 + max(lit.shape) / 200
-    cores[lit] = numbers * (near & (2 * (own * paint).sum(axis=1) > (paint**2).sum(axis=1)))
+    cores[lit] = numbers * (
+        near & (2 * (own * palette_colour).sum(axis=1) > (palette_colour**2).sum(axis=1))
+    )
     return cores
 
 

@@ -13,7 +13,7 @@ from ..geometry.camera import fitted_size, resampled
 from ..scene.files import open_picture
 from ..scene.spec import MAX_OBJECTS
 from .mask_layers import layer_colours
-from .mask_palette import APART, flat_pixels, is_exact, packed, painted, paints
+from .mask_palette import APART, flat_pixels, is_exact, packed, palette, palette_labels
 from .mask_splitting import split_touching, without_seams
 
 LONG_SIDE = 2048
@@ -69,8 +69,8 @@ def _colour_numbers(channels: Array, path: Path) -> Array:
     if is_exact(values := packed(channels)):
         return _left_to_right(_ranked(values, np.unique(flat_pixels(values))))
     lit = channels.max(axis=2) > 4 * APART
-    colours = paints(channels) if _border(lit).mean() < 0.5 else channels[0, :0]
-    numbers = painted(channels, colours) if 0 < len(colours) <= MAX_OBJECTS else 0 * values
+    colours = palette(channels) if _border(lit).mean() < 0.5 else channels[0, :0]
+    numbers = palette_labels(channels, colours) if 0 < len(colours) <= MAX_OBJECTS else 0 * values
     if (lit & (numbers == 0)).sum() >= 0.3 * np.count_nonzero(numbers):
         raise InputError(f"{path} looks like a photo; a mask is a PNG of flat colours on black.")
     return _left_to_right(numbers)
@@ -239,10 +239,10 @@ def _numbered(mask: Array, size: tuple[int, int]) -> Array | None:
         if len(flat) > 1 and np.diff(flat, prepend=0).min() > 4:
             return _resized(_ranked(small, flat).astype(np.uint8), size)
     elif len(levels) > 1:
-        greys = paints(small[..., None])
+        greys = palette(small[..., None])
         # Overlapping strokes of a brush leave several greys too, but none that is as dark.
         if len(greys) > 1 and greys[0] <= 0.55 * greys[-1]:
-            return _resized(painted(small[..., None], greys).astype(np.uint8), size)
+            return _resized(palette_labels(small[..., None], greys).astype(np.uint8), size)
     return None
 
 

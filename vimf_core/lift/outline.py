@@ -43,7 +43,7 @@ class Outline:
         window: the mask's bounds, with a margin.
         mask: [h,w] bool, without specks and small holes.
         edge: [N,2] centres of its outermost pixels.
-        reach: [D] pixels to which it extends along each of `DIRECTIONS`.
+        extents: [D] pixels to which it extends along each of `DIRECTIONS`.
         hidden: [h,w] bool, something in front may hide more of it there.
         blocked: [N] bool, the frame or such a thing is beside that pixel of its edge.
         cut: [D] bool, the same for its farthest pixels, so that it may go on there.
@@ -55,7 +55,7 @@ class Outline:
     window: Window
     mask: Array
     edge: Array
-    reach: Array
+    extents: Array
     hidden: Array
     blocked: Array
     cut: Array
@@ -65,7 +65,7 @@ class Outline:
     @property
     def sides(self) -> Array:
         """[2] width and height in pixels."""
-        return self.reach[[RIGHT, DOWN]] + self.reach[[LEFT, UPWARD]]
+        return self.extents[[RIGHT, DOWN]] + self.extents[[LEFT, UPWARD]]
 
     @property
     def size(self) -> float:
@@ -75,18 +75,18 @@ class Outline:
     @property
     def middle(self) -> Array:
         """[2] pixel at the middle of its bounds."""
-        return self.reach[[RIGHT, DOWN]] - self.sides / 2
+        return self.extents[[RIGHT, DOWN]] - self.sides / 2
 
     @property
     def foot(self) -> Array:
         """[2] pixel at the middle of its lowest row."""
-        return np.array([self.middle[0], self.reach[DOWN]])
+        return np.array([self.middle[0], self.extents[DOWN]])
 
     @property
     def flares(self) -> bool:
         """Whether it widens toward its top on both sides, as a bowl or a basket does."""
-        reaches = (self.reach - DIRECTIONS @ self.middle) / self.size
-        lower_right, lower_left, upper_left, upper_right = reaches[DOWN // 2 :: DOWN]
+        radii = (self.extents - DIRECTIONS @ self.middle) / self.size
+        lower_right, lower_left, upper_left, upper_right = radii[DOWN // 2 :: DOWN]
         return bool(min(upper_left - lower_left, upper_right - lower_right) > FLARE)
 
     @property
@@ -153,7 +153,7 @@ class Outline:
 
         That is 1 for a ball, and near 0 for anything that stands and is seen from the side.
         """
-        x, heights = self.lower_edge[:, 0], self.reach[DOWN] - self.lower_edge[:, 1]
+        x, heights = self.lower_edge[:, 0], self.extents[DOWN] - self.lower_edge[:, 1]
         radius = (np.ptp(x[heights < max(self.sides.min() / 3, 2)]) + 1) / 2
         rise = max(FOOT_HEIGHT * radius, 2)
         return float(2 * radius * rise / ((np.ptp(x[heights < rise]) + 1) / 2) ** 2)
@@ -185,7 +185,7 @@ def outlines(
 
 def same_outline(seen: Sequence[Outline]) -> Array:
     """[K,K] bool: outlines of nearly one shape, whatever their size."""
-    shapes = np.array([(o.reach - DIRECTIONS @ o.middle) / o.size for o in seen])
+    shapes = np.array([(o.extents - DIRECTIONS @ o.middle) / o.size for o in seen])
     tolerances = np.array([max(SAME_SHAPE, 1.5 / outline.size) for outline in seen])
     unlike = np.abs(shapes[:, None] - shapes).max(axis=2)
     return np.asarray(unlike < np.maximum.outer(tolerances, tolerances))
@@ -220,11 +220,13 @@ def _alone(labels: Array, number: int, tall: slice, wide: slice) -> Outline:
     rows, columns = np.nonzero(mask & ~ndimage.binary_erosion(mask))
     edge = pixel_centres(rows + top, columns + left)
     # The farthest of many pixel centres lies almost on the true outline, except along the grid.
-    reach = (edge @ DIRECTIONS.T).max(axis=0) + np.where(
+    extents = (edge @ DIRECTIONS.T).max(axis=0) + np.where(
         np.abs(DIRECTIONS).max(1) > 0.999, 0.4, 0.2
     )
-    hidden, blocked, cut = (np.zeros(shape, bool) for shape in (mask.shape, len(edge), len(reach)))
-    return Outline(number, window, mask, edge, reach, hidden, blocked, cut)
+    hidden, blocked, cut = (
+        np.zeros(shape, bool) for shape in (mask.shape, len(edge), len(extents))
+    )
+    return Outline(number, window, mask, edge, extents, hidden, blocked, cut)
 
 
 def _among(
@@ -261,7 +263,7 @@ def _order(own: Outline, other: Outline) -> int:
     What is in front takes a bite out of the other's convex hull.
     """
     bites = [
-        np.sum((first.reach - second.edge @ DIRECTIONS.T).min(axis=1).clip(1.5) - 1.5)
+        np.sum((first.extents - second.edge @ DIRECTIONS.T).min(axis=1).clip(1.5) - 1.5)
         for first, second in ((own, other), (other, own))
     ]
     least = 0.1 * min(own.size, other.size)

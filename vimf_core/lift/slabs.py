@@ -13,24 +13,26 @@ from ..scene.spec import PhysicalSpec
 
 FLAT = 0.012
 """How far a point may lie off its plane, as a share of its depth."""
-MOST_SLABS = 24
-MOST_SIDES = 20
+MAX_SLABS = 24
+MAX_SIDES = 20
 
 
-def obstacles(camera: Camera, points: Array, far: Array, free: Array, size: float) -> list[Body]:
+def obstacles(
+    camera: Camera, points: Array, distance: Array, free: Array, size: float
+) -> list[Body]:
     """Slabs behind the flat patches among the `free` [h,w] of points [h,w,3], the largest first."""
     normals = unit(cross(np.gradient(points, axis=0), np.gradient(points, axis=1)))
     normals = unit(ndimage.gaussian_filter(np.nan_to_num(normals), (1.5, 1.5, 0)))
     free, random = free.copy(), np.random.default_rng(0)
     slabs: list[Body] = []
-    for _ in range(MOST_SLABS + 8):
+    for _ in range(MAX_SLABS + 8):
         cells = np.flatnonzero(free)
-        if len(cells) < 12 or len(slabs) >= MOST_SLABS:
+        if len(cells) < 12 or len(slabs) >= MAX_SLABS:
             break
         own, normal, slack = (
             points.reshape(-1, 3)[cells],
             normals.reshape(-1, 3)[cells],
-            FLAT * far.flat[cells],
+            FLAT * distance.flat[cells],
         )
         seeds, some = (
             random.integers(len(cells), size=32),
@@ -55,14 +57,19 @@ def obstacles(camera: Camera, points: Array, far: Array, free: Array, size: floa
         else:
             # Nearly level is level, so that things can rest on it.
             facing = UP if facing[1] > 0.99 else facing
-            slabs += _patch_slabs(patch, points, far, (middle, facing), size, splits=3)
+            slabs += _patch_slabs(patch, points, distance, (middle, facing), size, splits=3)
             free &= ~patch
         free.flat[cells[seed]] = False
-    return slabs[:MOST_SLABS]
+    return slabs[:MAX_SLABS]
 
 
 def _patch_slabs(
-    patch: Array, points: Array, far: Array, plane: tuple[Array, Array], size: float, splits: int
+    patch: Array,
+    points: Array,
+    distance: Array,
+    plane: tuple[Array, Array],
+    size: float,
+    splits: int,
 ) -> list[Body]:
     """A slab over a patch [h,w] on a plane (a point and a normal), or several if it has gaps."""
     (middle, facing), cells = plane, np.argwhere(patch)
@@ -72,7 +79,7 @@ def _patch_slabs(
         polygon = convex_polygon(((points[patch] - middle) @ turn)[:, ::2])
     except (QhullError, ValueError):
         return []
-    open_cells = np.argwhere((points - middle) @ facing < -4 * FLAT * far)
+    open_cells = np.argwhere((points - middle) @ facing < -4 * FLAT * distance)
     open_cells = open_cells[
         ((open_cells > cells.min(axis=0)) & (open_cells < cells.max(axis=0))).all(axis=1)
     ]
@@ -82,11 +89,13 @@ def _patch_slabs(
         first = np.indices(patch.shape)[axis] < cells[:, axis].mean()
         halves = [patch & first, patch & ~first] * bool(splits)
         return [
-            s for half in halves for s in _patch_slabs(half, points, far, plane, size, splits - 1)
+            s
+            for half in halves
+            for s in _patch_slabs(half, points, distance, plane, size, splits - 1)
         ]
     width = np.ptp(polygon @ polygon_sides(polygon)[:, :2].T, axis=0).min()
     # Growing closes the cracks that the grid and the band around the ground leave.
-    polygon = polygon + unit(polygon - polygon.mean(axis=0)) * FLAT * np.median(far[patch]) * (
+    polygon = polygon + unit(polygon - polygon.mean(axis=0)) * FLAT * np.median(distance[patch]) * (
         facing is not UP
     )
     return (
@@ -99,7 +108,7 @@ def _patch_slabs(
 def convex_polygon(points: Array) -> Array:
     """The convex polygon around points [N,2], anticlockwise, without its least corners."""
     polygon = points[ConvexHull(points).vertices].astype(float)
-    while len(polygon) > MOST_SIDES:
+    while len(polygon) > MAX_SIDES:
         before, after = (
             np.roll(polygon, 1, axis=0) - polygon,
             np.roll(polygon, -1, axis=0) - polygon,

@@ -12,14 +12,14 @@ from ..geometry.rays import ground_distance, window_rays
 from ..geometry.shapes import past_sides
 from ..scene.scene import Body, Surroundings, is_ground_slab, past_slab_edge
 from .depth import DepthMap
-from .slabs import FLAT, MOST_SIDES, convex_polygon, fixed_slab, obstacles
+from .slabs import FLAT, MAX_SIDES, convex_polygon, fixed_slab, obstacles
 from .smear import are_smears, smear_widths
 
 GRID = 224
 """Cells along the photo's long side."""
 DROP = 0.05
 """A point that is this share of its depth under the ground shows that the ground has ended."""
-REACH = 30.0
+MAX_DISTANCE = 30.0
 """In sizes of the largest object. What is further from all of them is left out."""
 
 
@@ -33,13 +33,13 @@ def surroundings(camera: Camera, depth: DepthMap, feet: Array, size: float) -> S
     grid = depth.camera(camera)
     rays = window_rays(grid, np.s_[0 : grid.height, 0 : grid.width])
     # Near an object's edge, depth is a mixture of it and what is behind.
-    far = np.where(ndimage.maximum_filter(depth.labels, 5) > 0, np.nan, depth.depth)
-    points = camera.position + rays * far[..., None]
-    height = points[..., 1] / far
+    distance = np.where(ndimage.maximum_filter(depth.labels, 5) > 0, np.nan, depth.depth)
+    points = camera.position + rays * distance[..., None]
+    height = points[..., 1] / distance
     void = ndimage.binary_opening(height < -DROP) & (rays[..., 1] < 0)
     to_ground = np.minimum(ground_distance(grid, rays), 1e9)
     # Under a low camera, a point can be almost level though its ray meets the ground far behind it.
-    level = (np.abs(height) < FLAT) & (to_ground < 2 * far)
+    level = (np.abs(height) < FLAT) & (to_ground < 2 * distance)
     crossings = camera.position[::2] + rays[..., ::2] * to_ground[..., None]
 
     floor, slabs, other = 0.0, [], np.abs(height) > 1.5 * FLAT
@@ -47,23 +47,24 @@ def surroundings(camera: Camera, depth: DepthMap, feet: Array, size: float) -> S
         [crossings[_around_objects(level, depth.labels)], feet[np.abs(feet[:, 1]) < size, ::2]]
     )
     polygon = (
-        _table(top, crossings[void], 3 * REACH * size)
+        _table(top, crossings[void], 3 * MAX_DISTANCE * size)
         if void.sum() > 30 and len(top) > 30
         else None
     )
     if polygon is None:
         other &= height > 0
     else:
-        floor = _floor(points[void, 1], far[void])
+        floor = _floor(points[void, 1], distance[void])
         thickness = min(size / 3, -floor / 2)
         slabs.append(fixed_slab(polygon, np.zeros(3), np.eye(3), thickness))
-        under = past_sides(polygon, points[..., ::2]) < 3 * FLAT * far
-        other &= (points[..., 1] > floor + 2 * FLAT * far) & ~(under & (height < 0))
+        under = past_sides(polygon, points[..., ::2]) < 3 * FLAT * distance
+        other &= (points[..., 1] > floor + 2 * FLAT * distance) & ~(under & (height < 0))
     other &= (
-        length(points - feet.mean(axis=0)) < REACH * size + length(feet - feet.mean(axis=0)).max()
+        length(points - feet.mean(axis=0))
+        < MAX_DISTANCE * size + length(feet - feet.mean(axis=0)).max()
     )
-    other &= ~_false_bumps(other & (height > 0), points[..., 1], far, depth.labels, size)
-    return Surroundings(floor, (*slabs, *obstacles(camera, points, far, other, size)))
+    other &= ~_false_bumps(other & (height > 0), points[..., 1], distance, depth.labels, size)
+    return Surroundings(floor, (*slabs, *obstacles(camera, points, distance, other, size)))
 
 
 def _around_objects(level: Array, labels: Array) -> Array:
@@ -74,19 +75,23 @@ def _around_objects(level: Array, labels: Array) -> Array:
     return level & np.isin(pieces, pieces[beside])
 
 
-def _false_bumps(raised: Array, heights: Array, far: Array, labels: Array, size: float) -> Array:
+def _false_bumps(
+    raised: Array, heights: Array, distance: Array, labels: Array, size: float
+) -> Array:
     """[h,w] bool: pieces of `raised` that are noise, or depth smeared past a mask."""
     pieces, count = ndimage.label(raised)
     numbers = np.arange(count + 1)
-    tall = ndimage.sum_labels(heights > np.minimum(3 * FLAT * far, 0.4 * size), pieces, numbers)
+    tall = ndimage.sum_labels(
+        heights > np.minimum(3 * FLAT * distance, 0.4 * size), pieces, numbers
+    )
     beyond = ndimage.distance_transform_edt(labels == 0) > smear_widths(labels)[1:].max()
     return raised & ((tall < 4) | are_smears(pieces, beyond, SMEAR_BEYOND))[pieces]
 
 
-def _table(top: Array, void: Array, reach: float) -> Array | None:
+def _table(top: Array, void: Array, max_distance: float) -> Array | None:
     """A convex polygon that holds all of `top` [N,2] and little of `void` [M,2].
 
-    Where nothing shows that it ends, it goes on for `reach`. None if nothing does anywhere.
+    Where nothing shows that it ends, it goes on for `max_distance`. None if nothing does anywhere.
     """
     normals = circle(360)
     middle = top.mean(axis=0)
@@ -99,10 +104,10 @@ def _table(top: Array, void: Array, reach: float) -> Array | None:
     chosen: list[int] = []
     if np.count_nonzero(weights) < 20 or offsets.min() <= 0:
         return None
-    while len(chosen) < MOST_SIDES - 4 and (gains := weights @ (beyond > 0)).max() > least:
+    while len(chosen) < MAX_SIDES - 4 and (gains := weights @ (beyond > 0)).max() > least:
         chosen.append(gains.argmax())
         weights = weights * (beyond[:, chosen[-1]] <= 0)
-    frame = np.column_stack([normals[::90], np.full(4, -reach - offsets.min())])
+    frame = np.column_stack([normals[::90], np.full(4, -max_distance - offsets.min())])
     planes = np.vstack([np.column_stack([normals[chosen], -offsets[chosen]]), frame])
     return convex_polygon(HalfspaceIntersection(planes, np.zeros(2)).intersections) + middle
 

@@ -37,8 +37,12 @@ def _end_of_action(rollout: Rollout, cameras: Sequence[Camera]) -> float | None:
     travel += 0.5 * length(rollout.spins[:-1]) * radii * steps[:, None]
     shown = np.zeros_like(travel)
     for camera in cameras:
-        zoom = camera.focal[0] / np.maximum(camera.project(rollout.positions[:-1])[1], radii)
-        shown = np.maximum(shown, zoom * in_view(camera, rollout.positions[:-1], radii, MOSTLY_OUT))
+        pixels_per_metre = camera.focal[0] / np.maximum(
+            camera.project(rollout.positions[:-1])[1], radii
+        )
+        shown = np.maximum(
+            shown, pixels_per_metre * in_view(camera, rollout.positions[:-1], radii, MOSTLY_OUT)
+        )
     if (travel * (shown > 0)).sum() < 0.05 * radii.min():
         return None
     pixels = travel * shown

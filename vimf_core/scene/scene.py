@@ -120,9 +120,9 @@ class Body:
         """Points [N,3] in the shape's axes -> in the world."""
         return np.asarray(points) @ self.rotation.T + self.position
 
-    def scaled(self, zoom: float) -> "Body":
+    def scaled(self, scale: float) -> "Body":
         """Scaled about the world's origin."""
-        return replace(self, shape=self.shape.scaled(zoom), position=self.position * zoom)
+        return replace(self, shape=self.shape.scaled(scale), position=self.position * scale)
 
     def moved(self, by: Array) -> "Body":
         """Starting `by` [3] metres away, and so no longer known to be at rest."""
@@ -178,10 +178,10 @@ class Surroundings:
             covered |= past_slab_edge(slab, points) <= 0
         return covered
 
-    def scaled(self, zoom: float) -> "Surroundings":
-        depth = None if self.depth is None else self.depth * np.float32(zoom)
-        floor = self.floor * zoom if self.has_floor else NO_FLOOR
-        return Surroundings(floor, tuple(s.scaled(zoom) for s in self.slabs), depth)
+    def scaled(self, scale: float) -> "Surroundings":
+        depth = None if self.depth is None else self.depth * np.float32(scale)
+        floor = self.floor * scale if self.has_floor else NO_FLOOR
+        return Surroundings(floor, tuple(s.scaled(scale) for s in self.slabs), depth)
 
 
 @dataclass(frozen=True, eq=False)

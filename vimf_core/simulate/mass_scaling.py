@@ -9,7 +9,7 @@ import numpy as np
 from ..common import Array, dot, ranges, unit
 from .system import State, System
 
-MOST_MASS_RATIO = 20.0
+MAX_MASS_RATIO = 20.0
 """A squeezed body counts as at least the mass that squeezes it, divided by this."""
 OPPOSED = -0.7
 """Two contacts squeeze a body if the cosine between their normals is below this."""
@@ -23,16 +23,16 @@ def mass_scales(system: System, state: State, rows: Array, normal: Array) -> Arr
         normal: [E,3] the way in which each edge pushes its first body.
     """
     count, masses = len(state.free), system.mass[system.free]
-    if not len(rows) or masses.max() <= MOST_MASS_RATIO * masses.min():
+    if not len(rows) or masses.max() <= MAX_MASS_RATIO * masses.min():
         return np.ones(count)
     mass = np.where(state.free, np.resize(system.mass, count), np.inf)
     # All the edges through which one body pushes another make one contact.
-    keys, contact = np.unique((rows * count + rows[:, ::-1]).ravel(), return_inverse=True)
+    keys, pair = np.unique((rows * count + rows[:, ::-1]).ravel(), return_inverse=True)
     pushed, pusher = np.divmod(keys, count)
     reverse = np.searchsorted(keys, pusher * count + pushed)
     direction = np.zeros((len(keys), 3))
-    np.add.at(direction, contact, np.stack([normal, -normal], axis=1).reshape(-1, 3))
-    first, second = _opposed_contacts(pushed, unit(direction), state.free)
+    np.add.at(direction, pair, np.stack([normal, -normal], axis=1).reshape(-1, 3))
+    first, second = _opposed_pairs(pushed, unit(direction), state.free)
 
     # A body passes on the largest mass behind it, so a load reaches through a pile of cards.
     behind = mass[pusher]
@@ -41,10 +41,10 @@ def mass_scales(system: System, state: State, rows: Array, normal: Array) -> Arr
     squeezing = np.minimum(behind[first], behind[second])
     load = np.zeros(count)
     np.maximum.at(load, pushed[first], np.where(np.isfinite(squeezing), squeezing, 0))
-    return np.maximum(load / (MOST_MASS_RATIO * mass), 1)
+    return np.maximum(load / (MAX_MASS_RATIO * mass), 1)
 
 
-def _opposed_contacts(pushed: Array, direction: Array, free: Array) -> tuple[Array, Array]:
+def _opposed_pairs(pushed: Array, direction: Array, free: Array) -> tuple[Array, Array]:
     """Returns the ordered pairs of contacts, [P] and [P], that push a free body from both sides.
 
     Args:

@@ -11,24 +11,24 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..common import Array, apply
-from .coupling import Coupling
-from .graph import Graph
+from .contacts import Contacts
+from .solver import BandedSolver
 
 Tensor: TypeAlias = Any
 
 ROUNDS = 10
 PASSES = 3
 """Groups of touching bodies that are unsettled after `ROUNDS` get them again, this often in all."""
-SETTLED = 1e-5
+TOLERANCE = 1e-5
 """Rounds stop once every pair's impulses are wrong by less than this share of its usual energy."""
-ROUGH = 3e-3
+MAX_RESIDUAL = 3e-3
 """That share doubles with every round, up to this. Beyond it, bodies visibly sink in."""
-WORTH_LEAVING = 80
+MIN_DROPPED_CONTACTS = 80
 """Once this many edges have settled in groups of their own, the rounds go on without them."""
 JAM_FRICTION = 0.3
 WITHIN_CONE = 0.999
 """An edge sticks if friction allows at least this share of the impulse that would stop it."""
-FIRMEST = 5.3
+MAX_FIRMNESS = 5.3
 """Its sinh, squared, makes an edge 10,000 times as stiff as its own mass would."""
 MEMORY = 5
 """Numbers that an edge passes on to its next round, besides how firm it was."""
@@ -53,7 +53,7 @@ class Backend:
     xp: Any
     constant: Callable[[Array], Tensor]
     add_rows: Callable[[Tensor, Tensor, int], Tensor]
-    respond: Callable[[Coupling, Tensor, Tensor], Tensor]
+    respond: Callable[[BandedSolver, Tensor, Tensor], Tensor]
 
 
 def _add_rows(values: Array, rows: Array, count: int) -> Array:
@@ -62,29 +62,29 @@ def _add_rows(values: Array, rows: Array, count: int) -> Array:
     return np.bincount(cells, values.ravel(), count * width).reshape(count, width)
 
 
-def _respond(coupling: Coupling, stiffness: Array, impulse: Array) -> Array:
-    return coupling.solve(coupling.factor(stiffness), impulse)
+def _respond(solver: BandedSolver, stiffness: Array, impulse: Array) -> Array:
+    return solver.solve(solver.factor(stiffness), impulse)
 
 
 NUMPY = Backend(np, np.asarray, _add_rows, _respond)
 
 
-class _Reading(NamedTuple):
+class _Projection(NamedTuple):
     """How E edges stand before a round.
 
     Attributes:
         trial: [E,6] the impulse that each would take if it were alone.
         size: [E,3] its length in each group.
-        room: [E,3] the share of that which contact and friction allow.
-        allowed: [E,6] `trial`, cut down to that.
-        pooled: [E,7] sums over the edge's pair: the energy of `allowed` less the present impulse
-            in each group, that of `allowed` itself, and the number of edges that press.
+        allowed_share: [E,3] the share of that which contact and friction allow.
+        projected: [E,6] `trial`, cut down to that.
+        pooled: [E,7] sums over the edge's pair: the energy of `projected` less the present impulse
+            in each group, that of `projected` itself, and the number of edges that press.
     """
 
     trial: Tensor
     size: Tensor
-    room: Tensor
-    allowed: Tensor
+    allowed_share: Tensor
+    projected: Tensor
     pooled: Tensor
 
 
@@ -103,129 +103,143 @@ class ContactNetwork:
         self.groups = backend.constant(GROUPS)
         self.channels = backend.constant(GROUPS.T.copy())
 
-    def __call__(self, graph: Graph, start: Array) -> Array:
+    def __call__(self, contacts: Contacts, start: Array) -> Array:
         """Impulses [E,6], from a first guess of them."""
-        impulses, edges = start.copy(), np.arange(len(start))
+        impulses, selected = start.copy(), np.arange(len(start))
         for repeat in range(PASSES):
             if repeat == PASSES - 1:
                 # What is still unsettled is jammed by friction, and would be squeezed into things.
-                graph = replace(graph, material=graph.material * (1, JAM_FRICTION, 1))
-            rounds = self.rounds(graph, impulses[edges], repeat > 0)
-            least, kept = np.inf, None
+                contacts = replace(contacts, material=contacts.material * (1, JAM_FRICTION, 1))
+            rounds = self.rounds(contacts, impulses[selected], repeat > 0)
+            best_residual, kept = np.inf, None
             for number in range(ROUNDS * repeat, ROUNDS * (repeat + 1)):
-                impulse, unsettled = rounds.send(kept)
+                impulse, residual = rounds.send(kept)
                 # If even the last pass does not settle, its best round stands.
-                if repeat < PASSES - 1 or unsettled.max() <= max(least, ROUGH):
-                    impulses[edges], least = impulse, unsettled.max()
-                wrong, kept = unsettled[:, 0] > min(SETTLED * 2**number, ROUGH), None
-                if not wrong.any():
+                if repeat < PASSES - 1 or residual.max() <= max(best_residual, MAX_RESIDUAL):
+                    impulses[selected], best_residual = impulse, residual.max()
+                unconverged, kept = residual[:, 0] > min(TOLERANCE * 2**number, MAX_RESIDUAL), None
+                if not unconverged.any():
                     return impulses
-                if (number + 1) % ROUNDS == 0 or len(edges) > WORTH_LEAVING:
-                    again = graph.connected_to(wrong)
-                    if (number + 1) % ROUNDS == 0 or (~again).sum() > WORTH_LEAVING:
-                        graph, edges, kept = graph.select(again), edges[again], again
+                if (number + 1) % ROUNDS == 0 or len(selected) > MIN_DROPPED_CONTACTS:
+                    again = contacts.island_of(unconverged)
+                    if (number + 1) % ROUNDS == 0 or (~again).sum() > MIN_DROPPED_CONTACTS:
+                        contacts, selected, kept = contacts.select(again), selected[again], again
         return impulses
 
-    def holding(self, graph: Graph, impulse: Array, twist: Array) -> Array:
+    def locked_channels(self, contacts: Contacts, impulse: Array, twist: Array) -> Array:
         """Returns the channels [E,6] that press or stick, under impulses [E,6] and twists [N,6]."""
-        target, cone = self._law(graph)
-        motion = apply(graph.jacobian, twist[graph.rows].reshape(-1, 12)) - target
-        room = self._read(impulse, motion, _shared_softness(graph), cone, graph.pair).room
-        return (room @ self.channels) > WITHIN_CONE
+        target, cone = self._law(contacts)
+        motion = apply(contacts.jacobian, twist[contacts.rows].reshape(-1, 12)) - target
+        allowed_share = self._project(
+            impulse, motion, _shared_inverse_mass(contacts), cone, contacts.pair
+        ).allowed_share
+        return (allowed_share @ self.channels) > WITHIN_CONE
 
     def rounds(
-        self, graph: Graph, impulse: Tensor, repeated: bool = False
+        self, contacts: Contacts, impulse: Tensor, repeated: bool = False
     ) -> Generator[tuple[Tensor, Tensor], Array | None, None]:
         """After each round: the impulses [E,6], and the share [E,1] by which each pair is wrong.
 
         Sent [E] bool, it goes on with only those edges.
         """
         backend, xp, constant = self.backend, self.backend.xp, self.backend.constant
-        coupling, pair, usual = Coupling(graph), constant(graph.pair), constant(graph.usual_energy)
-        crowd = np.bincount(graph.pair)[graph.pair, None]
-        softness = constant(_shared_softness(graph))
-        context = constant(np.column_stack([1 / crowd, graph.softness[:, :, 0].min(axis=1) > 0]))
-        target, cone = self._law(graph)
-        free = constant(graph.motion) - target
-        motion = free + backend.respond(coupling, xp.zeros_like(free), impulse)
+        solver, pair, reference = (
+            BandedSolver(contacts),
+            constant(contacts.pair),
+            constant(contacts.reference_energy),
+        )
+        pair_size = np.bincount(contacts.pair)[contacts.pair, None]
+        inverse_mass = constant(_shared_inverse_mass(contacts))
+        context = constant(
+            np.column_stack([1 / pair_size, contacts.inverse_mass[:, :, 0].min(axis=1) > 0])
+        )
+        target, cone = self._law(contacts)
+        free = constant(contacts.free_motion) - target
+        motion = free + backend.respond(solver, xp.zeros_like(free), impulse)
         memory = constant(np.zeros((len(free), 3 + MEMORY)))
         for number in count():
-            now = self._read(impulse, motion, softness, cone, pair)
-            unsettled = now.pooled[:, :3].sum(1)[:, None] / usual
-            if number and (kept := (yield impulse, unsettled)) is not None:
-                coupling, now = (
-                    Coupling(coupling.graph.select(kept)),
-                    _Reading(*(x[kept] for x in now)),
+            now = self._project(impulse, motion, inverse_mass, cone, pair)
+            residual = now.pooled[:, :3].sum(1)[:, None] / reference
+            if number and (kept := (yield impulse, residual)) is not None:
+                solver, now = (
+                    BandedSolver(solver.contacts.select(kept)),
+                    _Projection(*(x[kept] for x in now)),
                 )
-                pair, usual, softness, context, cone, free, impulse, memory, unsettled = (
+                pair, reference, inverse_mass, context, cone, free, impulse, memory, residual = (
                     x[kept]
                     for x in (
                         pair,
-                        usual,
-                        softness,
+                        reference,
+                        inverse_mass,
                         context,
                         cone,
                         free,
                         impulse,
                         memory,
-                        unsettled,
+                        residual,
                     )
                 )
-            features = self._features(now, unsettled, usual, softness, context[:, :1], memory)
-            clock = xp.full_like(usual, 1 / (1 + number / 2) - repeated)
+            features = self._features(
+                now, residual, reference, inverse_mass, context[:, :1], memory
+            )
+            clock = xp.full_like(reference, 1 / (1 + number / 2) - repeated)
             outputs = self._perceptron(xp.concatenate([*features, context, clock], axis=1))
-            firmness = xp.clip(outputs[:, :3], -FIRMEST, FIRMEST)
+            firmness = xp.clip(outputs[:, :3], -MAX_FIRMNESS, MAX_FIRMNESS)
             memory = xp.concatenate([xp.abs(firmness) / 3, xp.tanh(outputs[:, 4:])], axis=1)
-            stiffness = (xp.sinh(firmness) ** 2 / softness) @ self.channels
-            slip = (now.allowed - now.trial) * (softness @ self.channels)
-            trust = _gate(outputs[:, 3:4])
-            pull = impulse + trust * (now.allowed - impulse) + stiffness * (slip - free)
-            change = backend.respond(coupling, stiffness, pull)
+            stiffness = (xp.sinh(firmness) ** 2 / inverse_mass) @ self.channels
+            slip = (now.projected - now.trial) * (inverse_mass @ self.channels)
+            relaxation = _gate(outputs[:, 3:4])
+            pull = impulse + relaxation * (now.projected - impulse) + stiffness * (slip - free)
+            change = backend.respond(solver, stiffness, pull)
             impulse, motion = pull - stiffness * change, free + change
 
-    def _read(
-        self, impulse: Tensor, motion: Tensor, softness: Tensor, cone: Tensor, pair: Tensor
-    ) -> _Reading:
+    def _project(
+        self, impulse: Tensor, motion: Tensor, inverse_mass: Tensor, cone: Tensor, pair: Tensor
+    ) -> _Projection:
         xp = self.backend.xp
-        trial = impulse - motion / (softness @ self.channels)
+        trial = impulse - motion / (inverse_mass @ self.channels)
         size = xp.sqrt((trial * trial) @ self.groups + TINY)
         limit = trial[:, :1] * (trial[:, :1] > 0) * cone
-        room = limit / xp.maximum(size, limit)
-        allowed = trial * (room @ self.channels)
-        wrong = allowed - impulse
-        own = [(wrong * wrong @ self.groups) * softness, (room * size) ** 2 * softness, room[:, :1]]
+        allowed_share = limit / xp.maximum(size, limit)
+        projected = trial * (allowed_share @ self.channels)
+        error = projected - impulse
+        own = [
+            (error * error @ self.groups) * inverse_mass,
+            (allowed_share * size) ** 2 * inverse_mass,
+            allowed_share[:, :1],
+        ]
         pooled = self.backend.add_rows(xp.concatenate(own, axis=1), pair, int(pair.max()) + 1)
-        return _Reading(trial, size, room, allowed, pooled[pair])
+        return _Projection(trial, size, allowed_share, projected, pooled[pair])
 
     def _features(
         self,
-        now: _Reading,
-        unsettled: Tensor,
-        usual: Tensor,
-        softness: Tensor,
+        now: _Projection,
+        residual: Tensor,
+        reference: Tensor,
+        inverse_mass: Tensor,
         part_of_pair: Tensor,
         memory: Tensor,
     ) -> list[Tensor]:
         """Ratios of order 1, each [E,C]."""
-        xp, unsettled = self.backend.xp, unsettled + 1e-7
-        total = now.pooled[:, :6].sum(1)[:, None] + 0.04 * usual
-        share = now.size * xp.sqrt(softness / (total * part_of_pair))
+        xp, residual = self.backend.xp, residual + 1e-7
+        total = now.pooled[:, :6].sum(1)[:, None] + 0.04 * reference
+        share = now.size * xp.sqrt(inverse_mass / (total * part_of_pair))
         return [
-            now.room,
-            now.room > WITHIN_CONE,
+            now.allowed_share,
+            now.allowed_share > WITHIN_CONE,
             share / (1 + share),
             memory,
-            xp.log(xp.concatenate([unsettled, total / usual], axis=1)) / 8,
-            now.pooled[:, :2] / (unsettled * usual),
+            xp.log(xp.concatenate([residual, total / reference], axis=1)) / 8,
+            now.pooled[:, :2] / (residual * reference),
             now.pooled[:, 6:] * part_of_pair,
         ]
 
-    def _law(self, graph: Graph) -> tuple[Tensor, Tensor]:
+    def _law(self, contacts: Contacts) -> tuple[Tensor, Tensor]:
         """The relative motion to reach [E,6], and each group's limit per normal impulse [E,3]."""
         xp, constant = self.backend.xp, self.backend.constant
-        law = _gate(self.weights["law"]) * constant(graph.material)
-        bounce = law[:, 0] * constant(graph.impact_speed)
-        parting = bounce + constant(graph.least * (graph.impact_speed == 0))
+        law = _gate(self.weights["law"]) * constant(contacts.material)
+        bounce = law[:, 0] * constant(contacts.impact_speed)
+        parting = bounce + constant(contacts.min_separating_speed * (contacts.impact_speed == 0))
         cone = xp.concatenate([xp.ones_like(law[:, :1]), law[:, 1:]], axis=1)
         return parting[:, None] * self.channels[0], cone
 
@@ -238,9 +252,9 @@ class ContactNetwork:
         return values
 
 
-def _shared_softness(graph: Graph) -> Array:
+def _shared_inverse_mass(contacts: Contacts) -> Array:
     """Returns each edge's inverse mass [E,3], when a pair's edges share its mass between them."""
-    return graph.softness.sum(axis=1) * np.bincount(graph.pair)[graph.pair, None]
+    return contacts.inverse_mass.sum(axis=1) * np.bincount(contacts.pair)[contacts.pair, None]
 
 
 def _gate(values: Tensor) -> Tensor:

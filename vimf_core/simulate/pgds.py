@@ -10,7 +10,7 @@ from ..scene.scene import Scene
 from .contact_events import SEPARATION_STEPS, ContactEvents
 from .launch import Decided, Launch, due_twists
 from .network import ContactNetwork
-from .stepper import Stepped, Stepper
+from .stepper import Stepper, StepResult
 from .system import State, System
 from .weights_file import shipped_network
 
@@ -43,7 +43,7 @@ def roll_out(
         )
     stepper = Stepper(system, state, network or shipped_network(), sleep)
     waiting = [sorted(launches, key=lambda launch: launch.time) for launches in variants]
-    record = _Record(system, len(variants))
+    recorder = _Recorder(system, len(variants))
     now = np.zeros(len(variants))
     while True:
         for world, launches in enumerate(waiting):
@@ -56,13 +56,13 @@ def roll_out(
         if decided:
             turns = state.rotation.reshape(len(now), -1, 3, 3)[:, : len(scene.bodies)]
             left[decided(now, turns)] = 0
-        record.pose(now, state)
+        recorder.pose(now, state)
         if not left.any():
-            return [record.rollout(w, settled=now[w] < seconds - 1e-9) for w in range(len(now))]
+            return [recorder.rollout(w, settled=now[w] < seconds - 1e-9) for w in range(len(now))]
         progress(now[left > 0].min() / seconds)
-        stepped = stepper.advance(left)
-        record.step(now, state, stepped)
-        now = now + stepped.seconds
+        result = stepper.advance(left)
+        recorder.step(now, state, result)
+        now = now + result.seconds
 
 
 def _copies(scene: Scene, worlds: int) -> list[Array]:
@@ -70,7 +70,7 @@ def _copies(scene: Scene, worlds: int) -> list[Array]:
     return [np.repeat(x[None], worlds, 0) for x in (scene.positions, scene.rotations, twists)]
 
 
-class _Record:
+class _Recorder:
     """Collects every world's poses and contacts."""
 
     def __init__(self, system: System, worlds: int) -> None:
@@ -84,12 +84,12 @@ class _Record:
     def pose(self, now: Array, state: State) -> None:
         self.poses.append((now, state.position, state.rotation))
 
-    def step(self, now: Array, state: State, stepped: Stepped) -> None:
-        self.motions.append((stepped.spin, state.falling))
-        first, second = np.sort(stepped.pressed, axis=1).T
+    def step(self, now: Array, state: State, result: StepResult) -> None:
+        self.motions.append((result.spin, state.falling))
+        first, second = np.sort(result.pressed, axis=1).T
         times = now[first // self.system.count]
         if (new := self.events.press(times, first, second)).any():
-            self.events.record(times[new], first[new], second[new], stepped.closing[new])
+            self.events.record(times[new], first[new], second[new], result.closing_speed[new])
 
     def rollout(self, world: int, settled: bool) -> Rollout:
         start = world * self.system.count

@@ -7,35 +7,36 @@ import numpy as np
 from ..common import GRAVITY, Array, apply, dot, length
 from ..geometry.connectivity import flood
 from ..scene.rollout import turned
-from .coupling import Coupling
-from .graph import Graph, Step, build_graph, choose_edges, likely_edges, plan_step
-from .neighbours import Neighbours, find_neighbours
+from .collision import Proximity, detect_collisions
+from .contacts import Contacts, build_contacts, closing_contacts, likely_contacts
 from .network import ContactNetwork
+from .solver import BandedSolver
 from .system import State, System, in_world_axes
+from .time_step import Step, plan_step
 
-CALM_SPEED = 0.01
-"""In units of sqrt(g * size). A body that stays slower for `CALM_TIME` may go to sleep."""
-CALM_TIME = 4.0
+SLEEP_SPEED = 0.01
+"""In units of sqrt(g * size). A body that stays slower for `SLEEP_TIME` may go to sleep."""
+SLEEP_TIME = 4.0
 """In units of sqrt(size / g)."""
 STILL_SPEED = 1e-5
-"""In the units of `CALM_SPEED`. Faster motion that no contact hinders keeps a body awake."""
+"""In the units of `SLEEP_SPEED`. Faster motion that no contact hinders keeps a body awake."""
 
 
 @dataclass(frozen=True, eq=False)
-class Stepped:
+class StepResult:
     """What one step did.
 
     Attributes:
         seconds: [W] its length in each world.
         spin: [N,3] rad/s during it.
         pressed: [M,2] state rows of the bodies that pressed on each other.
-        closing: [M] m/s at which they met.
+        closing_speed: [M] m/s at which they met.
     """
 
     seconds: Array
     spin: Array
     pressed: Array
-    closing: Array
+    closing_speed: Array
 
 
 class Stepper:
@@ -43,99 +44,103 @@ class Stepper:
 
     def __init__(self, system: System, state: State, network: ContactNetwork, sleep: bool) -> None:
         self.system, self.state, self.network, self.sleep = system, state, network, sleep
-        self._calm = np.zeros(len(state.awake))
+        self._slow_time = np.zeros(len(state.awake))
         self._touching = np.zeros((0, 2), int)
         worlds = np.arange(0, len(state.awake), system.count)
         self._stacked = (worlds[:, None, None] + system.stacked).reshape(-1, 2)
-        self._held_keys = np.full(1, -1)
-        self._held_forces = np.zeros((1, 6))
+        self._warm_keys = np.full(1, -1)
+        self._warm_forces = np.zeros((1, 6))
 
     def launch(self, row: int, twist: Array) -> None:
         """Gives one body a new velocity and spin [6]."""
         state = self.state
         state.twist[row], state.lag[row] = twist, 0
         state.free[row] = state.awake[row] = True
-        self._calm[row] = 0
+        self._slow_time[row] = 0
 
-    def advance(self, at_most: Array) -> Stepped:
+    def advance(self, at_most: Array) -> StepResult:
         """One step, in each world of at most `at_most` [W] seconds; 0 leaves a world alone."""
         system, state = self.system, self.state
         state.awake &= np.repeat(at_most > 0, system.count)
         near = self._wake_touched()
         plan = plan_step(system, state, near)
-        stirring = state.awake.reshape(len(at_most), -1).any(axis=1)
-        lengths = np.where(stirring, np.minimum(plan.seconds, at_most), at_most)
-        step = Step(lengths, plan.impact, plan.hitting)
+        active = state.awake.reshape(len(at_most), -1).any(axis=1)
+        lengths = np.where(active, np.minimum(plan.seconds, at_most), at_most)
+        step = Step(lengths, plan.impact, plan.impacting)
         seconds = np.repeat(step.seconds, system.count)
-        pulled = (state.lag + seconds / 2) * state.awake
+        gravity_time = (state.lag + seconds / 2) * state.awake
 
-        chosen = likely_edges(system, state, near, step, pulled)
+        chosen = likely_contacts(system, state, near, step, gravity_time)
         for _ in range(2):
-            edges = np.flatnonzero(chosen)
-            graph = build_graph(system, state, near, step, pulled, edges)
-            twist, impulse = graph.twist, np.zeros((0, 6))
-            if not len(edges):
+            selected = np.flatnonzero(chosen)
+            contacts = build_contacts(system, state, near, step, gravity_time, selected)
+            twist, impulse = contacts.twist, np.zeros((0, 6))
+            if not len(selected):
                 break
-            twist, impulse = self._collide(graph, near.key[edges], step, pulled)
+            twist, impulse = self._solve(contacts, near.key[selected], step, gravity_time)
             # The impulses may have sent a body toward something that it was not heading for.
-            needed = choose_edges(
-                system, state, near, step, near.closing_under(system, state, twist), 0
+            needed = closing_contacts(
+                system, state, near, step, near.closing_speed_at(system, state, twist), 0
             )
             if not (needed & ~chosen).any():
                 break
             chosen |= needed
-        energy = impulse[:, 0] ** 2 * graph.softness[:, :, 0].sum(axis=1)
-        pressing = (energy > 1e-8 * graph.usual_energy[:, 0]) & (impulse[:, 0] > 0)
-        pressed = graph.rows[pressing]
+        energy = impulse[:, 0] ** 2 * contacts.inverse_mass[:, :, 0].sum(axis=1)
+        pressing = (energy > 1e-8 * contacts.reference_energy[:, 0]) & (impulse[:, 0] > 0)
+        pressed = contacts.rows[pressing]
         state.falling = state.awake.copy()
-        state.falling[pressed[graph.impact_speed[pressing] == 0]] = False
+        state.falling[pressed[contacts.impact_speed[pressing] == 0]] = False
         self._move(twist, seconds)
         if self.sleep:
-            self._put_to_sleep(graph, impulse, seconds)
-        return Stepped(step.seconds, twist[:, 3:], pressed, near.closing[edges][pressing])
+            self._put_to_sleep(contacts, impulse, seconds)
+        return StepResult(
+            step.seconds, twist[:, 3:], pressed, near.closing_speed[selected][pressing]
+        )
 
-    def _wake_touched(self) -> Neighbours:
+    def _wake_touched(self) -> Proximity:
         system, state = self.system, self.state
         while True:
-            near = find_neighbours(system, state)
+            near = detect_collisions(system, state)
             bodies = near.rows % system.count
-            ahead = near.gap - np.maximum(near.closing, 0) * system.longest_step
+            ahead = near.gap - np.maximum(near.closing_speed, 0) * system.longest_step
             touched = (ahead < system.slop[bodies[:, 0], bodies[:, 1]])[:, None]
             self._touching = near.rows[touched[:, 0]]
             # A lifted body may not quite touch its bearer, and must not hang on once that moves.
             upper, lower = self._stacked.T
-            stirred = np.concatenate([self._touching.ravel(), upper[state.awake[lower]]])
-            woken = stirred[state.free[stirred] & ~state.awake[stirred]]
+            disturbed = np.concatenate([self._touching.ravel(), upper[state.awake[lower]]])
+            woken = disturbed[state.free[disturbed] & ~state.awake[disturbed]]
             if not len(woken):
                 state.twist[~state.awake] = 0
                 return near
             state.awake[woken] = True
 
-    def _collide(self, graph: Graph, keys: Array, step: Step, pulled: Array) -> tuple[Array, Array]:
+    def _solve(
+        self, contacts: Contacts, keys: Array, step: Step, gravity_time: Array
+    ) -> tuple[Array, Array]:
         """The twists [N,6] after the network's impulses, and those impulses [E,6]."""
         count = self.system.count
-        duration = pulled[graph.rows].max(axis=1)[:, None]
+        duration = gravity_time[contacts.rows].max(axis=1)[:, None]
         # The network starts from the forces of the last step, so that a stack stays still.
-        place = np.searchsorted(self._held_keys, keys, side="right") - 1
-        known = (self._held_keys[place] == keys)[:, None]
-        impulse = self.network(graph, self._held_forces[place] * known * duration)
+        place = np.searchsorted(self._warm_keys, keys, side="right") - 1
+        known = (self._warm_keys[place] == keys)[:, None]
+        impulse = self.network(contacts, self._warm_forces[place] * known * duration)
 
         # A hit's impulse does not last, so worlds that are in one keep what they held before.
-        lasting = ~step.impact[graph.rows[:, 0] // count]
-        kept = step.impact[self._held_keys // (2 * count * len(self.system.particles.radii))]
+        lasting = ~step.impact[contacts.rows[:, 0] // count]
+        kept = step.impact[self._warm_keys // (2 * count * len(self.system.particles.radii))]
         kept[0] = True
-        keys = np.concatenate([self._held_keys[kept], keys[lasting]])
-        forces = np.concatenate([self._held_forces[kept], (impulse / duration)[lasting]])
+        keys = np.concatenate([self._warm_keys[kept], keys[lasting]])
+        forces = np.concatenate([self._warm_forces[kept], (impulse / duration)[lasting]])
         order = np.argsort(keys)
-        self._held_keys, self._held_forces = keys[order], forces[order]
-        change = np.zeros_like(graph.twist)
-        np.add.at(change, graph.rows, apply(graph.response, impulse).reshape(-1, 2, 6))
-        return graph.twist + self._without_gain(graph, change), impulse
+        self._warm_keys, self._warm_forces = keys[order], forces[order]
+        change = np.zeros_like(contacts.twist)
+        np.add.at(change, contacts.rows, apply(contacts.response, impulse).reshape(-1, 2, 6))
+        return contacts.twist + self._limit_energy(contacts, change), impulse
 
-    def _without_gain(self, graph: Graph, change: Array) -> Array:
+    def _limit_energy(self, contacts: Contacts, change: Array) -> Array:
         """Scales a world's changes of twist [N,6] back if they would add kinetic energy."""
-        count, momentum = self.system.count, apply(graph.mass, change)
-        linear = dot(graph.twist, momentum).reshape(-1, count).sum(axis=1)
+        count, momentum = self.system.count, apply(contacts.mass, change)
+        linear = dot(contacts.twist, momentum).reshape(-1, count).sum(axis=1)
         square = dot(change, momentum).reshape(-1, count).sum(axis=1)
         share = np.clip(-2 * linear / np.maximum(square, 1e-300), 0, 1)
         return change * np.repeat(share, count)[:, None]
@@ -153,20 +158,20 @@ class Stepper:
         state.twist = np.concatenate([twist[:, :3], new_spin], axis=1)
         state.lag = seconds / 2 * state.awake
 
-    def _put_to_sleep(self, graph: Graph, impulse: Array, seconds: Array) -> None:
+    def _put_to_sleep(self, contacts: Contacts, impulse: Array, seconds: Array) -> None:
         """Puts to sleep the bodies that have been slow for a while, and that their contacts hold.
 
         Speed alone cannot tell the solver's error from a slow glide, or from the start of a topple.
         But that error lies in the channels that press or stick, and true motion does not.
         """
         state = self.state
-        calm = (self._speeds(state.twist) < CALM_SPEED) & ~state.falling
-        self._calm = np.where(calm, self._calm + seconds * state.awake, 0)
+        slow = (self._speeds(state.twist) < SLEEP_SPEED) & ~state.falling
+        self._slow_time = np.where(slow, self._slow_time + seconds * state.awake, 0)
         restless = self._restless()
-        if (drowsy := state.awake & ~restless).any():
-            locked = self.network.holding(graph, impulse, state.twist)
-            unhindered = Coupling(graph).unhindered(state.twist, locked)
-            self._calm[drowsy & (self._speeds(unhindered) > STILL_SPEED)] = 0
+        if (may_sleep := state.awake & ~restless).any():
+            locked = self.network.locked_channels(contacts, impulse, state.twist)
+            unconstrained_part = BandedSolver(contacts).unconstrained_part(state.twist, locked)
+            self._slow_time[may_sleep & (self._speeds(unconstrained_part) > STILL_SPEED)] = 0
             restless = self._restless()
         state.awake = restless
 
@@ -179,5 +184,5 @@ class Stepper:
     def _restless(self) -> Array:
         """Returns [N] bool: the bodies that are not yet calm for long, and all they touch."""
         awake = self.state.awake
-        restless = awake & (self._calm < CALM_TIME * self.system.time_unit)
+        restless = awake & (self._slow_time < SLEEP_TIME * self.system.time_unit)
         return flood(restless, self._touching, awake)

@@ -30,7 +30,7 @@ CORNER_ROUNDING = 0.04
 HULL_NORMALS = spread_directions(48)
 """Planes with these normals bound a mesh more tightly than its box does."""
 
-_SPIN_THAT_SHOWS = {"sphere": (0, 0, 0), "cylinder": (1, 0, 1)}
+_ASYMMETRIC_AXES = {"sphere": (0, 0, 0), "cylinder": (1, 0, 1)}
 
 
 class System:
@@ -55,8 +55,8 @@ class System:
         self.inertia = np.array([body.inertia for body in bodies] + [np.eye(3)])
         self.inverse_inertia = np.linalg.inv(self.inertia) * self.free[:, None, None]
         places = {body.number: k for k, body in enumerate(scene.bodies)}
-        borne = [(k, places[b.stands_on]) for k, b in enumerate(bodies) if b.stands_on in places]
-        self.stacked = np.array(borne, int).reshape(-1, 2)
+        stacked = [(k, places[b.stands_on]) for k, b in enumerate(bodies) if b.stands_on in places]
+        self.stacked = np.array(stacked, int).reshape(-1, 2)
         """[S,2] each body that the photo shows on another, and that one."""
         self.radius = np.array([shape.radius for shape in self.shapes] + [np.inf])
         self.free_radius = np.where(self.free, self.radius, 0)
@@ -93,7 +93,7 @@ class System:
             outer = self.shapes[index].outer_particles.points
             self.support[index] = (outer @ HULL_NORMALS.T).max(axis=0) + 0.01 * self.radius[index]
         # Spin about an axis of symmetry leaves the surface where it is.
-        self.spin_that_shows = np.array([_SPIN_THAT_SHOWS.get(kind, (1, 1, 1)) for kind in kinds])
+        self.asymmetric_axes = np.array([_ASYMMETRIC_AXES.get(kind, (1, 1, 1)) for kind in kinds])
 
     def _collect_particles(self, progress: Progress) -> None:
         """One table of particles, in clusters, and the range of clusters that each pair uses."""
@@ -102,7 +102,7 @@ class System:
         for shape in cancellable(self.scene.shapes, progress):
             # A sphere's one outer particle meets a primitive exactly.
             exact = shape.outer_particles if shape.kind == "sphere" else shape.particles
-            sets += [exact, shape.particles, _against_ground(shape)]
+            sets += [exact, shape.particles, _ground_particles(shape)]
         size, middle = GRAVITY * self.time_unit**2, self.scene.positions.mean(axis=0)
         for body in self.scene.surroundings.slabs:
             near = (middle - body.position) @ body.rotation
@@ -143,7 +143,7 @@ class System:
         return table
 
 
-def _against_ground(shape: Shape) -> Particles:
+def _ground_particles(shape: Shape) -> Particles:
     outer = shape.outer_particles
     if shape.kind != "box":
         return outer
@@ -205,9 +205,9 @@ def mass_matrices(mass: Array, inertia: Array, rotation: Array) -> Array:
     return matrices
 
 
-def shown_spin(system: System, rotation: Array, spin: Array, rows: Array) -> Array:
+def surface_spin(system: System, rotation: Array, spin: Array, rows: Array) -> Array:
     """Spins [...,3] of the state's `rows` [...], without their parts about an axis of symmetry."""
-    own = apply(rotation.swapaxes(-1, -2), spin) * system.spin_that_shows[rows % system.count]
+    own = apply(rotation.swapaxes(-1, -2), spin) * system.asymmetric_axes[rows % system.count]
     return apply(rotation, own)
 
 

@@ -25,7 +25,7 @@ MIN_EVENT_SPEED = 0.05
 WAKE_DISTANCE = 1.01
 """A resting body wakes with another that is within this many times the sum of their radii."""
 _AMONG_BODIES, _WITH_GROUND, _GROUND = 1, 2, 4
-_FOOT = 1e-3
+_FOOT_RADIUS = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +82,9 @@ def run_teacher(
     rotation = Rotation.from_quat(table[..., 3:7].reshape(-1, 4)).as_matrix()
     return Trajectory(
         engine.seconds * keep_every,
-        table[..., :3] / engine.zoom + engine.origin,
+        table[..., :3] / engine.scale + engine.origin,
         rotation.reshape(len(rows), -1, 3, 3),
-        table[..., 7:] / engine.twist_zoom,
+        table[..., 7:] / engine.twist_scale,
         tuple(engine.events.by_world[0]),
     )
 
@@ -93,15 +93,15 @@ class _Engine:
     def __init__(self, system: System, step: float) -> None:
         self.system = system
         self.seconds = step * system.time_unit
-        self.zoom = ENGINE_SIZE / (GRAVITY * system.time_unit**2)
-        self.twist_zoom = np.repeat([self.zoom**0.5, self.zoom**-0.5], 3)
+        self.scale = ENGINE_SIZE / (GRAVITY * system.time_unit**2)
+        self.twist_scale = np.repeat([self.scale**0.5, self.scale**-0.5], 3)
         self.origin = system.scene.positions.mean(axis=0) * (1, 0, 1)
         self.mass_unit = system.mass.max() or 1.0
-        self.world = _empty_world(self.seconds * self.zoom**0.5)
+        self.world = _empty_world(self.seconds * self.scale**0.5)
         separation_s = SEPARATION_STEPS * system.longest_step
         min_speed = MIN_EVENT_SPEED * GRAVITY * system.longest_step
         self.events = ContactEvents(system.numbers, separation_s, min_speed)
-        self._easiest_turn = np.linalg.eigvalsh(system.inverse_inertia)[:, -1]
+        self._max_inverse_inertia = np.linalg.eigvalsh(system.inverse_inertia)[:, -1]
 
         self._index = {
             self.world.add_collider(
@@ -121,19 +121,21 @@ class _Engine:
 
     def _surroundings(self) -> list[rapier.ColliderBuilder]:
         around = self.system.scene.surroundings
-        parts = [rapier.Collider.halfspace((0, 1, 0)).translation((0, around.floor * self.zoom, 0))]
+        parts = [
+            rapier.Collider.halfspace((0, 1, 0)).translation((0, around.floor * self.scale, 0))
+        ]
         for slab in around.slabs:
-            corners = (slab.placed(slab.shape.mesh.vertices) - self.origin) * self.zoom
+            corners = (slab.placed(slab.shape.mesh.vertices) - self.origin) * self.scale
             parts.append(rapier.Collider.convex_hull(np.array(corners, np.float32)))
         return parts
 
     def launch(self, k: int, twist: Array) -> None:
-        body, twist = self.bodies[k], twist * self.twist_zoom
+        body, twist = self.bodies[k], twist * self.twist_scale
         body.body_type = rapier.RigidBodyType.DYNAMIC
         body.linvel, body.angvel = tuple(twist[:3]), tuple(twist[3:])
-        self._give_weight(k)
+        self._wake(k)
 
-    def _give_weight(self, k: int) -> None:
+    def _wake(self, k: int) -> None:
         """Resting bodies float in place until they, or one that they may lean on, are stirred."""
         positions, radius = self.system.scene.positions, self.system.radius
 
@@ -151,33 +153,33 @@ class _Engine:
         for pair in self.world.narrow_phase.contact_pairs():
             if impulse := pair.total_impulse_magnitude():
                 first, second = sorted((self._index[pair.collider1], self._index[pair.collider2]))
-                impulse *= self.mass_unit / self.zoom**0.5
-                self._note(first, second, impulse, now)
+                impulse *= self.mass_unit / self.scale**0.5
+                self._record_contact(first, second, impulse, now)
                 if limit := self.system.rolling[first, second] * impulse:
                     self._resist_rolling(first, second, limit)
 
-    def _note(self, first: int, second: int, impulse: float, now: float) -> None:
+    def _record_contact(self, first: int, second: int, impulse: float, now: float) -> None:
         """Records a new contact, and gives weight to resting bodies that it touches."""
         system = self.system
         if not self.events.press(now, first, second):
             return
-        softness = system.inverse_mass[first] + system.inverse_mass[second]
-        speed = impulse * softness / (1 + system.restitution[first, second])
+        inverse_mass = system.inverse_mass[first] + system.inverse_mass[second]
+        speed = impulse * inverse_mass / (1 + system.restitution[first, second])
         self.events.record(now, first, second, speed)
         if second != system.ground:
             for k in self._weightless & {first, second}:
-                self._give_weight(k)
+                self._wake(k)
 
     def _resist_rolling(self, first: int, second: int, limit: float) -> None:
         """Rapier has no rolling friction, so the shot format's torque is put on its contacts."""
         sides = [(k, sign) for k, sign in ((first, 1), (second, -1)) if self.system.free[k]]
         spin = sum(np.multiply(self.bodies[k].angvel.to_tuple(), sign) for k, sign in sides)
-        spin = np.asarray(spin) * self.zoom**0.5
-        to_stop = 1 / sum(self._easiest_turn[k] for k, _ in sides)
+        spin = np.asarray(spin) * self.scale**0.5
+        to_stop = 1 / sum(self._max_inverse_inertia[k] for k, _ in sides)
         torque = -spin * min(to_stop, limit / max(float(length(spin)), 1e-12))
         for k, sign in sides:
             self.bodies[k].apply_torque_impulse(
-                tuple(torque * (sign * self.zoom**1.5 / self.mass_unit))
+                tuple(torque * (sign * self.scale**1.5 / self.mass_unit))
             )
 
     def _add(self, k: int, body: Body) -> rapier.RigidBodyHandle:
@@ -185,8 +187,8 @@ class _Engine:
         own = (body.material_value(key) for key in ("friction", "restitution"))
         solid = _surface(self._collider(body, hull=False), *own, _AMONG_BODIES, _AMONG_BODIES)
         mixed = (table[k, -1] ** 2 for table in (self.system.friction, self.system.restitution))
-        sole = _surface(self._collider(body, hull=True), *mixed, _WITH_GROUND, _GROUND)
-        moments, axes = np.linalg.eigh(body.inertia * self.zoom**2 / self.mass_unit)
+        ground_collider = _surface(self._collider(body, hull=True), *mixed, _WITH_GROUND, _GROUND)
+        moments, axes = np.linalg.eigh(body.inertia * self.scale**2 / self.mass_unit)
         frame = Rotation.from_matrix(axes * np.linalg.det(axes)).as_rotvec()
         mass = rapier.MassProperties(
             (0, 0, 0),
@@ -197,33 +199,37 @@ class _Engine:
         pinned = body.spec.fixed or body.spec.held
         builder = (
             (rapier.RigidBody.fixed() if pinned else rapier.RigidBody.dynamic())
-            .translation(tuple((body.position - self.origin) * self.zoom))
+            .translation(tuple((body.position - self.origin) * self.scale))
             .rotation(tuple(Rotation.from_matrix(body.rotation).as_rotvec()))
             .can_sleep(False)
             .gyroscopic_forces(True)
         )
-        return self.world.add_body(builder, [solid.mass_properties(mass), sole.density(0)])
+        return self.world.add_body(
+            builder, [solid.mass_properties(mass), ground_collider.density(0)]
+        )
 
     def _collider(self, body: Body, hull: bool) -> rapier.ColliderBuilder:
         shape = body.shape
-        x, y, z = shape.size / 2 * self.zoom
+        x, y, z = shape.size / 2 * self.scale
         if shape.kind == "box":
             round_ = 2 * CORNER_ROUNDING * min(x, y, z)
-            sole = rapier.Collider.round_cuboid(x - round_, y - round_, z - round_, round_)
-            return sole if hull else rapier.Collider.cuboid(x, y, z)
+            ground_collider = rapier.Collider.round_cuboid(
+                x - round_, y - round_, z - round_, round_
+            )
+            return ground_collider if hull else rapier.Collider.cuboid(x, y, z)
         if shape.kind == "sphere":
             return rapier.Collider.ball(x)
         if shape.kind == "cylinder":
             return rapier.Collider.cylinder(y, x)
         if hull:
             # Rapier reads only four corners of a hull's face, so a wide base would rock.
-            ball = rapier.SharedShape.ball(_FOOT)
-            feet = shape.outer_particles.points * self.zoom
-            feet = feet - _FOOT * unit(feet)
+            ball = rapier.SharedShape.ball(_FOOT_RADIUS)
+            feet = shape.outer_particles.points * self.scale
+            feet = feet - _FOOT_RADIUS * unit(feet)
             return rapier.Collider.compound(
                 [(rapier.Isometry3(tuple(foot)), ball) for foot in feet]
             )
-        vertices = np.array(shape.mesh.vertices * self.zoom, np.float32)
+        vertices = np.array(shape.mesh.vertices * self.scale, np.float32)
         if not shape.hollow:
             return rapier.Collider.convex_hull(vertices)
         faces = np.array(shape.mesh.faces, np.uint32)

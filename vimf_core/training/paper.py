@@ -21,7 +21,7 @@ Sample = tuple[ParticleGraph, Array]
 """A graph and the velocities [N,3] over its next step."""
 
 
-class PaperLesson:
+class PaperTask:
     def __init__(self, settings: TrainSettings, share: slice, device: torch.device) -> None:
         if settings.data:
             self.trials = [physion_trial(f) for f in physion_folders(settings.data, "train")[share]]

@@ -8,10 +8,11 @@ from scipy.spatial.transform import Rotation
 
 from ..common import GRAVITY, Array, length
 from ..scene.scene import Scene
-from ..simulate.graph import Graph, Step, build_graph, likely_edges, plan_step
-from ..simulate.neighbours import find_neighbours
+from ..simulate.collision import detect_collisions
+from ..simulate.contacts import Contacts, build_contacts, likely_contacts
 from ..simulate.system import State, System
 from ..simulate.teacher import Trajectory, run_teacher
+from ..simulate.time_step import Step, plan_step
 
 EPISODE_TIME = 9.0
 """In units of sqrt(size / g): 2.2 s for bodies of 0.6 m."""
@@ -32,7 +33,7 @@ class Samples:
         world: [N] from 0 to W - 1.
     """
 
-    graph: Graph
+    contacts: Contacts
     twist: Array
     metric: Array
     world: Array
@@ -59,15 +60,15 @@ def episode_samples(scene: Scene, random: Generator) -> Samples:
 
 def _samples_at(system: System, run: Trajectory, start: Array, jolts: Array) -> Samples:
     state = State.from_bodies(system, run.position[start], run.rotation[start], run.twist[start])
-    near = find_neighbours(system, state)
+    near = detect_collisions(system, state)
     plan = plan_step(system, state, near)
     steps = np.where(plan.impact, 1, np.maximum(plan.seconds // run.step, 1)).astype(int)
     end, seconds = start + steps, steps * run.step
     # An impact is judged by the twist after it, any other step by the mean twist over it.
-    pulled = np.repeat(np.where(plan.impact, seconds, seconds / 2), system.count)
-    step = Step(seconds, plan.impact, plan.hitting)
-    edges = np.flatnonzero(likely_edges(system, state, near, step, pulled))
-    graph = build_graph(system, state, near, step, pulled, edges)
+    gravity_time = np.repeat(np.where(plan.impact, seconds, seconds / 2), system.count)
+    step = Step(seconds, plan.impact, plan.impacting)
+    selected = np.flatnonzero(likely_contacts(system, state, near, step, gravity_time))
+    contacts = build_contacts(system, state, near, step, gravity_time, selected)
     turn = run.rotation[end] @ run.rotation[start].swapaxes(-1, -2)
     angles = Rotation.from_matrix(turn.reshape(-1, 3, 3)).as_rotvec().reshape(len(start), -1, 3)
     mean = np.concatenate([run.position[end] - run.position[start], angles], axis=2)
@@ -75,17 +76,17 @@ def _samples_at(system: System, run: Trajectory, start: Array, jolts: Array) -> 
     twist = State.from_bodies(system, run.position[end], run.rotation[end], after).twist
 
     # Rapier's friction acts only while a hit compresses, not while it rebounds.
-    material = graph.material.copy()
+    material = contacts.material.copy()
     world = np.arange(len(twist)) // system.count
-    material[:, 1] /= 1 + material[:, 0] * plan.impact[world[graph.rows[:, 0]]]
+    material[:, 1] /= 1 + material[:, 0] * plan.impact[world[contacts.rows[:, 0]]]
 
     jolts_before = np.concatenate([[0], np.cumsum(jolts)])
     usable = (jolts_before[end] > jolts_before[start]) == plan.impact
-    made = twist - graph.twist
-    energy = np.bincount(world, np.einsum("ni,nij,nj->n", made, graph.mass, made))
+    made = twist - contacts.twist
+    energy = np.bincount(world, np.einsum("ni,nij,nj->n", made, contacts.mass, made))
     least = system.mass.sum() * (0.2 * GRAVITY * system.longest_step) ** 2
-    metric = graph.mass * (usable / (energy + least))[world, None, None]
-    return Samples(replace(graph, material=material), twist, metric, world)
+    metric = contacts.mass * (usable / (energy + least))[world, None, None]
+    return Samples(replace(contacts, material=material), twist, metric, world)
 
 
 def join(parts: list[Samples]) -> Samples:
@@ -95,12 +96,14 @@ def join(parts: list[Samples]) -> Samples:
         starts = np.cumsum([0, *counts])
         return np.concatenate([array + start for array, start in zip(arrays, starts, strict=False)])
 
-    graphs = [part.graph for part in parts]
-    joined = {f.name: np.concatenate([getattr(g, f.name) for g in graphs]) for f in fields(Graph)}
-    joined["rows"] = shifted([g.rows for g in graphs], [len(g.twist) for g in graphs])
-    joined["pair"] = shifted([g.pair for g in graphs], [len(g.pair) for g in graphs])
+    contact_sets = [part.contacts for part in parts]
+    joined = {
+        f.name: np.concatenate([getattr(g, f.name) for g in contact_sets]) for f in fields(Contacts)
+    }
+    joined["rows"] = shifted([g.rows for g in contact_sets], [len(g.twist) for g in contact_sets])
+    joined["pair"] = shifted([g.pair for g in contact_sets], [len(g.pair) for g in contact_sets])
     return Samples(
-        Graph(**joined),
+        Contacts(**joined),
         np.concatenate([part.twist for part in parts]),
         np.concatenate([part.metric for part in parts]),
         shifted([part.world for part in parts], [part.world[-1] + 1 for part in parts]),

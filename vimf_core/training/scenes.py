@@ -31,7 +31,7 @@ def random_scene(
     random: Generator, scenario: str, shapes: Family = SEEN, zoom: float | None = 1.0
 ) -> Scene:
     """One scene of a kind in `SCENARIOS`. A `zoom` of None is drawn from `SIZES`."""
-    made = SCENARIOS[scenario](_Workshop(random, shapes))
+    made = SCENARIOS[scenario](_SceneBuilder(random, shapes))
     zoom = zoom or float(np.exp(random.uniform(*np.log(SIZES))))
     common, spread = _surface(random), random.choice([0.5, 0.5, 2.3])
     bodies = []
@@ -52,7 +52,7 @@ def _surface(random: Generator) -> SurfaceSpec:
     )
 
 
-class _Workshop:
+class _SceneBuilder:
     """The steps that the scenarios share."""
 
     def __init__(self, random: Generator, shapes: Family) -> None:
@@ -106,76 +106,97 @@ def _fixed(body: Body, fixed: bool = True) -> Body:
     return replace(body, spec=PhysicalSpec(fixed=bool(fixed)))
 
 
-def _dominoes(shop: _Workshop) -> list[Body]:
-    first, *rest = shop.row(0)
-    spin = np.array([0, 0, -shop.random.uniform(1.5, 3)])
-    end = shop.stand(shop.pick(shop.shapes.standing), rest[-1].position[0] + 0.95)
+def _dominoes(builder: _SceneBuilder) -> list[Body]:
+    first, *rest = builder.row(0)
+    spin = np.array([0, 0, -builder.random.uniform(1.5, 3)])
+    end = builder.stand(builder.pick(builder.shapes.standing), rest[-1].position[0] + 0.95)
     return [_moving(first, np.cross(spin, first.shape.size * (-0.5, 0.5, 0)), spin), *rest, end]
 
 
-def _collide(shop: _Workshop) -> list[Body]:
-    random = shop.random
+def _collide(builder: _SceneBuilder) -> list[Body]:
+    random = builder.random
     count = random.integers(2, 4)
-    bodies = [shop.stand(shop.pick(shop.shapes.solids), 1.45 * i) for i in range(count)]
+    bodies = [builder.stand(builder.pick(builder.shapes.solids), 1.45 * i) for i in range(count)]
     bodies[0] = _moving(bodies[0], RIGHT * random.uniform(3, 6))
     bodies[-1] = _fixed(bodies[-1], random.random() < 0.3)
     return bodies
 
 
-def _support(shop: _Workshop) -> list[Body]:
+def _support(builder: _SceneBuilder) -> list[Body]:
     """A tower that stands, falls by itself or is hit."""
-    hit = [shop.striker(-1.6, shop.random.uniform(0, 1))] if shop.random.random() < 0.6 else []
-    return [*shop.tower(0, 5), *hit]
+    hit = (
+        [builder.striker(-1.6, builder.random.uniform(0, 1))]
+        if builder.random.random() < 0.6
+        else []
+    )
+    return [*builder.tower(0, 5), *hit]
 
 
-def _link(shop: _Workshop) -> list[Body]:
+def _link(builder: _SceneBuilder) -> list[Body]:
     """Rings fall onto a post, which may then be hit."""
-    post = shop.stand(primitive("cylinder", np.array([0.22, 1.1, 0.22])), aside=0)
-    count = shop.random.integers(1, 3)
+    post = builder.stand(primitive("cylinder", np.array([0.22, 1.1, 0.22])), aside=0)
+    count = builder.random.integers(1, 3)
     rings = [
-        shop.stand(shop.shapes.link(shop.random), 0, 0.2 + 0.45 * i, aside=0.025)
+        builder.stand(builder.shapes.link(builder.random), 0, 0.2 + 0.45 * i, aside=0.025)
         for i in range(count)
     ]
-    hit = [shop.striker(-2.2)] if shop.random.random() < 0.6 else []
-    return [_fixed(post, shop.random.random() < 0.6), *rings, *hit]
+    hit = [builder.striker(-2.2)] if builder.random.random() < 0.6 else []
+    return [_fixed(post, builder.random.random() < 0.6), *rings, *hit]
 
 
-def _contain(shop: _Workshop) -> list[Body]:
-    container = _fixed(shop.stand(shop.shapes.container(shop.random)), shop.random.random() < 0.4)
-    things = [shop.pick(shop.shapes.solids).scaled(0.6) for _ in range(shop.random.integers(1, 3))]
-    return [container, *(shop.tumbling(shape, 0, 0.8 + i) for i, shape in enumerate(things))]
+def _contain(builder: _SceneBuilder) -> list[Body]:
+    container = _fixed(
+        builder.stand(builder.shapes.container(builder.random)), builder.random.random() < 0.4
+    )
+    things = [
+        builder.pick(builder.shapes.solids).scaled(0.6)
+        for _ in range(builder.random.integers(1, 3))
+    ]
+    return [container, *(builder.tumbling(shape, 0, 0.8 + i) for i, shape in enumerate(things))]
 
 
-def _roll(shop: _Workshop) -> list[Body]:
+def _roll(builder: _SceneBuilder) -> list[Body]:
     """Something rolls or slides, on the level or down a fixed ramp."""
-    random = shop.random
-    shape = shop.pick((*shop.shapes.rolling, *shop.shapes.standing))
+    random = builder.random
+    shape = builder.pick((*builder.shapes.rolling, *builder.shapes.standing))
     lying = Rotation.from_euler("xy", [np.pi / 2 * random.integers(2), random.normal(0, 0.3)])
     if random.random() < 0.5:
         spin = UP * random.normal(0, 2) * random.integers(2)
-        return [_moving(shop.put(shape, 0, 0, lying, 0), RIGHT * random.uniform(0.5, 5), spin)]
+        return [_moving(builder.put(shape, 0, 0, lying, 0), RIGHT * random.uniform(0.5, 5), spin)]
     slope = Rotation.from_euler("z", -random.uniform(0.15, 0.5))
-    ramp = shop.put(primitive("box", np.array([3, 0.2, 2.0])), 0, -0.2, slope, 0)
+    ramp = builder.put(primitive("box", np.array([3, 0.2, 2.0])), 0, -0.2, slope, 0)
     body = Body(0, shape, ramp.position, (slope * lying).as_matrix())
     normal = slope.apply(UP)
     place = ramp.position + normal * (0.1 + body.reach(-normal)) - slope.apply(RIGHT)
     return [_fixed(ramp), replace(body, position=place)]
 
 
-def _drop(shop: _Workshop) -> list[Body]:
-    falling = shop.tumbling(shop.pick(shop.shapes.solids), 0, shop.random.uniform(1.3, 2))
-    below = [shop.stand(shop.pick(shop.shapes.solids), 0.1)] if shop.random.random() < 0.5 else []
+def _drop(builder: _SceneBuilder) -> list[Body]:
+    falling = builder.tumbling(
+        builder.pick(builder.shapes.solids), 0, builder.random.uniform(1.3, 2)
+    )
+    below = (
+        [builder.stand(builder.pick(builder.shapes.solids), 0.1)]
+        if builder.random.random() < 0.5
+        else []
+    )
     return [falling, *below]
 
 
-def _composition(shop: _Workshop) -> list[Body]:
+def _composition(builder: _SceneBuilder) -> list[Body]:
     """Free fall, then a collision, then dominoes."""
-    thrown = shop.tumbling(shop.pick(shop.shapes.solids), -2.6, shop.random.uniform(0.3, 0.9))
-    thrown = _moving(thrown, RIGHT * shop.random.uniform(3, 5), thrown.spin)
-    return [thrown, shop.stand(shop.pick((sphere, *shop.shapes.rolling)), -1), *shop.row(0)]
+    thrown = builder.tumbling(
+        builder.pick(builder.shapes.solids), -2.6, builder.random.uniform(0.3, 0.9)
+    )
+    thrown = _moving(thrown, RIGHT * builder.random.uniform(3, 5), thrown.spin)
+    return [
+        thrown,
+        builder.stand(builder.pick((sphere, *builder.shapes.rolling)), -1),
+        *builder.row(0),
+    ]
 
 
-SCENARIOS: dict[str, Callable[[_Workshop], list[Body]]] = {
+SCENARIOS: dict[str, Callable[[_SceneBuilder], list[Body]]] = {
     "dominoes": _dominoes,
     "collide": _collide,
     "support": _support,

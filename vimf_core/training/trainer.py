@@ -13,15 +13,15 @@ from numpy.random import Generator
 from ..common import InputError, one_blas_thread
 from ..scene.files import replacing
 from ..simulate.weights_file import read_weights, write_weights
-from .contact import ContactLesson
-from .paper import PaperLesson
+from .contact import ContactTask
+from .paper import PaperTask
 from .settings import TrainSettings
 
 REPORTS = 20
 SAVE_SECONDS = 30
 
 
-class Lesson(Protocol):
+class TrainingTask(Protocol):
     """A network with its share of the data."""
 
     weights: dict[str, torch.Tensor]
@@ -44,33 +44,33 @@ def train(settings: TrainSettings, report: Callable[[str], None] = print) -> Non
         report(f"Preparing the data (processes: {accelerator.num_processes})")
     torch.manual_seed(settings.seed)
     mine = slice(share, None, accelerator.num_processes)
-    lesson: Lesson = (
-        ContactLesson(settings, mine)
+    task: TrainingTask = (
+        ContactTask(settings, mine)
         if settings.network == "contact"
-        else PaperLesson(settings, mine, accelerator.device)
+        else PaperTask(settings, mine, accelerator.device)
     )
-    weights = list(lesson.weights.values())
+    weights = list(task.weights.values())
     optimiser = torch.optim.Adam(weights, settings.rate)
     if saved:
-        _load(lesson, saved["weights"])
+        _load(task, saved["weights"])
         optimiser.load_state_dict(saved["optimiser"])
     elif settings.start:
-        _load(lesson, {k: torch.from_numpy(v) for k, v in read_weights(settings.start).items()})
+        _load(task, {k: torch.from_numpy(v) for k, v in read_weights(settings.start).items()})
 
     first, last_saved = saved.get("step", 0), time.monotonic()
     for step in range(first, settings.steps + 1):
         due = step in (first, settings.steps) or step % max(settings.steps // REPORTS, 1) == 0
         if leads and (due or time.monotonic() - last_saved > SAVE_SECONDS):
-            state = {"weights": lesson.weights, "optimiser": optimiser.state_dict()}
+            state = {"weights": task.weights, "optimiser": optimiser.state_dict()}
             with replacing(unfinished) as temporary:
                 torch.save(state | {"step": step, "command": settings.command}, temporary)
             last_saved = time.monotonic()
         if leads and due:
             with torch.no_grad():
-                report(f"step {step}: {lesson.evaluate()}")
+                report(f"step {step}: {task.evaluate()}")
         if step < settings.steps:
             optimiser.zero_grad()
-            lesson.backward(np.random.default_rng([settings.seed, step, share]), settings.batch)
+            task.backward(np.random.default_rng([settings.seed, step, share]), settings.batch)
             # Clipped before averaging, so that one wild batch cannot outvote the other processes.
             torch.nn.utils.clip_grad_norm_(weights, 1.0)
             for weight in weights:
@@ -79,7 +79,7 @@ def train(settings: TrainSettings, report: Callable[[str], None] = print) -> Non
             optimiser.param_groups[0]["lr"] = settings.rate * _schedule(step / settings.steps)
             optimiser.step()
     if leads:
-        arrays = {key: value.detach().cpu().numpy() for key, value in lesson.weights.items()}
+        arrays = {key: value.detach().cpu().numpy() for key, value in task.weights.items()}
         write_weights(settings.output, arrays, settings.command)
         unfinished.unlink()
     accelerator.wait_for_everyone()
@@ -100,9 +100,9 @@ def _saved_run(path: Path, settings: TrainSettings) -> dict:
     return dict(saved)
 
 
-def _load(lesson: Lesson, weights: dict[str, torch.Tensor]) -> None:
-    if {k: v.shape for k, v in weights.items()} != {k: v.shape for k, v in lesson.weights.items()}:
+def _load(task: TrainingTask, weights: dict[str, torch.Tensor]) -> None:
+    if {k: v.shape for k, v in weights.items()} != {k: v.shape for k, v in task.weights.items()}:
         raise InputError("--start holds another network; give the matching --network.")
     with torch.no_grad():
         for key, value in weights.items():
-            lesson.weights[key].copy_(value)
+            task.weights[key].copy_(value)

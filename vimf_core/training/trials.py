@@ -13,7 +13,7 @@ from ..common import Array, InputError, apply
 from ..scene.pickles import read_plain_pickle
 from ..scene.spec import PhysicalSpec, SurfaceSpec
 from ..simulate.paper.graph import voxel_particles
-from ..simulate.paper.rollout import MOST_IN_TRAINING
+from ..simulate.paper.rollout import MAX_IN_TRAINING
 from ..simulate.teacher import run_teacher
 from .scenes import episode
 
@@ -77,9 +77,9 @@ def physion_trial(folder: Path) -> Trial:
     phases = read_plain_pickle(folder / "phases_dict.pkl")
     random, points = np.random.default_rng(0), []
     for name, own in zip(phases["instance"], phases["obj_points"], strict=True):
-        scenery = len(own) > MOST_IN_TRAINING and name.decode() not in PHYSION_SHAPES.split()
+        scenery = len(own) > MAX_IN_TRAINING and name.decode() not in PHYSION_SHAPES.split()
         kept = random.permutation(np.reshape(own, (-1, 3)))
-        points.append(kept[: 0 if scenery else MOST_IN_TRAINING])
+        points.append(kept[: 0 if scenery else MAX_IN_TRAINING])
     frames = range(PHYSION_FIRST_FRAME, int(phases["time_step"]) - 3)
     return _trial(points, frames, partial(_physion_pose, folder))
 

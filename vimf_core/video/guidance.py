@@ -13,14 +13,14 @@ import torch
 from torch.nn.functional import avg_pool2d, max_pool2d
 
 from ..common import Array, InputError
-from .recipe import shifted
+from .noise_levels import shifted
 
 CHANGED = 0.06
 """A pixel that differs by this much from frame 0 belongs to the motion, as a shadow does."""
 PUBLISHED_LEVELS = (0.98, 0.95)
 PUBLISHED_VALUES = 16 * 21 * 60 * 104
 """Time-to-Move's levels are for a latent of this many values: 81 frames of 832x480."""
-LEAST_SHIFT = 1 / 8
+MIN_SHIFT = 1 / 8
 """About that of the smallest latent on which guidance was measured."""
 
 
@@ -56,7 +56,7 @@ class Levels:
         Noise averages out over an object's cells, so with a quarter as many it takes twice the
         signal to show the model where the object is.
         """
-        shift = min(max((values / PUBLISHED_VALUES) ** 0.5, LEAST_SHIFT), 1)
+        shift = min(max((values / PUBLISHED_VALUES) ** 0.5, MIN_SHIFT), 1)
         high, low = shifted(torch.tensor(PUBLISHED_LEVELS, dtype=torch.float64), shift).tolist()
         first = start or max(high, hold)
         return cls(first, hold or min(low, first), not (start or hold))

@@ -19,13 +19,13 @@ SIZE_SPREAD = 0.6
 """The usual standard deviation of the logarithms of the sizes in one scene."""
 TWIN_SHARE, TWIN_SPREAD, TWIN_PEAK = 0.6, 0.06, 5.0
 """How often two of one shape have one size, how exactly, and how much likelier that makes it."""
-MOST_TWINS = 6
+MAX_TWINS = 6
 DISTANCE_SPREAD = 0.02
 """The relative error of a measured distance."""
 HANGING_SHARE = 0.15
 """How often the objects hang, against standing, in a view that is level or from below."""
 STEEPEST_HANGING_DEG, HANGING_SPREAD_DEG = 15.0, 5.0
-MOST_OBJECTS = 24
+MAX_RATED_OBJECTS = 24
 
 
 def layout_scores(
@@ -39,7 +39,7 @@ def layout_scores(
     pitches = np.array([camera.pitch_deg for camera in cameras])
     if not standing:
         return 0 * pitches, np.full(len(pitches), -np.inf)
-    standing = sorted(standing, key=lambda outline: -outline.size)[:MOST_OBJECTS]
+    standing = sorted(standing, key=lambda outline: -outline.size)[:MAX_RATED_OBJECTS]
     feet, sizes = np.array([o.foot for o in standing]), np.log([o.size for o in standing])
     descents = np.array([camera.descent_deg(feet) for camera in cameras])
     far = -np.log([np.maximum(-camera.rays(feet)[:, 1], 0.02) for camera in cameras])
@@ -61,5 +61,5 @@ def _size_scores(sizes: Array, twins: tuple[Array, ...]) -> Array:
     count, (first, second) = sizes.shape[1], twins
     equal = TWIN_PEAK * np.exp(-(((sizes[:, first] - sizes[:, second]) / TWIN_SPREAD) ** 2) / 2)
     pairs = np.log(1 - TWIN_SHARE + TWIN_SHARE * equal).sum(axis=1)
-    independent = min(count - 1, MOST_TWINS, len(first)) / max(len(first), 1)
+    independent = min(count - 1, MAX_TWINS, len(first)) / max(len(first), 1)
     return np.asarray(pairs * independent - sizes.var(axis=1) * count / (2 * SIZE_SPREAD**2))

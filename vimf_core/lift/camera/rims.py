@@ -28,15 +28,15 @@ SHIFTS = np.linspace(-0.24, 0.24, 7)
 """Of their centres to the side, in the same unit."""
 ROW_STEP = 2.5
 """Pixels of the crop between the heights of their centres."""
-MOST_ROWS = 48
+MAX_ROWS = 48
 POINTS = 28
 FAINT_EDGE = 4.0
 """Levels per pixel. A fainter edge may be only the shading of a ball."""
 CHANCE_STRENGTH, STRENGTH_SPREAD = 0.47, 0.04
 """Edges follow some ellipse about this well by chance; each spread beyond that is one nat."""
-MOST_NATS = 4.0
+MAX_NATS = 4.0
 """For one object, since a clock or a wheel shows a circle from the side too."""
-MOST_OBJECTS = 6
+MAX_RATED_OBJECTS = 6
 BORDER = 2.5
 """Pixels of the crop. Nearer to the outline than this, an edge is the outline itself."""
 
@@ -51,22 +51,22 @@ class Rims(NamedTuple):
 def rim_scores(photo: Image.Image, upright: Sequence[Outline], cameras: Sequence[Camera]) -> Array:
     """Returns [C] the log likelihood of the largest objects' rims under each camera."""
     scores = np.zeros(len(cameras))
-    for outline in sorted(upright, key=lambda each: -each.size)[:MOST_OBJECTS]:
+    for outline in sorted(upright, key=lambda each: -each.size)[:MAX_RATED_OBJECTS]:
         strengths, rows = _rims_in(photo, outline, photo.width / cameras[0].width)
         centre = np.array([outline.middle[0], rows[strengths.argmax()]])
         descents = [camera.descent_deg(centre) for camera in cameras]
         own = np.interp(descents, DESCENTS_DEG, strengths, left=0)
-        scores += np.minimum(np.logaddexp(0, (own - CHANCE_STRENGTH) / STRENGTH_SPREAD), MOST_NATS)
+        scores += np.minimum(np.logaddexp(0, (own - CHANCE_STRENGTH) / STRENGTH_SPREAD), MAX_NATS)
     return scores
 
 
-def _rims_in(photo: Image.Image, outline: Outline, zoom: float) -> Rims:
-    """Searches one object, in a photo that has `zoom` pixels for each of the outline's."""
-    if outline.sides[0] * zoom < NARROWEST or outline.is_slender:
+def _rims_in(photo: Image.Image, outline: Outline, photo_scale: float) -> Rims:
+    """Searches one object, in a photo that has `photo_scale` pixels for each of the outline's."""
+    if outline.sides[0] * photo_scale < NARROWEST or outline.is_slender:
         return Rims(0 * DESCENTS_DEG, 0 * DESCENTS_DEG + outline.middle[1])
     scale = CROP_WIDTH / outline.sides[0]
     size = np.maximum(np.round(np.multiply(outline.mask.shape[::-1], scale)), 2).astype(int)
-    box = np.append(outline.corner, outline.corner + outline.mask.shape[::-1]) * zoom
+    box = np.append(outline.corner, outline.corner + outline.mask.shape[::-1]) * photo_scale
     crop = photo.resize(
         tuple(size), Image.Resampling.BILINEAR, tuple(np.minimum(box, photo.size * 2))
     )
@@ -77,7 +77,7 @@ def _rims_in(photo: Image.Image, outline: Outline, zoom: float) -> Rims:
     outside = np.pad(inset < -BORDER, CROP_WIDTH, constant_values=True)
 
     middle, half = (outline.middle - outline.corner) * scale + CROP_WIDTH, outline.sides * scale / 2
-    rows = middle[1] + np.linspace(-1, 1, min(int(2 * half[1] / ROW_STEP) + 1, MOST_ROWS)) * half[1]
+    rows = middle[1] + np.linspace(-1, 1, min(int(2 * half[1] / ROW_STEP) + 1, MAX_ROWS)) * half[1]
     centres = rows.astype(int)[:, None] * field.shape[1] + (middle[0] + SHIFTS * half[0]).astype(
         int
     )

@@ -17,11 +17,11 @@ from ..outline import Outline
 from ..placement.stacking import Footings, plainly_on
 from ..shapes.evidence import Evidence
 from ..shapes.fit import best_solids, fit, polished
-from ..shapes.fitted import forms_for
+from ..shapes.form_bodies import forms_for
 from ..shapes.forms import FORMS, Form
 from ..shapes.least_squares import misfit_cost
 
-WITNESSES = 6
+MAX_OUTLINES = 6
 """The most objects that are asked."""
 FITTED_PITCHES_DEG = np.array([-25.0, -8, 1, 9, 19, 30, 42, 56, 72, 90])
 """Forms are fitted from these pitches, and the rest is interpolated."""
@@ -39,17 +39,17 @@ EXACT_FIT = 0.006
 FINE_STEPS_DEG = (4.0 * np.arange(-2, 3), 1.3 * np.arange(-2, 3), 0.45 * np.arange(-1, 2))
 OTHER_LENS = 1.0
 """Nats by which exact forms must prefer another lens to the one that all the cues chose."""
-LEAST_GAIN = 3.0
+MIN_GAIN = 3.0
 """Nats. Unless the fits differ by this much among the first fine steps, they say nothing."""
 
 
 @dataclass(frozen=True, eq=False)
 class Silhouettes:
-    """The outlines that may be simple forms, the weight [K] of each, and what each bears."""
+    """The outlines that may be simple forms, the weight [K] of each, and what each supports."""
 
     outlines: Sequence[Outline]
     weights: Array
-    borne: Sequence[tuple[Outline, ...]]
+    supported: Sequence[tuple[Outline, ...]]
     specs: Mapping[int, ObjectSpec]
     progress: Progress
 
@@ -62,12 +62,12 @@ class Silhouettes:
         progress: Progress,
     ) -> "Silhouettes":
         weights = np.array([_weight(outline) for outline in cancellable(seen, progress)])
-        order = np.argsort(-weights * [o.size for o in seen], kind="stable")[:WITNESSES]
+        order = np.argsort(-weights * [o.size for o in seen], kind="stable")[:MAX_OUTLINES]
         order = order[weights[order] > 0]
         shares = weights[order] / max(weights[order].sum(), 1) ** CROWDING
         asked = [seen[k] for k in order]
-        borne = [tuple(o for o in seen if plainly_on(o, each, footings)) for each in asked]
-        return cls(asked, shares, borne, specs, progress)
+        supported = [tuple(o for o in seen if plainly_on(o, each, footings)) for each in asked]
+        return cls(asked, shares, supported, specs, progress)
 
     def scores(self, cameras: Sequence[Camera]) -> Array:
         """Returns [C] the log likelihood of the outlines under each camera."""
@@ -77,9 +77,11 @@ class Silhouettes:
         choices = list(map(self._forms, evidence))
         costs = [np.full(len(evidence), FREE_FORM_COST)]
         for form in cancellable(dict.fromkeys(f for own in choices for f in own), self.progress):
-            takers = [row for row, own in enumerate(choices) if form in own]
+            rows_to_fit = [row for row, own in enumerate(choices) if form in own]
             costs.append(np.full(len(evidence), np.inf))
-            costs[-1][takers] = [solid.cost for solid in fit([evidence[k] for k in takers], form)]
+            costs[-1][rows_to_fit] = [
+                solid.cost for solid in fit([evidence[k] for k in rows_to_fit], form)
+            ]
         return np.asarray(
             logsumexp(-np.array(costs), axis=0).reshape(len(cameras), -1) @ self.weights
         )
@@ -106,7 +108,7 @@ class Silhouettes:
             solids = polished(evidence, solids, 2) if stage else solids
             costs, errors = np.reshape([(s.cost, s.error) for s in solids], (len(tried), -1, 2)).T
             totals = (errors.min(axis=1) < EXACT_FIT) @ costs
-            if np.ptp(totals) <= (0 if stage else LEAST_GAIN):
+            if np.ptp(totals) <= (0 if stage else MIN_GAIN):
                 break
             totals += OTHER_LENS * (np.arange(len(tried)) >= len(pitches))
             best = tried[int(totals.argmin())]
@@ -119,9 +121,9 @@ class Silhouettes:
 
     def _evidence(self, cameras: Sequence[Camera]) -> list[Evidence]:
         return [
-            Evidence(camera, outline, borne=borne)
+            Evidence(camera, outline, supported=supported)
             for camera in cameras
-            for outline, borne in zip(self.outlines, self.borne, strict=True)
+            for outline, supported in zip(self.outlines, self.supported, strict=True)
         ]
 
 

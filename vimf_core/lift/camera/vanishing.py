@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 
 from ...common import UP, Array, Progress, cancellable, circle, dot, length, unit
 from ...geometry.camera import Camera
-from ..segments import ANGLE_ERROR, END_ERROR
+from ..line_segments import ANGLE_ERROR, END_ERROR
 
 VOTE_LENGTHS, VOTES = (0.035, 0.235), (0.0, 2.5)
 """A segment's weight grows with its share of the long side, between these two pairs."""

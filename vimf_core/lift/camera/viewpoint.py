@@ -14,9 +14,9 @@ from ..appearance import Appearance
 from ..depth import DepthMap
 from ..ground import stand_on_ground
 from ..outline import Outline
-from .habits import habit_scores, measures
 from .layout import DESCENT_SPREAD_DEG, LOWEST_DESCENT_DEG, layout_scores
 from .lenses import Lenses
+from .priors import measures, prior_scores
 from .rims import rim_scores
 from .silhouettes import Silhouettes
 from .vanishing import line_scores
@@ -33,7 +33,7 @@ CLOSE_DEG, FAR_DEG, FAR_LOSS = 10.0, 32.0, 0.5
 """The chosen pitch is most likely to be this close, and loses this much for being that far off."""
 DOUBTFUL_DEG, DOUBTFUL_CHANCE = 18.0, 0.14
 """The pitch is in doubt if it has this chance of being this many degrees off."""
-MOST_RAISING_DEG = 8.0
+MAX_RAISING_DEG = 8.0
 """The pitch is raised by up to this, to bring a foot under the horizon."""
 
 
@@ -115,7 +115,7 @@ class Viewpoint:
         widths = np.array([lens.long_side_deg for lens in lenses])
         return np.asarray(
             self.lenses.priors[:, None]
-            + habit_scores(measures(self.picture, self.standing), widths, pitches)
+            + prior_scores(measures(self.picture, self.standing), widths, pitches)
             + by_camera.reshape(len(lenses), -1)
             + self._line_scores(lenses, np.tile(pitches, (len(lenses), 1)), roll_deg)
             + SILHOUETTE_WEIGHT * self.silhouettes.grid_scores(lenses, pitches, roll_deg)
@@ -132,7 +132,7 @@ class Viewpoint:
         for_feet, for_spots = (
             LOWEST_DESCENT_DEG - camera.descent_deg(each) for each in (feet, self.ground_spots)
         )
-        return float(np.append(for_feet[for_feet < MOST_RAISING_DEG], for_spots).max(initial=0))
+        return float(np.append(for_feet[for_feet < MAX_RAISING_DEG], for_spots).max(initial=0))
 
 
 def _stood(lens: Camera, pitch_deg: float, roll_deg: float) -> Camera:

@@ -12,7 +12,7 @@ from ..depth import DepthMap
 LONG_SIDE = 320
 BLUR = 1.5
 """Pixels over which depth is smoothed before its slope is taken."""
-MOST_CURVING = 0.004
+MAX_CURVING = 0.004
 """Where smoothing changes the depth by more than this share, there is an edge and no surface."""
 STEEP = 0.5
 """A surface may be upright if the height of its normal is less than this."""
@@ -20,7 +20,7 @@ TILT_ERROR = 0.07
 """How far the height of an upright surface's measured normal usually is from 0."""
 UPRIGHT_PEAK = 6.0
 """How much likelier an exactly upright surface is than one of any other steep slope."""
-PIXELS_PER_CLUE, MOST_CLUES = 60, 40
+PIXELS_PER_MEASUREMENT, MAX_MEASUREMENTS = 60, 40
 """Neighbouring normals share their errors, so this many of them count as one measurement."""
 
 
@@ -31,7 +31,7 @@ def wall_scores(depth: DepthMap, cameras: Sequence[Camera]) -> Array:
     nearness = ndimage.gaussian_filter(1 / depth.depth, BLUR, truncate=2)
     down, across = (ndimage.sobel(nearness, axis) / 8 for axis in (0, 1))
     curving = ndimage.maximum_filter(np.nan_to_num(np.abs(nearness * depth.depth - 1), nan=1), 3)
-    smooth = (curving < MOST_CURVING) & np.isfinite(down + across)
+    smooth = (curving < MAX_CURVING) & np.isfinite(down + across)
     slopes, pixels = (
         np.column_stack([across[smooth], down[smooth]]),
         pixel_centres(*np.nonzero(smooth)),
@@ -43,4 +43,4 @@ def wall_scores(depth: DepthMap, cameras: Sequence[Camera]) -> Array:
         heights.append(normals @ camera.rotation[1])
     steep = np.array(heights)[:, np.abs(np.median(heights, axis=0)) < STEEP]
     each = np.log1p(UPRIGHT_PEAK * np.exp(-((steep / TILT_ERROR) ** 2) / 2)).sum(axis=1)
-    return np.asarray(each / max(PIXELS_PER_CLUE, steep.shape[1] / MOST_CLUES))
+    return np.asarray(each / max(PIXELS_PER_MEASUREMENT, steep.shape[1] / MAX_MEASUREMENTS))

@@ -15,10 +15,10 @@ from ...scene.spec import GroundSpec, ObjectSpec
 from ..appearance import Appearance
 from ..outline import DOWN, Outline
 from .floor import landing_place
-from .stacking import Footings, seen_bearers
+from .stacking import Footings, seen_supporters
 
-Bearers = tuple[int, ...] | None
-"""The objects that bear one, the main one first. None is the air, and no object is the ground."""
+Supporters = tuple[int, ...] | None
+"""The objects that support one, the main one first. None is the air, and no object is the ground."""
 
 GROUND_NAMES = ("ground", "0")
 LOWEST_FOOT_DEG = 0.3
@@ -44,7 +44,7 @@ class Arrangement:
     """Objects go by their numbers.
 
     Attributes:
-        stated: the objects whose bearers the user gave, or ruled out.
+        stated: the objects whose supporters the user gave, or ruled out.
         unshadowed: those that were put on the ground, though nothing shows them touching it.
         landing: [3] the point of the ground under what is in the air, if nothing else tells it.
         landing_stated: the user gave that point.
@@ -52,7 +52,7 @@ class Arrangement:
         floorless: there is no floor at all, as the user says or since everything hangs.
     """
 
-    bearers: Mapping[int, Bearers]
+    supporters: Mapping[int, Supporters]
     stated: frozenset[int]
     unshadowed: frozenset[int]
     landing: Array
@@ -61,7 +61,7 @@ class Arrangement:
     floorless: bool
 
 
-def stated_bearers(specs: Mapping[int, ObjectSpec], ground: GroundSpec) -> dict[int, Bearers]:
+def stated_supporters(specs: Mapping[int, ObjectSpec], ground: GroundSpec) -> dict[int, Supporters]:
     """Reads `stands_on` and `airborne` of the lifted objects, and refuses what cannot be."""
     numbered, stated = [(number, spec.name) for number, spec in specs.items()], {}
     for number, spec in specs.items():
@@ -88,33 +88,35 @@ def arranged(
     camera: Camera,
     seen: Sequence[Outline],
     footings: Footings,
-    stated: Mapping[int, Bearers],
+    stated: Mapping[int, Supporters],
     ground: GroundSpec,
     picture: Appearance,
 ) -> Arrangement:
     by_number = {outline.number: outline for outline in seen}
-    bearers = _by_masks(camera, by_number, footings, stated, ground.none)
-    grounded = [by_number[n] for n, under in bearers.items() if under == ()]
+    supporters = _by_masks(camera, by_number, footings, stated, ground.none)
+    grounded = [by_number[n] for n, under in supporters.items() if under == ()]
     guessed = [outline for outline in grounded if outline.number not in stated]
     unshadowed = [outline for outline in guessed if _shows_no_contact(camera, outline, picture)]
     # One thing that plainly stands shows that there is a ground for the others too.
     if len(unshadowed) == len(grounded) and not ground.outline:
-        bearers |= {each.number: None for each in unshadowed if _is_among_blur(each, picture)}
-    if ground.at and None not in bearers.values():
+        supporters |= {each.number: None for each in unshadowed if _is_among_blur(each, picture)}
+    if ground.at and None not in supporters.values():
         x, y = np.multiply(ground.at, (camera.width, camera.height))
         if over := [each for each in guessed if y > each.foot[1] + CLEARLY_ABOVE * each.size]:
-            bearers[min(over, key=lambda each: abs(each.foot[0] - x)).number] = None
-    flying = [n for n, under in bearers.items() if under is None]
+            supporters[min(over, key=lambda each: abs(each.foot[0] - x)).number] = None
+    flying = [n for n, under in supporters.items() if under is None]
     # Blur all around what is in the air is far behind it, and no floor that it could land on.
     blurred = (n not in stated or _is_among_blur(by_number[n], picture) for n in flying)
-    floorless = ground.none or (() not in bearers.values() and not ground.places and all(blurred))
+    floorless = ground.none or (
+        () not in supporters.values() and not ground.places and all(blurred)
+    )
     in_air = [] if floorless else [by_number[number] for number in flying]
     landing, shown = landing_place(camera, in_air, ground, picture)
     doubted = frozenset(
         o.number for o in unshadowed if o.number not in flying and not ground.places
     )
     return Arrangement(
-        bearers, frozenset(stated), doubted, landing, bool(ground.at), shown, floorless
+        supporters, frozenset(stated), doubted, landing, bool(ground.at), shown, floorless
     )
 
 
@@ -122,29 +124,29 @@ def _by_masks(
     camera: Camera,
     seen: Mapping[int, Outline],
     footings: Footings,
-    stated: Mapping[int, Bearers],
+    stated: Mapping[int, Supporters],
     floorless: bool,
-) -> dict[int, Bearers]:
+) -> dict[int, Supporters]:
     """Completes `stated`: a thing is on others, or else on the ground if that can be under it."""
-    bearers = dict(stated)
+    supporters = dict(stated)
     for number, outline in seen.items():
         too_high = camera.descent_deg(outline.foot) < LOWEST_FOOT_DEG
         if number not in stated:
-            under = seen_bearers(outline, footings[number], seen, camera)
-            under = tuple(n for n in under if not _rests_on(n, number, bearers))
-            bearers[number] = under or (None if floorless or too_high else ())
+            under = seen_supporters(outline, footings[number], seen, camera)
+            under = tuple(n for n in under if not _rests_on(n, number, supporters))
+            supporters[number] = under or (None if floorless or too_high else ())
         elif too_high and stated[number] == ():
             raise InputError(
                 f"Object {number} cannot stand on the ground, since its foot is above the horizon; "
                 "give a larger 'pitch_deg', or remove its 'stands_on'."
             )
-    standing = [seen[n] for n, under in bearers.items() if under == ()]
-    return bearers | dict.fromkeys(set(_outsized(camera, standing)) - set(stated))
+    standing = [seen[n] for n, under in supporters.items() if under == ()]
+    return supporters | dict.fromkeys(set(_outsized(camera, standing)) - set(stated))
 
 
-def _rests_on(upper: int, lower: int, bearers: Mapping[int, Bearers]) -> bool:
+def _rests_on(upper: int, lower: int, supporters: Mapping[int, Supporters]) -> bool:
     """Tells whether `upper` is already known to stand on `lower`, directly or not."""
-    return lower in reachable(upper, lambda number: bearers.get(number) or ())
+    return lower in reachable(upper, lambda number: supporters.get(number) or ())
 
 
 def _outsized(camera: Camera, standing: Sequence[Outline]) -> list[int]:

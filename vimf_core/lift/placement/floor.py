@@ -26,7 +26,7 @@ LOWEST_EDGE_DEG = 4.0
 """A line that is nearer to the horizon than this is too far off to tell the floor."""
 PAST_THE_EDGE = 0.4
 """Things land this share of the way from such a line to the photo's lower side."""
-LEAST_DESCENT = 0.1
+MIN_DESCENT = 0.1
 """The slope at which a floor is put out of sight, if the whole photo is above the horizon."""
 OUT_OF_SIGHT = 1.2
 """In its own sizes, how far under the frame a thing lands on a floor that the photo hides."""
@@ -72,7 +72,7 @@ def landing_place(
         return ground_points(camera, [(0.5, row / camera.height)], "at")[0], True
     _, y, z = camera.rays(np.array([camera.width / 2, camera.height]))
     size = max((each.size for each in flying), default=0) / camera.focal[0]
-    descent = max(-y / max(-z, 1e-3), LEAST_DESCENT)
+    descent = max(-y / max(-z, 1e-3), MIN_DESCENT)
     return np.array([0, 0, -camera.position[1] / (descent + OUT_OF_SIGHT * size)]), False
 
 

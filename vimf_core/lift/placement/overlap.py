@@ -6,12 +6,12 @@ import numpy as np
 
 from ...common import UP, Array, InputError, Progress, cancellable, dot, no_progress, unit
 from ...scene.scene import Body, Scene
-from ...simulate.neighbours import find_neighbours
+from ...simulate.collision import detect_collisions
 from ...simulate.system import SLOP, State, System
 
 DEEPEST_START = 0.3
 """An overlap, as a share of the smaller body, that can only be a mistake."""
-MOST_SHRINKING = 0.025
+MAX_SHRINKING = 0.025
 
 
 def _at_rest(scene: Scene) -> tuple[System, State]:
@@ -21,7 +21,7 @@ def _at_rest(scene: Scene) -> tuple[System, State]:
 
 def _overlaps(system: System, state: State) -> tuple[Array, Array, Array]:
     """For P pairs: their rows [P,2], depth [P] in metres, and the first's way out [P,3]."""
-    near = find_neighbours(system, state)
+    near = detect_collisions(system, state)
     deep = np.flatnonzero(near.gap < -system.slop[near.rows[:, 0], near.rows[:, 1]] / 2)
     deep = deep[np.argsort(near.gap[deep])]
     deep = deep[np.unique(np.sort(near.rows[deep], axis=1), axis=0, return_index=True)[1]]
@@ -30,7 +30,7 @@ def _overlaps(system: System, state: State) -> tuple[Array, Array, Array]:
 
 def supports(scene: Scene) -> list[tuple[int, int]]:
     """The index of each free body that stands on something, and of that: -1 for surroundings."""
-    near = find_neighbours(*_at_rest(scene))
+    near = detect_collisions(*_at_rest(scene))
     upright = np.abs(near.normal[:, 1]) > 0.5
     pairs = np.where(near.normal[upright, 1:2] > 0, near.rows[upright], near.rows[upright, ::-1])
     count = len(scene.bodies)
@@ -96,7 +96,7 @@ def separated(scene: Scene, bearing: set[int], progress: Progress = no_progress)
     away = unit(sight * (1, 0, 1))
     ease = 1 / (sight[:, 1] ** 2 + 0.05) - 1
     numbers = np.array(system.numbers)
-    bearers = np.array([body.stands_on or -1 for body in system.bodies] + [-1])
+    supporters = np.array([body.stands_on or -1 for body in system.bodies] + [-1])
     grounded = np.array([body.stands_on == 0 for body in system.bodies] + [False])
     for _ in cancellable(range(60), progress, 1):
         rows, depth, normal = _overlaps(system, state)
@@ -107,9 +107,9 @@ def separated(scene: Scene, bearing: set[int], progress: Progress = no_progress)
         level = out * (1, 0, 1) + away[rows] * (ease[rows] * dot(out, away[rows]))[..., None]
         rises = (out[..., 1] > 0) & ~(grounded[rows] & system.free[rows[:, ::-1]])
         ways = np.where(np.abs(normal[:, None, 1:2]) < 0.7, level, UP * rises[..., None])
-        # What is sunk into its own bearer can only come out at the top.
-        borne = bearers[rows] == numbers[rows[:, ::-1]]
-        ways = np.where(borne.any(axis=1)[:, None, None], UP * borne[..., None], ways)
+        # What is sunk into its own supporter can only come out at the top.
+        supported = supporters[rows] == numbers[rows[:, ::-1]]
+        ways = np.where(supported.any(axis=1)[:, None, None], UP * supported[..., None], ways)
         gain = np.maximum(dot(ways, out).sum(axis=1), 0.3)
         np.add.at(state.position, rows, ways * (depth / gain)[:, None, None])
     parted = zip(loose, scene.bodies, state.position, strict=False)
@@ -121,12 +121,12 @@ def separated(scene: Scene, bearing: set[int], progress: Progress = no_progress)
 def _shrunk(bodies: tuple[Body, ...], overlaps: Array, bearing: set[int]) -> tuple[Body, ...]:
     """Makes bodies smaller by their half of `overlaps` [K] in metres, each on the same floor.
 
-    Bodies that share a shape shrink alike, by at most `MOST_SHRINKING`.
+    Bodies that share a shape shrink alike, by at most `MAX_SHRINKING`.
     """
     shrunk = list(bodies)
     for shape in dict.fromkeys(body.shape for body in bodies):
         twins = [k for k, body in enumerate(bodies) if body.shape is shape]
-        share = np.minimum(overlaps[twins] / shape.size.min(), MOST_SHRINKING).mean()
+        share = np.minimum(overlaps[twins] / shape.size.min(), MAX_SHRINKING).mean()
         if share and not bearing.intersection(bodies[k].number for k in twins):
             smaller = shape.scaled(1 - share)
             for k in twins:

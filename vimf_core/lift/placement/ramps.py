@@ -13,7 +13,7 @@ from ..slabs import convex_polygon, fixed_slab
 STRAIGHTNESS = 0.72
 """The share of its bounding rectangle that a plank fills, seen from its side."""
 GENTLEST_DEG, STEEPEST_DEG = 2.0, 55.0
-TURN_OF_A_BEARER_DEG, TURN_OF_A_STICK_DEG = 20.0, 60.0
+TURN_OF_A_SUPPORTER_DEG, TURN_OF_A_STICK_DEG = 20.0, 60.0
 """A level thing that is turned slopes in the picture too. Past this turn, a ramp is likelier."""
 HIGHEST_VIEW_DEG = 35.0
 """Seen from higher up, a slanted outline is that of something that lies on the ground."""
@@ -21,8 +21,8 @@ FLATNESS, FLAT_SHARE = 0.015, 0.85
 """This share of a ramp's measured points lies within this share of its size of one plane."""
 GENTLEST_MEASURED_DEG = 8.0
 """Measured depth tilts a level top by a few degrees."""
-PLANK_WIDTH, WIDTH_FOR_BORNE = 0.15, 2.0
-"""A ramp's unseen width: over its length, and at least over the size of what it bears."""
+PLANK_WIDTH, WIDTH_FOR_LOAD = 0.15, 2.0
+"""A ramp's unseen width: over its length, and at least over the size of what it supports."""
 PROP_SIZE = 0.03
 """Half the side of the unmasked thing that props a ramp, over the ramp's length."""
 
@@ -50,7 +50,7 @@ def _seen_normal(evidence: Evidence, fixed: bool) -> Array | None:
         run = np.diff(rays / np.maximum(-rays[:, 2:], 0.05), axis=0)[0]
     slope = np.arctan2(abs(run[1]), length(run[::2]))
     turn = np.degrees(np.arctan2(np.tan(slope), np.sin(np.radians(evidence.descent_deg))))
-    least = 0 if fixed else TURN_OF_A_BEARER_DEG if evidence.borne else TURN_OF_A_STICK_DEG
+    least = 0 if fixed else TURN_OF_A_SUPPORTER_DEG if evidence.supported else TURN_OF_A_STICK_DEG
     if not GENTLEST_DEG < np.degrees(slope) < STEEPEST_DEG:
         return None
     return unit(UP - unit(run) * unit(run)[1]) if len(evidence.points) or turn > least else None
@@ -64,7 +64,7 @@ def _measured_normal(evidence: Evidence) -> Array | None:
         flat = off <= np.quantile(off, FLAT_SHARE)
     slope = np.degrees(np.arccos(min(abs(normal[1]), 1)))
     sloping = GENTLEST_MEASURED_DEG < slope < STEEPEST_DEG
-    is_ramp = sloping and off[flat].max() < FLATNESS * evidence.scale and bool(evidence.borne)
+    is_ramp = sloping and off[flat].max() < FLATNESS * evidence.scale and bool(evidence.supported)
     return normal * np.sign(normal[1]) if is_ramp else None
 
 
@@ -80,9 +80,9 @@ def as_if_level(evidence: Evidence, tilt: Array, is_ramp: bool) -> Evidence:
 
 
 def ramp_width(evidence: Evidence) -> float:
-    """Returns a ramp's unseen width over its length: enough for what it bears."""
-    borne = max((each.size for each in evidence.borne), default=0) / evidence.outline.size
-    return max(PLANK_WIDTH, WIDTH_FOR_BORNE * borne)
+    """Returns a ramp's unseen width over its length: enough for what it supports."""
+    supported = max((each.size for each in evidence.supported), default=0) / evidence.outline.size
+    return max(PLANK_WIDTH, WIDTH_FOR_LOAD * supported)
 
 
 def tilted_back(body: Body, tilt: Array, eye: Array) -> Body:

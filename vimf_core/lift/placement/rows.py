@@ -10,14 +10,14 @@ SLANTED_ROW = 0.012
 """The same for a row of three or more in any direction."""
 
 
-def row_zooms(places: Array, play: Array, level: Array) -> Array:
+def row_scales(places: Array, play: Array, level: Array) -> Array:
     """Zooms [K] that put places [K,2] (x and z from the eye) on lines, the fullest line first.
 
     Args:
-        play: [K] the zoom, less 1, that moves each object in the photo by its own size.
+        play: [K] the scale, less 1, that moves each object in the photo by its own size.
         level: [K] bool, those that may also join a row across the photo, which takes only two.
     """
-    zooms, free = np.ones(len(places)), np.ones(len(places), bool)
+    scales, free = np.ones(len(places)), np.ones(len(places), bool)
     # A line is where the product of a place with these two numbers is 1.
     pairs = places[np.array(np.triu_indices(len(places), 1)).T]
     pairs = pairs[np.abs(np.linalg.det(unit(pairs))) > 1e-3][:2000]
@@ -34,5 +34,5 @@ def row_zooms(places: Array, play: Array, level: Array) -> Array:
         row = members[counts.argmax()] & free
         terms = places[row] * (not is_across[counts.argmax()], 1)
         line = np.linalg.lstsq(terms / play[row, None], 1 / play[row], rcond=None)[0]
-        zooms[row], free[row] = 1 / np.clip(terms @ line, 0.5, 2), False
-    return zooms
+        scales[row], free[row] = 1 / np.clip(terms @ line, 0.5, 2), False
+    return scales

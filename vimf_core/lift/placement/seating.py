@@ -1,4 +1,4 @@
-"""Slides a body along the line of sight, until it rests on the bodies that bear it."""
+"""Slides a body along the line of sight, until it rests on the bodies that support it."""
 
 from collections.abc import Sequence
 
@@ -11,51 +11,56 @@ from ...scene.scene import Body
 FOOT_ERROR, HIDDEN_FOOT_ERROR = 0.02, 0.3
 """How far a body's bottom is usually off, as a share of its size: if it shows, and if not."""
 TOUCHING = 0.05
-"""Points of its underside within this share of its size of the nearest one bear it too."""
+"""Points of its underside within this share of its size of the nearest one support it too."""
 SAFE_MARGIN, OVERHANG_ERROR = 0.1, 0.03
-"""In its sizes, how far its centre should be within the points that bear it, and give or take."""
-MOST_UNBALANCE = 4.0
+"""In its sizes, how far its centre should be within the points that support it, and give or take."""
+MAX_UNBALANCE = 4.0
 """In those errors. Leaning or wedged things do overhang, and must not leave their masks for it."""
 GRID = 7
 """Its underside is probed at this many points along each side."""
-MOST_FEET = 32
+MAX_FEET = 32
 SEARCH_SPREADS = np.linspace(-3.5, 3.5, 43)
 
 
 def seated(
-    body: Body, bearers: Sequence[Body], eye: Array, usual: float, spread: float, hidden_foot: bool
+    body: Body,
+    supporters: Sequence[Body],
+    eye: Array,
+    usual: float,
+    spread: float,
+    hidden_foot: bool,
 ) -> tuple[float, float]:
-    """Returns the zoom about the eye at which it rests best, and how far it must then rise.
+    """Returns the scale about the eye at which it rests best, and how far it must then rise.
 
     Args:
-        usual: the likeliest zoom before the bearers' surfaces are looked at.
+        usual: the likeliest scale before the supporters' surfaces are looked at.
         spread: the usual error of that, as a distance.
     """
     way, offsets = body.position - eye, _underside(body)
     steps = SEARCH_SPREADS * min(spread / float(length(way)), usual / 5)
-    zooms = usual + steps
+    scales = usual + steps
     for _ in range(2):
-        points = eye + zooms[:, None, None] * (way + offsets)
-        gaps = _surface_heights(bearers, points) - points[..., 1]
-        rises, sizes = gaps.max(axis=1), zooms * body.shape.size.max()
+        points = eye + scales[:, None, None] * (way + offsets)
+        gaps = _surface_heights(supporters, points) - points[..., 1]
+        rises, sizes = gaps.max(axis=1), scales * body.shape.size.max()
         if not np.isfinite(rises).any():
-            top = max(each.position[1] + each.reach(UP) for each in bearers)
+            top = max(each.position[1] + each.reach(UP) for each in supporters)
             return usual, float(top - eye[1] - usual * (body.clearance - eye[1]))
         bearing = (gaps >= (rises - TOUCHING * sizes)[:, None])[..., None]
         low, high = (np.where(bearing, side * offsets[:, ::2], np.inf).min(1) for side in (1, -1))
-        overhang = (np.maximum(low, high).max(axis=1) * zooms / sizes + SAFE_MARGIN).clip(0)
+        overhang = (np.maximum(low, high).max(axis=1) * scales / sizes + SAFE_MARGIN).clip(0)
         errors = np.where(hidden_foot & (rises < 0), HIDDEN_FOOT_ERROR, FOOT_ERROR) * sizes
-        costs = (rises / errors) ** 2 + np.minimum(overhang / OVERHANG_ERROR, MOST_UNBALANCE) ** 2
-        best = int((costs + ((zooms - usual) * length(way) / spread) ** 2).argmin())
-        zoom, rise = float(zooms[best]), float(rises[best])
-        zooms = zoom + steps / (len(steps) // 2)
-    return zoom, rise
+        costs = (rises / errors) ** 2 + np.minimum(overhang / OVERHANG_ERROR, MAX_UNBALANCE) ** 2
+        best = int((costs + ((scales - usual) * length(way) / spread) ** 2).argmin())
+        scale, rise = float(scales[best]), float(rises[best])
+        scales = scale + steps / (len(steps) // 2)
+    return scale, rise
 
 
-def rise_onto(body: Body, bearers: Sequence[Body]) -> float:
-    """Returns how far a body must rise to rest on its bearers; -inf if it is not over them."""
+def rise_onto(body: Body, supporters: Sequence[Body]) -> float:
+    """Returns how far a body must rise to rest on its supporters; -inf if it is not over them."""
     points = body.position + _underside(body)
-    return float((_surface_heights(bearers, points) - points[:, 1]).max())
+    return float((_surface_heights(supporters, points) - points[:, 1]).max())
 
 
 def _underside(body: Body) -> Array:
@@ -66,14 +71,14 @@ def _underside(body: Body) -> Array:
     starts = low + shares * (high - low)
     hits = cast(body.shape, body.position, body.rotation, starts, np.tile(UP, (len(starts), 1)))
     feet = corners[corners[:, 1] < low[1] + FOOT_ERROR * body.shape.size.max()]
-    feet = np.vstack([subsample(feet, MOST_FEET), corners[corners[:, 1].argmin()]])
+    feet = np.vstack([subsample(feet, MAX_FEET), corners[corners[:, 1].argmin()]])
     return np.vstack([body.placed(hits.points), feet]) - body.position
 
 
-def _surface_heights(bearers: Sequence[Body], points: Array) -> Array:
-    """Returns [...] the height of the bearers' top at the x and z of points [...,3], or -inf."""
+def _surface_heights(supporters: Sequence[Body], points: Array) -> Array:
+    """Returns [...] the height of the supporters' top at the x and z of points [...,3], or -inf."""
     heights = np.full(points.shape[:-1], -np.inf)
-    for each in bearers:
+    for each in supporters:
         top = each.position[1] + 2 * each.shape.radius
         starts = points.reshape(-1, 3) * (1, 0, 1) + UP * top
         hits = cast(

@@ -13,7 +13,7 @@ from .forms import Form
 OVERHEAD_DEG = 52.0
 """Seen from higher up, an object's height is the side that its outline does not show."""
 TRAY_HEIGHT = 0.2
-"""From above, a bearer is taken to be at most this share of its size high."""
+"""From above, a supporter is taken to be at most this share of its size high."""
 LEVEL_TOP = 0.05
 """The share of its width that a top may show of itself from the side, if the pitch is a bit off."""
 
@@ -27,7 +27,7 @@ class Evidence:
             since the outline is the same when the object is scaled about the eye.
         floor: the height that it stands at, if `points` tell.
         thickness: its unseen side over its width, if that is known.
-        borne: the objects that stand on it or sit in it.
+        supported: the objects that stand on it or sit in it.
         start: an earlier fit, to be polished against the whole edge of the mask.
     """
 
@@ -36,7 +36,7 @@ class Evidence:
     points: Array = field(default_factory=lambda: np.zeros((0, 3)))
     floor: float | None = None
     thickness: float | None = None
-    borne: tuple[Outline, ...] = ()
+    supported: tuple[Outline, ...] = ()
     start: "Solid | None" = None
 
     @cached_property
@@ -52,10 +52,10 @@ class Evidence:
     @cached_property
     def tallest(self) -> float:
         """The most height, in its sizes, with which a flat top shows the feet on it."""
-        if self.borne and self.unseen_axis == 1:
+        if self.supported and self.unseen_axis == 1:
             return TRAY_HEIGHT
         edge, own = self.outline.lower_edge, self.outline
-        feet = [each.foot for each in self.borne if own.number in each.behind]
+        feet = [each.foot for each in self.supported if own.number in each.behind]
         # What rises further above a foot than a top could is the back of a seat.
         top = own.foot[1] - own.sides[1]
         deepest = own.sides[0] * (np.sin(np.radians(max(self.descent_deg, 0))) + LEVEL_TOP)
@@ -64,13 +64,13 @@ class Evidence:
         return float(min(drops, default=np.inf) / max(np.cos(np.radians(self.descent_deg)), 0.1))
 
     def seats(self, centre: Array) -> tuple[Array, Array]:
-        """Returns the heights [S] and widths [S] of what it bears, were it at `centre` [3]."""
+        """Returns the heights [S] and widths [S] of what it supports, were it at `centre` [3]."""
         eye, way = self.camera.position, centre - self.camera.position
         pixel = length(way) / self.camera.focal[0]
-        widths = np.array([each.sides[0] for each in self.borne]) * pixel
+        widths = np.array([each.sides[0] for each in self.supported]) * pixel
         # A foot is the front of a base that is about as deep as it is wide.
-        setbacks = np.array([each.base_width for each in self.borne]) / 2
-        rays = self.camera.rays(np.array([each.foot for each in self.borne]))
+        setbacks = np.array([each.base_width for each in self.supported]) / 2
+        rays = self.camera.rays(np.array([each.foot for each in self.supported]))
         ahead = unit(way * (1, 0, 1))
         distances = (way @ ahead - setbacks * pixel) / np.maximum(rays @ ahead, 0.05)
         return eye[1] + rays[:, 1] * distances, widths

@@ -8,10 +8,10 @@ import numpy as np
 from ...common import Array, Progress, cancellable, no_progress
 from .evidence import Evidence, Solid
 from .forms import Form
-from .least_squares import Batch
+from .least_squares import FitBatch
 
 STEPS = 11
-KINSHIP = 8.0
+MAX_SHARED_PENALTY = 8.0
 """The most, in nats, that an object holds against a form on behalf of those that look like it."""
 THINNEST = 0.03
 """No side is shorter than this share of the longest."""
@@ -21,14 +21,14 @@ def all_fits(evidence: Sequence[Evidence], form: Form, enclose: bool = False) ->
     """For each in turn, a solid from each start. With `enclose`, the outline stays within it."""
     polishing = evidence[0].start is not None
     starts = 1 if polishing else len(form.yaws)
-    batch = Batch(evidence, starts, form, enclose)
+    batch = FitBatch(evidence, starts, form, enclose)
     for step in range(STEPS - 3 if polishing else 0, STEPS):
-        batch.improve(looseness=max(0.3 * 0.6**step, 0.025))
+        batch.gauss_newton_step(robust_scale=max(0.3 * 0.6**step, 0.025))
     owners = (each for each in evidence for _ in range(starts))
     return [
         Solid(form, e.middle + values[:3] * e.scale, half * e.scale, values[7], error, cost)
         for e, values, half, error, cost in zip(
-            owners, batch.values, batch.half, *batch.judge(), strict=True
+            owners, batch.values, batch.half, *batch.errors_and_costs(), strict=True
         )
     ]
 
@@ -44,24 +44,26 @@ def fit(evidence: Sequence[Evidence], form: Form, enclose: bool = False) -> list
 def best_solids(
     evidence: Sequence[Evidence],
     forms: Sequence[Sequence[Form]],
-    kin: Array | None = None,
+    similar: Array | None = None,
     progress: Progress = no_progress,
 ) -> list[Solid]:
     """The likeliest solid for each, among its own choice of forms.
 
     Args:
-        kin: [K,K] bool, the objects that look alike, and so tend to share a form.
+        similar: [K,K] bool, the objects that look alike, and so tend to share a form.
     """
     every = list(dict.fromkeys(form for choice in forms for form in choice))
     costs, solids = np.full((len(evidence), len(every)), np.inf), {}
     for column, form in enumerate(cancellable(every, progress)):
-        takers = [row for row, choice in enumerate(forms) if form in choice]
-        for row, solid in zip(takers, fit([evidence[row] for row in takers], form), strict=True):
+        rows_to_fit = [row for row, choice in enumerate(forms) if form in choice]
+        for row, solid in zip(
+            rows_to_fit, fit([evidence[row] for row in rows_to_fit], form), strict=True
+        ):
             costs[row, column], solids[row, column] = solid.cost, solid
-    if kin is not None and every:
-        regret = np.minimum(costs - costs.min(axis=1, keepdims=True), KINSHIP)
-        costs = costs + 2 * (kin @ regret) / kin.sum(axis=1, keepdims=True) * (
-            kin.sum(axis=1, keepdims=True) > 1
+    if similar is not None and every:
+        regret = np.minimum(costs - costs.min(axis=1, keepdims=True), MAX_SHARED_PENALTY)
+        costs = costs + 2 * (similar @ regret) / similar.sum(axis=1, keepdims=True) * (
+            similar.sum(axis=1, keepdims=True) > 1
         )
     return [_not_too_thin(solids[row, int(own.argmin())]) for row, own in enumerate(costs)]
 
@@ -69,14 +71,14 @@ def best_solids(
 def polished(
     evidence: Sequence[Evidence],
     solids: Sequence[Solid],
-    times: int = 3,
+    rounds: int = 3,
     progress: Progress = no_progress,
 ) -> list[Solid]:
     """Refitted to pixels all along the edge, since a ragged mask's farthest lie too far."""
     solids = list(solids)
     for form in dict.fromkeys(solid.form for solid in solids):
         rows = [row for row, solid in enumerate(solids) if solid.form is form]
-        for _ in cancellable(range(times), progress):
+        for _ in cancellable(range(rounds), progress):
             again = all_fits([replace(evidence[row], start=solids[row]) for row in rows], form)
             for row, solid in zip(rows, again, strict=True):
                 solids[row] = _not_too_thin(solid)

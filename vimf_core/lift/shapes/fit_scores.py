@@ -22,7 +22,7 @@ def silhouette(evidence: Evidence, body: Body, step: int) -> Array:
     return covered
 
 
-def outline_miss(evidence: Evidence, body: Body, rays_across: int = 72) -> float:
+def outline_error(evidence: Evidence, body: Body, rays_across: int = 72) -> float:
     """The area in which body and mask differ, over the mask's. Half a pixel of edge is forgiven."""
     outline = evidence.outline
     step = max(round(outline.size / rays_across), 1)
@@ -42,7 +42,7 @@ def depth_gaps(evidence: Evidence, hits: Hits) -> Array:
     return (1 - hits.distance) * evidence.depth / evidence.scale
 
 
-def depth_miss(evidence: Evidence, body: Body) -> float:
+def depth_error(evidence: Evidence, body: Body) -> float:
     """The mean of those gaps, each up to a fifth; 0 without points."""
     if not len(evidence.points):
         return 0.0
@@ -54,11 +54,13 @@ def at_measured_depth(evidence: Evidence, body: Body) -> Body:
     """Scaled about the eye, which keeps its outline, until it meets the measured points."""
     distance = point_hits(evidence, body).distance if len(evidence.points) else ()
     return (
-        about_eye(body, evidence.camera.position, 1 / np.median(distance))
+        scaled_about_eye(body, evidence.camera.position, 1 / np.median(distance))
         if len(distance)
         else body
     )
 
 
-def about_eye(body: Body, eye: Array, zoom: float) -> Body:
-    return replace(body, shape=body.shape.scaled(zoom), position=eye + (body.position - eye) * zoom)
+def scaled_about_eye(body: Body, eye: Array, scale: float) -> Body:
+    return replace(
+        body, shape=body.shape.scaled(scale), position=eye + (body.position - eye) * scale
+    )

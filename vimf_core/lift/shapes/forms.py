@@ -19,24 +19,24 @@ class Form:
 
     Attributes:
         ties: for each half size, the free one that it equals.
-        extreme: directions [...,N,3] and half sizes [...,4] -> the farthest points [...,N,3], and
+        support_points: directions [...,N,3] and half sizes [...,4] -> the farthest points [...,N,3], and
             how their reach grows with the logarithm of each half size [...,N,4].
         faces: points [...,N,3], half sizes and the eye [...,1,3] -> normals [F,...,N,3] of the
             faces that the points may lie on.
         yaws: where fits start, in radians. A form with one has no yaw.
-        handicap: how unusual it is, in nats. From the side, a box, a can and a log look alike.
+        prior_cost: how unusual it is, in nats. From the side, a box, a can and a log look alike.
         usual: rows of four weights and a value, which the weighted logarithms of the half sizes
             usually come within 1 of.
         faces_camera: a yaw near 0 is likelier.
         fourth: the last half size at the start, over the first.
-        may_be_open: what it bears may sit lower than its top.
+        may_be_open: what it supports may sit lower than its top.
     """
 
     ties: tuple[int, int, int, int]
-    extreme: Callable[[Array, Array], tuple[Array, Array]]
+    support_points: Callable[[Array, Array], tuple[Array, Array]]
     faces: Callable[[Array, Array, Array], list[Array]]
     yaws: tuple[float, ...] = (0.0,)
-    handicap: float = 0.0
+    prior_cost: float = 0.0
     usual: tuple[tuple[float, ...], ...] = ()
     faces_camera: bool = True
     fourth: float = 1.0
@@ -45,26 +45,26 @@ class Form:
     def beyond(self, points: Array, half: Array, eye: Array) -> tuple[Array, Array]:
         """How far [...,N] points lie outside their nearest face, and its normal [...,N,3]."""
         normals = np.stack(np.broadcast_arrays(points, *self.faces(points, half, eye))[1:])
-        distance = dot(normals, points - self.extreme(normals, half)[0])
+        distance = dot(normals, points - self.support_points(normals, half)[0])
         nearest = distance.argmax(axis=0)[None, ..., None]
         return distance.max(axis=0), np.take_along_axis(normals, nearest, 0)[0]
 
 
 def stretched(
-    unit_extreme: Callable[[Array], Array],
+    unit_support: Callable[[Array], Array],
 ) -> Callable[[Array, Array], tuple[Array, Array]]:
-    """`Form.extreme` for a unit solid that is stretched along its axes."""
+    """`Form.support_points` for a unit solid that is stretched along its axes."""
 
-    def extreme(directions: Array, half: Array) -> tuple[Array, Array]:
-        points = unit_extreme(directions * half[..., None, :3]) * half[..., None, :3]
+    def support_points(directions: Array, half: Array) -> tuple[Array, Array]:
+        points = unit_support(directions * half[..., None, :3]) * half[..., None, :3]
         growth = np.zeros((*points.shape[:-1], 4))
         np.multiply(points, directions, out=growth[..., :3])
         return points, growth
 
-    return extreme
+    return support_points
 
 
-def _tub_extreme(directions: Array, half: Array) -> tuple[Array, Array]:
+def _tub_support(directions: Array, half: Array) -> tuple[Array, Array]:
     signs, radius = np.sign(directions), half[..., None, 3:]
     rounding = (directions - signs) * radius
     growth = np.concatenate(
@@ -86,7 +86,7 @@ def _tub_faces(points: Array, half: Array, eye: Array) -> list[Array]:
     ]
 
 
-def _cone_extreme(directions: Array, half: Array) -> tuple[Array, Array]:
+def _cone_support(directions: Array, half: Array) -> tuple[Array, Array]:
     bottom, height, _, top = np.moveaxis(half[..., None, :], -1, 0)
     level, rise = length(directions * _LEVEL), directions[..., 1] * height
     upper = rise + level * top > level * bottom - rise
@@ -111,7 +111,7 @@ def _ball_faces(points: Array, half: Array, eye: Array) -> list[Array]:
 
 _BOX_PROPORTIONS = ((-0.6, -0.6, 1.2, 0, 0), (-0.35, 0.7, -0.35, 0, 0))
 FORMS = {
-    "sphere": Form((0, 0, 0, 0), stretched(unit), _ball_faces, handicap=-1.0),
+    "sphere": Form((0, 0, 0, 0), stretched(unit), _ball_faces, prior_cost=-1.0),
     "box": Form(
         (0, 1, 2, 0),
         stretched(np.sign),
@@ -122,7 +122,7 @@ FORMS = {
     ),
     "tub": Form(
         (0, 1, 2, 3),
-        _tub_extreme,
+        _tub_support,
         _tub_faces,
         (0.05, 0.6, -0.6),
         3.0,
@@ -133,14 +133,14 @@ FORMS = {
         (0, 1, 0, 0),
         stretched(lambda n: unit(n * _LEVEL) + np.sign(n) * _Y),
         _cone_faces,
-        handicap=2.3,
+        prior_cost=2.3,
         usual=((-0.9, 0.9, 0, 0, 0.2),),
     ),
     "cone": Form(
         (0, 1, 0, 3),
-        _cone_extreme,
+        _cone_support,
         _cone_faces,
-        handicap=5.5,
+        prior_cost=5.5,
         usual=((-0.5, 1, 0, -0.5, 0.1), (-0.7, 0, 0, 0.7, 0.1)),
         may_be_open=True,
     ),

@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from ...common import UP, Array, dot, length, unit
 from ...lazy_imports import trimesh
 from .evidence import Evidence, yawed
-from .relief import Sheet
+from .sheets import Sheet
 
 Depths = tuple[Array, Array, float]
 """The depths [V] of a sheet's front and of its back, and the height of its base."""
@@ -26,31 +26,31 @@ LONG_BASE = 0.4
 """An edge of the lower hull that spans this share of the width tells how the object is turned."""
 SLOPE_ERROR = 0.15
 """Under a sine of descent near this, a sloping base says little of how the object is turned."""
-MOST_YAW = np.radians(60)
+MAX_YAW = np.radians(60)
 STEEPEST_BASE = 0.7
 """The most that a base slopes in the picture; a steeper edge is an overhang."""
 OVERHANG = 0.06
 """The share of its size by which a mask may stay above a base that it stands on."""
 LYING_DEG = 28.0
-"""Seen from higher up, an object that would need more than `MOST_YAW` to stand is lying."""
+"""Seen from higher up, an object that would need more than `MAX_YAW` to stand is lying."""
 FOOT_HEIGHT = 0.12
 """The share of its size, above its base, in which an object is deepened to stand firmly."""
-FOOT_REACH = 0.9
+BASE_HALF_DEPTH = 0.9
 """How far its base reaches to the front and to the back, over its largest half thickness."""
-FIRM_REACH = 0.22
-"""And at least this share of its width or height, whichever is less, so that thin legs bear it."""
+MIN_BASE_HALF_DEPTH = 0.22
+"""And at least this share of its width or height, whichever is less, so that thin legs support it."""
 LEGGED = 0.7
 """An outline that fills less of its hull stands on legs. Any other's base is round behind."""
 LYING_CUT = 0.45
 """The share of its radius that is cut off a ball that lies on the ground."""
 LEVELLED = 0.02
 """Vertices within this share of its size of the base are put on it."""
-LEAST_SLIDING_DEG = 12.0
+MIN_SLIDING_DEG = 12.0
 """Under this descent, vertices are lifted onto the base, since along a ray it is too far."""
-MOST_DEEPENING = 3.0
+MAX_DEEPENING = 3.0
 """The most by which a measured object is thickened to reach its support."""
 SEAT_DEPTH = 0.6
-"""A bearer reaches this share of the width of what it bears to each side of its middle."""
+"""A supporter reaches this share of the width of what it supports to each side of its middle."""
 DEPTH_BLUR = 0.1
 """Measured depths are averaged over this share of its size."""
 
@@ -64,8 +64,8 @@ def inflated(evidence: Evidence) -> tuple[trimesh.Trimesh, Array]:
     camera, outline, eye = evidence.camera, evidence.outline, evidence.camera.position
     sheet, centre = Sheet.of(outline.completed, outline.corner), evidence.middle
     yaw, above_base = _base(evidence, sheet, centre)
-    lying = evidence.unseen_axis == 1 or (abs(yaw) > MOST_YAW and evidence.descent_deg > LYING_DEG)
-    rotation = yawed(_bearing(centre - eye) + np.clip(yaw, -MOST_YAW, MOST_YAW))
+    lying = evidence.unseen_axis == 1 or (abs(yaw) > MAX_YAW and evidence.descent_deg > LYING_DEG)
+    rotation = yawed(_facing_yaw(centre - eye) + np.clip(yaw, -MAX_YAW, MAX_YAW))
     if evidence.thickness:
         deepening = evidence.thickness * outline.sides[0] / (2 * sheet.bulge.max())
         sheet = replace(sheet, chords=sheet.chords * deepening)
@@ -79,7 +79,7 @@ def inflated(evidence: Evidence) -> tuple[trimesh.Trimesh, Array]:
 
     least = THINNEST * sheet.spacing * pixel
     floor = min(floor, float(np.median(eye[1] + rays[:, 1] * front)) - least)
-    if evidence.descent_deg > LEAST_SLIDING_DEG:
+    if evidence.descent_deg > MIN_SLIDING_DEG:
         back = np.minimum(back, _on_plane(eye, rays, UP * floor, -UP))
     if not len(evidence.points):
         front = np.minimum(front, back - least)
@@ -120,18 +120,21 @@ def _standing(
     camera, outline, eye = evidence.camera, evidence.outline, evidence.camera.position
     pixel, rays = camera.project(centre)[1] / camera.focal[0], camera.rays(sheet.pixels)
     foot = (1 - above_base / (FOOT_HEIGHT * outline.size)).clip(0, 1)
-    firm = 0 if evidence.thickness else FIRM_REACH * outline.sides.min()
-    reach = (
-        min(max(FOOT_REACH * sheet.bulge.max(), firm), np.ptp(sheet.pixels[foot > 0, 0])) * pixel
+    firm = 0 if evidence.thickness else MIN_BASE_HALF_DEPTH * outline.sides.min()
+    half_depth = (
+        min(max(BASE_HALF_DEPTH * sheet.bulge.max(), firm), np.ptp(sheet.pixels[foot > 0, 0]))
+        * pixel
     )
-    near, middle, far = (_on_plane(eye, rays, centre + away * reach * k, away) for k in (-1, 0, 1))
+    near, middle, far = (
+        _on_plane(eye, rays, centre + away * half_depth * k, away) for k in (-1, 0, 1)
+    )
     floor = float((eye[1] + rays[:, 1] * near).min())
 
     to_balls, radii = camera.rays(sheet.centres), sheet.chords.max(axis=0) * pixel
     depths = _on_plane(eye, to_balls, centre, away)
     resting = (eye[1] - floor - (1 - LYING_CUT) * radii) / np.maximum(-to_balls[:, 1], GRAZING)
-    if evidence.descent_deg > LEAST_SLIDING_DEG:
-        depths = np.clip(resting, depths - reach, depths)
+    if evidence.descent_deg > MIN_SLIDING_DEG:
+        depths = np.clip(resting, depths - half_depth, depths)
     front, back = _union(sheet, depths, pixel)
     # Whatever the camera sees in front of the base is deepened to the back of it.
     heights = (eye[1] + rays[:, 1] * far - floor) / pixel
@@ -142,7 +145,7 @@ def _standing(
     front = np.where(foot > 0, np.minimum(front, middle + (near - middle) * foot), front)
     back = np.where(over_base > 0, np.maximum(back, middle + (far - middle) * over_base), back)
     front, back = sheet.smoothed(front), sheet.smoothed(back)
-    if evidence.borne:
+    if evidence.supported:
         front, back = _with_seats(evidence, sheet, centre, (front, middle, back))
     return front, back, floor
 
@@ -155,9 +158,9 @@ def _measured(evidence: Evidence, sheet: Sheet, pixel: float) -> Depths:
     front, back = np.maximum(middle - half, middle / 2), middle + half
     if evidence.floor is None:
         return front, back, float((eye[1] + rays[:, 1] * middle).min())
-    if evidence.descent_deg > LEAST_SLIDING_DEG and not evidence.thickness:
+    if evidence.descent_deg > MIN_SLIDING_DEG and not evidence.thickness:
         needed = (_on_plane(eye, rays, UP * evidence.floor, -UP) - front) / (back - front)
-        back = front + (back - front) * np.clip(np.percentile(needed, 20), 1, MOST_DEEPENING)
+        back = front + (back - front) * np.clip(np.percentile(needed, 20), 1, MAX_DEEPENING)
     return front, back, evidence.floor
 
 
@@ -177,7 +180,7 @@ def _on_plane(eye: Array, rays: Array, point: Array, normal: Array) -> Array:
     return np.asarray((point - eye) @ normal / np.maximum(dot(rays, normal), GRAZING))
 
 
-def _bearing(way: Array) -> Array:
+def _facing_yaw(way: Array) -> Array:
     """Returns the yaw at which a thing faces an eye that sees it along `way` [3]."""
     return np.arctan2(-way[0], max(-way[2], 0.5 * length(way)))
 
@@ -193,14 +196,14 @@ def _base(evidence: Evidence, sheet: Sheet, centre: Array) -> tuple[float, Array
     along = (x - start[lowest, 0]) / run
     gaps = (start[lowest, 1] + along * rise - y)[(along >= 0) & (along <= 1)]
     level = camera.project(
-        centre + np.outer((0, 1e-3), yawed(_bearing(centre - camera.position))[:, 0])
+        centre + np.outer((0, 1e-3), yawed(_facing_yaw(centre - camera.position))[:, 0])
     )[0]
     level_slope = np.divide(*(level[1] - level[0])[::-1])
     slope = (rise / run - level_slope) * min(abs(run) / (LONG_BASE * outline.sides[0]), 1)
     sine = np.sin(np.radians(max(evidence.descent_deg, 0)))
     yaw = float(-np.arctan(slope * sine / (sine**2 + SLOPE_ERROR**2)))
     # A steep edge of the hull that the mask does not follow runs up to an overhang.
-    if abs(yaw) > MOST_YAW and (gaps > OVERHANG * outline.size).sum() > len(gaps) / 4:
+    if abs(yaw) > MAX_YAW and (gaps > OVERHANG * outline.size).sum() > len(gaps) / 4:
         yaw = slope = 0.0
     rows = sheet.pixels @ (-level_slope - np.clip(slope, -STEEPEST_BASE, STEEPEST_BASE), 1)
     return yaw, rows.max() - rows
@@ -220,14 +223,14 @@ def _measured_middle(evidence: Evidence, sheet: Sheet, half: Array) -> Array:
 def _with_seats(
     evidence: Evidence, sheet: Sheet, centre: Array, depths: tuple[Array, Array, Array]
 ) -> tuple[Array, Array]:
-    """Returns fronts and backs [V] that are level under what it bears, and rise behind that."""
+    """Returns fronts and backs [V] that are level under what it supports, and rise behind that."""
     (front, middle, back), camera = depths, evidence.camera
     heights, widths = evidence.seats(centre)
-    columns = np.array([each.foot[0] for each in evidence.borne])
+    columns = np.array([each.foot[0] for each in evidence.supported])
     nearest = np.abs(sheet.pixels[:, :1] - columns).argmin(axis=1)
-    reach, rises = SEAT_DEPTH * widths.max(), camera.rays(sheet.pixels)[:, 1]
-    front, rest = np.minimum(front, middle - reach), middle + reach
+    half_depth, rises = SEAT_DEPTH * widths.max(), camera.rays(sheet.pixels)[:, 1]
+    front, rest = np.minimum(front, middle - half_depth), middle + half_depth
     above = camera.position[1] + rises * front - heights[nearest]
     to_seat = front + np.where(rises < 0, above / np.maximum(-rises, 1e-9), np.inf)
     front = np.where(above > 0, np.minimum(to_seat, rest), front)
-    return front, np.maximum(back, rest + reach / 4)
+    return front, np.maximum(back, rest + half_depth / 4)

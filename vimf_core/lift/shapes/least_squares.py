@@ -17,22 +17,22 @@ from .forms import Form
 
 POINTS = 160
 EDGE_PIXELS = 150
-CLUES = 14.0
+INDEPENDENT_MEASUREMENTS = 14.0
 """How many independent measurements an outline is worth."""
 ROUGHNESS = 0.005
 """Real things differ from any form by this share of their size, so a closer fit means little."""
 TOO_TALL = 4.0
-"""Deviations for each unit of log height by which a bearer would hide the feet on its top."""
+"""Deviations for each unit of log height by which a supporter would hide the feet on its top."""
 
 _FINE = circle(360)
 
 
 def misfit_cost(square: Array) -> Array:
     """Returns the nats that a mean square misfit costs, in sizes of the object."""
-    return CLUES / 2 * np.log(square + ROUGHNESS**2)
+    return INDEPENDENT_MEASUREMENTS / 2 * np.log(square + ROUGHNESS**2)
 
 
-class Batch:
+class FitBatch:
     """B fits, each in sizes of its object and from its middle.
 
     `values` [B,8] holds the centre, the logarithms of the free half sizes, and the yaw.
@@ -82,25 +82,30 @@ class Batch:
     def half(self) -> Array:
         return np.exp(self.values[:, 3:7] @ self.ties.T)
 
-    def improve(self, looseness: float) -> None:
-        misfit, slopes, weights, square = self._touches(looseness)
-        odd, odd_slopes = self._expectations()
-        weighted = slopes.swapaxes(1, 2) * (weights * (CLUES / square)[:, None])[:, None]
-        matrix = weighted @ slopes + odd_slopes.swapaxes(1, 2) @ odd_slopes + 0.3 * np.eye(8)
-        pull = weighted @ misfit[..., None] + odd_slopes.swapaxes(1, 2) @ odd[..., None]
-        step = np.linalg.solve(matrix, pull)[..., 0]
+    def gauss_newton_step(self, robust_scale: float) -> None:
+        residual, jacobian, weights, square = self._residuals(robust_scale)
+        prior, prior_jacobian = self._priors()
+        weighted = (
+            jacobian.swapaxes(1, 2)
+            * (weights * (INDEPENDENT_MEASUREMENTS / square)[:, None])[:, None]
+        )
+        matrix = (
+            weighted @ jacobian + prior_jacobian.swapaxes(1, 2) @ prior_jacobian + 0.3 * np.eye(8)
+        )
+        gradient = weighted @ residual[..., None] + prior_jacobian.swapaxes(1, 2) @ prior[..., None]
+        step = np.linalg.solve(matrix, gradient)[..., 0]
         self.values -= step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / 0.6, 1)
         self.values[:, 3:7] = np.clip(self.values[:, 3:7], -6, 2)
         if self.form.fourth < 1:
             self.values[:, 6] = np.minimum(self.values[:, 6], self.values[:, 3:6].min(axis=1) - 0.6)
 
-    def judge(self) -> tuple[Array, Array]:
+    def errors_and_costs(self) -> tuple[Array, Array]:
         """The errors [B] and the costs [B]."""
-        square, odd = self._touches(0.025)[3], self._expectations()[0]
-        cost = misfit_cost(square) + dot(odd, odd) / 2 + self.form.handicap
+        square, prior = self._residuals(0.025)[3], self._priors()[0]
+        cost = misfit_cost(square) + dot(prior, prior) / 2 + self.form.prior_cost
         return np.sqrt(square - self.noise**2), cost
 
-    def _touches(self, looseness: float) -> tuple[Array, Array, Array, Array]:
+    def _residuals(self, robust_scale: float) -> tuple[Array, Array, Array, Array]:
         """For N planes: misfits [B,N], their slopes [B,N,8], weights [B,N]; the mean square [B]."""
         centre, half, turn = self.values[:, None, :3], self.half, yawed(self.values[:, 7])
         normals, through = self.normals, self.eye[:, None]
@@ -111,15 +116,15 @@ class Batch:
             normals = np.concatenate([normals, faces @ turn.swapaxes(1, 2)], axis=1)
             through = np.concatenate([through.repeat(outline, axis=1), self.points], axis=1)
         directions = normals @ turn
-        farthest, growth = self.form.extreme(directions, half)
-        misfit = dot(directions, farthest) + dot(normals, centre - through)
+        farthest, growth = self.form.support_points(directions, half)
+        residual = dot(directions, farthest) + dot(normals, centre - through)
         turning = directions[..., 0] * farthest[..., 2] - directions[..., 2] * farthest[..., 0]
         turning = turning[..., None] * self.turns
-        slopes = np.concatenate([normals, growth @ self.ties, turning], axis=2)
+        jacobian = np.concatenate([normals, growth @ self.ties, turning], axis=2)
 
         # Where the outline is cut the solid may go on, and a measured point may be far off.
-        weights, loose = np.ones(misfit.shape), np.ones(misfit.shape, bool)
-        over = misfit[:, :outline] > 0
+        weights, loose = np.ones(residual.shape), np.ones(residual.shape, bool)
+        over = residual[:, :outline] > 0
         loose[:, :outline] = (self.cut | self.polishing) & over
         weights[:, :outline] = (
             np.where(
@@ -128,11 +133,11 @@ class Batch:
             / outline
         )
         weights[:, outline:] = 0.3 / POINTS * self.measured[:, None]
-        softening = 1 / (1 + loose * (misfit / looseness) ** 2)
-        square = dot(weights * softening, misfit**2) + self.noise**2
-        return misfit, slopes, weights * softening**1.5, square
+        robust_weight = 1 / (1 + loose * (residual / robust_scale) ** 2)
+        square = dot(weights * robust_weight, residual**2) + self.noise**2
+        return residual, jacobian, weights * robust_weight**1.5, square
 
-    def _expectations(self) -> tuple[Array, Array]:
+    def _priors(self) -> tuple[Array, Array]:
         """What is usual or given, as departures [B,R] in deviations, and their slopes [B,R,8]."""
         values = self.values
         rows = np.zeros((len(values), len(self.form.usual) + 5, 9))
@@ -148,33 +153,33 @@ class Batch:
         too_tall = (2 * height > self.tallest) & ~self.measured
         rows[too_tall, 4, 3:7] = TOO_TALL * self.ties[1]
         rows[too_tall, 4, 8] = TOO_TALL * np.log(self.tallest[too_tall] / 2)
-        odd = dot(rows[..., :8], values[:, None]) - rows[..., 8]
+        prior = dot(rows[..., :8], values[:, None]) - rows[..., 8]
         bias = 1.2 * self.form.faces_camera * self.turns
-        odd[:, 3], rows[:, 3, 7] = bias * np.sin(values[:, 7]), bias * np.cos(values[:, 7])
-        return odd, rows[..., :8]
+        prior[:, 3], rows[:, 3, 7] = bias * np.sin(values[:, 7]), bias * np.cos(values[:, 7])
+        return prior, rows[..., :8]
 
 
 def _outline_planes(evidence: Evidence) -> tuple[Array, Array]:
     """Outward world normals [D,3] of planes along the outline, and which are cut [D]."""
     camera, outline, start = evidence.camera, evidence.outline, evidence.start
     if start is None:
-        return _planes(camera, DIRECTIONS, outline.reach), outline.cut
+        return _planes(camera, DIRECTIONS, outline.extents), outline.cut
     # Each pixel's plane runs along the earlier fit's outline, where that is nearest.
     normals = _planes(camera, _FINE, (subsample(outline.edge, 200) @ _FINE.T).max(axis=0))
     rim = (
-        start.form.extreme(normals @ start.rotation, start.half)[0] @ start.rotation.T
+        start.form.support_points(normals @ start.rotation, start.half)[0] @ start.rotation.T
         + start.centre
     )
     some = np.linspace(0, len(outline.edge) - 1, EDGE_PIXELS).astype(int)
     along = outline.edge[some] @ _FINE.T
     nearest = (along - (np.nan_to_num(camera.project(rim)[0]) @ _FINE.T).max(axis=0)).argmax(axis=1)
-    reach = along[np.arange(len(some)), nearest] + 0.5 * np.abs(_FINE[nearest]).max(axis=1)
-    return _planes(camera, _FINE[nearest], reach), outline.blocked[some]
+    offsets = along[np.arange(len(some)), nearest] + 0.5 * np.abs(_FINE[nearest]).max(axis=1)
+    return _planes(camera, _FINE[nearest], offsets), outline.blocked[some]
 
 
-def _planes(camera: Camera, directions: Array, reach: Array) -> Array:
+def _planes(camera: Camera, directions: Array, offsets: Array) -> Array:
     """World normals [D,3] of the planes over lines with normals [D,2] and offsets [D] px."""
     normals = np.column_stack(
-        [directions * camera.focal * (1, -1), reach - directions @ camera.centre]
+        [directions * camera.focal * (1, -1), offsets - directions @ camera.centre]
     )
     return unit(normals) @ camera.rotation.T

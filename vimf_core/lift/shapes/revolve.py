@@ -19,14 +19,14 @@ WALL = 0.09
 """A hollow body's wall and base, as a share of its largest radius."""
 ASYMMETRY = 0.012
 """The share of its size by which a body of revolution may overstep one side of its outline."""
-FLANGE_HEIGHT, FLANGE_REACH = 0.25, 0.15
+FLANGE_HEIGHT, FLANGE_WIDTH = 0.25, 0.15
 """A ring is no part of the body if it is under this share of its height, and sticks out so far."""
 CONVEX = 0.95
 """An outline that fills this share of its hull has no handle or spout."""
 AXIS_BANDS = 9
-LEAST_LEAN, MOST_LEAN = 0.025, 0.2
+MIN_LEAN, MAX_LEAN = 0.025, 0.2
 """The range of the slopes at which an axis is let lean."""
-LEAST_LEANING_HEIGHT = 0.8
+MIN_LEANING_HEIGHT = 0.8
 """An outline that is lower than this share of its width does not show how it leans."""
 END_TOLERANCE = 0.006
 """The share of its size by which a flat end may stop short of the outline."""
@@ -87,9 +87,10 @@ def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Axis, 
         return None
     # Past a flat end, smaller circles still fit. It ends where they no longer add to the outline.
     pixels = camera.project(centres[levels, None] + radii[levels, None, None] * _CIRCLE)[0]
-    reach = (np.nan_to_num(pixels) @ DIRECTIONS.T).max(axis=1)
+    extents = (np.nan_to_num(pixels) @ DIRECTIONS.T).max(axis=1)
     enough = (
-        reach > np.minimum(reach.max(axis=0), outline.reach) - END_TOLERANCE * outline.size - 0.4
+        extents
+        > np.minimum(extents.max(axis=0), outline.extents) - END_TOLERANCE * outline.size - 0.4
     )
     first, last = (len(levels) - 1 - enough[::-1].argmax(axis=0)).min(), enough.argmax(axis=0).max()
     if last - first < 2:
@@ -111,7 +112,7 @@ def _without_flanges(profile: Array) -> Array:
     pieces = ndimage.label(radii > smooth)[0]
     # A ring at either end is a lip or a foot.
     inner = np.abs(np.linspace(-1, 1, len(radii))) < 1 - FLANGE_HEIGHT
-    flanges = np.isin(pieces, pieces[inner & (radii > smooth + FLANGE_REACH * smooth.max())])
+    flanges = np.isin(pieces, pieces[inner & (radii > smooth + FLANGE_WIDTH * smooth.max())])
     return np.column_stack([np.where(flanges, smooth, radii), profile[:, 1]])
 
 
@@ -134,13 +135,11 @@ def _axis(evidence: Evidence, cone: Solid, core: Array) -> Axis:
     bands = np.array_split(heights.argsort(), min(AXIS_BANDS, len(core)))
     middles = [((across[k].min() + across[k].max()) / 2, heights[k].mean()) for k in bands]
     (offsets, levels), lean = np.transpose(middles), 0.0
-    if np.ptp(heights) > LEAST_LEANING_HEIGHT * np.ptp(across) and len(np.unique(levels)) > 2:
+    if np.ptp(heights) > MIN_LEANING_HEIGHT * np.ptp(across) and len(np.unique(levels)) > 2:
         lean = float(np.median(np.diff(offsets) / np.maximum(np.diff(levels), 1e-9)))
         # It must still stand, and measured depth leaves the camera no excuse.
-        most = min(MOST_LEAN, outline.base_width / outline.sides[1] / 2) * (
-            not len(evidence.points)
-        )
-        lean = np.clip(lean, -most, most) * (abs(lean) > LEAST_LEAN)
+        most = min(MAX_LEAN, outline.base_width / outline.sides[1] / 2) * (not len(evidence.points))
+        lean = np.clip(lean, -most, most) * (abs(lean) > MIN_LEAN)
     offset = np.median(offsets - lean * levels) if lean else (across.min() + across.max()) / 2
     return Axis(eye * (1, 0, 1) + way + side * offset, side * lean)
 
@@ -168,7 +167,7 @@ def revolved(
     """The shape, and its centre of mass [3] in the world.
 
     Args:
-        filled_to: the height up to which a hollow body is solid, to bear what shows in it.
+        filled_to: the height up to which a hollow body is solid, to support what shows in it.
     """
     profile = np.maximum(profile, (0.02 * profile[:, 0].max(), -np.inf))
     (_, bottom), (_, top) = profile[0], profile[-1]

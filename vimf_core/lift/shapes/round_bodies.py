@@ -24,7 +24,7 @@ CELLS = 110
 """Masks are compared in about this many cells along their longer side."""
 CORE_WIDTH = 0.45
 """A part that is thinner than this share of the thickest one may be a handle or a spout."""
-APPENDAGE_REACH = 0.06
+APPENDAGE_LENGTH = 0.06
 """A part that reaches less than this share of the object's size past the round body is noise."""
 APPENDAGE_ROOT = 0.04
 """A handle goes on into the round body by this share of the object's size."""
@@ -36,13 +36,13 @@ class Round(NamedTuple):
     """A body of revolution, and how well it explains the outline.
 
     Attributes:
-        core_miss: the share of the outline's thick part that the round body leaves out.
+        core_error: the share of the outline's thick part that the round body leaves out.
         appended: the share of the outline that is in handles, spouts and stems.
         cone_error: the error of the cone that fits the outline's hull.
     """
 
     body: Body
-    core_miss: float
+    core_error: float
     appended: float
     cone_error: float
 
@@ -50,8 +50,8 @@ class Round(NamedTuple):
 def round_body(evidence: Evidence, body: Body) -> Round | None:
     """Traces the outline, and returns `body` with that shape; None if the outline is too thin."""
     outline = evidence.outline
-    if evidence.borne:
-        # It goes on behind what it bears, but does not grow up into that.
+    if evidence.supported:
+        # It goes on behind what it supports, but does not grow up into that.
         outline = replace(outline, hidden=outline.hidden & outline.hull_mask)
         evidence = replace(evidence, outline=outline)
     step = max(round(outline.size / CELLS), 1)
@@ -69,12 +69,12 @@ def round_body(evidence: Evidence, body: Body) -> Round | None:
 
     beyond = ndimage.distance_transform_edt(~silhouette(evidence, body, step)) * step
     pieces = ndimage.label(outline.mask[::step, ::step] & (beyond > 1.5 * step), np.ones((3, 3)))[0]
-    far = np.unique(pieces[beyond > APPENDAGE_REACH * outline.size])
+    far = np.unique(pieces[beyond > APPENDAGE_LENGTH * outline.size])
     parts = np.isin(pieces, far[far > 0])
     # Only a thin stem may have been lost between the cells.
-    apart = resampled(beyond, *outline.mask.shape[::-1]) > APPENDAGE_REACH * outline.size
-    core_miss, appended = (beyond[core] > step).mean(), parts.sum() / mask.sum()
-    found = Round(body, float(core_miss), float(appended), cone.error)
+    apart = resampled(beyond, *outline.mask.shape[::-1]) > APPENDAGE_LENGTH * outline.size
+    core_error, appended = (beyond[core] > step).mean(), parts.sum() / mask.sum()
+    found = Round(body, float(core_error), float(appended), cone.error)
     if not parts.any():
         return found
     rooted = ndimage.distance_transform_edt(~parts) * step < APPENDAGE_ROOT * outline.size
@@ -93,7 +93,7 @@ def _with_parts(body: Body, parts: trimesh.Trimesh) -> Body:
 def turned(evidence: Evidence, body: Body, axis: Axis, profile: Array) -> Body:
     """Returns `body` with this profile [n,2] about `axis`, hollow if asked or seen to be."""
     filled_to = -np.inf
-    if evidence.borne and not len(evidence.points):
+    if evidence.supported and not len(evidence.points):
         filled_to = evidence.seats(axis.at(profile[:, 1].mean()))[0].min()
 
     def made(hollow: bool) -> Body:

@@ -10,15 +10,15 @@ from ...geometry.shapes import PRIMITIVES, Shape, primitive
 from ...scene.scene import Body
 from ..outline import same_outline
 from .evidence import Evidence
-from .fit_scores import depth_miss, outline_miss
+from .fit_scores import depth_error, outline_error
 
-MOST_UNLIKE = 0.15
+MAX_UNLIKE = 0.15
 """The logarithms of the sizes of twins differ by less than this."""
 MASK_NOISE = 0.035
 """A twin's shape may miss an outline by this much more than the object's own does."""
 DEPTH_NOISE = 0.01
 """The same for measured depth."""
-LEAST_DESCENT = 0.1
+MIN_DESCENT = 0.1
 """Along a line of sight that slopes less than this, a small rise would be a long way."""
 
 
@@ -33,7 +33,7 @@ def twin_groups(bodies: Sequence[Body], evidence: Mapping[int, Evidence]) -> lis
     # Balls are all of one shape, whatever bites their outlines have.
     alike = same_outline([each.outline for each in own]) | (kinds == "sphere")
     alike &= kinds[:, None] == kinds
-    alike &= np.abs(sizes[:, None] - sizes) < MOST_UNLIKE
+    alike &= np.abs(sizes[:, None] - sizes) < MAX_UNLIKE
     groups = []
     while (counts := alike.sum(axis=1)).max() > 1:
         members = np.flatnonzero(alike[counts.argmax()])
@@ -59,14 +59,14 @@ def as_twins(group: list[Body], evidence: Mapping[int, Evidence], eye: Array) ->
 
 
 def _misses(evidence: Evidence, body: Body) -> Array:
-    return np.array([outline_miss(evidence, body), depth_miss(evidence, body)])
+    return np.array([outline_error(evidence, body), depth_error(evidence, body)])
 
 
 def _with_shape(body: Body, shape: Shape, eye: Array) -> Body:
     """It slides along the line of sight where that is steep enough, and otherwise it rises."""
     twin = replace(body, shape=shape)
     way, rise = body.position - eye, body.clearance - twin.clearance
-    along = way * way[1] / (way[1] ** 2 + LEAST_DESCENT**2 * way @ way)
+    along = way * way[1] / (way[1] ** 2 + MIN_DESCENT**2 * way @ way)
     return replace(twin, position=twin.position + rise * (along * (1, 0, 1) + UP))
 
 

@@ -13,7 +13,7 @@ from ...scene.scene import Body
 from ...scene.spec import ObjectSpec
 from ..placement.ramps import GENTLEST_DEG, STEEPEST_DEG, ramp_width
 from .evidence import Evidence
-from .fitted import mesh_body
+from .form_bodies import mesh_body
 
 HIGHEST_VIEW_DEG = 25.0
 TOP_SPAN = 0.7

@@ -15,7 +15,7 @@ from ...scene.files import read_levels
 from .footage import SUFFIXES, Decoded, Footage, decoded, opened, upright
 
 LONG_SIDE = 960
-MOST_BYTES = 8 * 2**30
+MAX_BYTES = 8 * 2**30
 """Of one array in an archive, which has to be read whole."""
 DARKEST = 0.25
 """Inverse depth where a depth video is black; white adds 1."""
@@ -37,7 +37,7 @@ def _maps(path: Path, footage: Footage) -> Iterable[Array]:
         files = sorted(path.glob("[!.]*.png"), key=lambda file: (len(file.name), file.name))
         check_count(len(files), footage, path)
         return (_from_picture(files[number]) for number in footage.sources)
-    stack = read_arrays(path, DEPTH_NAMES, MOST_BYTES)
+    stack = read_arrays(path, DEPTH_NAMES, MAX_BYTES)
     depth = next(iter(stack.values()), np.zeros(0))
     if depth.ndim != 3:
         raise InputError(f"{path} has no depth; save an array [frames, height, width] named depth.")

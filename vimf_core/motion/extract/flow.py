@@ -9,12 +9,12 @@ from ...common import Array, length
 from ...geometry.camera import inside
 from ...lazy_imports import cv2
 from ..tracks import pixel_grid
-from .opencv import sample
 from .patches import Patches, appearance
+from .sampling import sample
 
 ROUND_TRIP = 0.7
 """Pixels by which the flow there and back may miss its start, and a tenth of its length more."""
-FOLLOWED, KNOWN_AGAIN, CERTAIN = 1.3, 0.8, 0.4
+FOLLOWED, REIDENTIFIED, CERTAIN = 1.3, 0.8, 0.4
 """The most mismatch for a point that passes that check, that was hidden, and that fails it."""
 STALE = 0.6
 """The mismatch at which a followed point gets a new patch."""
@@ -24,10 +24,10 @@ SQUEEZED = 0.7
 """A surface that has shrunk by e to this power is turning away, and its points would pile up."""
 GRACE = 1
 """Frames for which a point that fails its checks still goes with the flow."""
-OWN_WAY = 3.0
+MOVING_DISTANCE = 3.0
 """Pixels. A point that has gone this far against the camera is on something that moves."""
 LOOKS_AHEAD = 8
-NEIGHBOURS, REACH, WAIT = 5, 30.0, 30
+NEIGHBOURS, NEIGHBOUR_DISTANCE, MAX_LOST_FRAMES = 5, 30.0, 30
 """A lost point goes with so many others, within so many pixels, for at most so many frames."""
 
 
@@ -37,8 +37,8 @@ class _Points:
 
     Attributes:
         xy: [N,2] where each last showed, since carried by the camera.
-        flown: [N,2] the same, since carried by the flow or the neighbours.
-        own_way: [N,2] pixels gone against the camera; small amounts fade.
+        predicted: [N,2] the same, since carried by the flow or the neighbours.
+        own_motion: [N,2] pixels gone against the camera; small amounts fade.
         hues: [N,2] as at the start.
         squeezed: [N] the logarithm of how much the surface has shrunk.
         missed: [N] frames since it showed.
@@ -46,8 +46,8 @@ class _Points:
     """
 
     xy: Array
-    flown: Array
-    own_way: Array
+    predicted: Array
+    own_motion: Array
     hues: Array
     squeezed: Array
     missed: Array
@@ -95,29 +95,31 @@ class FlowTracker:
         self._frame += 1
         points, pair = self._points, self._frames[self._frame - 1 : self._frame + 1]
         before, after = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in pair)
-        start = points.flown.copy()
+        start = points.predicted.copy()
         forward = self._flow.calc(before, after, None)
         self._picture = appearance(pair[1])
         flowing = self._with_flow(forward, self._flow.calc(after, before, None))
         carried = _with_camera(points.xy, forward, before, after)
 
         flows, xy = np.isfinite(flowing), carried.copy()
-        rest = np.flatnonzero(~flows & inside(xy, self._size) & (length(points.own_way) < OWN_WAY))
+        rest = np.flatnonzero(
+            ~flows & inside(xy, self._size) & (length(points.own_motion) < MOVING_DISTANCE)
+        )
         settled, mismatch = self._patches.select(rest).settle(self._picture, xy[rest])
         pinned, shown = points.pinned[rest], flows.copy()
-        shown[rest] = mismatch < np.where(pinned, FOLLOWED, KNOWN_AGAIN)
+        shown[rest] = mismatch < np.where(pinned, FOLLOWED, REIDENTIFIED)
         xy[rest] = np.where((shown[rest] & ~pinned)[:, None], settled, xy[rest])
 
-        xy[flows] = points.flown[flows]
-        points.own_way[flows] += (xy - carried)[flows]
-        points.own_way[length(points.own_way) < OWN_WAY] *= 0.8
+        xy[flows] = points.predicted[flows]
+        points.own_motion[flows] += (xy - carried)[flows]
+        points.own_motion[length(points.own_motion) < MOVING_DISTANCE] *= 0.8
         stale = np.flatnonzero(flows & (flowing > STALE))
         for part, new in zip(self._patches, Patches.at(self._picture, xy[stale]), strict=True):
             part[stale] = new
         shown &= inside(xy, self._size)
         back = self._with_neighbours(xy, shown, start)
-        xy[back], shown[back] = points.flown[back], True
-        points.xy, points.flown[shown] = xy, xy[shown]
+        xy[back], shown[back] = points.predicted[back], True
+        points.xy, points.predicted[shown] = xy, xy[shown]
         points.missed = np.where(shown, 0, points.missed + 1)
         return xy, shown
 
@@ -127,35 +129,35 @@ class FlowTracker:
         All were at `start` [N,2], and those now `shown` [N] are at `xy` [N,2].
         """
         points = self._points
-        moving = length(points.own_way) >= OWN_WAY
+        moving = length(points.own_motion) >= MOVING_DISTANCE
         lost = np.flatnonzero(
-            moving & ~shown & (points.squeezed < SQUEEZED) & (points.missed < WAIT)
+            moving & ~shown & (points.squeezed < SQUEEZED) & (points.missed < MAX_LOST_FRAMES)
         )
         guides = np.flatnonzero(moving & shown & (points.missed == 0))
         if len(guides) < NEIGHBOURS:
             return lost[:0]
         kinds = np.hstack([start, 1.5 * points.hues])
         apart, nearest = KDTree(kinds[guides]).query(kinds[lost], NEIGHBOURS)
-        close = apart[:, -1] < REACH
-        points.missed[lost[~close]] = WAIT
+        close = apart[:, -1] < NEIGHBOUR_DISTANCE
+        points.missed[lost[~close]] = MAX_LOST_FRAMES
         lost, nearest = lost[close], guides[nearest[close]]
         guess = start[lost] + np.median((xy - start)[nearest], axis=1)
         settled, mismatch = self._patches.select(lost).settle(self._picture, guess)
         known = (mismatch < FOLLOWED) & inside(settled, self._size)
         known &= length(sample(self._picture, settled)[:, 1:] - points.hues[lost]) < HUE_DRIFT
-        points.flown[lost] = np.where(known[:, None], settled, guess)
+        points.predicted[lost] = np.where(known[:, None], settled, guess)
         return lost[known]
 
     def _with_flow(self, forward: Array, backward: Array) -> Array:
-        """Moves `flown` by flows [H,W,2], and gives the mismatch [N], inf where a check fails."""
+        """Moves `predicted` by flows [H,W,2], and gives the mismatch [N], inf where a check fails."""
         points, mismatch = self._points, np.full(len(self._points.xy), np.inf)
         free = np.flatnonzero(~points.pinned & (points.missed <= GRACE))
-        start = points.flown[free]
+        start = points.predicted[free]
         step = sample(forward, start)
         returns = length(step + sample(backward, start + step)) < ROUND_TRIP + 0.1 * length(step)
         end, found = self._patches.select(free).settle(self._picture, start + step)
         squeezed = (points.squeezed[free] - sample(_spreading(forward), start)).clip(-0.3)
-        points.flown[free], points.squeezed[free] = end, squeezed
+        points.predicted[free], points.squeezed[free] = end, squeezed
         passes = (found < np.where(returns, FOLLOWED, CERTAIN)) & (squeezed < SQUEEZED)
         passes &= length(sample(self._picture, end)[:, 1:] - points.hues[free]) < HUE_DRIFT
         mismatch[free[passes]] = found[passes]

@@ -24,7 +24,7 @@ _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,ogg,gif"
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[:2]) < 19 else {}
 """Before PyAV 19, which has no such option, a title that is not UTF-8 would stop the reading."""
 LARGEST_SOURCE = 8192 * 4352
-FEWEST_FRAMES = 5
+MIN_FRAMES = 5
 SMALLEST_SIDE = 32
 FASTEST = 30.5
 """Frames a second. A faster clip keeps every second frame, or third, and so on."""
@@ -46,7 +46,7 @@ class Framing:
         for name, least, most in (
             ("width", SMALLEST_SIDE, MAX_SIDE),
             ("height", SMALLEST_SIDE, MAX_SIDE),
-            ("frames", FEWEST_FRAMES, MAX_FRAMES),
+            ("frames", MIN_FRAMES, MAX_FRAMES),
             ("fps", 1, 240),
             ("start_s", 0, 86_400),
         ):
@@ -56,9 +56,9 @@ class Framing:
     def size(self, shown: Array) -> tuple[int, int]:
         """Width and height for a clip that a player shows at `shown` [2] pixels."""
         given, step = np.array([self.width, self.height]), self.model.side_step
-        zoom = (given / shown).max() or np.sqrt(self.model.area / shown.prod())
+        scale = (given / shown).max() or np.sqrt(self.model.area / shown.prod())
         sides = np.where(
-            given, given, shown * (zoom if given.any() or self.enlarge else min(zoom, 1))
+            given, given, shown * (scale if given.any() or self.enlarge else min(scale, 1))
         )
         width, height = (
             (np.floor(sides / step + 0.4) * step).clip(SMALLEST_SIDE, MAX_SIDE).astype(int).tolist()
@@ -176,10 +176,10 @@ def read_footage(
                 break
         whole = next(timed, None) is None
         count = sources[-1] + 1 if whole and sources else stream.frames
-    if len(pictures) < FEWEST_FRAMES:
+    if len(pictures) < MIN_FRAMES:
         raise InputError(
             f"The clip has {len(pictures)} frames from {framing.start_s:g} s on, at {fps:g} fps; "
-            f"give one with at least {FEWEST_FRAMES}."
+            f"give one with at least {MIN_FRAMES}."
         )
     frames = frames_within(len(pictures))
     if not whole or frames < len(pictures):

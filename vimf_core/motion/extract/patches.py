@@ -6,7 +6,7 @@ import numpy as np
 
 from ...common import Array
 from ...lazy_imports import cv2
-from .opencv import sample
+from .sampling import sample
 
 _AROUND = 1.5 * (np.mgrid[-2:3, -2:3].reshape(2, -1).T[:, ::-1]).astype(np.float32)
 _OPPONENTS = 100 * np.array([[0.3, 0.55, 0.15], [0.5, -0.5, 0], [0, -0.5, 0.5]], np.float32)

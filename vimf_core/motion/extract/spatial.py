@@ -10,7 +10,7 @@ from ...common import Array, InputError
 from ...geometry.camera import inside
 from ...render.background import at_pixels
 from ...scene.arrays import read_arrays
-from .depth import MOST_BYTES, check_count, lined_up, same_aspect
+from .depth import MAX_BYTES, check_count, lined_up, same_aspect
 from .footage import Footage
 
 SHOWN = 0.9
@@ -46,7 +46,7 @@ class Saved:
 
 def read_saved(path: Path, footage: Footage) -> Saved:
     """From the `result.npz` of its `inference.py` or its app."""
-    arrays = _checked(read_arrays(path, tuple(_SHAPES), MOST_BYTES), path)
+    arrays = _checked(read_arrays(path, tuple(_SHAPES), MAX_BYTES), path)
     check_count(len(arrays["coords"]), footage, path)
     size, (width, height) = arrays["depths"].shape[:0:-1], footage.source_size
     crop = np.array(footage.crop)

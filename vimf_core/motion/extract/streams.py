@@ -18,7 +18,7 @@ from .viewpoint import Viewpoint
 
 TRACKED_AREA = 960 * 544
 """Larger frames are tracked at about this many pixels."""
-WITNESS_SPACING = 4.5
+DENSE_SPACING = 4.5
 """Pixels between further points of frame 0, which only tell where its surfaces have gone."""
 BEHIND = 1.04
 """A candidate is hidden in frame 0 when it lies this many times as far as what shows there."""
@@ -66,21 +66,21 @@ def find_streams(
     size = frames.shape[2], frames.shape[1]
     full, grid = np.array(size), visible_grid(size)
     width, height = np.rint(full * min(np.sqrt(TRACKED_AREA / full.prod()), 1)).astype(int).tolist()
-    zoom = (full / (width, height)).astype(np.float32)
-    if (zoom > 1).any():
+    scale = (full / (width, height)).astype(np.float32)
+    if (scale > 1).any():
         small = np.empty((len(frames), height, width, 3), np.uint8)
         for frame, out in zip(frames, small, strict=True):
             progress(0)
             cv2.resize(frame, (width, height), out, interpolation=cv2.INTER_AREA)
         frames = small
-    search = _Search(frames, depth, new_tracker(frames), max(EMERGENT_SPACING / zoom[0], 4))
-    search.start(np.vstack([grid / zoom, pixel_grid((width, height), WITNESS_SPACING)]))
+    search = _Search(frames, depth, new_tracker(frames), max(EMERGENT_SPACING / scale[0], 4))
+    search.start(np.vstack([grid / scale, pixel_grid((width, height), DENSE_SPACING)]))
     for frame in range(1, len(frames)):
         progress(frame / len(frames))
         search.advance()
     emergent = np.sort(np.random.default_rng(0).permutation(search.emergent())[:MOST_EMERGENT])
     streams = (search.tracks(points) for points in (np.arange(len(grid)), emergent))
-    return Streams(*(replace(each, xy=each.xy * zoom) for each in streams))
+    return Streams(*(replace(each, xy=each.xy * scale) for each in streams))
 
 
 class _Search:
@@ -121,7 +121,7 @@ class _Search:
         self._strays += shown & (away > MOVING * max(self._size))
         self._gaps += shown * at_pixels(gaps, xy)
 
-        free = at_pixels(gaps, self._grid) > WITNESS_SPACING
+        free = at_pixels(gaps, self._grid) > DENSE_SPACING
         free &= at_pixels(self._distances(xy[shown & ~first]), self._grid) > 0.8 * self._spacing
         # Water or smoke is new in every frame, and would add points without end.
         room = round(MOST_EMERGENT * (1 + 3 * frame / self._frames)) - (~first).sum()
@@ -184,8 +184,8 @@ class _Search:
         """Pixels [N,2] -> places [N,3] float32."""
         nearness = np.ones(len(xy))
         if self._depth is not None:
-            zoom = np.divide(self._depth.shape[:0:-1], self._size)
-            nearness = self._unit / at_pixels(self._depth[frame], xy * zoom)
+            scale = np.divide(self._depth.shape[:0:-1], self._size)
+            nearness = self._unit / at_pixels(self._depth[frame], xy * scale)
         return np.column_stack([xy, nearness]).astype(np.float32)
 
     def _distances(self, xy: Array) -> Array:

@@ -4,8 +4,8 @@ import numpy as np
 
 from ...common import Array, length
 
-FEWEST = 30
-MOST = 1500
+MIN_POINTS = 30
+MAX_POINTS = 1500
 ROUNDS = 6
 
 
@@ -30,9 +30,9 @@ class Viewpoint:
     def fit(self, places: Array, first: Array) -> None:
         """To points at `places` [N,3] that were at `first` [N,3]. Most must have stood still."""
         known = np.flatnonzero(np.isfinite(places + first).all(axis=1))
-        if len(known) < FEWEST:
+        if len(known) < MIN_POINTS:
             return
-        known = np.random.default_rng(0).permutation(known)[:MOST]
+        known = np.random.default_rng(0).permutation(known)[:MAX_POINTS]
         source, target = self._lifted(places[known]), self._lifted(first[known])[:, :3]
         for _ in range(ROUNDS):
             mapped = source @ self._map.T

@@ -10,7 +10,7 @@ from ...geometry.shapes import Shape
 
 SPACING = 0.05
 RADIUS = 0.08
-FLOOR_REACH = 0.1
+FLOOR_DISTANCE = 0.1
 """These three are metres, at the network's own scale."""
 STEP = 0.03
 """Seconds."""
@@ -41,7 +41,7 @@ class ParticleGraph:
         nodes = np.zeros((len(state), 15), np.float32)
         nodes[:, 3:9], nodes[:, 12:] = state - means[objects], velocities
         first, second = KDTree(positions).query_pairs(RADIUS, output_type="ndarray").T
-        every, low = np.arange(len(state)), np.flatnonzero(positions[:, 1] < FLOOR_REACH)
+        every, low = np.arange(len(state)), np.flatnonzero(positions[:, 1] < FLOOR_DISTANCE)
         receivers = np.concatenate([first, second, every, low])
         senders = np.concatenate([second, first, every, np.full(len(low), len(state))])
         return cls(nodes, positions, receivers, senders)
@@ -70,13 +70,13 @@ class ParticleGraph:
         return features
 
 
-def voxel_particles(shape: Shape, zoom: float = 1.0) -> Array:
-    """[P,3] a solid lattice in the shape's axes, for the shape scaled by `zoom`."""
-    counts = np.maximum(shape.size * zoom / (0.9999 * SPACING), 1).astype(int)
+def voxel_particles(shape: Shape, scale: float = 1.0) -> Array:
+    """[P,3] a solid lattice in the shape's axes, for the shape scaled by `scale`."""
+    counts = np.maximum(shape.size * scale / (0.9999 * SPACING), 1).astype(int)
     lattice = (np.indices(tuple(counts)).reshape(3, -1).T - (counts - 1) / 2) * SPACING
-    points = lattice + shape.bounds.mean(axis=0) * zoom
+    points = lattice + shape.bounds.mean(axis=0) * scale
     if shape.kind == "box":
         return points
     # The authors' voxeliser keeps every cell that the surface passes through.
-    distance = shape.distance(points / zoom) * zoom
+    distance = shape.distance(points / scale) * scale
     return points[distance <= max(SPACING / 2, distance.min())]

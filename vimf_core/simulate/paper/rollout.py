@@ -15,11 +15,11 @@ from .graph import SPACING, STEP, ParticleGraph, voxel_particles
 from .network import PaperNetwork
 
 USUAL_PARTICLES = 350
-FEWEST_PARTICLES = 20
-MOST_PARTICLES = 600
+MIN_PARTICLES = 20
+MAX_PARTICLES = 600
 """The authors rescale a scene whose largest object is outside these two."""
-MOST_IN_TRAINING = 3000
-MOST_IN_SCENE = 50_000
+MAX_IN_TRAINING = 3000
+MAX_IN_SCENE = 50_000
 TOUCHING = 1.3 * SPACING
 
 
@@ -40,32 +40,32 @@ def roll_out(
         return [_Run(network, scene, each).rollout(seconds, progress) for each in variants]
 
 
-def network_zoom(scene: Scene) -> float:
+def network_scale(scene: Scene) -> float:
     """The factor that gives the free bodies the particle counts which the network knows."""
     free = [body for body in scene.bodies if not body.spec.fixed] or scene.bodies
     counts = np.array([body.shape.volume for body in free]) / SPACING**3
     largest = counts.max()
-    wanted = USUAL_PARTICLES if largest < FEWEST_PARTICLES else min(largest, MOST_PARTICLES)
+    wanted = USUAL_PARTICLES if largest < MIN_PARTICLES else min(largest, MAX_PARTICLES)
     # A small object beside a large one must not vanish.
-    wanted = np.clip(FEWEST_PARTICLES * largest / counts.min(), wanted, MOST_IN_TRAINING)
+    wanted = np.clip(MIN_PARTICLES * largest / counts.min(), wanted, MAX_IN_TRAINING)
     return float(np.cbrt(wanted / largest))
 
 
 class _Run:
     """Works in the network's frame: zoomed, centred, and with the first motion along +X.
 
-    Lengths grow by `zoom` and times by its root, so that gravity is what the network learned.
+    Lengths grow by `scale` and times by its root, so that gravity is what the network learned.
     """
 
     def __init__(self, network: PaperNetwork, scene: Scene, launches: Sequence[Launch]) -> None:
         self.network, self.scene = network, scene
-        self.zoom = network_zoom(scene)
-        if sum(s.size.prod() for s in scene.shapes) * (self.zoom / SPACING) ** 3 > MOST_IN_SCENE:
+        self.scale = network_scale(scene)
+        if sum(s.size.prod() for s in scene.shapes) * (self.scale / SPACING) ** 3 > MAX_IN_SCENE:
             raise InputError(
-                f"The paper's network would need over {MOST_IN_SCENE} particles for this scene; "
+                f"The paper's network would need over {MAX_IN_SCENE} particles for this scene; "
                 "use the shipped contact network."
             )
-        points = [voxel_particles(shape, self.zoom) for shape in scene.shapes]
+        points = [voxel_particles(shape, self.scale) for shape in scene.shapes]
         self.points = np.concatenate(points)
         self.objects = np.repeat(np.arange(len(points)), [len(part) for part in points])
         self.free = np.array([not (body.spec.fixed or body.spec.held) for body in scene.bodies])
@@ -80,15 +80,15 @@ class _Run:
         x, _, z = next((v for _, _, v, _ in self.waiting if v[0] or v[2]), (1, 0, 0))
         self.yaw = Rotation.from_euler("y", np.arctan2(z, x)).as_matrix()
         self.middle = (scene.positions.min(axis=0) + scene.positions.max(axis=0)) * (0.5, 0, 0.5)
-        self.position = (scene.positions - self.middle) @ self.yaw.T * self.zoom
+        self.position = (scene.positions - self.middle) @ self.yaw.T * self.scale
         self.rotation = self.yaw @ scene.rotations
         self.before = self._particles(self.position, self.rotation)
         # A pair has separated once it misses a single step.
-        separation_s = 1.5 * STEP / np.sqrt(self.zoom)
+        separation_s = 1.5 * STEP / np.sqrt(self.scale)
         self.events = ContactEvents(scene.numbers.tolist(), separation_s, min_speed=0)
 
     def rollout(self, seconds: float, progress: Progress) -> Rollout:
-        step = STEP / np.sqrt(self.zoom)
+        step = STEP / np.sqrt(self.scale)
         times = step * np.arange(max(np.ceil(seconds / step), 1) + 1)
         poses = [(self.position, self.rotation)]
         for now in times[:-1].tolist():
@@ -98,7 +98,7 @@ class _Run:
             poses.append((self.position, self.rotation))
         positions, rotations = map(np.array, zip(*poses, strict=True))
         # Differences from the start keep what never moved exactly where it was.
-        positions = self.scene.positions + (positions - positions[0]) @ self.yaw / self.zoom
+        positions = self.scene.positions + (positions - positions[0]) @ self.yaw / self.scale
         rotations = self.scene.rotations + self.yaw.T @ (rotations - rotations[0])
         events = tuple(self.events.by_world[0])
         return Rollout.from_poses(self.scene, times, positions, rotations, events)
@@ -111,7 +111,7 @@ class _Run:
         for body, twist in twists.items():
             shift, angle = -step * twist.reshape(2, 3) @ self.yaw.T
             earlier = self.points @ turned(self.rotation[body], angle).T
-            earlier += self.position[body] + shift * self.zoom
+            earlier += self.position[body] + shift * self.scale
             self.before = np.where((self.objects == body)[:, None], earlier, self.before)
             self.free[body] = self.awake[body] = True
 
@@ -119,7 +119,7 @@ class _Run:
         particles = self._particles(self.position, self.rotation)
         velocities = (particles - self.before) / STEP
         graph = ParticleGraph.of(particles, velocities, self.objects)
-        self._note_neighbours(graph, velocities, now)
+        self._wake_and_record(graph, velocities, now)
         self.before = particles
         if not self.awake.any():
             return
@@ -133,7 +133,7 @@ class _Run:
             self.position[body] = new.mean(axis=0) + turn @ (self.position[body] - old.mean(axis=0))
             self.rotation[body] = turn @ self.rotation[body]
 
-    def _note_neighbours(self, graph: ParticleGraph, velocities: Array, now: float) -> None:
+    def _wake_and_record(self, graph: ParticleGraph, velocities: Array, now: float) -> None:
         """Wakes what an awake body comes near, and records new contacts between bodies."""
         sender = np.append(self.objects, -1)[graph.senders]
         between = np.flatnonzero((sender >= 0) & (sender != self.objects[graph.receivers]))
@@ -142,7 +142,7 @@ class _Run:
         self.awake &= self.free
         close = length(graph.positions[first] - graph.positions[second]) < TOUCHING
         pairs = np.sort(self.objects[np.column_stack([first, second])[close]], axis=1)
-        speeds = length(velocities[first] - velocities[second])[close] / np.sqrt(self.zoom)
+        speeds = length(velocities[first] - velocities[second])[close] / np.sqrt(self.scale)
         touching = dict(zip(map(tuple, pairs.tolist()), speeds.tolist(), strict=True))
         for (lower, upper), speed in sorted(touching.items()):
             if self.events.press(now, lower, upper):

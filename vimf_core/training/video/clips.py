@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 from pydantic import BaseModel, ValidationError
 
 from ...common import Array, InputError
-from ...motion.extract.footage import FEWEST_FRAMES, decoded, opened, upright
+from ...motion.extract.footage import MIN_FRAMES, decoded, opened, upright
 from ...scene.frame_counts import frames_within
 from ...scene.spec import parse_json
 from .settings import VideoSettings
@@ -73,6 +73,6 @@ def read_frames(path: Path, settings: VideoSettings) -> tuple[Array, float]:
             aspect = picture.width / picture.height
             width, height = sides if aspect < 1 else sides[::-1]
             frames.append(ImageOps.fit(picture, (width, height), Image.Resampling.BILINEAR))
-    if len(frames) < FEWEST_FRAMES:
-        raise InputError(f"{path} has fewer than {FEWEST_FRAMES} frames; remove it from the list.")
+    if len(frames) < MIN_FRAMES:
+        raise InputError(f"{path} has fewer than {MIN_FRAMES} frames; remove it from the list.")
     return np.array(frames[: frames_within(len(frames))]), aspect

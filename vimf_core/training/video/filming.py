@@ -91,8 +91,8 @@ def _simulated(random: Generator, scenario: str, frames: int) -> tuple[Rollout, 
 
 def _clip(random: Generator, rollout: Rollout, zoom: float, settings: PairSettings) -> Clip:
     travel = length(rollout.positions - rollout.positions[0]).max(axis=1)
-    reach = min(zoom * random.uniform(1.2, 2.4), 0.98 * travel.max())
-    framed = rollout.times[np.argmax(travel > reach)]
+    framed_travel = min(zoom * random.uniform(1.2, 2.4), 0.98 * travel.max())
+    framed = rollout.times[np.argmax(travel > framed_travel)]
     seconds = min(framed * _lingering(settings.frames), rollout.duration)
     size = settings.width, settings.height
     camera = _camera(random, rollout, framed, size)

@@ -10,11 +10,11 @@ from accelerate import Accelerator
 
 from ...export.mp4 import write_mp4
 from ...scene.files import replacing
-from ...video.recipe import paper_sigmas
+from ...video.noise_levels import paper_sigmas
+from .batches import held_out_draw
 from .data import Latents
-from .draws import held_out_draw
 from .event_log import EventLog
-from .flow import flow_loss, sample
+from .flow_matching import flow_loss, sample
 
 QUANTILES = (0.125, 0.375, 0.625, 0.875)
 """Of the noise levels, at which the held-out loss is taken."""

@@ -12,11 +12,11 @@ from accelerate import Accelerator, InitProcessGroupKwargs
 
 from ...common import InputError
 from ...export.folder_lock import locked_folder
+from .batches import Draw, training_draw
 from .checkpoint import Checkpoint, weights_path
 from .data import Latents
-from .draws import Draw, training_draw
 from .encoders import Encoders, WanEncoders
-from .flow import flow_loss
+from .flow_matching import flow_loss
 from .model import trainable_model
 from .monitor import Monitor
 from .settings import VideoSettings

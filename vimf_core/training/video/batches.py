@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ...common import Array
-from ...video.recipe import shifted
+from ...video.noise_levels import shifted
 from .data import Example, Latents
 
 

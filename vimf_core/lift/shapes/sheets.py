@@ -14,7 +14,7 @@ from ...lazy_imports import cv2, trimesh
 
 CELLS = 256
 """The mask is traced on a grid of this many cells along its longer side."""
-LEAST_COVER = 0.3
+MIN_COVER = 0.3
 """A cell that the mask covers by this share is inside, so that a stem thinner than it stays."""
 TRACE_TOLERANCE = 0.8
 """Cells by which the traced border may leave the mask's."""
@@ -23,7 +23,7 @@ VERTICES_ACROSS = 24
 FINEST_SPACING = 2.5
 """Cells."""
 SMOOTHING_ROUNDS = 3
-MOST_BALLS = 600
+MAX_BALLS = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Sheet:
         counts = np.ceil(np.multiply(own.size, CELLS / max(own.size))).astype(int)
         grid = np.asarray(own.resize(tuple(counts), Image.Resampling.BILINEAR))
         # A border runs through the middles of its cells, so the mask first grows by one.
-        grid = ndimage.binary_dilation(np.pad(grid >= LEAST_COVER * grid.max(), 2))
+        grid = ndimage.binary_dilation(np.pad(grid >= MIN_COVER * grid.max(), 2))
         inset = ndimage.distance_transform_edt(grid)
         spacing = max(np.sqrt(grid.sum()) / VERTICES_ACROSS, FINEST_SPACING)
         points = np.unique(np.vstack([_border(grid, spacing), _interior(inset, spacing)]), axis=0)
@@ -121,7 +121,7 @@ def _balls(points: Array, inset: Array) -> tuple[Array, Array]:
     """Returns the centres [B,2] of the largest balls in a mask, and half chords [N,B] at points."""
     # Only the balls on the ridges of the inset reach the surface of their union.
     ridge = np.argwhere((inset > 0) & (ndimage.laplace(inset) < -0.5))
-    ridge = subsample(ridge, MOST_BALLS)
+    ridge = subsample(ridge, MAX_BALLS)
     centres, radii = ridge[:, ::-1], inset[tuple(ridge.T)] - 0.5
     apart = dot(points, points)[:, None] - 2 * points @ centres.T + dot(centres, centres)
     return centres, np.sqrt((radii**2 - apart).clip(0), dtype=np.float32)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg.lapack import dpbtrf, dpbtrs
 
 from ..common import Array, apply
-from .graph import Graph
+from .contacts import Contacts
 
 LOCKED = 1e7
 """The stiffness of a channel that cannot give way, over that of its own mass."""
@@ -12,17 +12,17 @@ LOCKED = 1e7
 _LOWER = np.tril_indices(6)
 
 
-class Coupling:
+class BandedSolver:
     """Solves (mass + Jᵀ stiffness J) change = load for all bodies of a graph at once.
 
     This is what carries a message through a whole stack in one round. The matrix is banded,
     since worlds do not touch and neighbours tend to have close numbers.
     """
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, contacts: Contacts) -> None:
+        self.contacts = contacts
         # A body that cannot move has no unknowns; its zero entries land on its partner's.
-        rows = np.where(graph.softness[:, :, 0] > 0, graph.rows, graph.rows[:, ::-1])
+        rows = np.where(contacts.inverse_mass[:, :, 0] > 0, contacts.rows, contacts.rows[:, ::-1])
         self._bodies, slots = np.unique(rows.ravel(), return_inverse=True)
         self._unknowns = (6 * slots[:, None] + np.arange(6)).reshape(-1, 12)
         self._count = 6 * len(self._bodies)
@@ -30,14 +30,14 @@ class Coupling:
         self._width = int(below.max()) + 1
         self._lower = np.flatnonzero(below >= 0)
         self._cells = (self._unknowns[:, None, :] * self._width + below).take(self._lower)
-        mass = graph.mass[self._bodies]
+        mass = contacts.mass[self._bodies]
         self._mass = np.zeros((len(self._bodies), 6, self._width))
         self._mass[:, _LOWER[1], _LOWER[0] - _LOWER[1]] = mass[:, _LOWER[0], _LOWER[1]]
-        self._transposed = np.ascontiguousarray(graph.jacobian.swapaxes(1, 2))
+        self._transposed = np.ascontiguousarray(contacts.jacobian.swapaxes(1, 2))
 
     def factor(self, stiffness: Array) -> Array:
         """The Cholesky factor for a stiffness [E,6], in impulse per speed."""
-        blocks = (self._transposed * stiffness[:, None]) @ self.graph.jacobian
+        blocks = (self._transposed * stiffness[:, None]) @ self.contacts.jacobian
         band = np.bincount(self._cells, blocks.take(self._lower), self._mass.size)
         matrix = band + self._mass.ravel()
         return np.asarray(dpbtrf(matrix.reshape(-1, self._width).T, lower=1, overwrite_ab=1)[0])
@@ -45,13 +45,13 @@ class Coupling:
     def solve(self, factor: Array, impulse: Array) -> Array:
         """Impulses [E,6] -> the change of relative motion [E,6] that they cause."""
         change = self._change(factor, impulse)
-        return np.einsum("eij,ej->ei", self.graph.jacobian, change[self._unknowns])
+        return np.einsum("eij,ej->ei", self.contacts.jacobian, change[self._unknowns])
 
-    def unhindered(self, twist: Array, locked: Array) -> Array:
+    def unconstrained_part(self, twist: Array, locked: Array) -> Array:
         """Returns the part of the twists [N,6] that the `locked` channels [E,6] leave free."""
-        graph = self.graph
-        stiffness = LOCKED * locked / graph.softness.sum(axis=1).repeat([1, 2, 3], axis=1)
-        motion = apply(graph.jacobian, twist[graph.rows].reshape(-1, 12))
+        contacts = self.contacts
+        stiffness = LOCKED * locked / contacts.inverse_mass.sum(axis=1).repeat([1, 2, 3], axis=1)
+        motion = apply(contacts.jacobian, twist[contacts.rows].reshape(-1, 12))
         change = self._change(self.factor(stiffness), -stiffness * motion)
         left = twist.copy()
         left[self._bodies] += change.reshape(-1, 6)

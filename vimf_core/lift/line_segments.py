@@ -8,8 +8,8 @@ from ..geometry.camera import fitted_size
 from ..lazy_imports import cv2
 
 LONG_SIDE = 640
-MOST_PIECES = 500
-MOST_SEGMENTS = 90
+MAX_PIECES = 500
+MAX_SEGMENTS = 90
 SHORTEST_PIECE = 0.015
 SHORTEST_SEGMENT = 0.04
 FRAME_MARGIN = 0.008
@@ -35,13 +35,13 @@ def line_segments(photo: Image.Image) -> Array:
     lengths, middles = length(segments[:, 1] - segments[:, 0]), segments.mean(axis=1)
     within = (np.minimum(middles, size / size.max() - middles) > FRAME_MARGIN).all(axis=1)
     kept = np.flatnonzero(within & (lengths > SHORTEST_SEGMENT))
-    return segments[kept[np.argsort(-lengths[kept])[:MOST_SEGMENTS]]]
+    return segments[kept[np.argsort(-lengths[kept])[:MAX_SEGMENTS]]]
 
 
 def _joined(pieces: Array) -> Array:
     """Joins pieces [N,2,2] that lie on one line with small gaps, the longest first."""
     lengths = length(pieces[:, 1] - pieces[:, 0])
-    order = np.argsort(-lengths)[: min(MOST_PIECES, (lengths > SHORTEST_PIECE).sum())]
+    order = np.argsort(-lengths)[: min(MAX_PIECES, (lengths > SHORTEST_PIECE).sum())]
     pieces, lengths = pieces[order], lengths[order]
     directions, free = unit(pieces[:, 1] - pieces[:, 0]), np.ones(len(pieces), bool)
     joined = []

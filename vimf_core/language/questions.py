@@ -13,13 +13,13 @@ from ..scene.spec import parse_json
 T = TypeVar("T")
 
 TRIES = 3
-MOST_PROMPT = 4000
-MOST_ANSWER = 50_000
-MOST_NAME = 40
+MAX_PROMPT_CHARACTERS = 4000
+MAX_ANSWER_CHARACTERS = 50_000
+MAX_NAME_CHARACTERS = 40
 """Characters, all three."""
-MOST_BRACES = 1000
+MAX_BRACES = 1000
 """Places in an answer at which its JSON is looked for."""
-NAME_SCHEMA = {"type": "string", "maxLength": MOST_NAME}
+NAME_SCHEMA = {"type": "string", "maxLength": MAX_NAME_CHARACTERS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,16 +46,16 @@ class Model(Protocol):
         """The text of the answer. `tick` is called while waiting, and may cancel."""
 
 
-def answered(
+def ask_with_retries(
     model: Model, question: Question, read: Callable[[str], T], cure: str, progress: Progress
 ) -> T:
     """What `read` makes of the answer. One that it rejects goes back with what is wrong."""
-    question = replace(question, text=inert(question.text))
+    question = replace(question, text=escape_tokens(question.text))
     for _ in range(TRIES):
         answer = model.ask(question, progress)
-        if len(answer) > MOST_ANSWER:
+        if len(answer) > MAX_ANSWER_CHARACTERS:
             raise InputError(
-                f"The VLM's answer is over the limit of {MOST_ANSWER} characters; {cure}"
+                f"The VLM's answer is over the limit of {MAX_ANSWER_CHARACTERS} characters; {cure}"
             )
         answer = answer.rpartition("</think>")[2]
         try:
@@ -63,14 +63,18 @@ def answered(
         except InputError as error:
             fault = " ".join(str(error).split())[:400]
         turn = answer[: 4 * question.most_tokens], f"That cannot be used. {fault} Answer again."
-        question = replace(question, refused=(*question.refused, (inert(turn[0]), inert(turn[1]))))
-    raise InputError(f"The VLM gave no usable answer in {TRIES} tries ({inert(fault)}); {cure}")
+        question = replace(
+            question, refused=(*question.refused, (escape_tokens(turn[0]), escape_tokens(turn[1])))
+        )
+    raise InputError(
+        f"The VLM gave no usable answer in {TRIES} tries ({escape_tokens(fault)}); {cure}"
+    )
 
 
 def json_with(key: str, answer: str) -> Any:
     """The last JSON object that has `key`. Models wrap theirs in fences, prose and first drafts."""
     found, end = "", 0
-    for brace in islice(re.finditer(r'\{\s*"', answer), MOST_BRACES):
+    for brace in islice(re.finditer(r'\{\s*"', answer), MAX_BRACES):
         if brace.start() >= end:
             try:
                 data, end = json.JSONDecoder().raw_decode(answer, brace.start())
@@ -84,15 +88,15 @@ def json_with(key: str, answer: str) -> Any:
 
 def quoted(prompt: str) -> str:
     """A user's words as one quotation, which they cannot end."""
-    if len(prompt) > MOST_PROMPT:
+    if len(prompt) > MAX_PROMPT_CHARACTERS:
         raise InputError(
-            f"The prompt has {len(prompt)} characters, and the limit is {MOST_PROMPT}; keep only "
+            f"The prompt has {len(prompt)} characters, and the limit is {MAX_PROMPT_CHARACTERS}; keep only "
             "what happens."
         )
     return json.dumps(" ".join(prompt.split()), ensure_ascii=False)
 
 
-def inert(text: str) -> str:
+def escape_tokens(text: str) -> str:
     """The same to a reader, but with nothing that a tokenizer takes for a command.
 
     Chat templates mark turns and pictures as <|im_end|>, <start_of_turn> or [INST], and ComfyUI
@@ -104,23 +108,23 @@ def inert(text: str) -> str:
 
 def plain_name(name: str) -> str:
     """A model's name for a thing, without what is syntax in SAM3's prompt or a video model's."""
-    printable = "".join(each if each.isprintable() else " " for each in name[:MOST_NAME])
+    printable = "".join(each if each.isprintable() else " " for each in name[:MAX_NAME_CHARACTERS])
     return " ".join(re.sub(r'[,:;.()\[\]{}<>|\\"_#*`]', " ", printable).split())
 
 
-def record(**properties: Any) -> dict[str, Any]:
+def object_schema(**properties: Any) -> dict[str, Any]:
     """The schema of an object with exactly these keys, in this order."""
     closed = {"required": list(properties), "additionalProperties": False}
     return {"type": "object", "properties": properties, **closed}
 
 
-def optional(*schemas: dict[str, Any]) -> dict[str, Any]:
+def nullable(*schemas: dict[str, Any]) -> dict[str, Any]:
     return {"anyOf": [*schemas, {"type": "null"}]}
 
 
-def integers(least: int, most: int) -> dict[str, Any]:
+def integer_schema(least: int, most: int) -> dict[str, Any]:
     return {"type": "integer", "minimum": least, "maximum": most}
 
 
-def some(items: dict[str, Any], most: int) -> dict[str, Any]:
+def array_schema(items: dict[str, Any], most: int) -> dict[str, Any]:
     return {"type": "array", "items": items, "minItems": 1, "maxItems": most}

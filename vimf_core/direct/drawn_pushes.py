@@ -2,7 +2,7 @@
 
 from ..common import InputError
 from ..scene.spec import MAX_PUSHES, Push, Share, Spec, checked, parse_json
-from .photo_layout import Board
+from .photo_layout import PhotoLayout
 
 MAX_CHARACTERS = 100_000
 
@@ -23,7 +23,7 @@ class Arrow(Spec):
     at_s: float = 0
 
 
-def drawn_pushes(text: str, board: Board) -> tuple[Push, ...]:
+def drawn_pushes(text: str, layout: PhotoLayout) -> tuple[Push, ...]:
     """One push for each arrow in `text`, a JSON list."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"'arrows' is longer than {MAX_CHARACTERS:,} characters; clear it.")
@@ -32,17 +32,17 @@ def drawn_pushes(text: str, board: Board) -> tuple[Push, ...]:
         raise InputError("'arrows' must be a list in [brackets]; mend it, or clear it and redraw.")
     if len(arrows) > MAX_PUSHES:
         raise InputError(f"There are {len(arrows)} arrows; keep at most {MAX_PUSHES}.")
-    return tuple(_push(data, board, f"Arrow {place}") for place, data in enumerate(arrows, 1))
+    return tuple(_push(data, layout, f"Arrow {place}") for place, data in enumerate(arrows, 1))
 
 
-def _push(data: object, board: Board, name: str) -> Push:
+def _push(data: object, layout: PhotoLayout, name: str) -> Push:
     arrow = checked(Arrow, data, name)
     if arrow.to and arrow.onto:
         raise InputError(f"{name}: give 'to' (a spot) or 'onto' (a point on an object), not both.")
     if not (arrow.to or arrow.onto) and arrow.action.strip().lower() not in ("drop", "spin"):
         raise InputError(f"{name} has no head; add 'to' or 'onto', or make it a drop or a spin.")
-    moved = _object_at(arrow.tail, board, f"{name} starts", "tail")
-    target = arrow.onto and _object_at(arrow.onto, board, f"{name} ends", "head")
+    moved = _object_at(arrow.tail, layout, f"{name} starts", "tail")
+    target = arrow.onto and _object_at(arrow.onto, layout, f"{name} ends", "head")
     if target == moved:
         raise InputError(f"{name} starts and ends on object {moved}; drag its head elsewhere.")
     shared = arrow.model_dump(include={"to", "action", "at_s"})
@@ -50,8 +50,8 @@ def _push(data: object, board: Board, name: str) -> Push:
     return checked(Push, shared | push, name)
 
 
-def _object_at(point: tuple[float, float], board: Board, subject: str, end: str) -> int:
-    if number := board.object_at(point):
+def _object_at(point: tuple[float, float], layout: PhotoLayout, subject: str, end: str) -> int:
+    if number := layout.object_at(point):
         return number
     raise InputError(
         f"{subject} on no object, {point[0]:.0%} across and {point[1]:.0%} down: the photo or its "

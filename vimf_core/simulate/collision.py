@@ -6,14 +6,14 @@ import numpy as np
 
 from ..common import GRAVITY, Array, apply, cross, dot, length, ranges, unit
 from ..geometry.distance_fields import signed_distance
-from .system import HULL_NORMALS, State, System, shown_spin
+from .system import HULL_NORMALS, State, System, surface_spin
 
-MOST_TURN = 0.1
+MAX_TURN = 0.1
 """Radians by which a surface may turn in one step."""
 
 
 @dataclass(frozen=True, eq=False)
-class Neighbours:
+class Proximity:
     """E particles, each near the surface of another body.
 
     Attributes:
@@ -22,8 +22,8 @@ class Neighbours:
         gap: [E] signed distance, metres.
         normal: [E,3] out of the other body.
         levers: [E,2,3] from each body's centre to the point of contact, metres.
-        closing: [E] m/s at which the gap shrinks now.
-        bending: [E] m/s² at which the bodies' spin alone widens the gap.
+        closing_speed: [E] m/s at which the gap shrinks now.
+        spin_acceleration: [E] m/s² at which the bodies' spin alone widens the gap.
         rim_speed: [N] m/s at which each body's spin moves its surface.
         horizon: [W] seconds, the longest step that each world's spins allow.
     """
@@ -33,58 +33,67 @@ class Neighbours:
     gap: Array
     normal: Array
     levers: Array
-    closing: Array
-    bending: Array
+    closing_speed: Array
+    spin_acceleration: Array
     rim_speed: Array
     horizon: Array
 
-    def closing_under(self, system: System, state: State, twist: Array) -> Array:
+    def closing_speed_at(self, system: System, state: State, twist: Array) -> Array:
         """[E] m/s, if the bodies had these twists [N,6]."""
-        spin = _shown_spin(system, state.rotation, twist)
+        spin = _surface_spin(system, state.rotation, twist)
         moving = twist[self.rows, :3] + cross(spin[self.rows], self.levers)
         return dot(self.normal, moving[:, 1] - moving[:, 0])
 
 
-def _shown_spin(system: System, rotation: Array, twist: Array) -> Array:
-    return shown_spin(system, rotation, twist[:, 3:], np.arange(len(twist)))
+def _surface_spin(system: System, rotation: Array, twist: Array) -> Array:
+    return surface_spin(system, rotation, twist[:, 3:], np.arange(len(twist)))
 
 
-def find_neighbours(system: System, state: State) -> Neighbours:
+def detect_collisions(system: System, state: State) -> Proximity:
     """Every particle that could meet another body within the next step."""
-    spin = _shown_spin(system, state.rotation, state.twist)
+    spin = _surface_spin(system, state.rotation, state.twist)
     rim_speed = length(spin) * np.resize(system.free_radius, len(spin))
     velocity = state.twist[:, :3].copy()
     velocity[:, 1] -= GRAVITY * state.lag * (state.falling & state.awake)
 
     fastest = length(spin).reshape(-1, system.count).max(axis=1)
-    horizon = np.minimum(system.longest_step, MOST_TURN / np.maximum(fastest, 1e-9))
-    pairs, reach = _near_pairs(system, state, velocity, rim_speed, horizon)
-    pair, particle, gap, normal, centre, inset = _near_particles(system, state, pairs, reach)
+    horizon = np.minimum(system.longest_step, MAX_TURN / np.maximum(fastest, 1e-9))
+    pairs, margin = _near_pairs(system, state, velocity, rim_speed, horizon)
+    pair, particle, gap, normal, centre, inset = _near_particles(system, state, pairs, margin)
     rows = pairs[pair]
     to_centre = centre[:, None] - state.position[rows]
-    swirl = cross(spin[rows], to_centre)
-    moving = velocity[rows] + swirl
+    spin_velocity = cross(spin[rows], to_centre)
+    moving = velocity[rows] + spin_velocity
     relative = moving[:, 0] - moving[:, 1]
     key = 2 * (rows[:, 1] * len(system.particles.radii) + particle)
     if system.is_hollow.any():
         bare = system.particles.radii[particle] == 0
         which = np.flatnonzero(system.is_hollow[rows[:, 1] % system.count] & bare)
         travel = relative[which] * horizon[rows[which, 0] // system.count, None]
-        new, ahead, facing = _walls_ahead(
+        new, ahead, facing = _swept_walls(
             system, state, rows[which], to_centre[which, 1], inset[which], travel, normal[which]
         )
         which = which[new]
         gap, normal = np.concatenate([gap, ahead]), np.concatenate([normal, facing])
         key = np.concatenate([key, key[which] + 1])
-        rows, particle, to_centre, swirl, relative = (
-            np.concatenate([x, x[which]]) for x in (rows, particle, to_centre, swirl, relative)
+        rows, particle, to_centre, spin_velocity, relative = (
+            np.concatenate([x, x[which]])
+            for x in (rows, particle, to_centre, spin_velocity, relative)
         )
     levers = to_centre - (normal * system.particles.radii[particle, None])[:, None]
-    inward = cross(spin[rows], swirl)
+    centripetal = cross(spin[rows], spin_velocity)
     coriolis = 2 * cross(relative, spin[rows[:, 1]])
-    bending = dot(normal, inward[:, 0] - inward[:, 1] + coriolis)
-    return Neighbours(
-        rows, key, gap, normal, levers, -dot(normal, relative), bending, rim_speed, horizon
+    spin_acceleration = dot(normal, centripetal[:, 0] - centripetal[:, 1] + coriolis)
+    return Proximity(
+        rows,
+        key,
+        gap,
+        normal,
+        levers,
+        -dot(normal, relative),
+        spin_acceleration,
+        rim_speed,
+        horizon,
     )
 
 
@@ -99,26 +108,26 @@ def _near_pairs(
     own, other = (rows % system.count).T
     step = horizon[first // system.count]
     speed = length(velocity[first] - velocity[second]) + rim_speed[first] + rim_speed[second]
-    reach = (speed + GRAVITY * system.longest_step) * step + system.slop[own, other]
+    margin = (speed + GRAVITY * system.longest_step) * step + system.slop[own, other]
     apart = length(state.position[first] - state.position[second]) - system.radius[other]
     apart = np.where(
         other == system.ground, state.position[first, 1] - state.position[second, 1], apart
     )
-    near = apart - system.radius[own] < reach
-    return rows[near], reach[near]
+    near = apart - system.radius[own] < margin
+    return rows[near], margin[near]
 
 
-def _near_particles(system: System, state: State, pairs: Array, reach: Array) -> tuple[Array, ...]:
+def _near_particles(system: System, state: State, pairs: Array, margin: Array) -> tuple[Array, ...]:
     """Pair, particle and gap [E] of near ones, then world normal, centre and way to probe [E,3]."""
     first, second = pairs.T
     own, other = (pairs % system.count).T
     # Everything is measured in the other body's axes.
     to_other = state.rotation[second].swapaxes(1, 2)
-    turns = to_other @ _lowest_particle_first(state.rotation[first], system.is_cylinder[own])
+    rotations = to_other @ _lowest_particle_first(state.rotation[first], system.is_cylinder[own])
     shifts = apply(to_other, state.position[first] - state.position[second])
 
     def placed(points: Array, pair: Array) -> Array:
-        return apply(turns.take(pair, 0), points) + shifts.take(pair, 0)
+        return apply(rotations.take(pair, 0), points) + shifts.take(pair, 0)
 
     counts = system.cluster_count[own, other]
     pair = np.repeat(np.arange(len(pairs)), counts)
@@ -126,7 +135,7 @@ def _near_particles(system: System, state: State, pairs: Array, reach: Array) ->
     bound = _rounded_box_distance(
         system, other[pair], placed(system.clusters.points[cluster], pair)
     )[0]
-    close = bound < reach[pair] + system.clusters.radii[cluster]
+    close = bound < margin[pair] + system.clusters.radii[cluster]
     counts = system.cluster_size[cluster[close]]
     pair = np.repeat(pair[close], counts)
     particle = ranges(system.cluster_start[cluster[close]], counts)
@@ -135,7 +144,7 @@ def _near_particles(system: System, state: State, pairs: Array, reach: Array) ->
     point = placed(system.particles.points.take(particle, 0), pair)
     radius, target = system.particles.radii[particle], other[pair]
     distance, normal = _rounded_box_distance(system, target, probe)
-    allowed = reach[pair] + radius
+    allowed = margin[pair] + radius
     if system.is_mesh[other].any():
         within = allowed + length(point - probe)
         refine = np.flatnonzero(system.is_mesh[target] & (distance < within))
@@ -163,7 +172,7 @@ def _near_particles(system: System, state: State, pairs: Array, reach: Array) ->
     return pair[near], particle[near], (distance - radius)[near], normal, centre, inset
 
 
-def _walls_ahead(
+def _swept_walls(
     system: System,
     state: State,
     rows: Array,

@@ -10,7 +10,7 @@ from ..geometry.rays import ground_distance, nearest_bodies
 from ..scene.scene import Body
 from .depth import DepthMap
 
-MOST_MISFIT = 0.03
+MAX_MISFIT = 0.03
 """The median relative error of depth, beyond which the picture shows something else."""
 
 
@@ -48,7 +48,7 @@ def calibrated(
         line, misses = _robust_fit(terms, np.ones(len(true)))
         fits.append((float(np.median(misses)), power, *line))
     misfit, power, slope, offset = min(fits)
-    if misfit > MOST_MISFIT:
+    if misfit > MAX_MISFIT:
         return None
     depth = np.maximum(picture.depth * slope + offset, 1e-6) ** power
     return replace(

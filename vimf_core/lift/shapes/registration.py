@@ -17,7 +17,7 @@ from ...scene.scene import Body
 from ...scene.spec import ObjectSpec
 from .evidence import Evidence, Solid
 from .fit import all_fits
-from .fit_scores import at_measured_depth, depth_miss, outline_miss, point_hits
+from .fit_scores import at_measured_depth, depth_error, outline_error, point_hits
 from .forms import Form, stretched
 
 YAWS = 12
@@ -59,19 +59,19 @@ def registered(
             spec,
             resting=not spec.airborne,
         )
-        miss = outline_miss(evidence, body, 40) + NOT_UPRIGHT * (place > 0)
+        miss = outline_error(evidence, body, 40) + NOT_UPRIGHT * (place > 0)
         tried.append((miss + _depth_spread(evidence, body), body))
     return at_measured_depth(evidence, min(tried, key=lambda each: each[0])[1])
 
 
 def _depth_spread(evidence: Evidence, body: Body) -> float:
-    """`depth_miss` as if the body were at the measured depth."""
+    """`depth_error` as if the body were at the measured depth."""
     if not len(evidence.points):
         return 0.0
     eye = evidence.camera.position
     distance = point_hits(evidence, body).distance
-    zoom = float(np.median(distance)) if len(distance) else 1.0
-    return 2 * depth_miss(replace(evidence, points=eye + (evidence.points - eye) * zoom), body)
+    scale = float(np.median(distance)) if len(distance) else 1.0
+    return 2 * depth_error(replace(evidence, points=eye + (evidence.points - eye) * scale), body)
 
 
 def _yaws(evidence: Evidence, points: Array) -> list[Solid]:

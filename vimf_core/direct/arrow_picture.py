@@ -66,8 +66,8 @@ def _line(intent: Intent, camera: Camera) -> Array:
     push, body = intent.push, intent.body
     start, limits = _seen(body, camera), np.array([camera.width, camera.height]) - MARGIN
     if push.action == "spin" and not push.aimed:
-        reach = length(_seen(body, camera, camera.rotation[:, 0] * body.shape.radius) - start)
-        return start + max(reach, 60) * np.roll(circle(48), 8, axis=0)[:40] * (1, -0.5)
+        radius = length(_seen(body, camera, camera.rotation[:, 0] * body.shape.radius) - start)
+        return start + max(radius, 60) * np.roll(circle(48), 8, axis=0)[:40] * (1, -0.5)
     way = _end(intent, camera) - start
     room = np.abs(np.where(way > 0, limits, MARGIN) - start)
     way = way * min((room / np.maximum(np.abs(way), 1e-9)).min(), 1)

@@ -13,8 +13,8 @@ STEPS = np.linspace(0, 1, 21)
 _PROBE_WAY = np.array([0.13, 0.98, 0.15])
 
 
-def clearing_zoom(rear: Body, front: Body, eye: Array, keeps_height: bool, hidden: bool) -> float:
-    """Returns the least zoom about the eye that frees `rear`; 1 unless it is deep in `front`.
+def clearing_scale(rear: Body, front: Body, eye: Array, keeps_height: bool, hidden: bool) -> float:
+    """Returns the least scale about the eye that frees `rear`; 1 unless it is deep in `front`.
 
     Args:
         keeps_height: its bottom stays at its height as it goes back.
@@ -25,20 +25,20 @@ def clearing_zoom(rear: Body, front: Body, eye: Array, keeps_height: bool, hidde
         return 1.0
     own, other = (body.placed(_probes(body)) for body in (rear, front))
     way = length((rear.position - eye)[::2] if keeps_height else rear.position - eye)
-    for zoom in 1 + STEPS * min(1.5 * apart / max(float(way), 1e-9), 1):
-        rise = UP * rise_to_keep_height(rear, eye, zoom) * keeps_height
+    for scale in 1 + STEPS * min(1.5 * apart / max(float(way), 1e-9), 1):
+        rise = UP * rise_to_keep_height(rear, eye, scale) * keeps_height
         shares = (
-            _share_inside(front, eye + (own - eye) * zoom + rise),
-            _share_inside(rear, eye + (other - rise - eye) / zoom),
+            _share_inside(front, eye + (own - eye) * scale + rise),
+            _share_inside(rear, eye + (other - rise - eye) / scale),
         )
-        if max(shares) <= DEEP_SHARE * (zoom == 1 and not hidden):
-            return float(zoom)
+        if max(shares) <= DEEP_SHARE * (scale == 1 and not hidden):
+            return float(scale)
     return 1.0
 
 
-def rise_to_keep_height(body: Body, eye: Array, zoom: float) -> float:
+def rise_to_keep_height(body: Body, eye: Array, scale: float) -> float:
     """Returns how far a body that is scaled about the eye must rise, to be as high as before."""
-    return float((zoom - 1) * (eye[1] - body.clearance))
+    return float((scale - 1) * (eye[1] - body.clearance))
 
 
 def _probes(body: Body) -> Array:

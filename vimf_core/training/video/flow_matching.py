@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch.nn.functional import mse_loss
 
-from ...video.recipe import TRAINING_LEVELS
+from ...video.noise_levels import TRAINING_LEVELS
 from .data import Example
 
 

@@ -43,7 +43,9 @@ def asked_shape(spec: ObjectSpec) -> str | None:
 
 def forms_for(spec: ObjectSpec, evidence: Evidence) -> list[Form]:
     shape = asked_shape(spec) or ("bowl" if evidence.concave else "")
-    return [FORMS[name] for name in _FORMS_OF.get(shape, _FLAT_TOPS if evidence.borne else FORMS)]
+    return [
+        FORMS[name] for name in _FORMS_OF.get(shape, _FLAT_TOPS if evidence.supported else FORMS)
+    ]
 
 
 def best_fit(evidence: Evidence, form: Form) -> Solid:

@@ -23,8 +23,8 @@ WIDE_LENSES_DEG, RAISED_WITH_LENS = (24, 40, 53, 66), (-2, -1, 0.1, 0.6)
 """Nats for a raised view with each lens: it is mostly taken from near by, with a phone."""
 RAISED_ODDS, OVERHEAD_ODDS = -0.85, -1.1
 """Nats for each view when every measure has its usual value."""
-MOST_DEVIATIONS = 2.0
-MOST_OBJECTS = 8
+MAX_DEVIATIONS = 2.0
+MAX_RATED_OBJECTS = 8
 
 
 class Cue(NamedTuple):
@@ -55,7 +55,7 @@ def measures(picture: Appearance, standing: Sequence[Outline]) -> dict[str, floa
     """Returns the values of those `CUES` that the picture shows; a cut-out shows none."""
     if picture.is_cut_out():
         return {}
-    largest = sorted(standing, key=lambda outline: -outline.size)[:MOST_OBJECTS]
+    largest = sorted(standing, key=lambda outline: -outline.size)[:MAX_RATED_OBJECTS]
     values: dict[str, Array | list[float]] = {
         "ground_sharpness": [picture.ground_sharpness(o) for o in largest],
         "contact_shadow": np.clip([picture.contact_shadow(o) for o in largest], *SHADOW_RANGE),
@@ -68,12 +68,12 @@ def measures(picture: Appearance, standing: Sequence[Outline]) -> dict[str, floa
     return {name: float(np.nanmean(own)) for name, own in values.items() if np.isfinite(own).any()}
 
 
-def habit_scores(measured: dict[str, float], lenses_deg: Array, pitches: Array) -> Array:
+def prior_scores(measured: dict[str, float], lenses_deg: Array, pitches: Array) -> Array:
     """Returns [L,P] log priors for lenses [L] across the long side, and pitches [P]."""
     odds = np.array([RAISED_ODDS, OVERHEAD_ODDS])
     for name, value in measured.items():
         cue = CUES[name]
-        deviations = np.clip((value - cue.usual) / cue.spread, -MOST_DEVIATIONS, MOST_DEVIATIONS)
+        deviations = np.clip((value - cue.usual) / cue.spread, -MAX_DEVIATIONS, MAX_DEVIATIONS)
         odds += deviations * np.array([cue.raised, cue.overhead])
     looks_down, overhead = expit((pitches - [[RAISED_DEG], [OVERHEAD_DEG]]) / BLEND_DEG)
     raised = odds[0] + np.interp(lenses_deg, WIDE_LENSES_DEG, RAISED_WITH_LENS)

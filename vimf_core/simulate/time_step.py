@@ -1,0 +1,64 @@
+"""Chooses the length of each world's next step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..common import GRAVITY, Array
+from .collision import Proximity
+from .system import State, System
+
+DEEP_PENETRATION = 2.0
+"""A penetration of over this many slops shortens the step, since sinking grows with its square."""
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """The next step of each of W worlds.
+
+    Attributes:
+        seconds: [W].
+        impact: [W] bool, the step is an instant in which things bounce.
+        impacting: [E] bool, the neighbours that make it one.
+    """
+
+    seconds: Array
+    impact: Array
+    impacting: Array
+
+
+def plan_step(system: System, state: State, near: Proximity) -> Step:
+    """The longest step that ends no later than the next hit, or the instant of a hit."""
+    worlds = len(state.awake) // system.count
+    own, other = (near.rows % system.count).T
+    world = near.rows[:, 0] // system.count
+    slop = system.slop[own, other]
+
+    falling = (state.falling & state.awake)[near.rows].astype(float)
+    acceleration = GRAVITY * near.normal[:, 1] * (falling[:, 0] - falling[:, 1])
+    gap = np.maximum(near.gap, 0)
+    arrival_speed = np.sqrt(np.maximum(near.closing_speed**2 + 2 * acceleration * gap, 0))
+    # Too slow to be a hit: what gravity adds within a step, and a rolling body's next particle.
+    min_impact_speed = GRAVITY * system.longest_step * (0.02 + 0.15 * np.abs(near.normal[:, 1]))
+    min_impact_speed += 0.1 * near.rim_speed[near.rows].sum(axis=1)
+    # A hit's step pushes nothing out, so what has sunk in must not chatter.
+    min_impact_speed *= np.clip(-near.gap / (DEEP_PENETRATION * slop), 1, 3) ** 2
+
+    impacting = (gap < slop) & (near.closing_speed > min_impact_speed)
+    coming = (
+        (gap >= slop)
+        & (arrival_speed > min_impact_speed)
+        & (near.closing_speed + arrival_speed > 0)
+    )
+    seconds = near.horizon.copy()
+    deep = near.gap < -DEEP_PENETRATION * slop
+    shortening = np.maximum(DEEP_PENETRATION * slop[deep] / -near.gap[deep], 0.5) ** 2
+    np.minimum.at(seconds, world[deep], shortening * system.longest_step)
+    np.minimum.at(
+        seconds, world[coming], 2 * gap[coming] / (near.closing_speed + arrival_speed)[coming]
+    )
+    instant = np.minimum(
+        0.5 * slop[impacting] / near.closing_speed[impacting], 0.05 * system.longest_step
+    )
+    np.minimum.at(seconds, world[impacting], instant)
+    return Step(seconds, np.bincount(world[impacting], minlength=worlds) > 0, impacting)
