@@ -16,6 +16,12 @@ FREE_RANGE = (0.4, 6.0)
 """In its sizes: how far a body flies that was given only a direction."""
 ROOM_USED = 0.7
 """Between those limits, it covers this share of the room that it has in the photo."""
+HIGHEST_RISE = 1.15
+"""The highest arc that is tried rises this many times as much as the usual one."""
+STRAIGHT_UP = 0.01
+"""A goal within this share of the body's radius along the ground is straight above it."""
+STRAIGHT_UP_ENERGY = 2.1
+"""A throw straight up gets v² = this·g·h, a little more than the 2 that just arrives."""
 
 
 def rises(intent: Intent) -> Array:
@@ -23,7 +29,7 @@ def rises(intent: Intent) -> Array:
     way, size = float(np.hypot(*_flight(intent))), intent.body.shape.size.max()
     # A rise of a quarter of the way takes the least speed.
     usual, least = max(way / 4, USUAL_RISE * size), max(FLATTEST * way, MIN_RISE * size)
-    return np.append(1.15 * usual, np.geomspace(usual, least, 6))
+    return np.append(HIGHEST_RISE * usual, np.geomspace(usual, least, 6))
 
 
 def with_rise(intent: Intent, rise: float) -> Aim:
@@ -34,8 +40,8 @@ def with_rise(intent: Intent, rise: float) -> Aim:
 def with_loft(intent: Intent, loft: float) -> Aim:
     """Returns the throw at this angle, in radians, that passes through its goal."""
     (far, high), radius = _flight(intent), intent.body.shape.radius
-    if far < 0.01 * radius:
-        return Aim(float(np.sqrt(2.1 * GRAVITY * max(high, radius))), 0, np.pi / 2)
+    if far < STRAIGHT_UP * radius:
+        return Aim(float(np.sqrt(STRAIGHT_UP_ENERGY * GRAVITY * max(high, radius))), 0, np.pi / 2)
     speed = far / np.cos(loft) * np.sqrt(GRAVITY / 2 / (far * np.tan(loft) - high))
     return Aim(min(float(speed), MAX_SPEED), loft=float(loft) or 1e-9)
 

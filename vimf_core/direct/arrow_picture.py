@@ -17,6 +17,14 @@ HEAD = 22
 SHORTEST = 90
 MARGIN = 8
 """Pixels: the room around a number, an arrow's head, the shortest way drawn, the picture's rim."""
+CAPTION_SIZE, CAPTION_LINE = 22, 26
+"""Captions have this font size, and are stacked this many pixels apart."""
+NUMBER_RADIUS = 18.0
+"""No caption may come within this many pixels of an object's number."""
+MIN_SPIN_RADIUS = 60
+"""The ring that shows a spin has at least this radius, in pixels."""
+SHAFT_INSET, HEAD_HALF_WIDTH = 0.7, 0.55
+"""The shaft ends this far from the tip, and the head is this wide, in lengths of the head."""
 
 
 def arrows_picture(scene: Scene, pushes: Sequence[Push], progress: Progress = no_progress) -> Array:
@@ -27,8 +35,8 @@ def arrows_picture(scene: Scene, pushes: Sequence[Push], progress: Progress = no
     lines = [_line(intent, camera) for intent in intents]
     for intent, line in zip(intents, lines, strict=True):
         _draw_arrow(draw, line, tuple(object_colour(intent.body.number).astype(int).tolist()))
-    font = ImageFont.load_default(22)
-    taken = [(_seen(body, camera), np.full(2, 18.0)) for body in scene.bodies]
+    font = ImageFont.load_default(CAPTION_SIZE)
+    taken = [(_seen(body, camera), np.full(2, NUMBER_RADIUS)) for body in scene.bodies]
     for push, line in zip(pushes, lines, strict=True):
         caption = _caption(push)
         half = np.array([draw.textlength(caption, font) / 2 + 4, 13])
@@ -50,7 +58,7 @@ def _free_place(
     middle = len(line) // 2
     across, down = np.abs(line[middle] - line[middle - 1])
     beside = (half[0] + 12, 0) if down > across else (0, -24)
-    steps = np.outer([0, -1, 2, -2, 3, -3, 4, -4], (0, 26))
+    steps = np.outer([0, -1, 2, -2, 3, -3, 4, -4], (0, CAPTION_LINE))
     places = np.clip(line[middle] + beside + steps, half, size - half)
     covered = sum((np.abs(places - centre) < half + room).all(axis=1) for centre, room in taken)
     return places[np.argmin(covered)]
@@ -67,7 +75,10 @@ def _line(intent: Intent, camera: Camera) -> Array:
     start, limits = _seen(body, camera), np.array([camera.width, camera.height]) - MARGIN
     if push.action == "spin" and not push.aimed:
         radius = length(_seen(body, camera, camera.rotation[:, 0] * body.shape.radius) - start)
-        return start + max(radius, 60) * np.roll(circle(48), 8, axis=0)[:40] * (1, -0.5)
+        return start + max(radius, MIN_SPIN_RADIUS) * np.roll(circle(48), 8, axis=0)[:40] * (
+            1,
+            -0.5,
+        )
     way = _end(intent, camera) - start
     room = np.abs(np.where(way > 0, limits, MARGIN) - start)
     way = way * min((room / np.maximum(np.abs(way), 1e-9)).min(), 1)
@@ -99,9 +110,9 @@ def _end(intent: Intent, camera: Camera) -> Array:
 
 def _draw_arrow(draw: ImageDraw.ImageDraw, line: Array, colour: tuple[int, ...]) -> None:
     tip = line[-1]
-    last = np.flatnonzero(length(line - tip) > 0.7 * HEAD).max(initial=0)
+    last = np.flatnonzero(length(line - tip) > SHAFT_INSET * HEAD).max(initial=0)
     along = unit(tip - line[last])
-    base, across = tip - HEAD * along, 0.55 * HEAD * along[::-1] * (1, -1)
+    base, across = tip - HEAD * along, HEAD_HALF_WIDTH * HEAD * along[::-1] * (1, -1)
     shaft = line[: max(last + 1, 2)].ravel().tolist()
     draw.line(shaft, "black", 11, "curve")
     draw.line(shaft, colour, 7, "curve")

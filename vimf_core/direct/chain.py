@@ -13,6 +13,14 @@ LONGEST_ROW = 6
 
 Standing = list[tuple[int, int]]
 """The index of each free body that stands on another, and of that one."""
+SLENDERNESS = 1.6
+"""A body is slender if it is this many times as tall as it is thick."""
+MAX_ROW_SPACING, MAX_ROW_GAP = 1.5, 0.9
+"""The next domino's centre, and its near face, are within these shares of a domino's height."""
+MIN_ROW_COSINE = 0.7
+"""A row goes on only in directions that have at least this cosine with its heading."""
+MAX_ROW_STEP = 0.3
+"""The feet of two dominoes in a row differ in height by less than this share of a domino."""
 
 
 def standing(scene: Scene) -> Standing:
@@ -65,14 +73,16 @@ def _slender(body: Body, heading: Array | None) -> bool:
     """Whether it is free and much taller than it is thick: along `heading`, or at its thinnest."""
     ways = body.rotation.T if heading is None else heading[None]
     thickness = min(body.reach(way) + body.reach(-way) for way in ways)
-    return not body.spec.fixed and body.reach(UP) + body.reach(-UP) > 1.6 * thickness
+    return not body.spec.fixed and body.reach(UP) + body.reach(-UP) > SLENDERNESS * thickness
 
 
 def _falls_onto(body: Body, other: Body, way: Array, heading: Array | None) -> bool:
     """Whether `other`, `way` [3] off, is the next to go if `body` falls along `heading`."""
     height, toward = body.reach(UP) + body.reach(-UP), unit(way)
-    if not 0 < length(way) < 1.5 * height or (heading is not None and toward @ heading < 0.7):
+    if not 0 < length(way) < MAX_ROW_SPACING * height or (
+        heading is not None and toward @ heading < MIN_ROW_COSINE
+    ):
         return False
     gap = length(way) - body.reach(toward) - other.reach(-toward)
-    level = abs(body.clearance - other.clearance) < 0.3 * height
-    return bool(level and gap < 0.9 * height) and _slender(other, toward)
+    level = abs(body.clearance - other.clearance) < MAX_ROW_STEP * height
+    return bool(level and gap < MAX_ROW_GAP * height) and _slender(other, toward)

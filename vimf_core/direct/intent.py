@@ -17,6 +17,8 @@ SIDE_ON = 0.07
 """Seen at a lower angle than this, in radians, a place in the picture says nothing of depth."""
 FARTHEST = 4.0
 """A spot on the ground beyond this many times the object's depth is taken to be in the air."""
+SAME_PLACE = 0.01
+"""A goal within this share of the body's radius gives no heading."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ class Intent:
             reached = push.action != "topple" and push.speed is None
             place, grounded = _under(scene, body, push.to, height, reached)
             way = (place - body.position) * LEVEL
-            if length(way) < 0.01 * body.shape.radius and not flies and grounded:
+            if length(way) < SAME_PLACE * body.shape.radius and not flies and grounded:
                 raise InputError(f"A push sends {body.label} to where it is; choose another spot.")
             spot = place if reached else None
             return cls(push, scene, index, None, unit(way), spot, grounded=grounded)
@@ -67,7 +69,7 @@ class Intent:
         if target == index:
             raise InputError(f"A push sends {body.label} toward itself; name another object.")
         way = (scene.bodies[target].position - body.position) * LEVEL
-        if length(way) < 0.01 * body.shape.radius and push.action in ("push", "topple"):
+        if length(way) < SAME_PLACE * body.shape.radius and push.action in ("push", "topple"):
             raise InputError(
                 f"The target of {body.label} is straight above or below it; give a 'direction'."
             )

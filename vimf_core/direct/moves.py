@@ -9,6 +9,23 @@ from ..common import GRAVITY, UP, Array, cross, length, unit
 from ..simulate.launch import Launch
 from .intent import LEVEL, Intent
 
+LYING_AXIS = 0.1
+"""A cylinder lies on its side if the height of its unit axis is less than this."""
+GROUND_CLEARANCE = 0.05
+"""A body is on the ground if it clears it by at most this share of its radius."""
+MIN_TIPPING_RISE = 0.02
+"""Tipping is taken to raise the centre of mass by at least this share of its height."""
+LIFT_OFF_SPEED = 0.7
+"""A tipping body leaves the ground above this speed, in units of sqrt(g * lever arm)."""
+MIN_FALL = 0.05
+"""A fall is taken to be at least this share of the body's radius."""
+FACE_COSINE = 0.85
+"""A box tips over a face's edge if that face has this cosine with the heading."""
+FOOT_DEPTH = 0.96
+"""The points below this share of the centre's height under the centre form a body's foot."""
+SPIN_ENERGY, MIN_SPIN_FRICTION = 40, 0.05
+"""A spin starts at sqrt(SPIN_ENERGY * friction * g / radius), and so lasts a few turns."""
+
 
 class Aim(NamedTuple):
     """The choices within one intent. With all but `speed` at 0, it heads straight for its goal.
@@ -44,9 +61,9 @@ def rolling_axle(intent: Intent, heading: Array) -> Array:
     """[3]: what a ball or a lying cylinder rolls about. Zero for what slides."""
     body, axle = intent.body, cross(UP, heading)
     axis = body.rotation[:, 1]
-    if body.shape.kind == "cylinder" and abs(axis[1]) < 0.1:
+    if body.shape.kind == "cylinder" and abs(axis[1]) < LYING_AXIS:
         return np.asarray(axis * (axis @ axle))
-    supported = body.resting or body.clearance <= 0.05 * body.shape.radius
+    supported = body.resting or body.clearance <= GROUND_CLEARANCE * body.shape.radius
     return axle * (body.shape.kind == "sphere" and supported)
 
 
@@ -55,10 +72,10 @@ def tipping_speed(intent: Intent) -> tuple[float, float]:
     body = intent.body
     axle, arm = _pivot(intent, intent.heading)
     own_axle = axle @ body.rotation
-    rise = max(length(arm) - arm[1], 0.02 * arm[1])
+    rise = max(length(arm) - arm[1], MIN_TIPPING_RISE * arm[1])
     spread = own_axle @ body.inertia @ own_axle / body.mass
     least = np.sqrt(2 * GRAVITY * rise / (1 + spread / (arm @ arm)))
-    return float(least), float(0.7 * np.sqrt(GRAVITY * length(arm)))
+    return float(least), float(LIFT_OFF_SPEED * np.sqrt(GRAVITY * length(arm)))
 
 
 def way_to_goal(intent: Intent) -> tuple[float, float]:
@@ -75,7 +92,7 @@ def fall_seconds(intent: Intent, speed: float) -> float:
     if other:
         top = fall - body.reach(-UP) - other.reach(UP)
         fall = top if top > 0 else min(fall, body.clearance)
-    fall = max(fall, 0.05 * body.shape.radius)
+    fall = max(fall, MIN_FALL * body.shape.radius)
     return float((np.sqrt(speed**2 + 2 * GRAVITY * fall) - speed) / GRAVITY)
 
 
@@ -99,11 +116,11 @@ def _pivot(intent: Intent, heading: Array) -> tuple[Array, Array]:
     if body.shape.kind == "box":
         # A box tips over an edge, not a corner, if one lies roughly across its way.
         faces = unit(np.concatenate([body.rotation.T, -body.rotation.T]) * LEVEL)
-        if (faces @ heading).max() > 0.85:
+        if (faces @ heading).max() > FACE_COSINE:
             heading = faces[(faces @ heading).argmax()]
     height = body.reach(-UP)
     points = body.shape.outer_particles.points @ body.rotation.T
-    foot = (points[points[:, 1] < -0.96 * height] @ heading).max(initial=0)
+    foot = (points[points[:, 1] < -FOOT_DEPTH * height] @ heading).max(initial=0)
     return cross(UP, heading), UP * height - heading * foot
 
 
@@ -131,7 +148,12 @@ def _throw(intent: Intent, aim: Aim, heading: Array) -> tuple[Array, Array]:
 def _spin(intent: Intent, aim: Aim, heading: Array) -> tuple[Array, Array]:
     """About the vertical. On the spot `speed` is the rim's; by default it does a few turns."""
     radius = intent.body.shape.radius
-    rate = np.sqrt(40 * max(intent.body.material_value("friction"), 0.05) * GRAVITY / radius)
+    rate = np.sqrt(
+        SPIN_ENERGY
+        * max(intent.body.material_value("friction"), MIN_SPIN_FRICTION)
+        * GRAVITY
+        / radius
+    )
     own = aim.speed and not intent.push.aimed
     return heading * aim.speed, UP * (aim.speed / radius if own else rate)
 

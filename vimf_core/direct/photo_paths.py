@@ -8,6 +8,8 @@ from ..common import length
 from ..scene.rollout import Rollout
 
 POINTS = 60
+MIN_PATH = 1e-3
+"""A path that is shorter than this share of the photo is not drawn."""
 
 
 def photo_paths(rollout: Rollout) -> list[dict[str, Any]]:
@@ -18,7 +20,7 @@ def photo_paths(rollout: Rollout) -> list[dict[str, Any]]:
         near = (np.abs(shares - 0.5) < 1.5).all(axis=1)
         shares = shares[np.logical_and.accumulate(near | ~np.logical_or.accumulate(near)) & near]
         covered = np.cumsum(length(np.diff(shares, axis=0, prepend=shares[:1])))
-        if len(covered) and covered[-1] > 1e-3:
+        if len(covered) and covered[-1] > MIN_PATH:
             even = np.linspace(0, covered[-1], POINTS)
             points = np.stack([np.interp(even, covered, axis) for axis in shares.T], axis=1)
             paths.append({"object": body.number, "points": points.round(4).tolist()})

@@ -12,11 +12,21 @@ from ..scene.spec import Push
 from ..simulate.launch import RollOut
 from .course import TIPPED, tilts
 from .intent import LEVEL, Intent
-from .moves import Aim, launch
+from .moves import GROUND_CLEARANCE, Aim, launch
 from .outcome import Outcome
 
 DROP_HEIGHT = 3.0
 """In sizes of a body that cannot start off screen, as under a camera that looks straight down."""
+REDUCED_VARIATION = 0.3
+"""An entrance that misses with its full variation is tried again with this share of it."""
+ENTRY_ENERGY, MAX_DRIFT = 0.5, 0.25
+"""A body enters with v² = the first · g · size, and drifts at up to the second · sqrt(g · size)."""
+CLOSE_ENOUGH = 0.5
+"""An entrance is not corrected further once it misses by under this share of the tolerance."""
+MAX_RAISE = 1.5
+"""A body is raised by at most this many times its distance from the camera."""
+OFF_SCREEN_MARGIN = 0.005
+"""A body starts at least this share of the photo outside the frame."""
 
 
 def enters(scene: Scene, push: Push) -> bool:
@@ -66,14 +76,14 @@ def entrance(
     body, now = scene.bodies[index], push.model_copy(update={"at_s": 0})
     size = body.shape.size.max()
     higher, *drift = variation * random.uniform((0, -1, -1), 1)
-    tries = [(body, share) for share in ((1, 0.3, 0) if variation else (0,))]
+    tries = [(body, share) for share in ((1, REDUCED_VARIATION, 0) if variation else (0,))]
     if body.spec.restitution is None:
         tries.append((_with(body, restitution=0.0), 0))
     # By default it has already fallen a little, or the clip would open on nothing for long.
-    speed = np.sqrt(0.5 * GRAVITY * size) if push.speed is None else push.speed
+    speed = np.sqrt(ENTRY_ENERGY * GRAVITY * size) if push.speed is None else push.speed
     results = []
     for tried, share in tries:
-        sideways = share * 0.25 * np.sqrt(GRAVITY * size) * np.array(drift)
+        sideways = share * MAX_DRIFT * np.sqrt(GRAVITY * size) * np.array(drift)
         aim, shift = Aim(speed, drift=tuple(sideways)), np.zeros(3)
         for _ in range(3):
             start = _raised(scene, tried.moved(shift)).moved(UP * (share * higher * size))
@@ -84,7 +94,7 @@ def entrance(
             off = outcome.course(rollout).off_spot
             fell = body.shape.kind != "sphere" and tilts(rollout)[-1, index] > TIPPED / 4
             results.append((fell, float(length(off)) / outcome.tolerance, staged, aim))
-            if fell or results[-1][1] < 0.5 or abs(off[1]) > outcome.tolerance:
+            if fell or results[-1][1] < CLOSE_ENOUGH or abs(off[1]) > outcome.tolerance:
                 break
             shift = shift - off * LEVEL
         if min(result[:2] for result in results) < (False, 1):
@@ -98,7 +108,9 @@ def entrance(
 
 def _supported(scene: Scene, index: int) -> bool:
     body = scene.bodies[index]
-    low = body.clearance <= 0.05 * body.shape.radius and scene.surroundings.covers(body.position)
+    low = body.clearance <= GROUND_CLEARANCE * body.shape.radius and scene.surroundings.covers(
+        body.position
+    )
     if low or (body.stands_on and body.resting):
         return True
     return any(k == index for k, _ in supports(scene))
@@ -112,10 +124,10 @@ def _raised(scene: Scene, body: Body) -> Body:
     """Just out of the photo's frame."""
     camera, size = scene.camera, float(body.shape.size.max())
     distance = float(length(camera.position - body.position))
-    heights = np.linspace(0.5 * size, max(1.5 * distance, size), 300)
+    heights = np.linspace(0.5 * size, max(MAX_RAISE * distance, size), 300)
     corners: Array = body.placed(body.shape.bounds) + heights[:, None, None] * UP
     shares = camera.project(corners)[0] / (camera.width, camera.height)
-    gone = np.maximum(-shares.max(axis=1), shares.min(axis=1) - 1).max(axis=1) > 0.005
+    gone = np.maximum(-shares.max(axis=1), shares.min(axis=1) - 1).max(axis=1) > OFF_SCREEN_MARGIN
     return body.moved(
         UP * (heights[gone][0] if gone.any() else min(DROP_HEIGHT * size, distance / 2))
     )

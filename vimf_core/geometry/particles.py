@@ -20,6 +20,14 @@ MESH_PARTICLES = 600
 SLAB_PARTICLES = 1200
 SHARP = np.radians(25)
 OUTER_DIRECTIONS = 1000
+PROBE_INSET, MESH_PROBE_INSET = 0.2, 0.05
+"""Probes lie these shares inside: of a primitive's least half size, and of a mesh's thickness."""
+MAX_AXIS_BALLS = 33
+"""A long cylinder has at most this many balls along its axis."""
+SHARP_PRIORITY = 9.0
+"""Corners and sharp edges count this many times in the sampling, by square distance."""
+MAX_SHARP_EDGES, SHARP_EDGE_POINTS = 2000, 6000
+"""At most this many sharp edges are sampled, with about this many points in all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +91,7 @@ def on_box(half: Array, intervals: int = EDGE_PARTICLES) -> Particles:
     counts = np.ceil(intervals * half / half.max()).astype(int) + 1
     grid = np.array(list(product(*(np.linspace(-1, 1, count) for count in counts))))
     points = grid[(np.abs(grid) == 1).sum(axis=1) >= 2] * half
-    inner = half - 0.2 * half.min()
+    inner = half - PROBE_INSET * half.min()
     return Particles.bare(points, np.clip(points, -inner, inner))
 
 
@@ -93,13 +101,13 @@ def on_rims(radius: float, half_height: float) -> Particles:
         np.tile(circle(RIM_PARTICLES), (2, 1)), 1, np.repeat([-1, 1], RIM_PARTICLES), 1
     )
     half = np.array([radius, half_height, radius])
-    return Particles.bare(ring * half, ring * (half - 0.2 * half.min()))
+    return Particles.bare(ring * half, ring * (half - PROBE_INSET * half.min()))
 
 
 def on_cylinder(radius: float, half_height: float) -> Particles:
     """The rims, and for a long cylinder balls along its axis, which make its side smooth."""
     half_axis = half_height - radius
-    count = min(int(np.ceil(4 * half_axis / radius)) + 1, 33) if half_axis > 0 else 0
+    count = min(int(np.ceil(4 * half_axis / radius)) + 1, MAX_AXIS_BALLS) if half_axis > 0 else 0
     axis = np.outer(np.linspace(-half_axis, half_axis, count), [0, 1, 0])
     return Particles.join(
         [on_rims(radius, half_height), Particles(axis, axis, np.full(count, radius))]
@@ -137,18 +145,25 @@ def on_mesh(mesh: trimesh.Trimesh, corners: Array, samples: tuple[Array, Array])
     along, edge_normals = _along_sharp_edges(mesh, np.sqrt(mesh.area / MESH_PARTICLES) / 5)
     points = np.concatenate([corners, along, samples[0]])
     normals = np.concatenate([unit(corners), edge_normals, samples[1]])
-    claim = np.repeat([9.0, 9.0, 1.0], [len(corners), len(along), len(samples[0])])
+    claim = np.repeat(
+        [SHARP_PRIORITY, SHARP_PRIORITY, 1.0], [len(corners), len(along), len(samples[0])]
+    )
     chosen = farthest_first(points, int(length(points).argmax()), MESH_PARTICLES, claim)
-    inset = 0.05 * min(mesh.extents.min(), 6 * abs(mesh.volume) / mesh.area)
+    inset = MESH_PROBE_INSET * min(mesh.extents.min(), 6 * abs(mesh.volume) / mesh.area)
     return Particles.bare(points[chosen], points[chosen] - inset * normals[chosen])
 
 
 def _along_sharp_edges(mesh: trimesh.Trimesh, spacing: float) -> tuple[Array, Array]:
     """Points [N,3] on the edges that stick out, and their normals [N,3]."""
     sharp = np.flatnonzero((mesh.face_adjacency_angles > SHARP) & mesh.face_adjacency_convex)
-    sharp = subsample(sharp, 2000)
+    sharp = subsample(sharp, MAX_SHARP_EDGES)
     start, end = mesh.vertices[mesh.face_adjacency_edges[sharp].T]
-    counts = np.minimum(length(end - start) / spacing, 6000 / max(len(sharp), 1)).astype(int) + 2
+    counts = (
+        np.minimum(length(end - start) / spacing, SHARP_EDGE_POINTS / max(len(sharp), 1)).astype(
+            int
+        )
+        + 2
+    )
     edge = np.repeat(np.arange(len(sharp)), counts)
     share = ranges(0 * counts, counts) / (counts[edge] - 1)
     normals = unit(mesh.face_normals[mesh.face_adjacency[sharp]].sum(axis=1))

@@ -15,6 +15,12 @@ CELLS = 56
 """Along the longest side."""
 SAMPLES = 150_000
 MARGIN = 6
+SURFACE_LEVEL, BLUR = 0.3, 0.6
+"""The surface is this level of the occupancy grid, once that is blurred by this many cells."""
+SNAP_SHARE, SNAP_DISTANCE = 0.85, 1.5
+"""A vertex moves this share of the way to the true surface, if that is within this many cells."""
+MIN_PIECE = 0.02
+"""A piece with under this share of the largest one's volume is dropped."""
 
 
 def solid_mesh(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
@@ -33,13 +39,15 @@ def solid_mesh(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
     flux = [np.bincount(cells, part, shell.size).reshape(shape) for part in normals.T]
     enclosed = _winding(np.array(flux) * area / SAMPLES / cell**2) > 0.5
     inside = _without_crumbs(ndimage.binary_fill_holes(shell | enclosed))
-    vertices, faces = surface_net(0.3 - ndimage.gaussian_filter(inside.astype(float), 0.6))
+    vertices, faces = surface_net(
+        SURFACE_LEVEL - ndimage.gaussian_filter(inside.astype(float), BLUR)
+    )
 
     # The skin lies a little outside, so it is drawn onto the true surface wherever that is near.
     apart, nearest = KDTree(places[::3], balanced_tree=False).query(vertices)
     normal = normals[::3][nearest]
     height = dot(vertices - places[::3][nearest], normal)
-    vertices = vertices - normal * (0.85 * height * (apart < 1.5))[:, None]
+    vertices = vertices - normal * (SNAP_SHARE * height * (apart < SNAP_DISTANCE))[:, None]
     return trimesh.Trimesh(origin + vertices * cell, faces, process=False)
 
 
@@ -66,4 +74,4 @@ def _winding(flux: Array) -> Array:
 def _without_crumbs(inside: Array) -> Array:
     pieces = ndimage.label(inside, np.ones((3, 3, 3)))[0]
     sizes = np.bincount(pieces.ravel())
-    return inside & (sizes > 0.02 * sizes[1:].max())[pieces]
+    return inside & (sizes > MIN_PIECE * sizes[1:].max())[pieces]

@@ -17,6 +17,14 @@ from .particles import Particles
 
 Kind = Literal["box", "sphere", "cylinder", "mesh", "slab"]
 PRIMITIVES = ("box", "sphere", "cylinder")
+SURFACE_SAMPLES = 3000
+"""A mesh's particles are chosen among this many points on its surface."""
+MIN_CONCAVITY = 1e-4
+"""A mesh is hollow if a face rises over its neighbour's plane by this share of the radius."""
+CYLINDER_SIDES = 96
+"""A cylinder is drawn with this many sides."""
+MAX_LEAK, MIN_VOLUME = 1e-3, 1e-4
+"""A solid's holes are under the first share of its area, and it fills the second of its bounds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +79,7 @@ class Shape:
         if self.kind == "cylinder":
             return particles.on_cylinder(half[0], half[1])
         corners = np.asarray(self.mesh.vertices[self._outermost])
-        return particles.on_mesh(self.mesh, corners, self.sample_surface(3000))
+        return particles.on_mesh(self.mesh, corners, self.sample_surface(SURFACE_SAMPLES))
 
     @cached_property
     def outer_particles(self) -> Particles:
@@ -125,7 +133,7 @@ class Shape:
         """Whether its surface turns inward anywhere."""
         mesh = self.mesh
         return self.kind == "mesh" and bool(
-            np.any(mesh.face_adjacency_projections > 1e-4 * self.radius)
+            np.any(mesh.face_adjacency_projections > MIN_CONCAVITY * self.radius)
         )
 
     @cached_property
@@ -160,7 +168,9 @@ def _unit_mesh(kind: str) -> tuple[Array, Array]:
     elif kind == "sphere":
         mesh = trimesh.creation.icosphere(4, radius=0.5)
     else:
-        mesh = trimesh.creation.cylinder(0.5, segment=[[0, -0.5, 0], [0, 0.5, 0]], sections=96)
+        mesh = trimesh.creation.cylinder(
+            0.5, segment=[[0, -0.5, 0], [0, 0.5, 0]], sections=CYLINDER_SIDES
+        )
     return np.array(mesh.vertices), np.array(mesh.faces)
 
 
@@ -216,8 +226,10 @@ def lathe(profile: Array, sides: int) -> trimesh.Trimesh:
 def from_mesh(mesh: trimesh.Trimesh) -> tuple[Shape, Array]:
     """The shape of a mesh, and where its centre of mass [3] lay in the mesh's axes."""
     # The area vectors of a closed surface cancel. A leaky one has no inside, so its hull serves.
-    closed = length(mesh.area_faces @ mesh.face_normals) < 1e-3 * mesh.area
-    solid = mesh if closed and abs(mesh.volume) > 1e-4 * mesh.extents.prod() else mesh.convex_hull
+    closed = length(mesh.area_faces @ mesh.face_normals) < MAX_LEAK * mesh.area
+    solid = (
+        mesh if closed and abs(mesh.volume) > MIN_VOLUME * mesh.extents.prod() else mesh.convex_hull
+    )
     centre = np.array(solid.center_mass)
     # A closed mesh that is wound inside out has a negative volume.
     faces = mesh.faces if solid.volume > 0 else mesh.faces[:, ::-1]

@@ -41,6 +41,8 @@ SCHEMA = object_schema(
         object_schema(noun=NAME_SCHEMA, count=integer_schema(1, MAX_OF_A_KIND)), MAX_KINDS
     )
 )
+ANSWER_TOKENS = 300
+"""A full answer fits in this many tokens."""
 
 
 class _Kind(Spec):
@@ -61,7 +63,7 @@ def movable_nouns(photo: Array, hint: str, model: Model, progress: Progress = no
     picture = np.asarray(Image.fromarray(photo).resize(size, reducing_gap=2))
     cure = 'choose a stronger model, or type the prompt for SAM3 yourself, as in "ball, block:4".'
     return ask_with_retries(
-        model, Question(INSTRUCTIONS, picture, text, SCHEMA, 300), _nouns, cure, progress
+        model, Question(INSTRUCTIONS, picture, text, SCHEMA, ANSWER_TOKENS), _nouns, cure, progress
     )
 
 

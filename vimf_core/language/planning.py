@@ -59,6 +59,8 @@ An answer for another photo, and the request "the apple is thrown at the vase":
 {{"objects": {{"1": {{"name": "blue vase", "material": "ceramic"}}, "2": {{"name": "green apple", \
 "material": "fruit"}}}}, "size_mm": 240, "pushes": [{{"object": 2, "action": "throw", "toward": 1, \
 "distance": null, "speed": null, "at_s": null}}]}}"""
+ANSWER_TOKENS, TOKENS_PER_OBJECT = 600, 40
+"""A full answer fits in the first number of tokens, and the second more for each object."""
 
 
 class Plan(NamedTuple):
@@ -112,7 +114,7 @@ def plan_from_prompt(
         f"The director's request: {quoted(prompt)}",
     ]
     picture = numbered_preview(scene, white=True, progress=lambda _: progress(0))
-    tokens = 600 + 40 * len(scene.bodies)
+    tokens = ANSWER_TOKENS + TOKENS_PER_OBJECT * len(scene.bodies)
     question = Question(INSTRUCTIONS, picture, "\n".join(lines), _schema(scene), tokens)
     cure = "reword the prompt, choose a stronger model, or use the Push node."
     return ask_with_retries(model, question, partial(_plan, scene), cure, progress)

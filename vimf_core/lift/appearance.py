@@ -29,6 +29,17 @@ EVEN = 1.22
 FLAT_FILL = 0.95
 """A background with this share of exactly one brightness was filled in."""
 MIN_PIXELS = 20
+EDGE_BLUR = 1.5
+"""The picture is smoothed over this many pixels before its edges are measured."""
+FOOT_MARGIN, FOOT_FRONT = 0.4, 0.2
+"""The ground at a foot extends these shares of the object's size beside it and in front of it."""
+FOOT_BACK, SHADOW_BACK = 0.08, 0.2
+"""That ground, and the contact shadow, begin these shares of the object's height above its foot."""
+SHADOW_START, SHADOW_END, SHADOW_GROWTH = 1.5, 2.5, 0.02
+"""A contact shadow lies between these pixels from the mask, plus this share of the object's
+size."""
+LIT_START, LIT_END = 0.1, 0.2
+"""The lit ground that it is compared with lies between these shares of the object's size."""
 
 
 class Appearance:
@@ -59,7 +70,7 @@ class Appearance:
     def _edges(self) -> tuple[Array, Array]:
         """The strength [h,w] of edges, and the radians [h,w] by which they are not upright."""
         down, across = (
-            ndimage.gaussian_filter(self.light, 1.5, order) for order in ((1, 0), (0, 1))
+            ndimage.gaussian_filter(self.light, EDGE_BLUR, order) for order in ((1, 0), (0, 1))
         )
         return np.minimum(np.hypot(across, down), STRONG_EDGE), np.arctan2(down, across)
 
@@ -67,8 +78,8 @@ class Appearance:
         """Returns [h,w] bool, the background beside and in front of an object's lowest part."""
         (x, y), (width, height) = outline.foot * self.scale, outline.sides * self.scale
         size = max(width, height)
-        beside = np.abs(self.columns - x) < width / 2 + 0.4 * size + 5
-        level = (self.rows > y - 0.08 * height) & (self.rows < y + 0.2 * size + 6)
+        beside = np.abs(self.columns - x) < width / 2 + FOOT_MARGIN * size + 5
+        level = (self.rows > y - FOOT_BACK * height) & (self.rows < y + FOOT_FRONT * size + 6)
         return np.asarray(beside & level & self.background)
 
     def ground_sharpness(self, outline: Outline) -> float:
@@ -88,10 +99,10 @@ class Appearance:
     def contact_shadow(self, outline: Outline) -> float:
         """Returns how much darker, as a log, the ground is at an object's foot than further out."""
         own, size = self.labels == outline.number, outline.size * self.scale
-        top = (outline.foot[1] - 0.2 * outline.sides[1]) * self.scale
+        top = (outline.foot[1] - SHADOW_BACK * outline.sides[1]) * self.scale
         low, apart = (self.rows > top) & (self.labels == 0), ndimage.distance_transform_edt(~own)
-        near = low & (apart > 1.5) & (apart < 2.5 + 0.02 * size)
-        far = low & (apart > 3 + 0.1 * size) & (apart < 6 + 0.2 * size)
+        near = low & (apart > SHADOW_START) & (apart < SHADOW_END + SHADOW_GROWTH * size)
+        far = low & (apart > 3 + LIT_START * size) & (apart < 6 + LIT_END * size)
         if min(near.sum(), far.sum()) < MIN_PIXELS:
             return np.nan
         return float(self.light[far].mean() - self.light[near].mean())

@@ -16,6 +16,10 @@ from .smear import are_smears, smear_widths
 LONG_SIDE = 768
 SMEAR_BEYOND, SMEAR_AREA = 0.3, 0.002
 """A smear has under these shares: of its pixels away from the objects, and of the picture."""
+SMEAR_FRONT = 0.98
+"""A smear is no nearer than this share of the depth of its object's front."""
+DEPTH_MARGIN = 1.5
+"""Background things are pushed back by this many times `FLAT`, so that noise hides nothing."""
 
 
 def backdrop(
@@ -46,7 +50,7 @@ def backdrop(
     near = apart < 3 + smear_widths(depth.labels)[owner]
     smeared = (
         near
-        & (distance > 0.98 * fronts[owner])
+        & (distance > SMEAR_FRONT * fronts[owner])
         & (heights > 0)
         & (heights < tops[owner])
         & (distance < 2 * backs[owner] - fronts[owner])
@@ -55,7 +59,9 @@ def backdrop(
     if not known.any():
         return ground.astype(np.float32)
     off_ground = np.abs(rays[..., 1] * (np.minimum(ground, 1e9) - distance))
-    things = np.where(off_ground < 2 * FLAT * distance, np.inf, distance * (1 + 1.5 * FLAT))
+    things = np.where(
+        off_ground < 2 * FLAT * distance, np.inf, distance * (1 + DEPTH_MARGIN * FLAT)
+    )
     # A scrap that never leaves an object's side is such a smear too.
     pieces = ndimage.label(known & np.isfinite(things) & (heights > 0))[0]
     small = np.bincount(pieces.ravel()) < SMEAR_AREA * pieces.size

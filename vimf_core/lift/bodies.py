@@ -34,6 +34,10 @@ from .surroundings import surroundings
 
 COVERED_TOP = 0.7
 """What a box supports hides its top if it is this share of the box's width."""
+SIDE_TOLERANCE, DEPTH_TOLERANCE = 0.25, 0.5
+"""Boxes of one set differ by less than this in the logs of their seen sides, and of their depth."""
+MIN_DROP = 0.02
+"""A foot is taken to lie at least this far below the eye, for each unit of its distance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,7 +212,9 @@ def _with_shared_thickness(
         [s.half[e.unseen_axis] / s.half[0] for e, s in zip(evidence, solids, strict=True)]
     )
     sides = np.log([s.half[:3] / e.depth for e, s in zip(evidence, solids, strict=True)])
-    similar = similar | (np.abs(sides[:, None] - sides) < (0.25, 0.25, 0.5)).all(axis=2)
+    similar = similar | (
+        np.abs(sides[:, None] - sides) < (SIDE_TOLERANCE, SIDE_TOLERANCE, DEPTH_TOLERANCE)
+    ).all(axis=2)
     return [
         replace(each, thickness=float(np.median(ratios[alike])))
         if box and alike.sum() > 2
@@ -238,7 +244,7 @@ def _extent(evidence: list[Evidence], solids: list[Solid]) -> tuple[Array, float
     for each, solid in zip(evidence, solids, strict=True):
         eye = each.camera.position
         # What has no depth was fitted one unit away, and stands on the ground.
-        scale = 1 if len(each.points) else eye[1] / max(eye[1] - solid.bottom, 0.02)
+        scale = 1 if len(each.points) else eye[1] / max(eye[1] - solid.bottom, MIN_DROP)
         feet.append(eye + (solid.centre * (1, 0, 1) + UP * solid.bottom - eye) * scale)
         sizes.append(each.scale * scale)
     return np.array(feet), max(sizes)

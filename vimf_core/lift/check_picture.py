@@ -31,6 +31,16 @@ LETTER_WIDTH = 0.5
 """Over the text's size, on average."""
 MAX_DOUBTS = 6
 MAX_STACK_LINES = 6
+GRID_OPACITY, SLAB_OPACITY = 220, 130
+"""The grid and the edges of slabs are drawn with these opacities, out of 255."""
+MAX_PIXEL = 1e5
+"""A line is not drawn if one of its ends is more than this many pixels off."""
+NUMBER_RADIUS = 11
+"""An object's number is drawn in a disc of this many pixels."""
+SIDE_VIEW_MARGIN = 1.6
+"""The side view shows this many times the extent of the bodies."""
+ARROW_TAIL, ARROW_TIP = 0.97, 0.72
+"""The camera's arrow runs between these shares of the way from the bodies to the frame."""
 
 
 def check_picture(scene: Scene, progress: Progress = no_progress) -> Array:
@@ -100,16 +110,16 @@ def _draw_ground(picture: Image.Image, camera: Camera, scene: Scene, bodies: lis
     draw = ImageDraw.Draw(picture, "RGBA")
     for line, own in zip(camera.project(points)[0], opacity, strict=True):
         for k in np.flatnonzero(own[:-1] * own[1:]):
-            _line(draw, line[k : k + 2], (*GRID_COLOUR, round(220 * own[k])))
+            _line(draw, line[k : k + 2], (*GRID_COLOUR, round(GRID_OPACITY * own[k])))
     for slab in scene.surroundings.slabs:
         corners = slab.placed(slab.shape.mesh.vertices[: len(slab.shape.polygon)])
         for ends in np.stack([corners, np.roll(corners, 1, axis=0)], axis=1):
-            _line(draw, camera.project(ends)[0], (*GRID_COLOUR, 130), 2)
+            _line(draw, camera.project(ends)[0], (*GRID_COLOUR, SLAB_OPACITY), 2)
 
 
 def _line(draw: ImageDraw.ImageDraw, ends: Array, colour: tuple[int, ...], width: int = 1) -> None:
     """Draws through pixels [N,2], unless one is behind the camera or absurdly far off."""
-    if np.abs(ends).max() < 1e5:
+    if np.abs(ends).max() < MAX_PIXEL:
         draw.line(ends.ravel().tolist(), colour, width)
 
 
@@ -137,7 +147,7 @@ def _with_bodies(
         depth[window][at] = hits.distance[nearer]
         colours[window][at] = np.outer(AMBIENT + (1 - AMBIENT) * lit, object_colour(body.number))
     picture = Image.blend(picture, Image.fromarray(colours), opacity)
-    draw_numbers(picture, camera, bodies, radius=11)
+    draw_numbers(picture, camera, bodies, radius=NUMBER_RADIUS)
     return picture
 
 
@@ -149,7 +159,11 @@ def _side_camera(bodies: list[Body], height: int) -> Camera:
     turn = np.array([[0.0, 0, 1], [0, 1, 0], [-1, 0, 0]])
     camera = replace(lens, rotation=turn @ lens.rotation)
     shown = np.abs(camera.rotation[:, :2].T) @ (high - low)
-    distance = 1.6 * (shown * camera.focal / (camera.width, camera.height)).max() + high[0] - low[0]
+    distance = (
+        SIDE_VIEW_MARGIN * (shown * camera.focal / (camera.width, camera.height)).max()
+        + high[0]
+        - low[0]
+    )
     return replace(camera, position=(low + high) / 2 - camera.forward * distance)
 
 
@@ -159,7 +173,7 @@ def _draw_sight(picture: Image.Image, side: Camera, camera: Camera, bodies: list
     ends = side.project(np.array([target, target + 0.01 * (camera.position - target)]))[0]
     way = unit(ends[1] - ends[0])
     room = (np.array(picture.size) / 2 / np.maximum(np.abs(way), 1e-6)).min()
-    tail, tip = ends[0] + way * 0.97 * room, ends[0] + way * 0.72 * room
+    tail, tip = ends[0] + way * ARROW_TAIL * room, ends[0] + way * ARROW_TIP * room
     barbs = tip + 10 * way + 6 * np.outer((1, -1), way[::-1] * (1, -1))
     draw = ImageDraw.Draw(picture)
     _line(draw, np.array([tail, tip, barbs[0], tip, barbs[1]]), HORIZON_COLOUR, 2)

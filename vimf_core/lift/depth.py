@@ -15,6 +15,12 @@ LONG_SIDE = 1024
 WHITE = 65535
 """The highest level of a 16-bit picture."""
 MILLIMETRE = 1e-3
+FRONT_MARGIN_DIVISOR = 80
+"""The front mask is widened by the picture's long side divided by this."""
+EROSION_DIVISOR = 30
+"""A mask is eroded by the root of its area divided by this, to avoid mixed depths."""
+MIN_OBJECT_PIXELS = 12
+"""An object with fewer pixels of known depth counts as having none."""
 
 Unit = Literal["metres", "unknown", "relative", "integers", "floats", "shades"]
 
@@ -51,7 +57,11 @@ class DepthMap:
         size = fitted_size(labels.shape[1], len(labels), LONG_SIDE)
         depth = resampled(geometry.depth, *size).astype(np.float32)
         if front is not None:
-            depth[ndimage.maximum_filter(resampled(front, *size), 1 + max(size) // 80)] = np.nan
+            depth[
+                ndimage.maximum_filter(
+                    resampled(front, *size), 1 + max(size) // FRONT_MARGIN_DIVISOR
+                )
+            ] = np.nan
         return cls(
             np.where(np.isfinite(depth) & (depth > 0), depth, np.nan), resampled(labels, *size)
         )
@@ -83,11 +93,15 @@ class DepthMap:
         for number, window in enumerate(ndimage.find_objects(self.labels), 1):
             if window:
                 own = self.labels[window] == number
-                inner = ndimage.binary_erosion(own, iterations=1 + int(np.sqrt(own.sum()) / 30))
+                inner = ndimage.binary_erosion(
+                    own, iterations=1 + int(np.sqrt(own.sum()) / EROSION_DIVISOR)
+                )
                 rows, columns = np.nonzero(inner & np.isfinite(self.depth[window]))
                 pixels = (rows + window[0].start) * self.depth.shape[1] + columns + window[1].start
                 found[number] = _some(pixels, most)
-        return {number: pixels for number, pixels in found.items() if len(pixels) >= 12}
+        return {
+            number: pixels for number, pixels in found.items() if len(pixels) >= MIN_OBJECT_PIXELS
+        }
 
     @property
     def near_is_high(self) -> bool:

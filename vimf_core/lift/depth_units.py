@@ -30,6 +30,8 @@ share of its distance without it."""
 ON_PLANE = 0.4
 """At least this share of the pixels around the objects' feet is taken to lie on one plane."""
 PLANE_DRAWS, PLANE_REFITS, INLIER_SPREAD = 300, 3, 2.5
+GROUND_SAMPLES, MIN_GROUND_PIXELS = 1500, 200
+"""The ground's bend is judged from this many pixels, and not at all from fewer than the second."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,8 +130,8 @@ def _bends_the_ground(depth: DepthMap, ground: Array) -> bool:
     Through any lens, the inverse of a plane's depth is linear in the pixels. Inverse depth is
     linear itself, and so passes for depth with a large offset.
     """
-    pixels = depth.sample(ground, 1500)
-    if len(pixels) < 200:
+    pixels = depth.sample(ground, GROUND_SAMPLES)
+    if len(pixels) < MIN_GROUND_PIXELS:
         return False
     terms = np.column_stack([*np.divmod(pixels, ground.shape[1]), np.ones(len(pixels))])
     values = depth.depth.flat[pixels].astype(float)

@@ -18,6 +18,8 @@ CAN_PROPORTIONS = (1.15, 3.5)
 """The height over the width of most cans, jars and glasses."""
 SIDE_ON_DEG = 8.0
 """From lower down, the rims of a cylinder are as straight as the edges of a box."""
+SAME_SIZE = 0.2
+"""Bodies whose sides differ by less than this share look like a set."""
 
 
 def camera_doubts(guess: Guess) -> list[str]:
@@ -96,7 +98,7 @@ def _stack_doubt(body: Body, outline: Outline, footings: Footings) -> str | None
 
 def _may_be_a_can(scene: Scene, body: Body) -> bool:
     width, height, _ = body.shape.size
-    alike = (np.allclose(each.shape.size, body.shape.size, 0.2) for each in scene.bodies)
+    alike = (np.allclose(each.shape.size, body.shape.size, SAME_SIZE) for each in scene.bodies)
     return bool(
         body.shape.kind == "box"
         and not getattr(body.spec, "shape", None)

@@ -17,6 +17,24 @@ MAX_BEND = 5
 REFITS = 10
 MIN_SUPPORT = 0.12
 """The score that a plane needs: about the share of the points around the feet that lie on it."""
+SAMPLES, EXTRA_SAMPLES, OBJECT_SAMPLES = 2000, 4000, 100
+"""These many pixels are sampled around the feet, in all the background, and on each object."""
+MIN_POINTS = 50
+"""No plane is looked for among fewer points than this."""
+UPWARD_BIAS, MAX_UPWARD_WEIGHT = 0.7, 1.2
+"""A plane's weight is the first plus the upward part of its normal, up to the second."""
+MIN_BEND = 0.1
+"""Points within this many times `TOLERANCE` of the plane always count as on it."""
+OVERHEAD_SINE = 0.3
+"""The view is from above if the sine between it and the ground's normal is less than this."""
+USUAL_GAP, OVERHEAD_GAP = 0.25, 0.9
+"""An object's points end the first share of its size over its ground, and more from above."""
+UNTOUCHED_SCORE, ANY_TOUCH_SCORE = 0.1, 0.9
+"""A plane scores the first in any case, and the second more if any object touches it."""
+ONE_TOUCH_SCORE, ALL_TOUCH_SCORE = 0.7, 0.3
+"""That is scaled by the first, plus the second times the share of objects that touch it."""
+BURIED = 0.25
+"""An object is buried if it extends this share of its size below the plane."""
 
 
 def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool) -> Camera | None:
@@ -26,8 +44,8 @@ def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool)
         where: [h,w] bool, the pixels to look among.
         marked: the user says that they are the ground.
     """
-    floor = depth.points(camera, depth.sample(where, 2000))
-    if len(floor) < 50:
+    floor = depth.points(camera, depth.sample(where, SAMPLES))
+    if len(floor) < MIN_POINTS:
         return None
     tolerance = TOLERANCE * np.median(-floor[:, 2])
     random = np.random.default_rng(0)
@@ -41,9 +59,11 @@ def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool)
     inliers = np.abs(floor @ normals.T + heights) < tolerance
     scores = inliers.mean(axis=0) * (heights > 4 * tolerance)
     if not marked:
-        objects = [depth.points(camera, pixels) for pixels in depth.on_objects(100).values()]
+        objects = [
+            depth.points(camera, pixels) for pixels in depth.on_objects(OBJECT_SAMPLES).values()
+        ]
         # A wall behind the objects is a plane too, so one that faces up in the picture counts more.
-        scores *= np.clip(0.7 + normals[:, 1], 0, 1.2) * _support_scores(
+        scores *= np.clip(UPWARD_BIAS + normals[:, 1], 0, MAX_UPWARD_WEIGHT) * _support_scores(
             objects, normals, heights, tolerance
         )
     if scores.max() < MIN_SUPPORT:
@@ -52,7 +72,7 @@ def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool)
     for attempt in range(REFITS):
         if attempt == 3 and not marked:
             # Depth is bent a little, and more of the plane evens that out.
-            more = depth.points(camera, depth.sample(depth.labels == 0, 4000))
+            more = depth.points(camera, depth.sample(depth.labels == 0, EXTRA_SAMPLES))
             floor, on_plane = (
                 np.vstack([floor, more]),
                 np.append(on_plane, np.zeros(len(more), bool)),
@@ -60,12 +80,12 @@ def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool)
         middle, up = fit_plane(floor[on_plane])
         off = np.abs((floor - middle) @ up)
         on_plane = off <= np.clip(
-            4 * np.median(off[on_plane]), 0.1 * tolerance, MAX_BEND * tolerance
+            4 * np.median(off[on_plane]), MIN_BEND * tolerance, MAX_BEND * tolerance
         )
     up = up * -np.sign(up @ middle)
     # X is level, and to the right of the way that the camera faces; from above, of the picture.
     ahead = cross(np.array([0, 0, -1.0]), up)
-    right = unit(ahead if length(ahead) > 0.3 else np.array([1.0, 0, 0]) - up * up[0])
+    right = unit(ahead if length(ahead) > OVERHEAD_SINE else np.array([1.0, 0, 0]) - up * up[0])
     position = np.array([0, -up @ middle, 0])
     return replace(camera, rotation=np.stack([right, up, cross(right, up)]), position=position)
 
@@ -84,12 +104,12 @@ def _support_scores(
         + tolerance
     )
     # From straight above, only an object's top is seen, and that is far from the ground.
-    usual = 0.25 + 0.9 * normals[:, 2] ** 8
+    usual = USUAL_GAP + OVERHEAD_GAP * normals[:, 2] ** 8
     touching = 1 / (1 + (np.maximum(gaps, 0) / usual) ** 4)
     return (
-        (0.1 + 0.9 * touching.max(axis=0))
-        * (0.7 + 0.3 * touching.mean(axis=0))
-        * (gaps > -0.25).mean(axis=0)
+        (UNTOUCHED_SCORE + ANY_TOUCH_SCORE * touching.max(axis=0))
+        * (ONE_TOUCH_SCORE + ALL_TOUCH_SCORE * touching.mean(axis=0))
+        * (gaps > -BURIED).mean(axis=0)
     )
 
 

@@ -10,6 +10,10 @@ NOISE = 7
 APART = 24
 """Paints differ by more levels than this, from each other and from black."""
 MIN_PIXELS = 20
+MIN_FLAT_SHARE = 0.95
+"""In an exact picture, at least this share of the pixels has the value of a flat area."""
+MIN_PEAK_SHARE = 0.45
+"""A palette colour has at least this share of the pixels near it within `NOISE` of it."""
 
 
 def flat_pixels(picture: Array) -> Array:
@@ -25,7 +29,9 @@ def is_exact(picture: Array) -> bool:
     """Whether the values of a picture [h,w] are those of flat areas, with few blends between."""
     values, counts = np.unique(picture[picture > 0], return_counts=True)
     flat = np.isin(values, flat_pixels(picture))
-    return bool(2 * flat.sum() >= len(values) and counts[flat].sum() >= 0.95 * counts.sum())
+    return bool(
+        2 * flat.sum() >= len(values) and counts[flat].sum() >= MIN_FLAT_SHARE * counts.sum()
+    )
 
 
 def packed(channels: Array) -> Array:
@@ -48,7 +54,7 @@ def palette(channels: Array) -> Array:
         colour = np.median(alike, axis=0).astype(int)
         off = _apart(lit, colour)
         # A slow gradient has even patches too, but as many pixels beside each value as on it.
-        if (off <= NOISE).sum() > 0.45 * (off <= APART).sum():
+        if (off <= NOISE).sum() > MIN_PEAK_SHARE * (off <= APART).sum():
             found.append(colour)
     return np.array(sorted(found, key=sum), int).reshape(-1, channels.shape[2])
 

@@ -18,6 +18,14 @@ HAIRLINE = 1.5
 """Pixels. An enclosed gap whose half width is no more than this is a seam, whatever its length."""
 SEAM_ELONGATION = 14.0
 """A wider seam's area over the square of its half width. The gap among three balls has 7."""
+DISC_MARGIN = 0.5
+"""A disc extends this many pixels past the largest circle that fits in its part."""
+MIN_DISC_IOU, MAX_DISC_OVERLAP = 0.94, 0.2
+"""A piece is a group of discs if they match it this well, and overlap in under this share of it."""
+MAX_BAR = 0.25
+"""Touching parts meet once each grows by this share of the thinner one's half width."""
+RAGGED_EDGE = 1.5
+"""A narrowing by fewer pixels than this is a ragged edge, and no neck."""
 
 
 def without_seams(mask: Array) -> Array:
@@ -62,11 +70,11 @@ def _parts(piece: Array) -> Array | None:
     for core, _ in cores:
         row, column = np.average(np.nonzero(core), axis=1, weights=inset[core] ** 8)
         beyond.append(np.hypot(rows - row, columns - column) - inset[core].max())
-    discs = np.min(beyond, axis=0) < 0.5
+    discs = np.min(beyond, axis=0) < DISC_MARGIN
     # Along a bar or a bottle, discs would lie close together.
-    if (discs & piece).sum() > 0.94 * (discs | piece).sum() and (
+    if (discs & piece).sum() > MIN_DISC_IOU * (discs | piece).sum() and (
         np.less(beyond, 0).sum(axis=0) > 1
-    ).sum() < 0.2 * piece.sum():
+    ).sum() < MAX_DISC_OVERLAP * piece.sum():
         return np.asarray(np.argmin(beyond, axis=0))
 
     cores = _cores(inset, NECK)
@@ -74,7 +82,7 @@ def _parts(piece: Array) -> Array | None:
         return None
     beyond = [ndimage.distance_transform_edt(~core) - level for core, level in cores]
     # A dumbbell's ends are joined by a bar, where touching objects meet directly.
-    grown = np.min(beyond, axis=0) < 0.25 * min(level for _, level in cores) + 1
+    grown = np.min(beyond, axis=0) < MAX_BAR * min(level for _, level in cores) + 1
     return np.asarray(np.argmin(beyond, axis=0)) if ndimage.label(grown)[1] == 1 else None
 
 
@@ -87,7 +95,7 @@ def _cores(inset: Array, neck: float) -> list[tuple[Array, float]]:
     for place, peak in enumerate(peaks):
         if not passed.flat[peak]:
             # One pixel less, so that a ragged edge makes no neck.
-            level = min(neck * inset.flat[peak], inset.flat[peak] - 1.5)
+            level = min(neck * inset.flat[peak], inset.flat[peak] - RAGGED_EDGE)
             regions = ndimage.label(inset > level, np.ones((3, 3)))[0]
             region = regions == regions.flat[peak]
             if not region.flat[peaks[:place]].any():

@@ -26,6 +26,14 @@ REPEAT = 0.8
 """A mask is a repeat if other masks, none much larger, cover this share of it."""
 HIGHEST_LABEL = 31
 """A picture with no level above this holds object numbers, even if it has only one."""
+MAX_LIT_BORDER, MAX_UNMATCHED = 0.5, 0.3
+"""A picture is a photo if this share of its border is lit, or this share matches no flat colour."""
+BACKGROUND_BORDER = 0.7
+"""A mask selects the background if it covers more than this share of the picture's border."""
+LONG_PIECE = 1e-3
+"""A piece is no speck if the square of its length is over this share of the picture."""
+DARKEST_GREY = 0.55
+"""Greys are labels only if the darkest has at most this share of the brightest's level."""
 
 
 def read_mask(path: Path) -> Array:
@@ -69,9 +77,9 @@ def _colour_numbers(channels: Array, path: Path) -> Array:
     if is_exact(values := packed(channels)):
         return _left_to_right(_ranked(values, np.unique(flat_pixels(values))))
     lit = channels.max(axis=2) > 4 * APART
-    colours = palette(channels) if _border(lit).mean() < 0.5 else channels[0, :0]
+    colours = palette(channels) if _border(lit).mean() < MAX_LIT_BORDER else channels[0, :0]
     numbers = palette_labels(channels, colours) if 0 < len(colours) <= MAX_OBJECTS else 0 * values
-    if (lit & (numbers == 0)).sum() >= 0.3 * np.count_nonzero(numbers):
+    if (lit & (numbers == 0)).sum() >= MAX_UNMATCHED * np.count_nonzero(numbers):
         raise InputError(f"{path} looks like a photo; a mask is a PNG of flat colours on black.")
     return _left_to_right(numbers)
 
@@ -168,7 +176,7 @@ def _border(picture: Array) -> Array:
 
 
 def _check_not_background(mask: Array) -> None:
-    if _border(mask).mean() > 0.7:
+    if _border(mask).mean() > BACKGROUND_BORDER:
         raise InputError("A mask selects the background; invert it, so that objects are white.")
 
 
@@ -200,7 +208,7 @@ def without_specks(mask: Array) -> Array:
     kept = areas >= min(SPECK * areas[1:].max(initial=0), SPECK_AREA * mask.size)
     for piece, (rows, columns) in enumerate(ndimage.find_objects(pieces), 1):
         kept[piece] |= (
-            max(rows.stop - rows.start, columns.stop - columns.start) ** 2 > 1e-3 * mask.size
+            max(rows.stop - rows.start, columns.stop - columns.start) ** 2 > LONG_PIECE * mask.size
         )
     return pieces * kept[pieces]
 
@@ -241,7 +249,7 @@ def _numbered(mask: Array, size: tuple[int, int]) -> Array | None:
     elif len(levels) > 1:
         greys = palette(small[..., None])
         # Overlapping strokes of a brush leave several greys too, but none that is as dark.
-        if len(greys) > 1 and greys[0] <= 0.55 * greys[-1]:
+        if len(greys) > 1 and greys[0] <= DARKEST_GREY * greys[-1]:
             return _resized(palette_labels(small[..., None], greys).astype(np.uint8), size)
     return None
 

@@ -33,6 +33,21 @@ LOWEST_PART = 0.1
 """The share of its height in which the width of its base is measured."""
 FOOT_HEIGHT = 0.08
 """An outline's curve at its foot is measured over this share of its lower part's half width."""
+DISTANCE_BLUR = 0.7
+"""The signed distance to the outline is smoothed over this many pixels."""
+PIXEL_TOLERANCE, SAME_SIZE = 1.5, 0.2
+"""Outlines may differ by this many pixels in shape, and by this much in the log of their size."""
+ALONG_GRID = 0.999
+"""A direction runs along the pixel grid if one of its components is over this."""
+GRID_MARGIN, SLANTED_MARGIN = 0.4, 0.2
+"""The true outline lies these pixels past the farthest pixel centre, along the grid and across
+it."""
+CUT_SHARE = 0.3
+"""An extent is cut if more than this share of its farthest pixels is blocked."""
+BITE_NOISE, MIN_BITE = 1.5, 0.1
+"""A bite counts from this many pixels deep, and must add up to this share of the smaller size."""
+NEARER_SHARE, NEARER_RANGE = 0.97, 0.3
+"""An occluder is nearer than the first share of an object's depth, less the second of its range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +186,7 @@ class Outline:
         if allowed.all():
             return np.full(allowed.shape, -self.size)
         inner, outer = (ndimage.distance_transform_edt(each) for each in (allowed, ~allowed))
-        return ndimage.gaussian_filter(np.where(allowed, 0.5 - inner, outer - 0.5), 0.7)
+        return ndimage.gaussian_filter(np.where(allowed, 0.5 - inner, outer - 0.5), DISTANCE_BLUR)
 
 
 def outlines(
@@ -186,7 +201,7 @@ def outlines(
 def same_outline(seen: Sequence[Outline]) -> Array:
     """[K,K] bool: outlines of nearly one shape, whatever their size."""
     shapes = np.array([(o.extents - DIRECTIONS @ o.middle) / o.size for o in seen])
-    tolerances = np.array([max(SAME_SHAPE, 1.5 / outline.size) for outline in seen])
+    tolerances = np.array([max(SAME_SHAPE, PIXEL_TOLERANCE / outline.size) for outline in seen])
     unlike = np.abs(shapes[:, None] - shapes).max(axis=2)
     return np.asarray(unlike < np.maximum.outer(tolerances, tolerances))
 
@@ -194,7 +209,7 @@ def same_outline(seen: Sequence[Outline]) -> Array:
 def look_alike(seen: Sequence[Outline]) -> Array:
     """[K,K] bool: outlines of nearly one size and shape."""
     sizes = np.array([outline.size for outline in seen])
-    return np.asarray(same_outline(seen) & (np.abs(np.log(sizes[:, None] / sizes)) < 0.2))
+    return np.asarray(same_outline(seen) & (np.abs(np.log(sizes[:, None] / sizes)) < SAME_SIZE))
 
 
 def _alone(labels: Array, number: int, tall: slice, wide: slice) -> Outline:
@@ -221,7 +236,7 @@ def _alone(labels: Array, number: int, tall: slice, wide: slice) -> Outline:
     edge = pixel_centres(rows + top, columns + left)
     # The farthest of many pixel centres lies almost on the true outline, except along the grid.
     extents = (edge @ DIRECTIONS.T).max(axis=0) + np.where(
-        np.abs(DIRECTIONS).max(1) > 0.999, 0.4, 0.2
+        np.abs(DIRECTIONS).max(1) > ALONG_GRID, GRID_MARGIN, SLANTED_MARGIN
     )
     hidden, blocked, cut = (
         np.zeros(shape, bool) for shape in (mask.shape, len(edge), len(extents))
@@ -252,7 +267,7 @@ def _among(
     ]
     along = own.edge @ DIRECTIONS.T
     farthest = along > along.max(axis=0) - 1
-    cut = (farthest & blocked[:, None]).sum(axis=0) > 0.3 * farthest.sum(axis=0)
+    cut = (farthest & blocked[:, None]).sum(axis=0) > CUT_SHARE * farthest.sum(axis=0)
     in_front, behind = (frozenset(n for n in orders if orders[n] == side) for side in (1, -1))
     return replace(own, hidden=hidden, blocked=blocked, cut=cut, in_front=in_front, behind=behind)
 
@@ -263,10 +278,12 @@ def _order(own: Outline, other: Outline) -> int:
     What is in front takes a bite out of the other's convex hull.
     """
     bites = [
-        np.sum((first.extents - second.edge @ DIRECTIONS.T).min(axis=1).clip(1.5) - 1.5)
+        np.sum(
+            (first.extents - second.edge @ DIRECTIONS.T).min(axis=1).clip(BITE_NOISE) - BITE_NOISE
+        )
         for first, second in ((own, other), (other, own))
     ]
-    least = 0.1 * min(own.size, other.size)
+    least = MIN_BITE * min(own.size, other.size)
     return int(bites[0] > 3 * bites[1] + least) - int(bites[1] > 3 * bites[0] + least)
 
 
@@ -281,7 +298,7 @@ def _nearer(own: Outline, labels: Array, depth: DepthMap) -> Array:
     if not inner.any():
         return inner
     near, far = np.percentile(around[inner], [5, 90])
-    nearer = ndimage.binary_opening(around < 0.97 * near - 0.3 * (far - near))
+    nearer = ndimage.binary_opening(around < NEARER_SHARE * near - NEARER_RANGE * (far - near))
     # The ground only gets that near some way off, and so never touches the mask.
     pieces = ndimage.label(nearer)[0]
     touching = pieces[ndimage.maximum_filter(own.mask, 2 * TOUCH + 1)]

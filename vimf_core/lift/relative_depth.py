@@ -12,19 +12,29 @@ from .depth import DepthMap
 
 MAX_MISFIT = 0.03
 """The median relative error of depth, beyond which the picture shows something else."""
+ROLL_SAMPLES, GROUND_SAMPLES, BODY_SAMPLES = 2000, 1500, 500
+"""These many pixels are sampled for the roll, and on the ground and the bodies for the scale."""
+MIN_PIXELS = 50
+"""Nothing is fitted to fewer pixels than this."""
+MAX_ROLL_DEG = 45
+"""A larger roll than this is taken for a failed fit."""
+MAX_LOG_DEPTH = 10
+"""A depth whose logarithm is further from 0 than this counts as unknown."""
+REWEIGHTINGS = 10
+"""The robust fit takes this many rounds of reweighted least squares."""
 
 
 def picture_roll_deg(picture: DepthMap, ground: Array) -> float:
     """The camera's roll: on the ground [h,w], lines of one depth are level."""
-    pixels = picture.sample(ground, 2000)
-    if len(pixels) < 50:
+    pixels = picture.sample(ground, ROLL_SAMPLES)
+    if len(pixels) < MIN_PIXELS:
         return 0.0
     rows, columns = np.divmod(pixels, ground.shape[1])
     terms = np.column_stack([columns, rows, np.ones(len(pixels))])
     (across, down, _), misses = _robust_fit(terms, picture.depth.flat[pixels])
     roll = float(np.degrees(np.arctan(across / (down or 1e-30))))
     clear = abs(down) * rows.std() > 6 * np.median(misses)
-    return roll if clear and 2 < abs(roll) < 45 else 0.0
+    return roll if clear and 2 < abs(roll) < MAX_ROLL_DEG else 0.0
 
 
 def calibrated(
@@ -34,13 +44,13 @@ def calibrated(
     small, camera = picture.reduced(256), picture.camera(camera)
     poses = np.array([b.position for b in bodies]), np.array([b.rotation for b in bodies])
     on_bodies = nearest_bodies(small.camera(camera), [b.shape for b in bodies], *poses)[1]
-    body_pixels = small.sample(np.isfinite(on_bodies) & (small.labels > 0), 500)
-    pixels = picture.sample(ground, 1500)
+    body_pixels = small.sample(np.isfinite(on_bodies) & (small.labels > 0), BODY_SAMPLES)
+    pixels = picture.sample(ground, GROUND_SAMPLES)
     rays = camera.rays(pixel_centres(*np.divmod(pixels, ground.shape[1])))
     true = np.concatenate([ground_distance(camera, rays), on_bodies.flat[body_pixels]])
     values = np.concatenate([picture.depth.flat[pixels], small.depth.flat[body_pixels]])
     values, true = values[np.isfinite(true)], true[np.isfinite(true)]
-    if len(true) < 50:
+    if len(true) < MIN_PIXELS:
         return None
     fits = []
     for power in (-1.0, 1.0):
@@ -52,14 +62,15 @@ def calibrated(
         return None
     depth = np.maximum(picture.depth * slope + offset, 1e-6) ** power
     return replace(
-        picture, depth=np.where(abs(np.log(depth)) < 10, depth, np.nan).astype(np.float32)
+        picture,
+        depth=np.where(abs(np.log(depth)) < MAX_LOG_DEPTH, depth, np.nan).astype(np.float32),
     )
 
 
 def _robust_fit(terms: Array, values: Array) -> tuple[Array, Array]:
     """The factors [C] of terms [N,C] that give most of the values [N], and the misses [N]."""
     weights = np.ones(len(values))
-    for _ in range(10):
+    for _ in range(REWEIGHTINGS):
         factors = np.linalg.lstsq(terms * weights[:, None], values * weights, rcond=None)[0]
         misses = np.abs(terms @ factors - values)
         weights = 1 / np.hypot(1, misses / (np.median(misses) + 1e-12))

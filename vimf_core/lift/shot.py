@@ -20,6 +20,9 @@ from .placement.floor import bounded
 from .placement.overlap import check_apart
 from .shapes.mesh_axes import fitted_mesh
 
+DEFAULT_WIDTH, DEFAULT_HEIGHT = 1280, 704
+"""A shot of plain bodies has this size in pixels, or else this aspect, unless it says otherwise."""
+
 
 def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scene:
     """The shot's paths are relative to `folder`."""
@@ -114,8 +117,8 @@ def _body(number: int, spec: BodySpec, folder: Path) -> tuple[Body, list[str]]:
 def _camera(shot: Shot, bodies: tuple[Body, ...]) -> Camera:
     """As the shot sets it; by default far enough back to see all the bodies."""
     width, height = shot.video.width, shot.video.height
-    width = width or (round(height * 1280 / 704) if height else 1280)
-    height = height or round(width * 704 / 1280)
+    width = width or (round(height * DEFAULT_WIDTH / DEFAULT_HEIGHT) if height else DEFAULT_WIDTH)
+    height = height or round(width * DEFAULT_HEIGHT / DEFAULT_WIDTH)
     spec = shot.camera
     camera = Camera.from_lens(width, height, spec.fov_deg, spec.intrinsics)
     pitch = DEFAULT_PITCH_DEG if spec.pitch_deg is None else spec.pitch_deg

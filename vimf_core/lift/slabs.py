@@ -15,6 +15,22 @@ FLAT = 0.012
 """How far a point may lie off its plane, as a share of its depth."""
 MAX_SLABS = 24
 MAX_SIDES = 20
+NORMAL_BLUR = 1.5
+"""Normals are smoothed over this many cells."""
+MIN_CELLS = 12
+"""The search for planes ends when fewer cells than this are left."""
+SEEDS, VOTERS = 32, 1500
+"""For each plane, this many cells are tried as its seed, and about this many vote on them."""
+VOTE_COSINE, PATCH_COSINE = 0.8, 0.5
+"""A cell votes for a plane, and joins its patch, if their normals have these cosines."""
+PATCH_TOLERANCE = 1.5
+"""A cell of a patch lies within this many times `FLAT` of its plane."""
+LEVEL_COSINE = 0.99
+"""A plane whose normal is higher than this is made exactly level."""
+MAX_GAPS = 0.15
+"""A patch is split if the camera sees through more than this share of its polygon."""
+MIN_WIDTH = 0.02
+"""A slab that is narrower than this share of the largest object is dropped."""
 
 
 def obstacles(
@@ -22,12 +38,12 @@ def obstacles(
 ) -> list[Body]:
     """Slabs behind the flat patches among the `free` [h,w] of points [h,w,3], the largest first."""
     normals = unit(cross(np.gradient(points, axis=0), np.gradient(points, axis=1)))
-    normals = unit(ndimage.gaussian_filter(np.nan_to_num(normals), (1.5, 1.5, 0)))
+    normals = unit(ndimage.gaussian_filter(np.nan_to_num(normals), (NORMAL_BLUR, NORMAL_BLUR, 0)))
     free, random = free.copy(), np.random.default_rng(0)
     slabs: list[Body] = []
     for _ in range(MAX_SLABS + 8):
         cells = np.flatnonzero(free)
-        if len(cells) < 12 or len(slabs) >= MAX_SLABS:
+        if len(cells) < MIN_CELLS or len(slabs) >= MAX_SLABS:
             break
         own, normal, slack = (
             points.reshape(-1, 3)[cells],
@@ -35,18 +51,18 @@ def obstacles(
             FLAT * distance.flat[cells],
         )
         seeds, some = (
-            random.integers(len(cells), size=32),
-            slice(None, None, 1 + len(cells) // 1500),
+            random.integers(len(cells), size=SEEDS),
+            slice(None, None, 1 + len(cells) // VOTERS),
         )
         votes = (
             np.abs(own[some] @ normal[seeds].T - dot(own[seeds], normal[seeds])) < slack[some, None]
         )
-        seed = seeds[(votes & (normal[some] @ normal[seeds].T > 0.8)).sum(axis=0).argmax()]
+        seed = seeds[(votes & (normal[some] @ normal[seeds].T > VOTE_COSINE)).sum(axis=0).argmax()]
         middle, facing = own[seed], normal[seed]
         for _ in range(3):
             patch = np.zeros(free.shape, bool)
-            patch.flat[cells] = (np.abs((own - middle) @ facing) < 1.5 * slack) & (
-                normal @ facing > 0.5
+            patch.flat[cells] = (np.abs((own - middle) @ facing) < PATCH_TOLERANCE * slack) & (
+                normal @ facing > PATCH_COSINE
             )
             pieces = ndimage.label(patch)[0]
             patch = pieces == np.bincount(pieces[patch], minlength=2).argmax()
@@ -56,7 +72,7 @@ def obstacles(
             facing = facing * np.sign(facing @ (camera.position - middle))
         else:
             # Nearly level is level, so that things can rest on it.
-            facing = UP if facing[1] > 0.99 else facing
+            facing = UP if facing[1] > LEVEL_COSINE else facing
             slabs += _patch_slabs(patch, points, distance, (middle, facing), size, splits=3)
             free &= ~patch
         free.flat[cells[seed]] = False
@@ -84,7 +100,7 @@ def _patch_slabs(
         ((open_cells > cells.min(axis=0)) & (open_cells < cells.max(axis=0))).all(axis=1)
     ]
     seen_through = (past_sides(border, open_cells[::2]) < -1).sum() * 2
-    if seen_through > 0.15 * len(cells):
+    if seen_through > MAX_GAPS * len(cells):
         axis = np.ptp(cells, axis=0).argmax()
         first = np.indices(patch.shape)[axis] < cells[:, axis].mean()
         halves = [patch & first, patch & ~first] * bool(splits)
@@ -100,7 +116,7 @@ def _patch_slabs(
     )
     return (
         [fixed_slab(convex_polygon(polygon), middle, turn, min(size / 2, width))]
-        if width > 0.02 * size
+        if width > MIN_WIDTH * size
         else []
     )
 

@@ -25,6 +25,24 @@ MAX_DISTANCE = 30.0
 
 SMEAR_BEYOND = 0.2
 """A bump is a smear if less than this share of it lies away from the objects."""
+OFF_GROUND = 1.5
+"""A point belongs to something else if it is this many times `FLAT` off the ground."""
+MIN_CELLS, MIN_VOID_CELLS = 30, 20
+"""A table needs this many cells on it and below it, and this many of those beyond its top."""
+TALL_BUMP = 0.4
+"""A point that is this share of the largest object above the ground is never noise."""
+TOP_SAMPLES, VOID_SAMPLES = 6000, 3000
+"""A table's polygon is fitted to this many points on it, and this many beyond it."""
+EDGE_SOFTENING, MIN_GAIN = 0.05, 0.001
+"""Void weighs by 1 / (distance + this share of the table); an edge must cut off this share of
+it."""
+MAX_BELOW_FLOOR, FLOOR_MARGIN = 0.1, 1.2
+"""A floor has under this share of the points below it, or else lies this factor below the
+lowest."""
+BODY_SAMPLES = 300
+"""Slabs are checked against this many vertices of each body."""
+MAX_SETBACK, MAX_SETBACK_DEPTH = 0.3, 1.5
+"""A slab is set back by at most this share of the usual body, and this many of its half depths."""
 
 
 def surroundings(camera: Camera, depth: DepthMap, feet: Array, size: float) -> Surroundings:
@@ -42,13 +60,13 @@ def surroundings(camera: Camera, depth: DepthMap, feet: Array, size: float) -> S
     level = (np.abs(height) < FLAT) & (to_ground < 2 * distance)
     crossings = camera.position[::2] + rays[..., ::2] * to_ground[..., None]
 
-    floor, slabs, other = 0.0, [], np.abs(height) > 1.5 * FLAT
+    floor, slabs, other = 0.0, [], np.abs(height) > OFF_GROUND * FLAT
     top = np.vstack(
         [crossings[_around_objects(level, depth.labels)], feet[np.abs(feet[:, 1]) < size, ::2]]
     )
     polygon = (
         _table(top, crossings[void], 3 * MAX_DISTANCE * size)
-        if void.sum() > 30 and len(top) > 30
+        if void.sum() > MIN_CELLS and len(top) > MIN_CELLS
         else None
     )
     if polygon is None:
@@ -82,7 +100,7 @@ def _false_bumps(
     pieces, count = ndimage.label(raised)
     numbers = np.arange(count + 1)
     tall = ndimage.sum_labels(
-        heights > np.minimum(3 * FLAT * distance, 0.4 * size), pieces, numbers
+        heights > np.minimum(3 * FLAT * distance, TALL_BUMP * size), pieces, numbers
     )
     beyond = ndimage.distance_transform_edt(labels == 0) > smear_widths(labels)[1:].max()
     return raised & ((tall < 4) | are_smears(pieces, beyond, SMEAR_BEYOND))[pieces]
@@ -95,14 +113,16 @@ def _table(top: Array, void: Array, max_distance: float) -> Array | None:
     """
     normals = circle(360)
     middle = top.mean(axis=0)
-    offsets = ((subsample(top, 6000) - middle) @ normals.T).max(axis=0)
-    void = subsample(void, 3000) - middle
+    offsets = ((subsample(top, TOP_SAMPLES) - middle) @ normals.T).max(axis=0)
+    void = subsample(void, VOID_SAMPLES) - middle
     beyond = void @ normals.T - offsets
     # The void right at the table's edge matters most.
-    weights = (beyond.max(axis=1) > 0) / (np.abs(beyond.max(axis=1)) + 0.05 * offsets.min())
-    least = 0.001 * weights.sum()
+    weights = (beyond.max(axis=1) > 0) / (
+        np.abs(beyond.max(axis=1)) + EDGE_SOFTENING * offsets.min()
+    )
+    least = MIN_GAIN * weights.sum()
     chosen: list[int] = []
-    if np.count_nonzero(weights) < 20 or offsets.min() <= 0:
+    if np.count_nonzero(weights) < MIN_VOID_CELLS or offsets.min() <= 0:
         return None
     while len(chosen) < MAX_SIDES - 4 and (gains := weights @ (beyond > 0)).max() > least:
         chosen.append(gains.argmax())
@@ -117,13 +137,15 @@ def _floor(heights: Array, depths: Array) -> float:
     tries = np.percentile(heights, np.arange(2, 100, 4))
     near = np.abs(heights - tries[:, None]) < 2 * FLAT * depths
     best = near.sum(axis=1).argmax()
-    lowest = (heights < tries[best] - DROP * depths).mean() < 0.1
-    return float(np.median(heights[near[best]]) if lowest else 1.2 * tries[0])
+    lowest = (heights < tries[best] - DROP * depths).mean() < MAX_BELOW_FLOOR
+    return float(np.median(heights[near[best]]) if lowest else FLOOR_MARGIN * tries[0])
 
 
 def clear_of(around: Surroundings, bodies: tuple[Body, ...]) -> Surroundings:
     """Sets back the slabs that reach a little into a body, and leaves out those that cut one."""
-    points = np.concatenate([b.placed(subsample(b.shape.mesh.vertices, 300)) for b in bodies])
+    points = np.concatenate(
+        [b.placed(subsample(b.shape.mesh.vertices, BODY_SAMPLES)) for b in bodies]
+    )
     size = np.median([body.shape.size.max() for body in bodies])
     kept = []
     for each in around.slabs:
@@ -133,6 +155,6 @@ def clear_of(around: Surroundings, bodies: tuple[Body, ...]) -> Surroundings:
         deepest = (half - local[within, 1]).max(initial=0)
         if is_ground_slab(each):
             kept.append(each)
-        elif deepest < min(0.3 * size, 1.5 * half):
+        elif deepest < min(MAX_SETBACK * size, MAX_SETBACK_DEPTH * half):
             kept.append(replace(each, position=each.position - each.rotation[:, 1] * deepest))
     return replace(around, slabs=tuple(kept))

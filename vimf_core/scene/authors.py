@@ -29,6 +29,8 @@ MAX_ROLLOUT_BYTES = 10**9
 
 _TO_OUR_AXES = np.array([-1.0, 1.0, -1.0])
 """Their X points left and their Z away from the camera."""
+MIN_COVER = 0.2
+"""A mask goes to a body only if that covers more than this share of it."""
 
 
 _Scale = Annotated[float, Field(ge=1e-4, le=1e4)]
@@ -165,6 +167,6 @@ def _labels(folder: Path, scene: Scene) -> Array:
     for path in sorted((folder / "scene_3dgs").glob("mask_*.png")):
         mask = np.asarray(open_picture(path).convert("L")) > 0
         covering = np.bincount(index[mask] + 1, minlength=2)[1:]
-        if covering.max() > 0.2 * mask.sum():
+        if covering.max() > MIN_COVER * mask.sum():
             labels[mask] = covering.argmax() + 1
     return labels

@@ -25,6 +25,8 @@ DEEP_FORMATS = ("PNG", "TIFF", "PPM")
 """These may hold several channels of 16 bits, of which Pillow keeps only the upper 8."""
 PROFILE_MODES = {"RGB": "RGB", "GRAY": "L", "CMYK": "CMYK"}
 """Pillow's mode for each colour space of an ICC profile."""
+MAX_MERGED_FACES, CHECKED_FACES = 200_000, 50_000
+"""Vertices are merged in meshes with fewer faces than this, and this many faces are checked."""
 
 
 @contextmanager
@@ -85,14 +87,14 @@ def checked_mesh(vertices: Array, faces: Array, name: str) -> trimesh.Trimesh:
         raise InputError(f"The mesh {name} has {len(faces)} faces; reduce it to {MAX_FACES}.")
     if not _spans_a_solid(np.asarray(vertices, float), np.asarray(faces)):
         raise InputError(f"The mesh {name} is empty, flat or damaged; give a solid's triangles.")
-    return trimesh.Trimesh(vertices, faces, process=len(faces) < 200_000)
+    return trimesh.Trimesh(vertices, faces, process=len(faces) < MAX_MERGED_FACES)
 
 
 def _spans_a_solid(vertices: Array, faces: Array) -> bool:
     whole = len(faces) >= 4 and faces.dtype.kind in "iu" and faces.min() >= 0
     if not (whole and faces.max() < len(vertices) and np.abs(vertices).max() < 1e12):
         return False
-    some = vertices[subsample(faces, 50_000)]
+    some = vertices[subsample(faces, CHECKED_FACES)]
     spread = np.linalg.svd(some.reshape(-1, 3) - some[0, 0], compute_uv=False)
     return bool(spread[2] > max(1e-7 * spread[0], 1e-12) and trimesh.triangles.area(some).any())
 

@@ -17,6 +17,8 @@ from .spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked
 SIDE_STEP = 32
 LATENT_CELL = 16
 """Pixels across a cell of Wan2.2 5B's latent. Its tokens are two cells wide."""
+FAR_MARGIN, NEAR_MARGIN = 0.88, 0.12
+"""A crop keeps the objects between these shares of its sides, if it can."""
 
 
 def make_clip(
@@ -102,7 +104,10 @@ def _crop(rollout: Rollout, aspect: float) -> Box:
     pixels = np.clip(pixels[~np.isnan(pixels[:, 0])], 0, whole)
     start = (whole - size) / 2
     if len(pixels) and scene.photo is not None:
-        first, last = pixels.max(axis=0) - 0.88 * size, pixels.min(axis=0) - 0.12 * size
+        first, last = (
+            pixels.max(axis=0) - FAR_MARGIN * size,
+            pixels.min(axis=0) - NEAR_MARGIN * size,
+        )
         start = np.where(first < last, np.clip(start, first, last), (first + last) / 2)
     start = np.clip(start, 0, whole - size)
     left, top, right, bottom = np.concatenate([start, np.minimum(start + size, whole)]).tolist()

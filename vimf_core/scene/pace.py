@@ -18,6 +18,14 @@ CREEP = 0.15
 """Motion under this share of the action's usual speed on screen is only its aftermath."""
 MOSTLY_OUT = 0.7
 """Motion is no action once the body's centre is this many of its radii outside the frame."""
+SPIN_WEIGHT = 0.5
+"""Spin counts as motion with this share of the speed that it gives the body's rim."""
+MIN_TRAVEL = 0.05
+"""There is no action if all bodies travel less than this share of the smallest radius."""
+DONE_SHARE = 0.98
+"""The action is over once this share of its motion on screen is done."""
+STARTED = 0.1
+"""A body has started to move once it has travelled this share of its radius."""
 
 
 def auto_time_scale(rollout: Rollout, cameras: Sequence[Camera], seconds: float) -> float:
@@ -34,7 +42,7 @@ def _end_of_action(rollout: Rollout, cameras: Sequence[Camera]) -> float | None:
     times, steps = rollout.times, np.diff(rollout.times)
     radii = np.array([shape.radius for shape in rollout.scene.shapes])
     travel = length(np.diff(rollout.positions, axis=0))
-    travel += 0.5 * length(rollout.spins[:-1]) * radii * steps[:, None]
+    travel += SPIN_WEIGHT * length(rollout.spins[:-1]) * radii * steps[:, None]
     shown = np.zeros_like(travel)
     for camera in cameras:
         pixels_per_metre = camera.focal[0] / np.maximum(
@@ -43,14 +51,14 @@ def _end_of_action(rollout: Rollout, cameras: Sequence[Camera]) -> float | None:
         shown = np.maximum(
             shown, pixels_per_metre * in_view(camera, rollout.positions[:-1], radii, MOSTLY_OUT)
         )
-    if (travel * (shown > 0)).sum() < 0.05 * radii.min():
+    if (travel * (shown > 0)).sum() < MIN_TRAVEL * radii.min():
         return None
     pixels = travel * shown
     speeds, covered = pixels.max(axis=1) / steps, pixels.sum(axis=1)
     order = np.argsort(speeds)
     usual = speeds[order][np.searchsorted(np.cumsum(covered[order]), covered.sum() / 2)]
     lively = np.cumsum(covered * (speeds >= CREEP * usual))
-    end = times[1 + np.searchsorted(lively, 0.98 * lively[-1])]
+    end = times[1 + np.searchsorted(lively, DONE_SHARE * lively[-1])]
     # A body that only starts to move late, however slowly, is part of the story.
     sizes = np.cumsum(travel * (shown > 0), axis=0) / radii
-    return float(max(end, times[1 + (sizes > 0.1).argmax(axis=0)].max()))
+    return float(max(end, times[1 + (sizes > STARTED).argmax(axis=0)].max()))

@@ -38,6 +38,10 @@ MEASURE_TOLERANCE = 0.1
 Rotation = tuple[Point, Point, Point]
 _Far = Annotated[float, Field(ge=-1e7, le=1e7)]
 """Metres. A lift may put things further off than a user can."""
+ROTATION_TOLERANCE = 1e-4
+"""A stored rotation may differ from an orthogonal matrix by this much."""
+MAX_SLAB_CORNERS = 64
+"""A stored slab has at most this many corners."""
 _Focal = Annotated[float, Field(ge=0.1, le=1e7)]
 
 
@@ -158,7 +162,7 @@ def _scene(header: _Scene, arrays: dict[str, Array]) -> Scene:
         for place, b in enumerate(header.bodies)
     ]
     turns = np.array([camera.rotation, *(body.rotation for body in bodies)])
-    if np.abs(turns @ turns.swapaxes(1, 2) - np.eye(3)).max() > 1e-4:
+    if np.abs(turns @ turns.swapaxes(1, 2) - np.eye(3)).max() > ROTATION_TOLERANCE:
         raise ValueError("a rotation is none")
     objects = tuple(body for body in bodies if body.shape.kind != "slab")
     slabs = tuple(body for body in bodies if body.shape.kind == "slab")
@@ -194,7 +198,7 @@ def _shape(body: _Body, arrays: dict[str, Array], place: int) -> Shape:
         raise ValueError("a body has an impossible size")
     if body.kind == "slab":
         polygon = arrays[f"{place}.polygon"].astype(float).reshape(-1, 2)
-        spans = 3 <= len(polygon) <= 64 and np.abs(polygon).max() < 1e7
+        spans = 3 <= len(polygon) <= MAX_SLAB_CORNERS and np.abs(polygon).max() < 1e7
         if not (spans and np.ptp(polygon, axis=0).min() > 1e-12):
             raise ValueError("a slab has no polygon")
         return slab(polygon, body.size[1])

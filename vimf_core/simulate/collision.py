@@ -10,6 +10,12 @@ from .system import HULL_NORMALS, State, System, surface_spin
 
 MAX_TURN = 0.1
 """Radians by which a surface may turn in one step."""
+SWEEP_LENGTH, MAX_WALL_DEPTH = 1.5, 15
+"""A wall counts within this many steps of travel, unless the particle is this many slops in it."""
+SAME_WALL = 0.97
+"""A wall whose normal has more than this cosine with the nearest one is the same wall."""
+UPRIGHT_COSINE = 0.99999
+"""A cylinder is upright if its axis has this cosine with the vertical."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,7 +206,12 @@ def _swept_walls(
         )
     facing = apply(to_world, facing)
     gap = -dot(facing, start + np.minimum(steps, 9)[:, None] * way)
-    new = (steps < 1.5) & (gap > -15 * slop) & (dot(facing, way) < 0) & (dot(facing, normal) < 0.97)
+    new = (
+        (steps < SWEEP_LENGTH)
+        & (gap > -MAX_WALL_DEPTH * slop)
+        & (dot(facing, way) < 0)
+        & (dot(facing, normal) < SAME_WALL)
+    )
     return np.flatnonzero(new), gap[new], facing[new]
 
 
@@ -209,7 +220,7 @@ def _lowest_particle_first(rotation: Array, is_cylinder: Array) -> Array:
 
     A cylinder then rolls as a circle does, not as a polygon.
     """
-    tilted = is_cylinder & (np.abs(rotation[:, 1, 1]) < 0.99999)
+    tilted = is_cylinder & (np.abs(rotation[:, 1, 1]) < UPRIGHT_COSINE)
     if tilted.any():
         axis = rotation[tilted, :, 1]
         down = unit(axis * axis[:, 1:2] - (0, 1, 0))

@@ -13,6 +13,8 @@ from .time_step import Step
 
 DEPENETRATION = 0.2
 """The share of an overlap that one step asks to have removed."""
+SIDEWAYS_NORMAL = 0.5
+"""Two bodies are side by side if the height of their contact normal is less than this."""
 _TANGENT_SEED = unit(np.array([0.5377, 0.6291, 0.5614]))
 
 
@@ -138,7 +140,7 @@ def closing_contacts(
     chosen = near.gap - (np.maximum(closing_speed, 0) + gravity_gain) * seconds < slop
     chosen &= (state.awake[near.rows] | ~state.free[near.rows]).all(axis=1)
     # A hit runs through a row of touching bodies one body at a time, as in Newton's cradle.
-    side_by_side = state.free[near.rows].all(axis=1) & (np.abs(near.normal[:, 1]) < 0.5)
+    side_by_side = state.free[near.rows].all(axis=1) & (np.abs(near.normal[:, 1]) < SIDEWAYS_NORMAL)
     return chosen & ~(step.impact[world] & side_by_side & ~step.impacting & (near.gap > -2 * slop))
 
 

@@ -39,6 +39,12 @@ GROUPS = np.repeat(np.eye(3), [1, 2, 3], axis=0)
 """[6,3]: which of normal, sliding and turning each channel belongs to."""
 
 TINY = 1e-60
+ENERGY_FLOOR = 0.04
+"""This share of the reference energy is added to a pair's, so that its features stay finite."""
+START_LAW, START_BIAS = 0.3, 0.3
+"""Training starts from these values of the law's weights, and of the last layer's bias."""
+LAST_GAIN, HIDDEN_GAIN = 0.05, 1.4
+"""Initial weights have these deviations, over the root of a layer's inputs."""
 
 
 @dataclass(frozen=True)
@@ -222,7 +228,7 @@ class ContactNetwork:
     ) -> list[Tensor]:
         """Ratios of order 1, each [E,C]."""
         xp, residual = self.backend.xp, residual + 1e-7
-        total = now.pooled[:, :6].sum(1)[:, None] + 0.04 * reference
+        total = now.pooled[:, :6].sum(1)[:, None] + ENERGY_FLOOR * reference
         share = now.size * xp.sqrt(inverse_mass / (total * part_of_pair))
         return [
             now.allowed_share,
@@ -265,10 +271,10 @@ def _gate(values: Tensor) -> Tensor:
 def untrained_weights(seed: int) -> dict[str, Array]:
     """Where training starts. A weight is [inputs,outputs]."""
     random = np.random.default_rng(seed)
-    weights = {"law": np.full(3, 0.3)}
+    weights = {"law": np.full(3, START_LAW)}
     for layer, shape in enumerate(pairwise(WIDTHS)):
         last = layer == len(WIDTHS) - 2
-        spread = (0.05 if last else 1.4) / np.sqrt(shape[0])
+        spread = (LAST_GAIN if last else HIDDEN_GAIN) / np.sqrt(shape[0])
         weights[f"round.{layer}.weight"] = random.normal(0, spread, shape)
-        weights[f"round.{layer}.bias"] = np.full(shape[1], 0.3 if last else 0.0)
+        weights[f"round.{layer}.bias"] = np.full(shape[1], START_BIAS if last else 0.0)
     return weights

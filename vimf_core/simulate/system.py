@@ -29,6 +29,8 @@ CORNER_ROUNDING = 0.04
 """Of a box against the ground, as a share of its shortest side. Real corners are never sharp."""
 HULL_NORMALS = spread_directions(48)
 """Planes with these normals bound a mesh more tightly than its box does."""
+HULL_MARGIN = 0.01
+"""The planes that bound a mesh lie this share of its radius outside it."""
 
 _ASYMMETRIC_AXES = {"sphere": (0, 0, 0), "cylinder": (1, 0, 1)}
 
@@ -91,7 +93,9 @@ class System:
         for index in np.flatnonzero(self.is_mesh):
             self.box_centre[index] = self.shapes[index].mesh.bounds.mean(axis=0)
             outer = self.shapes[index].outer_particles.points
-            self.support[index] = (outer @ HULL_NORMALS.T).max(axis=0) + 0.01 * self.radius[index]
+            self.support[index] = (outer @ HULL_NORMALS.T).max(axis=0) + HULL_MARGIN * self.radius[
+                index
+            ]
         # Spin about an axis of symmetry leaves the surface where it is.
         self.asymmetric_axes = np.array([_ASYMMETRIC_AXES.get(kind, (1, 1, 1)) for kind in kinds])
 

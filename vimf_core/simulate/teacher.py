@@ -25,6 +25,14 @@ MIN_EVENT_SPEED = 0.05
 WAKE_DISTANCE = 1.01
 """A resting body wakes with another that is within this many times the sum of their radii."""
 _AMONG_BODIES, _WITH_GROUND, _GROUND = 1, 2, 4
+PROGRESS_STEPS = 64
+"""Progress is reported once in this many steps."""
+SOLVER_ITERATIONS = 12
+"""Rapier's solver, and its stabilisation, take this many iterations."""
+PREDICTION_DISTANCE, ALLOWED_PENETRATION = 2e-4, 5e-4
+"""Rapier finds contacts within the first length and leaves the second, at the engine's scale."""
+CONTACT_HERTZ, CONTACT_DAMPING = 200, 10
+"""Rapier's contacts are springs of this natural frequency and this damping ratio."""
 _FOOT_RADIUS = 1e-3
 
 
@@ -75,7 +83,7 @@ def run_teacher(
             engine.launch(body, twist)
         if number % keep_every == 0:
             rows.append(np.array([_read(body) for body in engine.bodies], np.float32))
-        if number % 64 == 0:
+        if number % PROGRESS_STEPS == 0:
             progress(number / steps)
         engine.advance(number * engine.seconds)
     table = np.array(rows, float)
@@ -242,15 +250,15 @@ def _empty_world(step: float) -> rapier.PhysicsWorld:
     settings = world.integration_parameters
     settings.dt = step
     settings.num_solver_iterations = 2
-    settings.num_internal_pgs_iterations = 12
-    settings.num_internal_stabilization_iterations = 12
+    settings.num_internal_pgs_iterations = SOLVER_ITERATIONS
+    settings.num_internal_stabilization_iterations = SOLVER_ITERATIONS
     # Of the two models, this one slides the closed-form distance in every direction.
     settings.friction_model = rapier.FrictionModel.SIMPLIFIED
-    settings.normalized_prediction_distance = 2e-4
+    settings.normalized_prediction_distance = PREDICTION_DISTANCE
     settings.contact_recycling = False
-    settings.normalized_allowed_linear_error = 5e-4
-    settings.contact_softness = rapier.SpringCoefficients(200, 10)
-    settings.static_contact_softness = rapier.SpringCoefficients(200, 10)
+    settings.normalized_allowed_linear_error = ALLOWED_PENETRATION
+    settings.contact_softness = rapier.SpringCoefficients(CONTACT_HERTZ, CONTACT_DAMPING)
+    settings.static_contact_softness = rapier.SpringCoefficients(CONTACT_HERTZ, CONTACT_DAMPING)
     return world
 
 

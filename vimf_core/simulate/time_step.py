@@ -10,6 +10,14 @@ from .system import State, System
 
 DEEP_PENETRATION = 2.0
 """A penetration of over this many slops shortens the step, since sinking grows with its square."""
+IMPACT_SPEED, FALLING_IMPACT_SPEED = 0.02, 0.15
+"""An impact is faster than the first share of what gravity adds in a step; the second is on top."""
+ROLLING_IMPACT_SPEED = 0.1
+"""This share of the bodies' rim speed is added, so that rolling onto a particle is no impact."""
+MIN_SHORTENING = 0.5
+"""Penetration shortens a step to no less than the square of this share."""
+IMPACT_SLOPS, IMPACT_STEP = 0.5, 0.05
+"""An impact step closes at most this many slops, and lasts at most this share of a long step."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +47,12 @@ def plan_step(system: System, state: State, near: Proximity) -> Step:
     gap = np.maximum(near.gap, 0)
     arrival_speed = np.sqrt(np.maximum(near.closing_speed**2 + 2 * acceleration * gap, 0))
     # Too slow to be a hit: what gravity adds within a step, and a rolling body's next particle.
-    min_impact_speed = GRAVITY * system.longest_step * (0.02 + 0.15 * np.abs(near.normal[:, 1]))
-    min_impact_speed += 0.1 * near.rim_speed[near.rows].sum(axis=1)
+    min_impact_speed = (
+        GRAVITY
+        * system.longest_step
+        * (IMPACT_SPEED + FALLING_IMPACT_SPEED * np.abs(near.normal[:, 1]))
+    )
+    min_impact_speed += ROLLING_IMPACT_SPEED * near.rim_speed[near.rows].sum(axis=1)
     # A hit's step pushes nothing out, so what has sunk in must not chatter.
     min_impact_speed *= np.clip(-near.gap / (DEEP_PENETRATION * slop), 1, 3) ** 2
 
@@ -52,13 +64,14 @@ def plan_step(system: System, state: State, near: Proximity) -> Step:
     )
     seconds = near.horizon.copy()
     deep = near.gap < -DEEP_PENETRATION * slop
-    shortening = np.maximum(DEEP_PENETRATION * slop[deep] / -near.gap[deep], 0.5) ** 2
+    shortening = np.maximum(DEEP_PENETRATION * slop[deep] / -near.gap[deep], MIN_SHORTENING) ** 2
     np.minimum.at(seconds, world[deep], shortening * system.longest_step)
     np.minimum.at(
         seconds, world[coming], 2 * gap[coming] / (near.closing_speed + arrival_speed)[coming]
     )
     instant = np.minimum(
-        0.5 * slop[impacting] / near.closing_speed[impacting], 0.05 * system.longest_step
+        IMPACT_SLOPS * slop[impacting] / near.closing_speed[impacting],
+        IMPACT_STEP * system.longest_step,
     )
     np.minimum.at(seconds, world[impacting], instant)
     return Step(seconds, np.bincount(world[impacting], minlength=worlds) > 0, impacting)

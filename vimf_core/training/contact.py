@@ -24,6 +24,12 @@ from .settings import TrainSettings
 
 CONVERGENCE_WEIGHT = 0.3
 """The weight of settling in few rounds, beside that of agreeing with the teacher."""
+TEACHER_NOISE = 0.02
+"""Errors under about this share are the teacher's own noise."""
+LASTING_SHARE = 0.6
+"""This share of the steps starts from a nearly right guess, as a lasting contact does."""
+MIN_DRIFT_DECADES, MAX_DRIFT_DECADES = 2.5, 0.5
+"""That guess is off by a share between ten to the minus these powers."""
 
 
 class _Solve(torch.autograd.Function):
@@ -66,7 +72,7 @@ class ContactTask:
         impulses, residual = self._run(samples, self._first_guess(samples, random))
         # Logarithms keep the steps at which the teacher itself is rough from taking over.
         errors = _teacher_errors(samples, impulses[ROUNDS // 2 :])
-        torch.log(errors + 0.02).mean().backward(retain_graph=True)
+        torch.log(errors + TEACHER_NOISE).mean().backward(retain_graph=True)
         # Settling is judged by the network's own measure, which goes below the teacher's noise.
         convergence_loss = torch.log(residual[1:] + TOLERANCE / 3) + torch.log(
             residual[1:] + MAX_RESIDUAL
@@ -116,9 +122,9 @@ class ContactTask:
         rounds = ContactNetwork(weights).rounds(contacts, np.zeros_like(contacts.free_motion))
         impulse = next(islice(rounds, 3, None))[0]
         worlds, world = samples.world[-1] + 1, samples.world[contacts.rows[:, 0]]
-        lasting = random.random(worlds) < 0.6
+        lasting = random.random(worlds) < LASTING_SHARE
         lasting[world[contacts.impact_speed > 0]] = False
-        spread = 10 ** random.uniform(-2.5, -0.5, worlds)
+        spread = 10 ** random.uniform(-MIN_DRIFT_DECADES, -MAX_DRIFT_DECADES, worlds)
         drift = random.normal(1, spread[world, None], impulse.shape)
         return np.asarray(impulse * drift * lasting[world, None])
 

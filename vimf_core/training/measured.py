@@ -24,6 +24,11 @@ from ..simulate.simulators import is_contact_network
 from ..simulate.weights_file import SHIPPED_WEIGHTS, read_weights, write_weights
 from .settings import TrainSettings
 
+ANGLE_WEIGHT, START_PULL = 0.5, 0.002
+"""The loss adds these weights of the angle error, and of the law's distance from its start."""
+FIRST_STEP, FIRST_FRICTION_STEP = 0.4, 0.1
+"""The search first changes the weights for bounce and rolling by this, and for friction by this."""
+
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
@@ -97,11 +102,12 @@ def fine_tune(settings: TrainSettings, report: Callable[[str], None] = print) ->
     describe("before", start)
     # The pull toward the start keeps values that the measurements say nothing about.
     found = minimize(
-        lambda law: errors(law) @ (1, 0.5) + 0.002 * np.abs(law - start).sum(),
+        lambda law: errors(law) @ (1, ANGLE_WEIGHT) + START_PULL * np.abs(law - start).sum(),
         start,
         method="Nelder-Mead",
         options={
-            "initial_simplex": start + np.diag([0.4, 0.1, 0.4, 0])[:, :3],
+            "initial_simplex": start
+            + np.diag([FIRST_STEP, FIRST_FRICTION_STEP, FIRST_STEP, 0])[:, :3],
             "maxfev": settings.steps,
         },
     )

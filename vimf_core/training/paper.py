@@ -19,6 +19,8 @@ HELD_OUT_SAMPLES = 8
 
 Sample = tuple[ParticleGraph, Array]
 """A graph and the velocities [N,3] over its next step."""
+USUAL_DEGREE = 20
+"""A particle has about this many edges."""
 
 
 class PaperTask:
@@ -39,7 +41,7 @@ class PaperTask:
         self.network = PaperNetwork().to(device)
         self.weights: dict[str, torch.Tensor] = dict(self.network.named_parameters())
         # Messages are summed over about 20 edges, so at the usual scale ten rounds blow up.
-        self.weights["particle_propagator.mlp.weight"].data[:, WIDTH:] /= 20
+        self.weights["particle_propagator.mlp.weight"].data[:, WIDTH:] /= USUAL_DEGREE
 
     def backward(self, random: Generator, batch: int) -> None:
         chosen = random.integers(len(self.trials), size=batch)

@@ -20,6 +20,10 @@ STEADY_SAMPLES = 20
 IMPACT_SAMPLES = 8
 JOLT = 0.06
 """A change of speed within one teacher step that makes it an impact, in units of sqrt(g size)."""
+REST_WEIGHT = 0.03
+"""A moment of rest is sampled with this weight, against about 1 for a lively one."""
+MIN_SPEED_CHANGE = 0.2
+"""A step's error is measured against at least this share of what gravity adds in a long step."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +56,7 @@ def episode_samples(scene: Scene, random: Generator) -> Samples:
     ) > JOLT * speed_unit
     last = len(jolts) - round(system.longest_step / run.step) - 1
     # Moments of rest are kept, but rarely.
-    lively = 0.03 + np.tanh(3 * length(run.twist[:last, :, :3]).max(axis=1) / speed_unit)
+    lively = REST_WEIGHT + np.tanh(3 * length(run.twist[:last, :, :3]).max(axis=1) / speed_unit)
     steady = random.choice(last, STEADY_SAMPLES, replace=False, p=lively / lively.sum())
     impacts = random.permutation(np.flatnonzero(jolts[:last]))[:IMPACT_SAMPLES]
     return _samples_at(system, run, np.concatenate([steady, impacts]), jolts)
@@ -84,7 +88,7 @@ def _samples_at(system: System, run: Trajectory, start: Array, jolts: Array) -> 
     usable = (jolts_before[end] > jolts_before[start]) == plan.impact
     made = twist - contacts.twist
     energy = np.bincount(world, np.einsum("ni,nij,nj->n", made, contacts.mass, made))
-    least = system.mass.sum() * (0.2 * GRAVITY * system.longest_step) ** 2
+    least = system.mass.sum() * (MIN_SPEED_CHANGE * GRAVITY * system.longest_step) ** 2
     metric = contacts.mass * (usable / (energy + least))[world, None, None]
     return Samples(replace(contacts, material=material), twist, metric, world)
 

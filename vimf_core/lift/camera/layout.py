@@ -26,6 +26,10 @@ HANGING_SHARE = 0.15
 """How often the objects hang, against standing, in a view that is level or from below."""
 STEEPEST_HANGING_DEG, HANGING_SPREAD_DEG = 15.0, 5.0
 MAX_RATED_OBJECTS = 24
+MIN_DESCENT = 0.02
+"""The ray to a foot is taken to descend by at least this slope."""
+MISS_FLOOR = 0.1
+"""This is added to the scaled distance errors, so that an exact match has a finite score."""
 
 
 def layout_scores(
@@ -42,7 +46,7 @@ def layout_scores(
     standing = sorted(standing, key=lambda outline: -outline.size)[:MAX_RATED_OBJECTS]
     feet, sizes = np.array([o.foot for o in standing]), np.log([o.size for o in standing])
     descents = np.array([camera.descent_deg(feet) for camera in cameras])
-    far = -np.log([np.maximum(-camera.rays(feet)[:, 1], 0.02) for camera in cameras])
+    far = -np.log([np.maximum(-camera.rays(feet)[:, 1], MIN_DESCENT) for camera in cameras])
     twins = np.nonzero(np.triu(same_outline(standing), 1))
     stand = log_expit((descents - LOWEST_DESCENT_DEG) / DESCENT_SPREAD_DEG).sum(axis=1)
     stand += _size_scores(sizes + far, twins)
@@ -52,7 +56,9 @@ def layout_scores(
     if len(measured) > 1:
         misses = far[:, measured] - np.log([distances[standing[k].number] for k in measured])
         # Depths that agree with the ground are far less than `SIZE_SPREAD` off.
-        stand -= 2 * (len(measured) - 1) * np.log(misses.std(axis=1) / DISTANCE_SPREAD / 10 + 0.1)
+        stand -= (
+            2 * (len(measured) - 1) * np.log(misses.std(axis=1) / DISTANCE_SPREAD / 10 + MISS_FLOOR)
+        )
     return stand, hang
 
 

@@ -10,6 +10,8 @@ DEEP_SHARE = 0.04
 """With this share of its surface inside another body, a body is too deep to be nudged out."""
 STEPS = np.linspace(0, 1, 21)
 """The shares of the way to where two bodies cannot touch, at which they are tried."""
+SEARCH_DISTANCE = 1.5
+"""A body is moved back by at most this many times the sum of the two radii."""
 _PROBE_WAY = np.array([0.13, 0.98, 0.15])
 
 
@@ -25,7 +27,7 @@ def clearing_scale(rear: Body, front: Body, eye: Array, keeps_height: bool, hidd
         return 1.0
     own, other = (body.placed(_probes(body)) for body in (rear, front))
     way = length((rear.position - eye)[::2] if keeps_height else rear.position - eye)
-    for scale in 1 + STEPS * min(1.5 * apart / max(float(way), 1e-9), 1):
+    for scale in 1 + STEPS * min(SEARCH_DISTANCE * apart / max(float(way), 1e-9), 1):
         rise = UP * rise_to_keep_height(rear, eye, scale) * keeps_height
         shares = (
             _share_inside(front, eye + (own - eye) * scale + rise),

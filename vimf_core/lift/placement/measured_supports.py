@@ -15,6 +15,16 @@ SEEN_GAP, UNSEEN_GAP = 0.3, 1.5
 """In its sizes, how far over its support a thing may seem: if its foot shows, and if not."""
 BEND = 0.025
 """Estimated depth is bent, which adds this share of an object's distance to that gap."""
+LEVEL_COSINE, EDGE_MARGIN = 0.999, 0.3
+"""A slab can support an object if it is this level, and within this share of the object's size."""
+BELOW_CENTRE = 0.5
+"""A supporter's centre is at least this share of an object's half height below the object's."""
+MIN_OVERLAP = 0.1
+"""At least this share of an object's points must lie over its supporter."""
+MAX_SINKING = 0.2
+"""An object's lowest points may lie this share of its size below its support."""
+FROM_ABOVE_DEG = 50
+"""From a higher pitch, only a ball shows where its foot is."""
 
 
 @dataclass(frozen=True)
@@ -48,24 +58,27 @@ def _measured_support(
     under = np.vstack([own.points[::4], np.tile(solid.centre, (8, 1))])
     choices = [Support(around.floor)]
     for slab in around.slabs:
-        if slab.rotation[1, 1] > 0.999 and past_slab_edge(slab, solid.centre) < 0.3 * own.scale:
+        if (
+            slab.rotation[1, 1] > LEVEL_COSINE
+            and past_slab_edge(slab, solid.centre) < EDGE_MARGIN * own.scale
+        ):
             choices.append(Support(float(slab.position[1] + slab.shape.size[1] / 2)))
     for other, below in zip(evidence, solids, strict=True):
         near = length(below.centre - solid.centre) < 2 * (own.scale + other.scale)
         if (
             near
             and len(other.points)
-            and below.centre[1] < min(low, solid.centre[1] - 0.5 * solid.half[1])
+            and below.centre[1] < min(low, solid.centre[1] - BELOW_CENTRE * solid.half[1])
         ):
             local = np.abs((under - below.centre) @ below.rotation) * (1, 0, 1)
             over = below.form.beyond(local, below.half, np.ones(3))[0] < 0
-            if over.mean() > 0.1:
+            if over.mean() > MIN_OVERLAP:
                 choices.append(Support(below.top, other.outline.number))
-    choices = [choice for choice in choices if choice.height < low + 0.2 * own.scale]
+    choices = [choice for choice in choices if choice.height < low + MAX_SINKING * own.scale]
     best = max(choices, key=lambda choice: choice.height, default=Support(around.floor))
     # From above, or behind something, too little of a foot shows to say that it is in the air.
     unseen = own.outline.cut[DOWN] or (
-        own.camera.pitch_deg > 50 and solid.form is not FORMS["sphere"]
+        own.camera.pitch_deg > FROM_ABOVE_DEG and solid.form is not FORMS["sphere"]
     )
     allowed = (UNSEEN_GAP if unseen else SEEN_GAP) * own.scale + BEND * own.depth
     return best if min(low, solid.bottom) - best.height < allowed else None

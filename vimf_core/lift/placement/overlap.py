@@ -12,6 +12,12 @@ from ...simulate.system import SLOP, State, System
 DEEPEST_START = 0.3
 """An overlap, as a share of the smaller body, that can only be a mistake."""
 MAX_SHRINKING = 0.025
+SUPPORT_NORMAL, STACKED_NORMAL = 0.5, 0.7
+"""A contact supports, and is resolved upward, if the height of its normal is over these values."""
+MIN_VISIBILITY = 0.05
+"""This is added to the squared sine by which a move away from the camera shows."""
+MAX_ITERATIONS, MIN_GAIN = 60, 0.3
+"""Bodies are parted in at most this many rounds, each by at most the overlap over the second."""
 
 
 def _at_rest(scene: Scene) -> tuple[System, State]:
@@ -31,7 +37,7 @@ def _overlaps(system: System, state: State) -> tuple[Array, Array, Array]:
 def supports(scene: Scene) -> list[tuple[int, int]]:
     """The index of each free body that stands on something, and of that: -1 for surroundings."""
     near = detect_collisions(*_at_rest(scene))
-    upright = np.abs(near.normal[:, 1]) > 0.5
+    upright = np.abs(near.normal[:, 1]) > SUPPORT_NORMAL
     pairs = np.where(near.normal[upright, 1:2] > 0, near.rows[upright], near.rows[upright, ::-1])
     count = len(scene.bodies)
     return sorted({(k, under if under < count else -1) for k, under in pairs.tolist() if k < count})
@@ -87,18 +93,18 @@ def separated(scene: Scene, bearing: set[int], progress: Progress = no_progress)
     if not len(rows):
         return scene
     sight = unit(state.position - scene.camera.position)
-    across = (np.abs(normal[:, 1]) < 0.7) * (1 - dot(normal, sight[rows[:, 0]]) ** 2)
+    across = (np.abs(normal[:, 1]) < STACKED_NORMAL) * (1 - dot(normal, sight[rows[:, 0]]) ** 2)
     squeeze = np.zeros(system.count)
     np.maximum.at(squeeze, rows, (depth * across)[:, None])
     loose = _shrunk(loose, squeeze, bearing)
     system, state = _at_rest(replace(scene, bodies=loose))
     # Moves away from the camera show by the sine of the angle from which they are seen.
     away = unit(sight * (1, 0, 1))
-    ease = 1 / (sight[:, 1] ** 2 + 0.05) - 1
+    ease = 1 / (sight[:, 1] ** 2 + MIN_VISIBILITY) - 1
     numbers = np.array(system.numbers)
     supporters = np.array([body.stands_on or -1 for body in system.bodies] + [-1])
     grounded = np.array([body.stands_on == 0 for body in system.bodies] + [False])
-    for _ in cancellable(range(60), progress, 1):
+    for _ in cancellable(range(MAX_ITERATIONS), progress, 1):
         rows, depth, normal = _overlaps(system, state)
         if not len(rows):
             break
@@ -106,11 +112,11 @@ def separated(scene: Scene, bearing: set[int], progress: Progress = no_progress)
         # Side by side, both give way along the ground. One above the other, the upper one rises.
         level = out * (1, 0, 1) + away[rows] * (ease[rows] * dot(out, away[rows]))[..., None]
         rises = (out[..., 1] > 0) & ~(grounded[rows] & system.free[rows[:, ::-1]])
-        ways = np.where(np.abs(normal[:, None, 1:2]) < 0.7, level, UP * rises[..., None])
+        ways = np.where(np.abs(normal[:, None, 1:2]) < STACKED_NORMAL, level, UP * rises[..., None])
         # What is sunk into its own supporter can only come out at the top.
         supported = supporters[rows] == numbers[rows[:, ::-1]]
         ways = np.where(supported.any(axis=1)[:, None, None], UP * supported[..., None], ways)
-        gain = np.maximum(dot(ways, out).sum(axis=1), 0.3)
+        gain = np.maximum(dot(ways, out).sum(axis=1), MIN_GAIN)
         np.add.at(state.position, rows, ways * (depth / gain)[:, None, None])
     parted = zip(loose, scene.bodies, state.position, strict=False)
     return replace(

@@ -37,6 +37,12 @@ ABREAST = 0.2
 FROM_ABOVE_DEG = 50.0
 JUST_ABOVE = 0.88
 """The scale of a thing in the air is at most this share of that at which it would stand."""
+LEVEL_COSINE = 0.999
+"""A body is upright if its own Y has at least this cosine with the vertical."""
+MIN_HOLLOW_SCALE = 0.9
+"""A hollow supporter is never lowered to less than this share of its height."""
+MIN_AHEAD, MIN_SIDEWAYS = 0.1, 0.05
+"""A line of sight tells a distance if these shares of it run ahead, or along the ground."""
 
 
 class Placement:
@@ -176,8 +182,8 @@ class Placement:
         """Makes a body whose top the photo does not show reach just up to what it supports."""
         body, outline = self.placed[number], self.evidence[number].outline
         scale = 1 + (height - body.position[1] - body.reach(UP)) / body.shape.size[1]
-        hidden = outline.top_is_hidden and body.rotation[1, 1] > 0.999
-        solid = body.shape.kind != "sphere" and (scale > 0.9 or not body.shape.hollow)
+        hidden = outline.top_is_hidden and body.rotation[1, 1] > LEVEL_COSINE
+        solid = body.shape.kind != "sphere" and (scale > MIN_HOLLOW_SCALE or not body.shape.hollow)
         free = number not in self._loaded
         if hidden and solid and free and HIDDEN_TOP_RANGE[0] < scale < HIDDEN_TOP_RANGE[1]:
             position = body.position + UP * (scale - 1) * body.reach(-UP)
@@ -193,10 +199,10 @@ class Placement:
         places = [b.position for b in standing if not stated] or [self.arrangement.landing]
         ways = np.array(places) - self.eye
         ahead = -np.median(ways, axis=0)[2]
-        sideways = min(ahead / length(ways).max(), -unit(way)[2]) > 0.1
+        sideways = min(ahead / length(ways).max(), -unit(way)[2]) > MIN_AHEAD
         if self.camera.pitch_deg < FROM_ABOVE_DEG and sideways:
             scale = ahead / -way[2]
-        elif stated and length(unit(way)[::2]) > 0.05 and ways[0, ::2] @ way[::2] > 0:
+        elif stated and length(unit(way)[::2]) > MIN_SIDEWAYS and ways[0, ::2] @ way[::2] > 0:
             scale = ways[0, ::2] @ way[::2] / (way[::2] @ way[::2])
         else:
             scale = JUST_ABOVE * np.median(length(ways)) / length(way)

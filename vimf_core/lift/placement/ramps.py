@@ -25,6 +25,8 @@ PLANK_WIDTH, WIDTH_FOR_LOAD = 0.15, 2.0
 """A ramp's unseen width: over its length, and at least over the size of what it supports."""
 PROP_SIZE = 0.03
 """Half the side of the unmasked thing that props a ramp, over the ramp's length."""
+MIN_AHEAD = 0.05
+"""A ray is taken to run ahead by at least this share of its length."""
 
 
 def ramp_tilt(evidence: Evidence, fixed: bool) -> Array | None:
@@ -47,7 +49,7 @@ def _seen_normal(evidence: Evidence, fixed: bool) -> Array | None:
         run = np.linalg.svd(evidence.points - evidence.points.mean(axis=0), False)[2][0]
     else:
         rays = camera.rays(ends)
-        run = np.diff(rays / np.maximum(-rays[:, 2:], 0.05), axis=0)[0]
+        run = np.diff(rays / np.maximum(-rays[:, 2:], MIN_AHEAD), axis=0)[0]
     slope = np.arctan2(abs(run[1]), length(run[::2]))
     turn = np.degrees(np.arctan2(np.tan(slope), np.sin(np.radians(evidence.descent_deg))))
     least = 0 if fixed else TURN_OF_A_SUPPORTER_DEG if evidence.supported else TURN_OF_A_STICK_DEG

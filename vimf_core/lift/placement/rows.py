@@ -8,6 +8,12 @@ LEVEL_ROW = 0.04
 """The share of its size by which an object may rise or sink to join a row across the photo."""
 SLANTED_ROW = 0.012
 """The same for a row of three or more in any direction."""
+MIN_SINE = 1e-3
+"""Two places define a line only if the sine between their directions is over this."""
+MIN_AHEAD = 0.2
+"""A row across the photo needs objects that lie this share of their distance ahead."""
+ACROSS_BONUS = 1.5
+"""A row across the photo counts as having this many more members than a slanted one."""
 
 
 def row_scales(places: Array, play: Array, level: Array) -> Array:
@@ -20,15 +26,15 @@ def row_scales(places: Array, play: Array, level: Array) -> Array:
     scales, free = np.ones(len(places)), np.ones(len(places), bool)
     # A line is where the product of a place with these two numbers is 1.
     pairs = places[np.array(np.triu_indices(len(places), 1)).T]
-    pairs = pairs[np.abs(np.linalg.det(unit(pairs))) > 1e-3][:2000]
+    pairs = pairs[np.abs(np.linalg.det(unit(pairs))) > MIN_SINE][:2000]
     slanted = apply(np.linalg.inv(pairs), np.ones(2))
-    depths = places[level & (places[:, 1] < -0.2 * length(places)), 1]
+    depths = places[level & (places[:, 1] < -MIN_AHEAD * length(places)), 1]
     across = np.outer(1 / depths, (0, 1))
     near = np.abs(np.vstack([across, slanted]) @ places.T - 1) / play
     is_across = np.arange(len(near)) < len(across)
     members = np.where(is_across[:, None], (near < LEVEL_ROW) & level, near < SLANTED_ROW)
     while len(members):
-        counts = (members & free).sum(axis=1) + 1.5 * is_across
+        counts = (members & free).sum(axis=1) + ACROSS_BONUS * is_across
         if counts.max() < 3:
             break
         row = members[counts.argmax()] & free

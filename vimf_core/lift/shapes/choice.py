@@ -56,6 +56,8 @@ BOARD_SEEN_DEG = 25.0
 """From higher up, the things on a board that have no masks hide most of it."""
 DEPTH_SLACK = 1.2, 0.005
 """A round body may miss the depth by this factor and offset more than the simple form does."""
+STANDING_COSINE = 0.5
+"""A body stands if its own Y has more than this cosine with the vertical."""
 
 
 def whole_body(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
@@ -67,7 +69,10 @@ def whole_body(evidence: Evidence, solid: Solid, spec: ObjectSpec) -> Body:
     # A form of that thickness may have another outline, but an inflated one never has.
     evidence = replace(evidence, thickness=spec.thickness)
     oval = OVAL_CAN if evidence.unseen_axis == 2 else FORMS["can"]
-    forms = {"sphere": OVAL_BALL, "cylinder": oval if body.rotation[1, 1] > 0.5 else None}
+    forms = {
+        "sphere": OVAL_BALL,
+        "cylinder": oval if body.rotation[1, 1] > STANDING_COSINE else None,
+    }
     form = forms.get(body.shape.kind, solid.form if solid.form in BOXES else None)
     if form and spec.shape != "blob":
         simple = fitted_body(evidence, best_fit(evidence, form), spec)
@@ -195,7 +200,7 @@ def _free_form(evidence: Evidence, solid: Solid, simple: Body, error: float) -> 
         return blob
     form = solid.form if solid.form is not FORMS["cone"] else FORMS["box"]
     mesh = carved(evidence, fit([evidence], form, enclose=True)[0])
-    upright = simple.rotation if simple.rotation[1, 1] > 0.5 else np.eye(3)
+    upright = simple.rotation if simple.rotation[1, 1] > STANDING_COSINE else np.eye(3)
     cut = [] if mesh is None else [with_mesh(simple, mesh, upright)]
     return min(
         [*cut, blob, simple],

@@ -16,6 +16,13 @@ TRAY_HEIGHT = 0.2
 """From above, a supporter is taken to be at most this share of its size high."""
 LEVEL_TOP = 0.05
 """The share of its width that a top may show of itself from the side, if the pitch is a bit off."""
+MIN_COSINE, MIN_AHEAD = 0.1, 0.05
+"""These bound the cosine of the descent, and the part of a ray that runs ahead, from below."""
+MIN_POINTS, MIN_HOLLOW = 30, 0.1
+"""An object is concave if this many points lie deeper in its middle by this share of its size."""
+CONCAVE_CENTRE, CONVEX_CENTRE = 0.1, 0.3
+"""The centre lies these shares of the shorter side before a concave front, or behind a convex
+one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +68,9 @@ class Evidence:
         deepest = own.sides[0] * (np.sin(np.radians(max(self.descent_deg, 0))) + LEVEL_TOP)
         feet = feet if all(y - top < deepest for _, y in feet) else []
         drops = [max(np.interp(x, *edge.T) - y, 1) / own.size for x, y in feet]
-        return float(min(drops, default=np.inf) / max(np.cos(np.radians(self.descent_deg)), 0.1))
+        return float(
+            min(drops, default=np.inf) / max(np.cos(np.radians(self.descent_deg)), MIN_COSINE)
+        )
 
     def seats(self, centre: Array) -> tuple[Array, Array]:
         """Returns the heights [S] and widths [S] of what it supports, were it at `centre` [3]."""
@@ -72,19 +81,19 @@ class Evidence:
         setbacks = np.array([each.base_width for each in self.supported]) / 2
         rays = self.camera.rays(np.array([each.foot for each in self.supported]))
         ahead = unit(way * (1, 0, 1))
-        distances = (way @ ahead - setbacks * pixel) / np.maximum(rays @ ahead, 0.05)
+        distances = (way @ ahead - setbacks * pixel) / np.maximum(rays @ ahead, MIN_AHEAD)
         return eye[1] + rays[:, 1] * distances, widths
 
     @cached_property
     def concave(self) -> bool:
         """Whether the points are clearly further away in its middle, as in a bowl."""
-        if len(self.points) < 30:
+        if len(self.points) < MIN_POINTS:
             return False
         pixels, depth = self.camera.project(self.points)
         place = 2 * (pixels - self.outline.middle) / self.outline.sides
         terms = np.column_stack([dot(place, place), place, np.ones(len(place))])
         rise = np.linalg.lstsq(terms, depth / np.median(depth), rcond=None)[0][0]
-        return bool(-rise > 0.1 * self.outline.size / self.camera.focal[0])
+        return bool(-rise > MIN_HOLLOW * self.outline.size / self.camera.focal[0])
 
     @cached_property
     def depth(self) -> float:
@@ -93,7 +102,10 @@ class Evidence:
             return 1.0
         front = float(np.median(self.camera.project(self.points)[1]))
         return front * (
-            1 + (-0.1 if self.concave else 0.3) * self.outline.sides.min() / self.camera.focal[0]
+            1
+            + (-CONCAVE_CENTRE if self.concave else CONVEX_CENTRE)
+            * self.outline.sides.min()
+            / self.camera.focal[0]
         )
 
     @property

@@ -8,13 +8,15 @@ import numpy as np
 from ...common import Array, Progress, cancellable, no_progress
 from .evidence import Evidence, Solid
 from .forms import Form
-from .least_squares import FitBatch
+from .least_squares import FINAL_ROBUST_SCALE, FitBatch
 
 STEPS = 11
 MAX_SHARED_PENALTY = 8.0
 """The most, in nats, that an object holds against a form on behalf of those that look like it."""
 THINNEST = 0.03
 """No side is shorter than this share of the longest."""
+FIRST_ROBUST_SCALE, ROBUST_DECAY = 0.3, 0.6
+"""The scale of the robust loss starts at this share of the size, and shrinks by this each step."""
 
 
 def all_fits(evidence: Sequence[Evidence], form: Form, enclose: bool = False) -> list[Solid]:
@@ -23,7 +25,9 @@ def all_fits(evidence: Sequence[Evidence], form: Form, enclose: bool = False) ->
     starts = 1 if polishing else len(form.yaws)
     batch = FitBatch(evidence, starts, form, enclose)
     for step in range(STEPS - 3 if polishing else 0, STEPS):
-        batch.gauss_newton_step(robust_scale=max(0.3 * 0.6**step, 0.025))
+        batch.gauss_newton_step(
+            robust_scale=max(FIRST_ROBUST_SCALE * ROBUST_DECAY**step, FINAL_ROBUST_SCALE)
+        )
     owners = (each for each in evidence for _ in range(starts))
     return [
         Solid(form, e.middle + values[:3] * e.scale, half * e.scale, values[7], error, cost)

@@ -10,6 +10,11 @@ from ...geometry.rays import Hits, cast
 from ...scene.scene import Body
 from .evidence import Evidence
 
+EDGE_ALLOWANCE = 0.3
+"""This many wrong pixels are forgiven for each pixel of the outline's edge."""
+MAX_DEPTH_GAP = 0.2
+"""No measured point counts as further off than this share of the object's size."""
+
 
 def silhouette(evidence: Evidence, body: Body, step: int) -> Array:
     """Returns where the body shows, as bool, in every `step`th pixel of the outline's window."""
@@ -28,7 +33,7 @@ def outline_error(evidence: Evidence, body: Body, rays_across: int = 72) -> floa
     step = max(round(outline.size / rays_across), 1)
     mask, hidden = outline.mask[::step, ::step], outline.hidden[::step, ::step]
     wrong = ((silhouette(evidence, body, step) ^ mask) & ~hidden).sum() / max(mask.sum(), 1)
-    return float(max(wrong - 0.3 * len(outline.edge) / outline.mask.sum(), 0))
+    return float(max(wrong - EDGE_ALLOWANCE * len(outline.edge) / outline.mask.sum(), 0))
 
 
 def point_hits(evidence: Evidence, body: Body) -> Hits:
@@ -47,7 +52,7 @@ def depth_error(evidence: Evidence, body: Body) -> float:
     if not len(evidence.points):
         return 0.0
     gaps = depth_gaps(evidence, point_hits(evidence, body))
-    return float(np.abs(gaps).clip(0, 0.2).mean()) if len(gaps) else 0.2
+    return float(np.abs(gaps).clip(0, MAX_DEPTH_GAP).mean()) if len(gaps) else MAX_DEPTH_GAP
 
 
 def at_measured_depth(evidence: Evidence, body: Body) -> Body:

@@ -53,6 +53,10 @@ SEAT_DEPTH = 0.6
 """A supporter reaches this share of the width of what it supports to each side of its middle."""
 DEPTH_BLUR = 0.1
 """Measured depths are averaged over this share of its size."""
+DEEPENING_PERCENTILE = 20
+"""A measured object is thickened until this percentage of its back touches its support."""
+MIN_AHEAD = 0.5
+"""For its yaw, an object is taken to lie at least this share of its distance ahead."""
 
 
 def inflated(evidence: Evidence) -> tuple[trimesh.Trimesh, Array]:
@@ -160,7 +164,9 @@ def _measured(evidence: Evidence, sheet: Sheet, pixel: float) -> Depths:
         return front, back, float((eye[1] + rays[:, 1] * middle).min())
     if evidence.descent_deg > MIN_SLIDING_DEG and not evidence.thickness:
         needed = (_on_plane(eye, rays, UP * evidence.floor, -UP) - front) / (back - front)
-        back = front + (back - front) * np.clip(np.percentile(needed, 20), 1, MAX_DEEPENING)
+        back = front + (back - front) * np.clip(
+            np.percentile(needed, DEEPENING_PERCENTILE), 1, MAX_DEEPENING
+        )
     return front, back, evidence.floor
 
 
@@ -182,7 +188,7 @@ def _on_plane(eye: Array, rays: Array, point: Array, normal: Array) -> Array:
 
 def _facing_yaw(way: Array) -> Array:
     """Returns the yaw at which a thing faces an eye that sees it along `way` [3]."""
-    return np.arctan2(-way[0], max(-way[2], 0.5 * length(way)))
+    return np.arctan2(-way[0], max(-way[2], MIN_AHEAD * length(way)))
 
 
 def _base(evidence: Evidence, sheet: Sheet, centre: Array) -> tuple[float, Array]:

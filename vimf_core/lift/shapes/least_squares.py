@@ -23,6 +23,24 @@ ROUGHNESS = 0.005
 """Real things differ from any form by this share of their size, so a closer fit means little."""
 TOO_TALL = 4.0
 """Deviations for each unit of log height by which a supporter would hide the feet on its top."""
+FORM_NOISE, PIXEL_NOISE = 0.002, 0.25
+"""An outline's noise is this share of its size, plus this many pixels."""
+START_DIVISOR = 2.3
+"""A fit starts with half sizes that are the outline's sides divided by this."""
+DAMPING, MAX_STEP = 0.3, 0.6
+"""A Gauss-Newton step is damped by the first, and changes no value by more than the second."""
+MIN_ROUNDING_LOG = 0.6
+"""The log of a tub's edge radius stays this far under that of its least half size."""
+FINAL_ROBUST_SCALE = 0.025
+"""In the end, residuals beyond this share of the object's size count as outliers."""
+CUT_WEIGHT, ENCLOSE_WEIGHT = 0.04, 25
+"""These weigh a solid that passes a cut outline, and one that falls short when it must enclose."""
+DEPTH_WEIGHT = 0.3
+"""All measured points together weigh this much against the outline."""
+FIXED_WEIGHT, FLOOR_WEIGHT, FACING_WEIGHT = 300, 100, 1.2
+"""These are the inverse deviations of a given value, of a known floor and of a yaw from zero."""
+POLISH_PIXELS = 200
+"""The earlier fit is compared with this many pixels of the outline's edge."""
 
 _FINE = circle(360)
 
@@ -48,7 +66,7 @@ class FitBatch:
         self.ties = np.eye(4)[list(form.ties)]
         self.eye = each([(e.camera.position - e.middle) / e.scale for e in evidence])
         self.normals, self.cut = map(each, zip(*map(_outline_planes, evidence), strict=True))
-        self.noise = each([0.002 + 0.25 / e.outline.size for e in evidence])
+        self.noise = each([FORM_NOISE + PIXEL_NOISE / e.outline.size for e in evidence])
         self.measured = each([len(e.points) > 0 for e in evidence])
         self.floor = each(
             [np.nan if e.floor is None else (e.floor - e.middle[1]) / e.scale for e in evidence]
@@ -61,7 +79,7 @@ class FitBatch:
         if self.measured.any():
             own = [(e.points - e.middle) / e.scale for e in evidence]
             self.points = each([np.resize(points, (POINTS, 3)) for points in own])
-        sides = each([e.outline.sides / e.outline.size / 2.3 for e in evidence])
+        sides = each([e.outline.sides / e.outline.size / START_DIVISOR for e in evidence])
         self.values = np.zeros((len(self.eye), 8))
         self.values[:, 3:7] = np.log(sides[:, [0, 1, 0, 0]])
         self.values[:, 5] = np.log(sides.min(axis=1))
@@ -90,18 +108,22 @@ class FitBatch:
             * (weights * (INDEPENDENT_MEASUREMENTS / square)[:, None])[:, None]
         )
         matrix = (
-            weighted @ jacobian + prior_jacobian.swapaxes(1, 2) @ prior_jacobian + 0.3 * np.eye(8)
+            weighted @ jacobian
+            + prior_jacobian.swapaxes(1, 2) @ prior_jacobian
+            + DAMPING * np.eye(8)
         )
         gradient = weighted @ residual[..., None] + prior_jacobian.swapaxes(1, 2) @ prior[..., None]
         step = np.linalg.solve(matrix, gradient)[..., 0]
-        self.values -= step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / 0.6, 1)
+        self.values -= step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / MAX_STEP, 1)
         self.values[:, 3:7] = np.clip(self.values[:, 3:7], -6, 2)
         if self.form.fourth < 1:
-            self.values[:, 6] = np.minimum(self.values[:, 6], self.values[:, 3:6].min(axis=1) - 0.6)
+            self.values[:, 6] = np.minimum(
+                self.values[:, 6], self.values[:, 3:6].min(axis=1) - MIN_ROUNDING_LOG
+            )
 
     def errors_and_costs(self) -> tuple[Array, Array]:
         """The errors [B] and the costs [B]."""
-        square, prior = self._residuals(0.025)[3], self._priors()[0]
+        square, prior = self._residuals(FINAL_ROBUST_SCALE)[3], self._priors()[0]
         cost = misfit_cost(square) + dot(prior, prior) / 2 + self.form.prior_cost
         return np.sqrt(square - self.noise**2), cost
 
@@ -128,11 +150,13 @@ class FitBatch:
         loose[:, :outline] = (self.cut | self.polishing) & over
         weights[:, :outline] = (
             np.where(
-                over, np.where(self.cut, 0.04 * (not self.polishing), 1), 25 if self.enclose else 1
+                over,
+                np.where(self.cut, CUT_WEIGHT * (not self.polishing), 1),
+                ENCLOSE_WEIGHT if self.enclose else 1,
             )
             / outline
         )
-        weights[:, outline:] = 0.3 / POINTS * self.measured[:, None]
+        weights[:, outline:] = DEPTH_WEIGHT / POINTS * self.measured[:, None]
         robust_weight = 1 / (1 + loose * (residual / robust_scale) ** 2)
         square = dot(weights * robust_weight, residual**2) + self.noise**2
         return residual, jacobian, weights * robust_weight**1.5, square
@@ -143,18 +167,20 @@ class FitBatch:
         rows = np.zeros((len(values), len(self.form.usual) + 5, 9))
         for place, (*weights, value) in enumerate(self.form.usual, 5):
             rows[:, place, 3:7], rows[:, place, 8] = np.array(weights) @ self.ties, value
-        rows[:, 0, :3] = 300 * unit(self.eye) * ~self.measured[:, None]
+        rows[:, 0, :3] = FIXED_WEIGHT * unit(self.eye) * ~self.measured[:, None]
         standing, height = np.isfinite(self.floor), self.half[:, 1]
         rows[:, 1, 1], rows[:, 1, 3:7] = 1, -height[:, None] * self.ties[1]
         rows[:, 1, 8] = np.nan_to_num(self.floor) + height + dot(rows[:, 1, 3:7], values[:, 3:7])
-        rows[:, 1] *= 100 * standing[:, None]
+        rows[:, 1] *= FLOOR_WEIGHT * standing[:, None]
         rows[:, 2, 3:7], rows[:, 2, 8] = self.unseen - self.ties[0], np.nan_to_num(self.thickness)
-        rows[:, 2] *= 300 * (np.isfinite(self.thickness) & rows[:, 2, 3:7].any(axis=1))[:, None]
+        rows[:, 2] *= (
+            FIXED_WEIGHT * (np.isfinite(self.thickness) & rows[:, 2, 3:7].any(axis=1))[:, None]
+        )
         too_tall = (2 * height > self.tallest) & ~self.measured
         rows[too_tall, 4, 3:7] = TOO_TALL * self.ties[1]
         rows[too_tall, 4, 8] = TOO_TALL * np.log(self.tallest[too_tall] / 2)
         prior = dot(rows[..., :8], values[:, None]) - rows[..., 8]
-        bias = 1.2 * self.form.faces_camera * self.turns
+        bias = FACING_WEIGHT * self.form.faces_camera * self.turns
         prior[:, 3], rows[:, 3, 7] = bias * np.sin(values[:, 7]), bias * np.cos(values[:, 7])
         return prior, rows[..., :8]
 
@@ -165,7 +191,7 @@ def _outline_planes(evidence: Evidence) -> tuple[Array, Array]:
     if start is None:
         return _planes(camera, DIRECTIONS, outline.extents), outline.cut
     # Each pixel's plane runs along the earlier fit's outline, where that is nearest.
-    normals = _planes(camera, _FINE, (subsample(outline.edge, 200) @ _FINE.T).max(axis=0))
+    normals = _planes(camera, _FINE, (subsample(outline.edge, POLISH_PIXELS) @ _FINE.T).max(axis=0))
     rim = (
         start.form.support_points(normals @ start.rotation, start.half)[0] @ start.rotation.T
         + start.centre

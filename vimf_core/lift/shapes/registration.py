@@ -27,6 +27,16 @@ NOT_UPRIGHT = 0.01
 
 _CAMERA_AXES = [np.diag(signs) for signs in ((1.0, 1, 1), (1.0, -1, -1), (-1.0, 1, -1))]
 """From the axes in which tools pose a mesh (glTF, OpenCV, PyTorch3D) to our camera's."""
+HULL_DIRECTIONS, TRIAL_RAYS = 200, 40
+"""A mesh is fitted by its extent in this many directions, then judged by this many rays across."""
+NOT_UPRIGHT_FIT = 0.002
+"""Standing a mesh on anything but its own -Y adds this to the error of its first fit."""
+COPLANAR, SAME_SIDE = 0.995, 0.97
+"""Faces with these cosines between them form one flat face, and count as the same way down."""
+MIN_BASE_AREA = 0.02
+"""A mesh can stand on a flat face that has this share of its hull's area."""
+MAX_STANCES = 14
+"""At most this many ways up are tried."""
 
 
 def registered(
@@ -39,13 +49,13 @@ def registered(
     shape = from_mesh(solid_mesh(mesh))[0]
     shape = shape.scaled(1 / shape.radius)
     points = shape.outer_particles.points
-    points = points[np.unique((spread_directions(200) @ points.T).argmax(axis=1))]
+    points = points[np.unique((spread_directions(HULL_DIRECTIONS) @ points.T).argmax(axis=1))]
     outline_only = replace(evidence, points=evidence.points[:0], floor=None, thickness=None)
     fits = []
     for place, stance in enumerate(_stances(evidence, shape, spec.airborne)):
         tick()
         for solid in _yaws(outline_only, points @ stance.T):
-            fits.append((solid.error + 0.002 * (place > 0), place, stance, solid))
+            fits.append((solid.error + NOT_UPRIGHT_FIT * (place > 0), place, stance, solid))
     eye, tried = evidence.camera.position, []
     for _, place, stance, solid in sorted(fits, key=lambda each: each[0])[:FINALISTS]:
         tick()
@@ -59,7 +69,7 @@ def registered(
             spec,
             resting=not spec.airborne,
         )
-        miss = outline_error(evidence, body, 40) + NOT_UPRIGHT * (place > 0)
+        miss = outline_error(evidence, body, TRIAL_RAYS) + NOT_UPRIGHT * (place > 0)
         tried.append((miss + _depth_spread(evidence, body), body))
     return at_measured_depth(evidence, min(tried, key=lambda each: each[0])[1])
 
@@ -88,21 +98,21 @@ def _stances(evidence: Evidence, shape: Shape, airborne: bool) -> list[Array]:
     hull = ConvexHull(shape.outer_particles.points)
     normals, corners = hull.equations[:, :3], hull.points[hull.simplices]
     areas = trimesh.triangles.area(corners)
-    flatness = (normals @ normals.T > 0.995) @ areas
+    flatness = (normals @ normals.T > COPLANAR) @ areas
 
     def steady(down: Array) -> Array:
         """The broadest face that is about this way."""
-        near = normals @ down > 0.97
+        near = normals @ down > SAME_SIDE
         best = (flatness * near).argmax()
         return (
             normals[best]
-            if near.any() and flatness[best] > 0.02 * hull.area and not airborne
+            if near.any() and flatness[best] > MIN_BASE_AREA * hull.area and not airborne
             else down
         )
 
     posed = [-UP @ evidence.camera.rotation @ axes for axes in _CAMERA_AXES]
     downs = [steady(down) for down in (-UP, *posed, UP, *np.eye(3)[::2], *-np.eye(3)[::2])]
     for face in np.argsort(-flatness):
-        if len(downs) < 14 and (np.array(downs) @ normals[face]).max() < 0.97:
+        if len(downs) < MAX_STANCES and (np.array(downs) @ normals[face]).max() < SAME_SIDE:
             downs.append(normals[face])
     return [Rotation.align_vectors([-UP], [down])[0].as_matrix() for down in downs]

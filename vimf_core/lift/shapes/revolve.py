@@ -34,6 +34,26 @@ NARROWEST_BASE = 0.5
 """As a share of the largest radius."""
 DEEPEST_CUT = 0.04
 """The most, as a share of its size, that is cut off its bottom to get such a base."""
+HEIGHT_MARGIN = 0.6
+"""A profile is traced this share of the cone's largest half size past each of its ends."""
+BISECTIONS = 10
+"""Each radius is found in this many steps of bisection."""
+MAX_RADIUS, MIN_RADIUS = 1.1, 0.01
+"""A radius is under the first share of the cone's, and over the second of the object's size."""
+END_PIXELS = 0.4
+"""A flat end may stop short of the outline by this many more pixels."""
+FOOT_TAPER = 0.95
+"""A profile that is extended to its floor ends with this share of its lowest radius."""
+PROFILE_TOLERANCE = 0.006
+"""The simplified profile stays within this share of the object's size of the traced one."""
+FLARED_TOP, FLARED_BASE = 0.93, 0.88
+"""A flared top has this share of the largest radius, and its base at most this share of the top."""
+MIN_NECK = 0.02
+"""No radius of the mesh is under this share of the largest."""
+MAX_WALL_HEIGHT, MIN_OPENING = 0.4, 0.3
+"""A wall is at most the first share of the height, and leaves the second of each radius open."""
+FLOOR_MARGIN, MAX_SLANT = 0.2, 1.5
+"""The inner wall begins this many walls above its floor, and is widened for slopes up to this."""
 
 _CIRCLE = np.insert(circle(24), 1, 0, axis=1)
 
@@ -66,13 +86,13 @@ def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Axis, 
         core: [N,2] pixels of the outline's thick part, without handles or spouts.
     """
     camera, outline, axis = evidence.camera, evidence.outline, _axis(evidence, cone, core)
-    spare = 0.6 * cone.half.max()
+    spare = HEIGHT_MARGIN * cone.half.max()
     lowest = cone.bottom - spare if evidence.floor is None else evidence.floor
     heights = np.linspace(lowest, cone.top + spare, LEVELS)
     centres = axis.at(heights)
     radii, step = np.zeros(LEVELS), cone.half[[0, 3]].max()
     leftward, slack = _CIRCLE @ camera.rotation[:, 0] < 0, ASYMMETRY * evidence.scale
-    for _ in range(10):
+    for _ in range(BISECTIONS):
         circles = centres[:, None] + (radii + step)[:, None, None] * _CIRCLE
         outside = outline.outside(camera, circles)
         # A mask is never quite symmetric, so what one side leaves free the other may overstep.
@@ -81,8 +101,8 @@ def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Axis, 
             np.maximum(left, right) < np.minimum(-np.minimum(left, right), slack).clip(0)
         )
         step /= 2
-    radii = np.minimum(radii, 1.1 * cone.half[[0, 3]].max())
-    levels = np.flatnonzero(radii > 0.01 * evidence.scale)
+    radii = np.minimum(radii, MAX_RADIUS * cone.half[[0, 3]].max())
+    levels = np.flatnonzero(radii > MIN_RADIUS * evidence.scale)
     if len(levels) < 4:
         return None
     # Past a flat end, smaller circles still fit. It ends where they no longer add to the outline.
@@ -90,7 +110,9 @@ def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Axis, 
     extents = (np.nan_to_num(pixels) @ DIRECTIONS.T).max(axis=1)
     enough = (
         extents
-        > np.minimum(extents.max(axis=0), outline.extents) - END_TOLERANCE * outline.size - 0.4
+        > np.minimum(extents.max(axis=0), outline.extents)
+        - END_TOLERANCE * outline.size
+        - END_PIXELS
     )
     first, last = (len(levels) - 1 - enough[::-1].argmax(axis=0)).min(), enough.argmax(axis=0).max()
     if last - first < 2:
@@ -99,8 +121,8 @@ def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Axis, 
     profile = _without_flanges(profile) if outline.solidity < CONVEX else profile
     profile = _on_a_base(profile, evidence.scale)
     if evidence.floor is not None and profile[0, 1] > lowest:
-        profile = np.vstack([(0.95 * profile[0, 0], lowest), profile])
-    return axis, _simplified(profile, 0.006 * evidence.scale)
+        profile = np.vstack([(FOOT_TAPER * profile[0, 0], lowest), profile])
+    return axis, _simplified(profile, PROFILE_TOLERANCE * evidence.scale)
 
 
 def _without_flanges(profile: Array) -> Array:
@@ -158,7 +180,7 @@ def _simplified(line: Array, tolerance: float) -> Array:
 def flares(profile: Array) -> bool:
     """Whether it is widest at the top and clearly narrower below, as open things are."""
     top = profile[-1, 0]
-    return bool(top > 0.93 * profile[:, 0].max() and profile[0, 0] < 0.88 * top)
+    return bool(top > FLARED_TOP * profile[:, 0].max() and profile[0, 0] < FLARED_BASE * top)
 
 
 def revolved(
@@ -169,17 +191,17 @@ def revolved(
     Args:
         filled_to: the height up to which a hollow body is solid, to support what shows in it.
     """
-    profile = np.maximum(profile, (0.02 * profile[:, 0].max(), -np.inf))
+    profile = np.maximum(profile, (MIN_NECK * profile[:, 0].max(), -np.inf))
     (_, bottom), (_, top) = profile[0], profile[-1]
     inner = np.array([(0, top)])
     if hollow:
-        wall = min(WALL * profile[:, 0].max(), 0.4 * (top - bottom))
+        wall = min(WALL * profile[:, 0].max(), MAX_WALL_HEIGHT * (top - bottom))
         level = np.clip(filled_to, bottom + wall, top - wall / 2)
-        heights = np.append(profile[profile[:, 1] > level + 0.2 * wall, 1][::-1], level)
+        heights = np.append(profile[profile[:, 1] > level + FLOOR_MARGIN * wall, 1][::-1], level)
         outer = np.interp(heights, *profile.T[::-1])
         # A slanted wall needs more width for the same thickness.
-        slant = np.hypot(1, min(abs(profile[-1, 0] - profile[0, 0]) / (top - bottom), 1.5))
-        radii = np.maximum(outer - wall * slant, 0.3 * outer)
+        slant = np.hypot(1, min(abs(profile[-1, 0] - profile[0, 0]) / (top - bottom), MAX_SLANT))
+        radii = np.maximum(outer - wall * slant, MIN_OPENING * outer)
         inner = np.vstack([np.column_stack([radii, heights]), (0, level)])
     mesh = lathe(np.vstack([(0, bottom), profile, inner]), SIDES)
     mesh.vertices = mesh.vertices + np.outer(mesh.vertices[:, 1], axis.lean)

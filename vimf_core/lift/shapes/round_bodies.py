@@ -30,6 +30,10 @@ APPENDAGE_ROOT = 0.04
 """A handle goes on into the round body by this share of the object's size."""
 OPEN_DEPTH = 0.12
 """A body is open if the measured points lie this share of its size under its top."""
+APPENDAGE_GAP = 1.5
+"""A pixel may belong to a handle if it lies this many cells outside the round body."""
+TOP_NORMAL, MIN_TOP_POINTS = 0.95, 10
+"""A top has normals at least this high, and is judged only from this many points or more."""
 
 
 class Round(NamedTuple):
@@ -68,7 +72,9 @@ def round_body(evidence: Evidence, body: Body) -> Round | None:
     body = turned(evidence, body, *traced)
 
     beyond = ndimage.distance_transform_edt(~silhouette(evidence, body, step)) * step
-    pieces = ndimage.label(outline.mask[::step, ::step] & (beyond > 1.5 * step), np.ones((3, 3)))[0]
+    pieces = ndimage.label(
+        outline.mask[::step, ::step] & (beyond > APPENDAGE_GAP * step), np.ones((3, 3))
+    )[0]
     far = np.unique(pieces[beyond > APPENDAGE_LENGTH * outline.size])
     parts = np.isin(pieces, far[far > 0])
     # Only a thin stem may have been lost between the cells.
@@ -113,7 +119,7 @@ def is_open(evidence: Evidence, body: Body) -> bool | None:
     if not len(evidence.points) or getattr(body.spec, "shape", None):
         return None
     hits = point_hits(evidence, body)
-    on_top = hits.normals(body.shape)[:, 1] > 0.95
-    if on_top.sum() < 10:
+    on_top = hits.normals(body.shape)[:, 1] > TOP_NORMAL
+    if on_top.sum() < MIN_TOP_POINTS:
         return None
     return bool(np.median(depth_gaps(evidence, hits)[on_top]) > OPEN_DEPTH)

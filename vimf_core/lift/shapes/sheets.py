@@ -24,6 +24,12 @@ FINEST_SPACING = 2.5
 """Cells."""
 SMOOTHING_ROUNDS = 3
 MAX_BALLS = 600
+MIN_FACE_AREA = 0.05
+"""A triangle is a sliver if twice its area is under this many times the spacing."""
+BORDER_MARGIN = 0.4
+"""Interior vertices keep this share of the spacing away from the border."""
+RIDGE_CURVATURE = 0.5
+"""The distance to the border has a ridge where its Laplacian is under minus this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +70,7 @@ class Sheet:
         faces = Delaunay(points).simplices
         first, second, third = points[faces.T]
         x, y = np.rint((first + second + third) / 3).astype(int).T
-        wide = dot(second - first, (third - first)[:, ::-1] * (1, -1)) > 0.05 * spacing
+        wide = dot(second - first, (third - first)[:, ::-1] * (1, -1)) > MIN_FACE_AREA * spacing
         used, faces = np.unique(faces[grid[y, x] & wide], return_inverse=True)
         cell = own.size / counts
         centres, chords = _balls(points[used], inset)
@@ -114,13 +120,15 @@ def _interior(inset: Array, spacing: float) -> Array:
     y, x = np.mgrid[0 : len(inset) - 1 : spacing * np.sqrt(3) / 2, 0 : inset.shape[1] : spacing]
     x[::2] += spacing / 2
     points = np.column_stack([x.ravel(), y.ravel()])
-    return points[ndimage.map_coordinates(inset, points.T[::-1], order=1) > 1 + 0.4 * spacing]
+    return points[
+        ndimage.map_coordinates(inset, points.T[::-1], order=1) > 1 + BORDER_MARGIN * spacing
+    ]
 
 
 def _balls(points: Array, inset: Array) -> tuple[Array, Array]:
     """Returns the centres [B,2] of the largest balls in a mask, and half chords [N,B] at points."""
     # Only the balls on the ridges of the inset reach the surface of their union.
-    ridge = np.argwhere((inset > 0) & (ndimage.laplace(inset) < -0.5))
+    ridge = np.argwhere((inset > 0) & (ndimage.laplace(inset) < -RIDGE_CURVATURE))
     ridge = subsample(ridge, MAX_BALLS)
     centres, radii = ridge[:, ::-1], inset[tuple(ridge.T)] - 0.5
     apart = dot(points, points)[:, None] - 2 * points @ centres.T + dot(centres, centres)

@@ -29,6 +29,20 @@ MOVING_DISTANCE = 3.0
 LOOKS_AHEAD = 8
 NEIGHBOURS, NEIGHBOUR_DISTANCE, MAX_LOST_FRAMES = 5, 30.0, 30
 """A lost point goes with so many others, within so many pixels, for at most so many frames."""
+PINNED_SHARE = 0.5
+"""A point is pinned if it looks the same in its place in this share of the later frames."""
+MOTION_DECAY = 0.8
+"""The own motion of a point that is not moving shrinks by this factor in each frame."""
+HUE_WEIGHT = 1.5
+"""In the search for neighbours, a unit of hue counts as this many pixels."""
+ROUND_TRIP_SHARE = 0.1
+"""The flow there and back may also miss its start by this share of its length."""
+MAX_STRETCH = 0.3
+"""A surface that has grown counts as grown by at most e to this power."""
+RANSAC_PIXELS, CAMERA_BLUR = 0.5, 1.5
+"""A camera's homography has inliers within this many pixels, and is checked under this blur."""
+CAMERA_GAIN = 0.9
+"""The camera has moved only if its homography leaves less than this share of the difference."""
 
 
 @dataclass
@@ -87,7 +101,7 @@ class FlowTracker:
             for frame, picture in self._later.items()
             if frame > self._frame
         ]
-        pinned = same[-1] & (np.mean(same, axis=0) >= 0.5) if same else none > 0
+        pinned = same[-1] & (np.mean(same, axis=0) >= PINNED_SHARE) if same else none > 0
         hues = sample(self._picture, xy)[:, 1:]
         return _Points(xy, xy, 0 * xy, hues, none, none, pinned), patches
 
@@ -112,7 +126,7 @@ class FlowTracker:
 
         xy[flows] = points.predicted[flows]
         points.own_motion[flows] += (xy - carried)[flows]
-        points.own_motion[length(points.own_motion) < MOVING_DISTANCE] *= 0.8
+        points.own_motion[length(points.own_motion) < MOVING_DISTANCE] *= MOTION_DECAY
         stale = np.flatnonzero(flows & (flowing > STALE))
         for part, new in zip(self._patches, Patches.at(self._picture, xy[stale]), strict=True):
             part[stale] = new
@@ -136,7 +150,7 @@ class FlowTracker:
         guides = np.flatnonzero(moving & shown & (points.missed == 0))
         if len(guides) < NEIGHBOURS:
             return lost[:0]
-        kinds = np.hstack([start, 1.5 * points.hues])
+        kinds = np.hstack([start, HUE_WEIGHT * points.hues])
         apart, nearest = KDTree(kinds[guides]).query(kinds[lost], NEIGHBOURS)
         close = apart[:, -1] < NEIGHBOUR_DISTANCE
         points.missed[lost[~close]] = MAX_LOST_FRAMES
@@ -154,9 +168,11 @@ class FlowTracker:
         free = np.flatnonzero(~points.pinned & (points.missed <= GRACE))
         start = points.predicted[free]
         step = sample(forward, start)
-        returns = length(step + sample(backward, start + step)) < ROUND_TRIP + 0.1 * length(step)
+        returns = length(
+            step + sample(backward, start + step)
+        ) < ROUND_TRIP + ROUND_TRIP_SHARE * length(step)
         end, found = self._patches.select(free).settle(self._picture, start + step)
-        squeezed = (points.squeezed[free] - sample(_spreading(forward), start)).clip(-0.3)
+        squeezed = (points.squeezed[free] - sample(_spreading(forward), start)).clip(-MAX_STRETCH)
         points.predicted[free], points.squeezed[free] = end, squeezed
         passes = (found < np.where(returns, FOLLOWED, CERTAIN)) & (squeezed < SQUEEZED)
         passes &= length(sample(self._picture, end)[:, 1:] - points.hues[free]) < HUE_DRIFT
@@ -174,15 +190,15 @@ def _with_camera(xy: Array, flow: Array, before: Array, after: Array) -> Array:
     """Pixels [N,2] moved by the homography that fits most of the flow [H,W,2] of two frames."""
     size = before.shape[::-1]
     grid = pixel_grid(size, min(max(size) / 32, min(size) / 4)).astype(np.float32)
-    turn = cv2.findHomography(grid, grid + sample(flow, grid), cv2.RANSAC, 0.5)[0]
+    turn = cv2.findHomography(grid, grid + sample(flow, grid), cv2.RANSAC, RANSAC_PIXELS)[0]
     if turn is None:
         return xy.copy()
     before, after = (
-        cv2.GaussianBlur(each.astype(np.float32), (0, 0), 1.5) for each in (before, after)
+        cv2.GaussianBlur(each.astype(np.float32), (0, 0), CAMERA_BLUR) for each in (before, after)
     )
     grid = pixel_grid(size, max(size) / 128).astype(np.float32)
     still, moved = (
         np.abs(sample(after, places) - sample(before, grid)).clip(0, 2).mean()
         for places in (grid, cv2.perspectiveTransform(grid[None], turn)[0])
     )
-    return cv2.perspectiveTransform(xy[None], turn)[0] if moved < 0.9 * still else xy.copy()
+    return cv2.perspectiveTransform(xy[None], turn)[0] if moved < CAMERA_GAIN * still else xy.copy()

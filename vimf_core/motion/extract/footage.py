@@ -28,6 +28,12 @@ MIN_FRAMES = 5
 SMALLEST_SIDE = 32
 FASTEST = 30.5
 """Frames a second. A faster clip keeps every second frame, or third, and so on."""
+ROUND_UP = 0.4
+"""A side is rounded up to the model's step only if it is within this share of a step."""
+RATE_TOLERANCE, NTSC = 0.005, 1.001
+"""A usual frame rate is this close to a whole number, as it is or after this factor."""
+MAX_RATE_DRIFT = 0.1
+"""A clip has no even rate if its average differs from its stated rate by more than this share."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,10 @@ class Framing:
             given, given, shown * (scale if given.any() or self.enlarge else min(scale, 1))
         )
         width, height = (
-            (np.floor(sides / step + 0.4) * step).clip(SMALLEST_SIDE, MAX_SIDE).astype(int).tolist()
+            (np.floor(sides / step + ROUND_UP) * step)
+            .clip(SMALLEST_SIDE, MAX_SIDE)
+            .astype(int)
+            .tolist()
         )
         return width, height
 
@@ -210,8 +219,8 @@ def _check_pixels(frames: int, size: tuple[int, int]) -> None:
 def _even_rate(stream: av.VideoStream) -> float:
     """The clip's own rate if it has one, or nearly so."""
     meant, found = float(stream.guessed_rate or 0), float(stream.average_rate or 0)
-    usual = any(abs(rate - round(rate)) < 0.005 for rate in (meant, 1.001 * meant))
-    if meant < 1 or not usual or abs((found or meant) / meant - 1) > 0.1:
+    usual = any(abs(rate - round(rate)) < RATE_TOLERANCE for rate in (meant, NTSC * meant))
+    if meant < 1 or not usual or abs((found or meant) / meant - 1) > MAX_RATE_DRIFT:
         return WAN_5B.fps
     return meant / ceil(meant / FASTEST)
 

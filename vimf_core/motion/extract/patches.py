@@ -8,7 +8,9 @@ from ...common import Array
 from ...lazy_imports import cv2
 from .sampling import sample
 
-_AROUND = 1.5 * (np.mgrid[-2:3, -2:3].reshape(2, -1).T[:, ::-1]).astype(np.float32)
+SPACING = 1.5
+"""A patch's samples are this many pixels apart."""
+_AROUND = SPACING * (np.mgrid[-2:3, -2:3].reshape(2, -1).T[:, ::-1]).astype(np.float32)
 _OPPONENTS = 100 * np.array([[0.3, 0.55, 0.15], [0.5, -0.5, 0], [0, -0.5, 0.5]], np.float32)
 _LOGARITHMS = np.log(np.arange(256, dtype=np.float32) + 24)
 _LIKENESS, _DIFFERENCE = np.array([(0.1, 1, 1), (1, 0.3, 0.3)], np.float32)
@@ -21,11 +23,19 @@ SHADOW = 6.0
 NOISE = 1.3
 DEFORMATION = 0.4
 """A patch still matches when it differs by the noise and this share of its own contrast."""
+BLUR = 0.7
+"""A frame is smoothed over this many pixels before patches are taken from it."""
+DAMPING = 0.3
+"""This is added to the diagonal of a patch's normal equations."""
+GOOD_MATCH = 0.25
+"""A patch whose mismatch is under this is not moved."""
+MAX_SHIFT, MIN_GAIN = 1.5, 0.9
+"""A patch moves by at most this many pixels, and only if its mismatch falls to this share."""
 
 
 def appearance(frame: Array) -> Array:
     """[H,W,3] uint8 -> float32 brightness and two hues, in about percent, so a shadow only adds."""
-    return cv2.transform(cv2.LUT(cv2.GaussianBlur(frame, (0, 0), 0.7), _LOGARITHMS), _OPPONENTS)
+    return cv2.transform(cv2.LUT(cv2.GaussianBlur(frame, (0, 0), BLUR), _LOGARITHMS), _OPPONENTS)
 
 
 class Patches(NamedTuple):
@@ -51,12 +61,12 @@ class Patches(NamedTuple):
         weights = np.exp(-apart / SUPPORT**2)
         weights /= weights.sum(axis=1, keepdims=True)
         light = values[..., 0] - _mean(weights, values[..., 0])[:, None]
-        slopes = np.stack(np.gradient(light.reshape(-1, 5, 5), 1.5, axis=(2, 1)), axis=-1)
+        slopes = np.stack(np.gradient(light.reshape(-1, 5, 5), SPACING, axis=(2, 1)), axis=-1)
         slopes = slopes.reshape(-1, len(_AROUND), 2)
         slopes -= weights[:, None] @ slopes
         weighted = slopes * weights[..., None]
         # The added term keeps a point where the flow put it, unless its patch has real contrast.
-        normal = weighted.swapaxes(1, 2) @ slopes + 0.3 * np.eye(2, dtype=np.float32)
+        normal = weighted.swapaxes(1, 2) @ slopes + DAMPING * np.eye(2, dtype=np.float32)
         contrast = np.sqrt(_mean(weights, light * light))
         return cls(
             values, weights, weighted @ np.linalg.inv(normal), NOISE + DEFORMATION * contrast
@@ -78,10 +88,10 @@ class Patches(NamedTuple):
     def settle(self, picture: Array, xy: Array) -> tuple[Array, Array]:
         """The same places [N,2] or better ones close by, and their mismatch [N]."""
         mismatch, shift = self.compare(picture, xy)
-        poor = np.flatnonzero((mismatch > 0.25) & (mismatch < 3))
-        xy, moved = xy.copy(), xy[poor] + shift[poor].clip(-1.5, 1.5)
+        poor = np.flatnonzero((mismatch > GOOD_MATCH) & (mismatch < 3))
+        xy, moved = xy.copy(), xy[poor] + shift[poor].clip(-MAX_SHIFT, MAX_SHIFT)
         again = self.select(poor).compare(picture, moved)[0]
-        better = again < 0.9 * mismatch[poor]
+        better = again < MIN_GAIN * mismatch[poor]
         xy[poor[better]], mismatch[poor[better]] = moved[better], again[better]
         return xy, mismatch
 

@@ -18,6 +18,8 @@ SHOWN = 0.9
 SAME_POINT = 1 / 300
 """Of the frame's long side: about a pixel of the saved depth."""
 DEPTH_TOLERANCE = 1.03
+CROP_TOLERANCE = 0.01
+"""A crop may extend this share of the picture past what the tracker saw."""
 _SHAPES = {
     "coords": "TN3",
     "visibs": "TN",
@@ -52,7 +54,7 @@ def read_saved(path: Path, footage: Footage) -> Saved:
     crop = np.array(footage.crop)
     if height > width and same_aspect(size, (1, 1)) and not same_aspect(size, (width, height)):
         crop[1::2], height = (crop[1::2] - 0.5) * height / width + 0.5, width
-        if crop[1] < -0.01:
+        if crop[1] < -CROP_TOLERANCE:
             raise InputError(
                 "SpatialTrackerV2 saw only the middle square of this upright clip; ask for a "
                 "width and height that are equal."

@@ -28,6 +28,14 @@ MOVING = 0.012
 """A point strays when it is this share of the frame's long side from where it would have stayed."""
 CLEAR, WIDE_OPEN = 6.0, 16.0
 """Pixels that a candidate keeps from frame 0's points, on average. The second grows past 640 px."""
+CUT_SHARE = 0.4
+"""If under this share of the points survives a frame, the clip may have a cut there."""
+MIN_SPACING = 0.8
+"""A new candidate keeps this share of the grid's spacing from the other candidates."""
+VACATED_SHARE = 0.5
+"""A place has been vacated if over this share of the nearest points of frame 0 moves."""
+REFERENCE_SIDE = 640
+"""`WIDE_OPEN` grows in proportion for frames that are longer than this many pixels."""
 
 
 class Tracker(Protocol):
@@ -51,7 +59,7 @@ class Streams(NamedTuple):
         """A warning, if most points vanish at once."""
         counts = self.visible.shown.sum(axis=1) + self.emergent.shown.sum(axis=1)
         stay = sum((each.shown[1:] & each.shown[:-1]).sum(axis=1) for each in self)
-        breaks = np.flatnonzero(stay < 0.4 * counts[:-1]) + 1
+        breaks = np.flatnonzero(stay < CUT_SHARE * counts[:-1]) + 1
         return [
             f"Most points are lost at frame {frame}; if that is a cut, end the clip before it."
             for frame in breaks[:1]
@@ -122,7 +130,9 @@ class _Search:
         self._gaps += shown * at_pixels(gaps, xy)
 
         free = at_pixels(gaps, self._grid) > DENSE_SPACING
-        free &= at_pixels(self._distances(xy[shown & ~first]), self._grid) > 0.8 * self._spacing
+        free &= (
+            at_pixels(self._distances(xy[shown & ~first]), self._grid) > MIN_SPACING * self._spacing
+        )
         # Water or smoke is new in every frame, and would add points without end.
         room = round(MOST_EMERGENT * (1 + 3 * frame / self._frames)) - (~first).sum()
         new = np.random.default_rng(frame).permutation(self._grid[free])[:room]
@@ -141,9 +151,9 @@ class _Search:
         gaps, moves = self._gaps / self._showings, self._moves
         # Without depth, what stays is behind whatever was there and has moved off.
         neighbours = KDTree(self._history[0][0][:, :2]).query(np.nan_to_num(xy), 5)[1]
-        unseen |= ~moves & (moves[neighbours].mean(axis=1) > 0.5) & (gaps > CLEAR)
+        unseen |= ~moves & (moves[neighbours].mean(axis=1) > VACATED_SHARE) & (gaps > CLEAR)
         # A side that turns into view is behind nothing of frame 0, but none of its points go there.
-        unseen |= moves & (gaps > WIDE_OPEN * max(*self._size, 640) / 640)
+        unseen |= moves & (gaps > WIDE_OPEN * max(*self._size, REFERENCE_SIDE) / REFERENCE_SIDE)
         lasts = self._showings >= np.minimum(SHORTEST, self._frames - self._births)
         return np.flatnonzero(unseen & lasts & ~first)
 

@@ -7,6 +7,12 @@ from ...common import Array, length
 MIN_POINTS = 30
 MAX_POINTS = 1500
 ROUNDS = 6
+MIN_AHEAD = 1e-3
+"""A point is behind the camera if its homogeneous coordinate is under this."""
+PIXEL_NOISE, DEPTH_NOISE, DEPTH_WEIGHT = 0.2, 1e-3, 0.01
+"""These are the least scales of errors in pixels and in inverse depth, and the latter's weight."""
+OUTLIER_SCALE, USUAL_PERCENTILE = 1.5, 40
+"""An error gets half weight at this many times this percentile of all errors."""
 
 
 class Viewpoint:
@@ -24,7 +30,7 @@ class Viewpoint:
     def to_first(self, places: Array) -> Array:
         """x, y and inverse depth [N,3] -> the same in frame 0, or NaN behind its camera."""
         mapped = self._lifted(places) @ self._map.T
-        ahead = np.where(mapped[:, 3:] > 1e-3, mapped[:, 3:], np.nan)
+        ahead = np.where(mapped[:, 3:] > MIN_AHEAD, mapped[:, 3:], np.nan)
         return mapped[:, :3] / ahead * self._unit + self._centre
 
     def fit(self, places: Array, first: Array) -> None:
@@ -36,14 +42,16 @@ class Viewpoint:
         source, target = self._lifted(places[known]), self._lifted(first[known])[:, :3]
         for _ in range(ROUNDS):
             mapped = source @ self._map.T
-            scale = mapped[:, 3:].clip(1e-3)
+            scale = mapped[:, 3:].clip(MIN_AHEAD)
             misses = mapped[:, :3] / scale - target
             slopes = np.zeros((len(source), 3, 4, 4))
             slopes[:, range(3), range(3)] = (source / scale)[:, None]
             slopes[:, :, 3] = -(mapped[:, :3] / scale**2)[..., None] * source[:, None]
             across, along = length(misses[:, :2]) * self._unit[0], np.abs(misses[:, 2])
-            trust = _trust(across, 0.2)
-            weights = np.column_stack([trust, trust, 0.01 * trust * _trust(along, 1e-3)])
+            trust = _trust(across, PIXEL_NOISE)
+            weights = np.column_stack(
+                [trust, trust, DEPTH_WEIGHT * trust * _trust(along, DEPTH_NOISE)]
+            )
             system = (slopes * weights[..., None, None]).reshape(-1, 16)
             # The added term leaves alone what the points leave open, as a flat scene does.
             normal = system.T @ system + 1e-6 * np.eye(16)
@@ -56,4 +64,6 @@ class Viewpoint:
 
 def _trust(misses: Array, least: float) -> Array:
     """[N] weights, near 0 for misses well above the usual one, or above `least`."""
-    return 1 / (1 + np.square(misses / max(1.5 * np.percentile(misses, 40), least)))
+    return 1 / (
+        1 + np.square(misses / max(OUTLIER_SCALE * np.percentile(misses, USUAL_PERCENTILE), least))
+    )

@@ -14,6 +14,10 @@ FLOOR_DISTANCE = 0.1
 """These three are metres, at the network's own scale."""
 STEP = 0.03
 """Seconds."""
+NODE_FEATURES, EDGE_FEATURES = 15, 23
+"""A particle and an edge have these many inputs."""
+LATTICE_ROUNDING = 0.9999
+"""This factor on the spacing keeps a side of exactly n spacings from being rounded down."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +42,7 @@ class ParticleGraph:
         state = np.concatenate([positions, velocities], axis=1)
         sizes = np.maximum(np.bincount(objects), 1)
         means = np.stack([np.bincount(objects, column) / sizes for column in state.T], axis=1)
-        nodes = np.zeros((len(state), 15), np.float32)
+        nodes = np.zeros((len(state), NODE_FEATURES), np.float32)
         nodes[:, 3:9], nodes[:, 12:] = state - means[objects], velocities
         first, second = KDTree(positions).query_pairs(RADIUS, output_type="ndarray").T
         every, low = np.arange(len(state)), np.flatnonzero(positions[:, 1] < FLOOR_DISTANCE)
@@ -64,7 +68,7 @@ class ParticleGraph:
         places = np.concatenate([self.positions, np.zeros((1, 3))])
         receivers, senders = self.receivers[edges], self.senders[edges]
         offset = places.take(receivers, 0) - places.take(senders, 0)
-        features = np.zeros((len(edges), 23), np.float32)
+        features = np.zeros((len(edges), EDGE_FEATURES), np.float32)
         features[:, :9], features[:, 9:18] = ends.take(receivers, 0), ends.take(senders, 0)
         features[:, 18:21], features[:, 21] = offset, length(offset)
         return features
@@ -72,7 +76,7 @@ class ParticleGraph:
 
 def voxel_particles(shape: Shape, scale: float = 1.0) -> Array:
     """[P,3] a solid lattice in the shape's axes, for the shape scaled by `scale`."""
-    counts = np.maximum(shape.size * scale / (0.9999 * SPACING), 1).astype(int)
+    counts = np.maximum(shape.size * scale / (LATTICE_ROUNDING * SPACING), 1).astype(int)
     lattice = (np.indices(tuple(counts)).reshape(3, -1).T - (counts - 1) / 2) * SPACING
     points = lattice + shape.bounds.mean(axis=0) * scale
     if shape.kind == "box":

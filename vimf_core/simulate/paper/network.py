@@ -9,12 +9,14 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from ...common import Array
-from .graph import ParticleGraph
+from .graph import EDGE_FEATURES, NODE_FEATURES, ParticleGraph
 
 ROUNDS = 10
 WIDTH = 200
 CHUNK = 1024
 """Edges worked on at a time on a CPU, so that they stay in its cache."""
+RELATION_WIDTH = 300
+"""The encoder of the edges has layers of this width."""
 
 
 def _encoder(*widths: int) -> nn.ModuleDict:
@@ -31,9 +33,13 @@ class PaperNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.particle_encoder = _encoder(15, WIDTH, WIDTH)
-        self.relation_encoder = _encoder(23, 300, 300, 300)
-        self.relation_propagator = nn.ModuleDict({"mlp": nn.Linear(300 + 2 * WIDTH, WIDTH)})
+        self.particle_encoder = _encoder(NODE_FEATURES, WIDTH, WIDTH)
+        self.relation_encoder = _encoder(
+            EDGE_FEATURES, RELATION_WIDTH, RELATION_WIDTH, RELATION_WIDTH
+        )
+        self.relation_propagator = nn.ModuleDict(
+            {"mlp": nn.Linear(RELATION_WIDTH + 2 * WIDTH, WIDTH)}
+        )
         self.particle_propagator = nn.ModuleDict({"mlp": nn.Linear(2 * WIDTH, WIDTH)})
         outputs = enumerate((WIDTH, WIDTH, 3))
         self.particle_predictor = nn.ModuleDict(
@@ -44,7 +50,9 @@ class PaperNetwork(nn.Module):
         """[N,3] m/s."""
         relation_weight, relation_bias = self.relation_propagator.parameters()
         particle_weight, particle_bias = self.particle_propagator.parameters()
-        of_edge, of_receiver, of_sender = relation_weight.split([300, WIDTH, WIDTH], dim=1)
+        of_edge, of_receiver, of_sender = relation_weight.split(
+            [RELATION_WIDTH, WIDTH, WIDTH], dim=1
+        )
         of_own, of_messages = particle_weight.chunk(2, dim=1)
         device = relation_weight.device
 

@@ -21,6 +21,8 @@ MAX_PARTICLES = 600
 MAX_IN_TRAINING = 3000
 MAX_IN_SCENE = 50_000
 TOUCHING = 1.3 * SPACING
+SEPARATION_STEPS = 1.5
+"""A pair has separated once it misses a single step."""
 
 
 def roll_out(
@@ -83,8 +85,7 @@ class _Run:
         self.position = (scene.positions - self.middle) @ self.yaw.T * self.scale
         self.rotation = self.yaw @ scene.rotations
         self.before = self._particles(self.position, self.rotation)
-        # A pair has separated once it misses a single step.
-        separation_s = 1.5 * STEP / np.sqrt(self.scale)
+        separation_s = SEPARATION_STEPS * STEP / np.sqrt(self.scale)
         self.events = ContactEvents(scene.numbers.tolist(), separation_s, min_speed=0)
 
     def rollout(self, seconds: float, progress: Progress) -> Rollout:

@@ -22,6 +22,8 @@ from .monitor import Monitor
 from .settings import VideoSettings
 
 GRADIENT_LIMIT = 0.5
+WEIGHT_DECAY = 0.03
+"""This is the authors' weight decay."""
 
 
 def accelerator_for(settings: VideoSettings) -> Accelerator:
@@ -48,7 +50,7 @@ class Learner:
             {"params": [w for name, w in trained.items() if name.startswith("patch_") == first]}
             for first in (False, True)
         ]
-        self.optimiser = torch.optim.AdamW(groups, eps=1e-10, weight_decay=0.03, fused=True)
+        self.optimiser = torch.optim.AdamW(groups, eps=1e-10, weight_decay=WEIGHT_DECAY, fused=True)
         self.model, self._stepping = accelerator.prepare(model, self.optimiser)
 
     def step(self, draws: Iterable[Draw], share: float) -> tuple[float, float]:
