@@ -1,4 +1,4 @@
-"""The motion for core's other motion nodes, at each model's own size, length and rate."""
+"""Defines nodes that fit the motion to other video models, at their own size, length and rate."""
 
 import torch
 from comfy_api.latest import io
@@ -53,7 +53,7 @@ def _fitted(clip: Clip, model: VideoModel, width: int, height: int, length: int)
 
 
 def _start(clip: Clip) -> tuple[torch.Tensor, int, int, int, float]:
-    """The outputs that all these nodes end with."""
+    """Returns the outputs that all these nodes end with."""
     return to_image(first_frame(clip, progress_bar())), *clip.size, clip.frames, float(clip.fps)
 
 

@@ -1,4 +1,4 @@
-"""Pushes from widgets and from JSON."""
+"""Defines the nodes that make pushes from widgets and from JSON."""
 
 from typing import get_args
 

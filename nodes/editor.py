@@ -1,4 +1,4 @@
-"""Directing with arrows. The editor itself is in js/editor/."""
+"""Defines the node that turns drawn arrows into pushes. The editor itself is in js/editor/."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""Our own pictures, to try the pack on."""
+"""Defines the node that gives the example pictures, to try the pack on."""
 
 import numpy as np
 import torch

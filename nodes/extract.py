@@ -1,4 +1,4 @@
-"""Motion from a real clip."""
+"""Defines the nodes that read motion from a real clip."""
 
 from io import BytesIO
 from pathlib import Path
@@ -31,7 +31,7 @@ from .sockets import (
 
 _MODELS = {"Wan-Move": WAN_14B, "Wan2.2 5B": WAN_5B}
 LOSSLESS_TO_THE_EYE = 10
-"""H.264's constant rate factor for a video that core has to encode again."""
+"""This is H.264's constant rate factor for a video that core has to encode again."""
 
 
 class VIMFReferenceClip(io.ComfyNode):
@@ -137,7 +137,7 @@ class VIMFExtract(io.ComfyNode):
 def _depth(
     given: dict[str, Any] | torch.Tensor, count: int, size: tuple[int, int], progress: Progress
 ) -> Array:
-    """[T,h,w] from MoGe's dict or an IMAGE."""
+    """Returns depth [T,h,w] from MoGe's dict or an IMAGE, lined up with the frames."""
     maps = given[..., 0] if isinstance(given, torch.Tensor) else given.get("depth", ())
     if len(maps) != count:
         raise InputError(

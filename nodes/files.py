@@ -1,4 +1,4 @@
-"""Scenes to and from files, all within ComfyUI's own folders."""
+"""Defines the nodes that save, load and export scenes, all within ComfyUI's own folders."""
 
 import os
 from collections.abc import Iterator
@@ -20,11 +20,14 @@ from .sockets import CATEGORY, ClipType, RolloutType, SceneType, lies_within
 
 _OUTPUT = " [output]"
 _listings: dict[Path, tuple[int, list[Path], list[Path]]] = {}
-"""For each folder seen: its time of change, its folders, and its scene and rollout files."""
+"""This caches each folder's time of change, its subfolders, and its scene and rollout files."""
 
 
 def _scene_files(folder: Path) -> Iterator[Path]:
-    """ComfyUI asks for a schema several times a run, so only a changed folder is read again."""
+    """Yields the scene files under a folder.
+
+    ComfyUI asks for a schema several times a run, so only a changed folder is read again.
+    """
     try:
         changed = folder.stat().st_mtime_ns
         if _listings.get(folder, (None,))[0] != changed:
@@ -43,7 +46,7 @@ def _scene_files(folder: Path) -> Iterator[Path]:
 
 
 def _names(ending: str) -> list[str]:
-    """The files in the input and output folders that end like this, as a workflow names them."""
+    """Lists the input and output files with this ending, as a workflow names them."""
     names = []
     for kind, mark in (("input", ""), ("output", _OUTPUT)):
         root = Path(folder_paths.get_directory_by_type(kind))
@@ -53,7 +56,10 @@ def _names(ending: str) -> list[str]:
 
 
 def _chosen(name: str, *patterns: str) -> Path:
-    """The path of a name. It lies within ComfyUI's folders, as does what `patterns` match in it."""
+    """Resolves a name to a path within ComfyUI's folders.
+
+    What `patterns` match in it must lie within them too.
+    """
     root = Path(folder_paths.get_directory_by_type("output" if name.endswith(_OUTPUT) else "input"))
     path = shot_path(root, name.removesuffix(_OUTPUT))
     held = (each for pattern in patterns for each in path.glob(pattern))
@@ -65,7 +71,10 @@ def _chosen(name: str, *patterns: str) -> Path:
 
 
 def _problem(name: str | None) -> bool | str:
-    """In place of core's check against the list, which may lag behind a file just written."""
+    """Returns True if a name can be opened, or else the reason why not.
+
+    This replaces core's check against the list, which may lag behind a file just written.
+    """
     try:
         return name is None or bool(_chosen(str(name)))
     except InputError as error:

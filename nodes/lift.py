@@ -1,4 +1,4 @@
-"""From a photo to a scene."""
+"""Defines the node that lifts a photo to a scene."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ from .sockets import (
 )
 
 SKY = 0.3
-"""From this chance on, Depth Anything 3 takes a pixel for sky."""
+"""A pixel is sky if Depth Anything 3 gives it at least this probability."""
 
 
 class Lift3D(io.ComfyNode):
@@ -240,7 +240,10 @@ def _ground(text: str, at: str, outline: str, none: bool) -> dict[str, Any]:
 
 
 def _adjusted(spec: LiftSpec, adjustments: tuple[Adjustment, ...]) -> LiftSpec:
-    """What a later node sets outranks what an earlier one does, and both outrank the JSON."""
+    """Merges the adjustments into the spec.
+
+    What a later node sets outranks what an earlier one does, and both outrank the JSON.
+    """
     if spec.ground.mask or any(each.mesh_file for each in spec.objects.values()):
         raise InputError(
             "Lift 3D reads no files; connect a mesh to Adjust Object, or a mask to 'ground_mask'."
@@ -255,7 +258,7 @@ def _adjusted(spec: LiftSpec, adjustments: tuple[Adjustment, ...]) -> LiftSpec:
 
 
 def _geometry(given: dict[str, Any] | torch.Tensor) -> Geometry:
-    """MoGe's dict, Depth Anything 3's (which has a `mode`), an IMAGE or a MASK."""
+    """Reads depth from MoGe's dict, Depth Anything 3's (which has a `mode`), an IMAGE or a MASK."""
     depths = given if isinstance(given, torch.Tensor) else given.get("depth", ())
     if len(depths) != 1:
         raise InputError("The geometry must hold one depth map; run the model on this photo alone.")

@@ -1,4 +1,4 @@
-"""Wan2.2 with 144 input channels: from a whole checkpoint, or from a stock model and an adapter."""
+"""Defines the loaders of Wan2.2 with 144 input channels, from a checkpoint or an adapter."""
 
 from pathlib import Path
 from typing import Any
@@ -63,7 +63,10 @@ class VIMFWanLoader(io.ComfyNode):
 
 
 def _load_wide(path: str, options: dict[str, Any], disable_dynamic: bool = False) -> Any:
-    """Core calls this again, with this signature, when it needs a second copy of the model."""
+    """Loads a checkpoint with 144 input channels.
+
+    Core calls this again, with this signature, when it needs a second copy of the model.
+    """
     state: dict[str, torch.Tensor] = {}
     for file in checkpoint_files(Path(path)):
         part, metadata = comfy.utils.load_torch_file(str(file), return_metadata=True)
@@ -131,7 +134,7 @@ def check_is_5b(model: Any) -> None:
 
 
 def patch_weight(model: Any) -> torch.Tensor:
-    """The first layer's weight as the sampler will see it, with any adapter or LoRA applied."""
+    """Returns the first layer's weight as the sampler sees it, with any adapter or LoRA applied."""
     check_is_5b(model)
     layer, key = model.get_model_object(_PATCH_LAYER), f"diffusion_model.{PATCH_WEIGHT}"
     if _PATCH_LAYER in model.object_patches or _PATCH_LAYER in model.object_patches_backup:
@@ -143,7 +146,10 @@ def patch_weight(model: Any) -> torch.Tensor:
 
 
 def _demanding_streams(model: Any) -> Any:
-    """Core would give a trained model zeros for missing streams or a missing photo, in silence."""
+    """Makes a model refuse to sample without its motion videos and its photo.
+
+    Core would otherwise give it zeros for them, and say nothing.
+    """
 
     def checked(sample: Any, noise: Any, latent: Any, *rest: Any, **options: Any) -> Any:
         guider = sample.class_obj

@@ -1,4 +1,4 @@
-"""Settings for one object."""
+"""Defines the node that holds the settings for one object."""
 
 from __future__ import annotations
 

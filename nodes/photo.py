@@ -13,7 +13,7 @@ from ..vimf_core.common import InputError
 
 IMAGE_KEY = "concat_latent_image"
 PICTURE_KEYS = {IMAGE_KEY, "vace_frames", "reference_latents"}
-"""The keys under which core's conditioning nodes put pictures into a prompt."""
+"""These are the keys under which core's conditioning nodes put pictures into a prompt."""
 MASK_CHANNELS = 4
 """An image-to-video Wan takes the noisy latent, a mask of this many channels, and the image."""
 
@@ -38,7 +38,7 @@ def _has_image_channels(model: Any) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    """The first frame [1,H,W,3] of a video of `frames` frames, and the VAE that encodes it."""
+    """Holds a video's first frame [1,H,W,3], its length, and the VAE that encodes it."""
 
     image: torch.Tensor
     frames: int
@@ -46,7 +46,10 @@ class Photo:
 
     @cached_property
     def _image_channels(self) -> dict[str, torch.Tensor]:
-        """What WanImageToVideo adds to a prompt. It costs as much as encoding the whole video."""
+        """The conditioning that WanImageToVideo adds.
+
+        It costs as much as encoding the whole video.
+        """
         _, height, width, _ = self.image.shape
         ((_, added),) = WanImageToVideo.execute(
             [[None, {}]], [], self.vae, width, height, self.frames, 1, self.image

@@ -1,4 +1,4 @@
-"""The wrapper through which a guided model steers any of core's samplers."""
+"""Defines the wrapper through which a guided model steers any of core's samplers."""
 
 import logging
 from bisect import bisect_left
@@ -17,14 +17,14 @@ from .wiring import Graph, Link, running_graph
 
 WRAPPER_KEY = "vimf_guide"
 MODEL_OUTPUTS, LATENT_OUTPUT = (0, 2), 1
-"""The places of the guide node's outputs."""
+"""These are the places of the guide node's outputs."""
 PURE_NOISE = 0.9999
 """From this noise level up, core takes a schedule to start from noise alone."""
 SAME_LATENT = 0.02
 """Latents that differ by less than this on average, in the model's scale, hold the same video."""
 
 _HANDED_ON: deque[tuple[torch.Tensor, Phase]] = deque(maxlen=4096)
-"""A few values of each latent that a guided sampler left unfinished, and its last phase.
+"""This keeps a few values of each latent that a guided sampler left unfinished, and its phase.
 
 They outlive a run, since ComfyUI may take the first of two samplers from its cache.
 """
@@ -86,7 +86,10 @@ class Guide:
         *rest: Any,
         **options: Any,
     ) -> Any:
-        """`latent` is [B,C,t,h,w] as the VAE gives it, and `mask` is 0 where that is pinned."""
+        """Runs the sampler under guidance.
+
+        `latent` is [B,C,t,h,w] as the VAE gives it, and `mask` is 0 where that is pinned.
+        """
         guider, schedule = sample.class_obj, sigmas.tolist()
         if noise.shape[1:] != self.draft.shape[1:]:
             raise InputError(

@@ -1,4 +1,4 @@
-"""A whole shot in one node, for scripts that queue many takes."""
+"""Defines the node that runs a whole shot, for scripts that queue many takes."""
 
 import time
 from functools import lru_cache
@@ -21,7 +21,7 @@ _AFTER_THE_LIFT = {*TakeSpec.model_fields, "plate", "shadows"}
 
 
 def _shot(text: str, has_scene: bool) -> tuple[Shot, Path]:
-    """And the input folder, which holds every file that the shot names."""
+    """Parses the shot, and returns it with the input folder, which must hold all its files."""
     data = parse_json(text, "The shot")
     if has_scene and isinstance(data, dict):
         if named := [key for key in ("image", "masks", "bodies", "scene") if data.get(key)]:
@@ -45,7 +45,10 @@ def _stamps(shot: Shot, folder: Path) -> tuple[tuple[int, int], ...]:
 
 
 def _lift_settings(shot: Shot) -> str:
-    """Only what the scene depends on. Without a photo, the video's sides are the camera's."""
+    """Returns, as JSON, only the settings that the scene depends on.
+
+    Without a photo, the video's sides are among them, since they are the camera's.
+    """
     sides = shot.video.model_dump(include={"width", "height"}) if shot.bodies else {}
     camera = shot.camera.model_copy(update={"move": MoveSpec()})
     still = shot.model_copy(update={"camera": camera, "video": VideoSpec(**sides)})
@@ -54,7 +57,10 @@ def _lift_settings(shot: Shot) -> str:
 
 @lru_cache(2)
 def _lifted(settings: str, folder: Path, stamps: object) -> Scene:
-    """ComfyUI caches whole nodes, so the lift is kept here while only the take changes."""
+    """Lifts a shot.
+
+    ComfyUI caches whole nodes, so this cache keeps the scene while only the take changes.
+    """
     return scene_of(Shot.model_validate_json(settings), folder, progress_bar())
 
 
@@ -97,7 +103,10 @@ class VIMFShot(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, shot: str | None = None, **others: object) -> object:
-        """A shot that comes by a link is not known yet, so its files may have changed."""
+        """Returns the stamps of the shot's files, so that a changed file reruns the node.
+
+        A shot that comes by a link is not known yet, so it always counts as changed.
+        """
         return float("nan") if shot is None else _stamps(*_shot(shot, "scene" in others))
 
     @classmethod

@@ -1,4 +1,4 @@
-"""The simulator."""
+"""Defines the node that simulates a scene under its pushes."""
 
 import json
 from pathlib import Path

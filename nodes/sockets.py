@@ -1,4 +1,4 @@
-"""The pack's socket types, and the ways between ComfyUI's values and the library's."""
+"""Defines the pack's socket types, and converts between ComfyUI's values and the library's."""
 
 import logging
 import os
@@ -39,7 +39,7 @@ MoGeType = io.Custom("MOGE_GEOMETRY")
 
 
 def size_inputs(tooltip: str) -> list[io.Input]:
-    """A video's width, height and length, each 0 unless the user sets it."""
+    """Returns inputs for a video's width, height and length, each 0 unless the user sets it."""
     limits = {"width": (MAX_SIDE, 16), "height": (MAX_SIDE, 16), "length": (MAX_FRAMES, 1)}
     return [
         io.Int.Input(name, default=0, min=0, max=most, step=step, advanced=True, tooltip=tooltip)
@@ -48,7 +48,7 @@ def size_inputs(tooltip: str) -> list[io.Input]:
 
 
 def size_outputs(tooltip: str) -> list[io.Output]:
-    """The same as they were used, and the frame rate."""
+    """Returns outputs for the width, height and length that were used, and the frame rate."""
     names = ("width", "height", "length")
     sizes = [io.Int.Output(display_name=name, tooltip=tooltip) for name in names]
     return [*sizes, io.Float.Output("fps", tooltip="For Create Video.")]
@@ -66,7 +66,7 @@ def progress_bar() -> Progress:
 
 
 def show_notes(notes: Iterable[str], node: str) -> None:
-    """On the node and in the log. Without notes, it clears the node's."""
+    """Shows notes on the node and in the log. Without notes, it clears the node's."""
     if text := "\n".join(notes):
         logging.warning("VIMF: %s", text)
     # The frontend turns addresses in this text into links, and names in notes are anyone's words.
@@ -74,7 +74,10 @@ def show_notes(notes: Iterable[str], node: str) -> None:
 
 
 def lies_within(path: Path, folder: Path) -> bool:
-    """Also once links are followed. The spelling comes first, so no network share is ever asked."""
+    """Tells whether a path lies within a folder, also once links are followed.
+
+    The spelling is checked first, so that no network share is ever contacted.
+    """
     spelt = Path(os.path.abspath(path)).is_relative_to(os.path.abspath(folder))
     return spelt and bool(folder_paths.is_within_directory(str(folder), str(path)))
 
@@ -86,7 +89,7 @@ def counted(items: Iterable[T], count: int, progress: Progress) -> Iterator[T]:
 
 
 def latent_ratios(vae: Any) -> tuple[int, int]:
-    """The frames, and the pixels across, in one cell of a video VAE's latent."""
+    """Returns the frames, and the pixels across, in one cell of a video VAE's latent."""
     return vae.temporal_compression_decode(), vae.spacial_compression_encode()
 
 
@@ -104,7 +107,7 @@ def to_bytes(values: torch.Tensor) -> Array:
 
 
 def from_image(image: torch.Tensor, taker: str) -> Array:
-    """An IMAGE of one picture, grey or with alpha too -> [H,W,3] uint8."""
+    """Converts an IMAGE of one picture, which may be grey or have alpha, to [H,W,3] uint8."""
     if len(image) != 1:
         raise InputError(
             f"{taker} got a batch of {len(image)} pictures; pick one with Image From Batch, or "
@@ -117,13 +120,13 @@ def from_image(image: torch.Tensor, taker: str) -> Array:
 
 
 def from_mask(mask: torch.Tensor) -> Array:
-    """A MASK -> [H,W] uint8, the union of its batch."""
+    """Converts a MASK to [H,W] uint8, the union of its batch."""
     batch = mask.reshape(-1, *mask.shape[-2:])
     return to_bytes(batch.amax(0) if len(batch) else batch.sum(0))
 
 
 def check_batch(frames: int, size: tuple[int, int]) -> None:
-    """An IMAGE takes 12 bytes a pixel."""
+    """Refuses a video that is too large to hold as an IMAGE, which takes 12 bytes a pixel."""
     pixels = frames * size[0] * size[1]
     if pixels > MAX_VIDEO_PIXELS:
         raise InputError(
@@ -134,15 +137,15 @@ def check_batch(frames: int, size: tuple[int, int]) -> None:
 
 
 def to_image(picture: Array) -> torch.Tensor:
-    """[H,W,3] uint8 -> IMAGE."""
+    """Converts [H,W,3] uint8 to an IMAGE."""
     return torch.from_numpy(picture[None] / np.float32(255))
 
 
 def to_tracks(xy: Array, shown: Array) -> dict[str, torch.Tensor]:
-    """Pixels [T,N,2] and whether they show [T,N] -> core's TRACKS."""
+    """Converts pixels [T,N,2] and their visibility [T,N] to core's TRACKS."""
     return {"track_path": torch.from_numpy(xy), "track_visibility": torch.from_numpy(shown)}
 
 
 def to_batch(frames: Iterable[Array], shape: tuple[int, ...], white: float) -> torch.Tensor:
-    """Frames whose values go up to `white` -> an IMAGE or MASK of `shape`, with progress shown."""
+    """Collects frames with values up to `white` in an IMAGE or MASK, and shows progress."""
     return torch.from_numpy(as_floats(frames, shape, white, progress_bar()))

@@ -8,7 +8,7 @@ from .wiring import Graph
 RELEASED_TILES = {"temporal_size": 64, "temporal_overlap": 8}
 """Up to 0.4 the workflows decoded in these tiles of time, and Wan blinks where two of them meet."""
 ONE_TILE = 4096
-"""The most frames that VAE Decode (Tiled) takes at once."""
+"""VAE Decode (Tiled) takes at most this many frames at once."""
 MOTION_NODES = {"VIMFGuide", "VIMFConditioning", "VIMFWanMove", "VIMFControlVideo", "VIMFExtract"}
 WAN_ENCODERS = {"VIMFGuide", "VIMFConditioning", "WanMoveTrackToVideo", "WanVaceToVideo"}
 

@@ -1,4 +1,4 @@
-"""Wan2.2 with the two motion videos."""
+"""Defines the nodes that condition and sample Wan2.2 with the two motion videos."""
 
 from collections.abc import Iterable
 from functools import cache

@@ -1,4 +1,4 @@
-"""Directing in words."""
+"""Defines the nodes that direct in words, through a vision-language model."""
 
 import json
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _CLIP = io.Clip.Input(
 
 @dataclass(frozen=True)
 class LocalModel:
-    """Core's CLIP, called as its Generate Text node calls it. It checks for Cancel by itself."""
+    """Calls core's CLIP as its Generate Text node does. Core checks for Cancel by itself."""
 
     clip: Any
 
@@ -52,7 +52,10 @@ class LocalModel:
 
 
 def _holds_picture(tokens: Any) -> bool:
-    """Other encoders drop the picture without a word. Tokens nest in dicts, lists and tuples."""
+    """Tells whether the tokens, nested in dicts, lists and tuples, include the picture.
+
+    Encoders without vision drop it and say nothing.
+    """
     if isinstance(tokens, dict):
         return tokens.get("type") == "image" or _holds_picture(list(tokens.values()))
     return isinstance(tokens, list | tuple) and any(map(_holds_picture, tokens))

@@ -1,4 +1,4 @@
-"""The error, the types and the few array helpers that every stage shares."""
+"""Defines the error, the types and the array helpers that every stage shares."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,20 +14,20 @@ T = TypeVar("T")
 Array: TypeAlias = NDArray[Any]
 
 Progress: TypeAlias = Callable[[float], None]
-"""Called often with the share of work done, 0 to 1. It cancels the work by raising."""
+"""Long work calls this often with the share done, from 0 to 1. It cancels the work by raising."""
 
 GRAVITY = 9.81
-"""m/s², along -Y."""
+"""Gravity acts along -Y with this many m/s²."""
 
 UP = np.array([0.0, 1.0, 0.0])
 
 
 class InputError(ValueError):
-    """Bad input. The message is one line that names the cause and the cure."""
+    """Reports bad input, in one line that names the cause and the cure."""
 
 
 def no_progress(share: float) -> None:
-    """The `Progress` of a caller that shows none."""
+    """Does nothing; it is the `Progress` of a caller that shows none."""
 
 
 def cancellable(items: Iterable[T], progress: Progress, share: float = 0) -> Iterator[T]:
@@ -39,7 +39,11 @@ def cancellable(items: Iterable[T], progress: Progress, share: float = 0) -> Ite
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Our matrices are small: threads gain nothing, and on a busy machine cost five times over."""
+    """Limits BLAS to one thread.
+
+    Our matrices are small, so threads gain nothing, and on a busy machine they cost five times
+    over.
+    """
     with _thread_pools().limit(limits=1, user_api="blas"):
         yield
 
@@ -50,27 +54,27 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def length(vectors: Array) -> Array:
-    """[...,D] -> [...]."""
+    """Returns the Euclidean lengths [...] of vectors [...,D]."""
     return np.sqrt(dot(vectors, vectors))
 
 
 def unit(vectors: Array) -> Array:
-    """[...,D] -> [...,D] of length 1; zero vectors stay zero."""
+    """Scales vectors [...,D] to length 1. Zero vectors stay zero."""
     return vectors / np.maximum(length(vectors), 1e-30)[..., None]
 
 
 def dot(first: Array, second: Array) -> Array:
-    """[...,D], [...,D] -> [...]."""
+    """Returns the dot products [...] of two arrays of vectors [...,D]."""
     return np.einsum("...i,...i->...", first, second)
 
 
 def apply(matrices: Array, vectors: Array) -> Array:
-    """[...,I,J], [...,J] -> [...,I]."""
+    """Returns the products [...,I] of matrices [...,I,J] and vectors [...,J]."""
     return np.einsum("...ij,...j->...i", matrices, vectors)
 
 
 def times(vectors: Array, matrix: Array) -> Array:
-    """[...,I] @ [I,J], with each of the J components in one run of memory.
+    """Returns vectors [...,I] @ matrix [I,J], with each of the J components contiguous in memory.
 
     Arithmetic on many short vectors is several times as fast in that layout, and keeps it.
     `picked` and `side_by_side` give it too.
@@ -80,7 +84,7 @@ def times(vectors: Array, matrix: Array) -> Array:
 
 
 def picked(vectors: Array, rows: Array) -> Array:
-    """[N,D], [M] -> [M,D]."""
+    """Returns the rows [M,D] of vectors [N,D] at the indices [M], in the layout of `times`."""
     return vectors.T.take(rows, 1).T
 
 
@@ -90,13 +94,13 @@ def side_by_side(*parts: Array) -> Array:
 
 
 def circle(count: int) -> Array:
-    """[count,2] unit vectors, evenly from +X toward +Y."""
+    """Returns [count,2] unit vectors, evenly from +X toward +Y."""
     angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
     return np.stack([np.cos(angles), np.sin(angles)], axis=1)
 
 
 def spread_directions(count: int) -> Array:
-    """[count,3] unit vectors that cover the sphere evenly (a Fibonacci lattice)."""
+    """Returns [count,3] unit vectors that cover the sphere evenly (a Fibonacci lattice)."""
     index = np.arange(count) + 0.5
     y = 1 - 2 * index / count
     angle = index * np.pi * (3 - np.sqrt(5))
@@ -105,7 +109,10 @@ def spread_directions(count: int) -> Array:
 
 
 def cross(first: Array, second: Array) -> Array:
-    """[...,3], [...,3] -> [...,3]. On a few vectors it is five times as fast as `np.cross`."""
+    """Returns the cross products [...,3].
+
+    On a few vectors it is five times as fast as `np.cross`.
+    """
     following, previous = [1, 2, 0], [2, 0, 1]
     return first[..., following] * second[..., previous] - (
         first[..., previous] * second[..., following]
@@ -113,7 +120,7 @@ def cross(first: Array, second: Array) -> Array:
 
 
 def ranges(starts: Array, counts: Array) -> Array:
-    """The integers start, start + 1, ... of each range, joined: [R], [R] -> [sum(counts)]."""
+    """Joins the integer ranges with these starts [R] and lengths [R] into one array."""
     ends = np.cumsum(counts)
     return np.arange(counts.sum()) + np.repeat(starts - ends + counts, counts)
 

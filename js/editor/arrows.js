@@ -1,4 +1,4 @@
-// The text in the node's `arrows` widget. vimf_core/direct/drawn.py has the last word on it;
+// The text in the node's `arrows` widget. vimf_core/direct/drawn_pushes.py validates it;
 // here it is checked only as far as drawing needs, and keys that are not known are kept.
 
 export const ACTIONS = {

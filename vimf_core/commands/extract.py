@@ -1,4 +1,4 @@
-"""The command that reads motion from real clips."""
+"""Defines the command that reads motion from real clips."""
 
 import argparse
 from pathlib import Path

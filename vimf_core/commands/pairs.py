@@ -1,4 +1,4 @@
-"""The command that renders training clips."""
+"""Defines the command that renders training clips."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The commands that take a shot."""
+"""Defines the commands that take a shot."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The command that trains the simulator."""
+"""Defines the command that trains the simulator."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The command that trains the video model."""
+"""Defines the command that trains the video model."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""The arcs of a throw. An arc's rise is its greatest height over the straight line to its end."""
+"""Computes the arcs of a throw.
+
+An arc's rise is its greatest height over the straight line to its end.
+"""
 
 import numpy as np
 
@@ -9,11 +12,11 @@ from .intent import Intent
 from .moves import Aim, way_to_goal
 
 USUAL_RISE, MIN_RISE = 1.25, 0.6
-"""In the body's sizes: the rise that reads as a throw, and the least that is not a mere hop."""
+"""A throw usually rises by the first many body sizes. Under the second, it looks like a hop."""
 FLATTEST = 0.12
-"""The least rise as a share of the way. A flatter throw would be a shot."""
+"""A throw rises by at least this share of its distance. A flatter one would be a shot."""
 FREE_RANGE = (0.4, 6.0)
-"""In its sizes: how far a body flies that was given only a direction."""
+"""A body that is thrown in a direction, with no goal, flies between these many of its sizes."""
 ROOM_USED = 0.7
 """Between those limits, it covers this share of the room that it has in the photo."""
 HIGHEST_RISE = 1.15

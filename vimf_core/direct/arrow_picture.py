@@ -1,4 +1,4 @@
-"""Pushes as arrows on the numbered photo: what is asked for, before anything is simulated."""
+"""Draws pushes as arrows on the numbered photo, before anything is simulated."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,8 @@ CLEAR = 22
 HEAD = 22
 SHORTEST = 90
 MARGIN = 8
-"""Pixels: the room around a number, an arrow's head, the shortest way drawn, the picture's rim."""
+"""These are the pixels kept clear around a number, of an arrow's head, of the shortest arrow, and
+of the picture's margin."""
 CAPTION_SIZE, CAPTION_LINE = 22, 26
 """Captions have this font size, and are stacked this many pixels apart."""
 NUMBER_RADIUS = 18.0
@@ -28,7 +29,7 @@ SHAFT_INSET, HEAD_HALF_WIDTH = 0.7, 0.55
 
 
 def arrows_picture(scene: Scene, pushes: Sequence[Push], progress: Progress = no_progress) -> Array:
-    """[h,w,3] uint8, as large as the numbered preview."""
+    """Returns the numbered preview [h,w,3] uint8, with an arrow and a caption for each push."""
     picture = Image.fromarray(numbered_preview(scene, progress=progress))
     camera, draw = scene.camera.resized(*picture.size), ImageDraw.Draw(picture)
     intents = [Intent.of(push, scene) for push in pushes]
@@ -54,7 +55,7 @@ def _caption(push: Push) -> str:
 def _free_place(
     line: Array, half: Array, taken: list[tuple[Array, Array]], size: tuple[int, int]
 ) -> Array:
-    """[2] beside the line's middle, for a box that covers none of `taken` (centre, half sides)."""
+    """Returns a pixel [2] beside the line where a caption covers the fewest boxes of `taken`."""
     middle = len(line) // 2
     across, down = np.abs(line[middle] - line[middle - 1])
     beside = (half[0] + 12, 0) if down > across else (0, -24)
@@ -65,12 +66,12 @@ def _free_place(
 
 
 def _seen(body: Body, camera: Camera, step: Array | float = 0) -> Array:
-    """[2] the pixel of its photographed centre, moved by `step` [3]; NaN behind the camera."""
+    """Projects a body's photographed centre plus `step` [3] to a pixel; NaN behind the camera."""
     return camera.project(body.photographed + step)[0]
 
 
 def _line(intent: Intent, camera: Camera) -> Array:
-    """[N,2] pixels, from the arrow's tail to its tip."""
+    """Returns the pixels [N,2] of a push's arrow, from its tail to its tip."""
     push, body = intent.push, intent.body
     start, limits = _seen(body, camera), np.array([camera.width, camera.height]) - MARGIN
     if push.action == "spin" and not push.aimed:
@@ -94,7 +95,7 @@ def _line(intent: Intent, camera: Camera) -> Array:
 
 
 def _end(intent: Intent, camera: Camera) -> Array:
-    """[2] the pixel that a push aims at, which may be off the picture."""
+    """Returns the pixel [2] that a push aims at, which may be off the picture."""
     push, body = intent.push, intent.body
     if push.to is not None:
         return np.multiply(push.to, (camera.width, camera.height))

@@ -1,4 +1,4 @@
-"""What a viewer expects a push to bring down: a slender target, a row behind it, or a stack."""
+"""Finds what a viewer expects a push to bring down: a slender target, a row or a stack."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ LONGEST_ROW = 6
 """If this many dominoes fall, a search takes it that the rest do."""
 
 Standing = list[tuple[int, int]]
-"""The index of each free body that stands on another, and of that one."""
+"""Each pair holds the index of a free body, and that of the body which it stands on."""
 SLENDERNESS = 1.6
 """A body is slender if it is this many times as tall as it is thick."""
 MAX_ROW_SPACING, MAX_ROW_GAP = 1.5, 0.9
@@ -29,12 +29,12 @@ def standing(scene: Scene) -> Standing:
 
 
 def bearers(pairs: Standing, top: int) -> list[int]:
-    """A body, and all that it stands on."""
+    """Returns a body, and all that support it, directly or not."""
     return reachable(top, lambda upper: (under for k, under in pairs if k == upper))
 
 
 def chain(intent: Intent, pairs: Standing) -> list[int]:
-    """The indices of the bodies that should fall, a row in its order."""
+    """Returns the indices of the bodies that should fall, a row in its order."""
     action = intent.push.action
     first = intent.index if action == "topple" else intent.target
     if first is None or intent.push.outright:
@@ -70,14 +70,14 @@ def _row(intent: Intent, first: int) -> list[int]:
 
 
 def _slender(body: Body, heading: Array | None) -> bool:
-    """Whether it is free and much taller than it is thick: along `heading`, or at its thinnest."""
+    """Tells whether a free body is much taller than thick, along `heading` or at its thinnest."""
     ways = body.rotation.T if heading is None else heading[None]
     thickness = min(body.reach(way) + body.reach(-way) for way in ways)
     return not body.spec.fixed and body.reach(UP) + body.reach(-UP) > SLENDERNESS * thickness
 
 
 def _falls_onto(body: Body, other: Body, way: Array, heading: Array | None) -> bool:
-    """Whether `other`, `way` [3] off, is the next to go if `body` falls along `heading`."""
+    """Tells whether `other`, at the offset `way` [3], goes next if `body` falls along `heading`."""
     height, toward = body.reach(UP) + body.reach(-UP), unit(way)
     if not 0 < length(way) < MAX_ROW_SPACING * height or (
         heading is not None and toward @ heading < MIN_ROW_COSINE

@@ -65,7 +65,7 @@ SAME_HUE = np.radians(28)
 FAINT, COLOURED = 9.0, 12.0
 """A pixel under the first chroma has no hue, and one over the second clearly has."""
 HUE_SHARE = 0.5
-"""The share of an object that must have one hue for it to have that colour."""
+"""An object has a colour if at least this share of it has one hue."""
 MAX_COLOURED = 0.27
 """What is called black, grey or white is clearly coloured in less than this share."""
 MAX_CONTRAST = 18.0
@@ -82,7 +82,7 @@ def object_colours(photo: Array, labels: Array, numbers: Sequence[int]) -> list[
 
 
 def _balanced_lab(photo: Array) -> Array:
-    """[H,W,3] uint8 -> [H,W,3] CIELAB, as it would be under white light of the usual strength."""
+    """Converts [H,W,3] uint8 to CIELAB, as it would be under white light of the usual strength."""
     lab: Array = cv2.cvtColor(photo.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
     white = np.median(lab[lab[..., 0] >= np.percentile(lab[..., 0], BRIGHTEST)], axis=0)
     white[0] = max(white[0], 1)

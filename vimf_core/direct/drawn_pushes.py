@@ -1,4 +1,4 @@
-"""Arrows on the photo: the text that the direction editor keeps, and the pushes that it means."""
+"""Turns the arrows that the direction editor keeps as JSON into pushes."""
 
 from ..common import InputError
 from ..scene.spec import MAX_PUSHES, Push, Share, Spec, checked, parse_json
@@ -8,7 +8,9 @@ MAX_CHARACTERS = 100_000
 
 
 class Arrow(Spec):
-    """Points are shares of the photo's width and height. The other fields are those of `Push`.
+    """Holds one drawn arrow.
+
+    Points are shares of the photo's width and height. The other fields are those of `Push`.
 
     Attributes:
         tail: a point on the object to move.
@@ -24,7 +26,7 @@ class Arrow(Spec):
 
 
 def drawn_pushes(text: str, layout: PhotoLayout) -> tuple[Push, ...]:
-    """One push for each arrow in `text`, a JSON list."""
+    """Returns one push for each arrow in `text`, a JSON list."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"'arrows' is longer than {MAX_CHARACTERS:,} characters; clear it.")
     arrows = parse_json(text.removeprefix("\ufeff").strip() or "[]", "'arrows'")

@@ -15,11 +15,11 @@ LONG_SIDE = 160
 STEEPEST_DEG = 45.0
 """A camera that looks down more steeply sees only the ground."""
 BAND = 0.2
-"""The share of the photo's width, to either side of the point, that the edge must span."""
+"""An edge must span this share of the photo's width to either side of the point."""
 BLUR = 0.03
-"""The share of the photo's height within which the colour must change."""
+"""The colour must change within this share of the photo's height."""
 OTHER_COLOUR = 11.0
-"""The CIELAB distance at which two surfaces differ."""
+"""Two surfaces differ if their colours are this far apart in CIELAB."""
 LIGHTNESS_WEIGHT = 0.5
 """Lightness counts for less than colour, since shadows change it too."""
 PAST_THE_EDGE = 0.02

@@ -1,4 +1,4 @@
-"""What a push asks of one body: which body, which way, and to what target or spot."""
+"""Works out what a push asks for: which body, which way, and to what target or spot."""
 
 import math
 from dataclasses import dataclass
@@ -81,12 +81,12 @@ class Intent:
 
     @property
     def other(self) -> Body | None:
-        """The target."""
+        """The body to reach, if there is one."""
         return None if self.target is None else self.scene.bodies[self.target]
 
     @property
     def goal(self) -> Array | None:
-        """[3] the spot, or the target's centre."""
+        """The point [3] to reach: the spot, or the target's centre."""
         return self.other.position if self.other else self.spot
 
     @property
@@ -106,7 +106,7 @@ class Intent:
 
     @property
     def time_unit(self) -> float:
-        """Seconds: sqrt(size / g) of the larger of the body and its target."""
+        """The time scale in seconds: sqrt(size / g) of the larger of the body and its target."""
         size = max(body.shape.size.max() for body in (self.body, self.other or self.body))
         return float(np.sqrt(size / GRAVITY))
 

@@ -1,4 +1,4 @@
-"""How a body starts to move for each action, given the few numbers that aiming chooses."""
+"""Computes a body's launch for each action, from the few numbers that aiming chooses."""
 
 from typing import NamedTuple
 
@@ -28,7 +28,9 @@ SPIN_ENERGY, MIN_SPIN_FRICTION = 40, 0.05
 
 
 class Aim(NamedTuple):
-    """The choices within one intent. With all but `speed` at 0, it heads straight for its goal.
+    """Holds the numbers that aiming chooses.
+
+    With all but `speed` at 0, the body heads straight for its goal.
 
     Attributes:
         speed: m/s of the centre. For an outright velocity, a factor.
@@ -58,7 +60,7 @@ def launch(intent: Intent, aim: Aim) -> Launch:
 
 
 def rolling_axle(intent: Intent, heading: Array) -> Array:
-    """[3]: what a ball or a lying cylinder rolls about. Zero for what slides."""
+    """Returns the axis [3] that a ball or a lying cylinder rolls about, or zero if it slides."""
     body, axle = intent.body, cross(UP, heading)
     axis = body.rotation[:, 1]
     if body.shape.kind == "cylinder" and abs(axis[1]) < LYING_AXIS:
@@ -68,7 +70,7 @@ def rolling_axle(intent: Intent, heading: Array) -> Array:
 
 
 def tipping_speed(intent: Intent) -> tuple[float, float]:
-    """The centre's m/s that just carries it over its edge, and that at which it would lift off."""
+    """Returns the centre's speeds in m/s that just tip a body over, and that would lift it off."""
     body = intent.body
     axle, arm = _pivot(intent, intent.heading)
     own_axle = axle @ body.rotation
@@ -79,14 +81,14 @@ def tipping_speed(intent: Intent) -> tuple[float, float]:
 
 
 def way_to_goal(intent: Intent) -> tuple[float, float]:
-    """Metres along the ground, and up."""
+    """Returns the horizontal distance and the rise from the body to its goal, in metres."""
     assert intent.goal is not None
     way = intent.goal - intent.body.position
     return float(length(way * LEVEL)), float(way[1])
 
 
 def fall_seconds(intent: Intent, speed: float) -> float:
-    """Until a body that starts down at `speed` meets its target, its spot or the ground."""
+    """Returns how long a body that starts down at `speed` falls to its goal or the ground."""
     body, other = intent.body, intent.other
     fall = body.clearance if intent.goal is None else -way_to_goal(intent)[1]
     if other:
@@ -111,7 +113,7 @@ def _topple(intent: Intent, aim: Aim, heading: Array) -> tuple[Array, Array]:
 
 
 def _pivot(intent: Intent, heading: Array) -> tuple[Array, Array]:
-    """The axis [3] to tip about, and the arm [3] from the leading lower edge to the centre."""
+    """Returns the axis [3] to tip about, and the arm [3] from the leading edge to the centre."""
     body = intent.body
     if body.shape.kind == "box":
         # A box tips over an edge, not a corner, if one lies roughly across its way.
@@ -125,7 +127,7 @@ def _pivot(intent: Intent, heading: Array) -> tuple[Array, Array]:
 
 
 def _drop(intent: Intent, aim: Aim, heading: Array) -> tuple[Array, Array]:
-    """Straight down, or drifting just enough to land on its goal."""
+    """Returns the velocity and spin of a drop, which drifts just enough to land on its goal."""
     if intent.entrance:
         sideways = 0.0
     elif intent.goal is not None:
@@ -146,7 +148,10 @@ def _throw(intent: Intent, aim: Aim, heading: Array) -> tuple[Array, Array]:
 
 
 def _spin(intent: Intent, aim: Aim, heading: Array) -> tuple[Array, Array]:
-    """About the vertical. On the spot `speed` is the rim's; by default it does a few turns."""
+    """Returns the velocity and spin of a turn about the vertical.
+
+    On the spot, `speed` is that of the rim; by default the body does a few turns.
+    """
     radius = intent.body.shape.radius
     rate = np.sqrt(
         SPIN_ENERGY

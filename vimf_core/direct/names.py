@@ -1,4 +1,4 @@
-"""What to call each object in a sentence: its name, or else its colour and shape."""
+"""Chooses what a sentence calls each object: its name, or else its colour and shape."""
 
 from ..scene.scene import Body, Scene
 from .colours import object_colours
@@ -7,7 +7,7 @@ ARTICLES = ("the ", "a ", "an ")
 
 
 def nouns(scene: Scene) -> list[tuple[str, str]]:
-    """For each body, its colour or nothing, and its noun."""
+    """Returns each body's colour, which may be empty, and its noun."""
     return [
         ("", _bare(body.spec.name))
         if body.spec.name and body.spec.name.strip()

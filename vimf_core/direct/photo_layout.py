@@ -1,4 +1,4 @@
-"""What arrows are drawn on: the photo at a handy size, and where each object is in it."""
+"""Prepares what the editor draws arrows on: a small photo, and where each object is in it."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -15,12 +15,14 @@ from ..scene.scene import Scene
 
 LONG_SIDE = 1280
 OUTLINE_STEP = 4
-"""Pixel edges from one point of an outline to the next."""
+"""The points of an outline are this many pixel edges apart."""
 
 
 @dataclass(frozen=True, eq=False)
 class PhotoLayout:
-    """Points are shares of the photo's width and height.
+    """Holds the photo and its objects for the editor.
+
+    Points are shares of the photo's width and height.
 
     Attributes:
         jpeg: the photo, or plain grey for a scene that has none.
@@ -34,7 +36,7 @@ class PhotoLayout:
     objects: tuple[dict[str, Any], ...]
 
     def object_at(self, point: tuple[float, float]) -> int:
-        """The number of the body there, or 0."""
+        """Returns the number of the body there, or 0."""
         height, width = self.labels.shape
         u, v = point
         return int(self.labels[int(v * height), int(u * width)]) if 0 <= u < 1 and 0 <= v < 1 else 0
@@ -44,7 +46,7 @@ _LAYOUTS: WeakKeyDictionary[Scene, PhotoLayout] = WeakKeyDictionary()
 
 
 def layout_of(scene: Scene, progress: Progress = no_progress) -> PhotoLayout:
-    """Made once for a scene, since every change to an arrow asks for it again."""
+    """Returns a scene's layout. It is cached, since every change to an arrow asks for it again."""
     if scene not in _LAYOUTS:
         _LAYOUTS[scene] = _layout(scene, progress)
     return _LAYOUTS[scene]
@@ -71,14 +73,14 @@ def _layout(scene: Scene, progress: Progress) -> PhotoLayout:
 
 
 def _anchor(region: Array, centre: Array) -> Array:
-    """[2] the middle of the pixel nearest to `centre` [2], among those deep inside `region`."""
+    """Returns the pixel [2] nearest to `centre` [2], among those deep inside `region`."""
     depth = ndimage.distance_transform_edt(region)
     deep = np.argwhere(depth >= depth.max() / 2)[:, ::-1] + 0.5
     return deep[np.abs(deep - np.nan_to_num(centre)).sum(axis=1).argmin()]
 
 
 def _loops(region: Array) -> list[Array]:
-    """The borders [P,2] of a mask with an empty rim, holes included, as x and y in pixels."""
+    """Traces the borders [P,2] of a padded mask, holes included, as x and y in pixels."""
     corners = (0, 0), (1, 0), (1, 1), (0, 1)
     onward: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
     for side, shift in enumerate([(1, 0), (0, -1), (-1, 0), (0, 1)]):

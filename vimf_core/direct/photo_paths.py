@@ -1,4 +1,4 @@
-"""Where the objects go, as lines on the photo."""
+"""Projects the objects' paths onto the photo, for the editor."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ MIN_PATH = 1e-3
 
 
 def photo_paths(rollout: Rollout) -> list[dict[str, Any]]:
-    """For each object that moves, its centre's way in shares of the photo's width and height."""
+    """Returns the path of each moving object's centre, in shares of the photo's sides."""
     camera, paths = rollout.scene.camera, []
     for body, way in zip(rollout.scene.bodies, rollout.positions.swapaxes(0, 1), strict=True):
         shares = camera.project(way)[0] / (camera.width, camera.height)

@@ -1,4 +1,4 @@
-"""From a shot and its scene to the clip that it asks for."""
+"""Directs and frames the clip that a shot asks for."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +28,10 @@ def filmed(
     simulator: Simulator = SHIPPED,
     snap_frames: bool = True,
 ) -> tuple[Take, Clip]:
-    """The shot's paths are relative to `folder`."""
+    """Directs a shot in its scene, and returns the take and the clip.
+
+    The shot's paths are relative to `folder`.
+    """
     retouch = Retouch(
         read_photo(shot_path(folder, shot.plate)) if shot.plate else None,
         read_mask(shot_path(folder, shot.shadows)) if shot.shadows else None,

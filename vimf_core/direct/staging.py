@@ -1,4 +1,4 @@
-"""Where pushed bodies start: what waits in the air is held, and what enters starts off screen."""
+"""Decides where pushed bodies start: held in the air, or off screen if they are to enter."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ from .moves import GROUND_CLEARANCE, Aim, launch
 from .outcome import Outcome
 
 DROP_HEIGHT = 3.0
-"""In sizes of a body that cannot start off screen, as under a camera that looks straight down."""
+"""A body that cannot start off screen, as in a view from above, falls this many of its sizes."""
 REDUCED_VARIATION = 0.3
 """An entrance that misses with its full variation is tried again with this share of it."""
 ENTRY_ENERGY, MAX_DRIFT = 0.5, 0.25
@@ -30,7 +30,7 @@ OFF_SCREEN_MARGIN = 0.005
 
 
 def enters(scene: Scene, push: Push) -> bool:
-    """Whether the push drops a body that something supports, and so brings it in from above."""
+    """Tells whether a push drops a supported body, which must then enter from above."""
     index = scene.index(push.object)
     body = scene.bodies[index]
     if push.action != "drop" or push.outright or body.spec.held or body.offset[1] > 0:
@@ -39,7 +39,7 @@ def enters(scene: Scene, push: Push) -> bool:
 
 
 def above_its_goal(scene: Scene, push: Push) -> Scene:
-    """An entering body starts off screen, over its target, its spot or its own place."""
+    """Returns the scene with an entering body off screen, over its goal or its own place."""
     intent = Intent.of(push, scene)
     body, other = intent.body, intent.other
     place = body.position if intent.goal is None else intent.goal
@@ -49,7 +49,7 @@ def above_its_goal(scene: Scene, push: Push) -> Scene:
 
 
 def waiting(scene: Scene, push: Push) -> Scene:
-    """What is still in the air is held there until its late drop or throw."""
+    """Returns the scene with an airborne body held in place until its late drop or throw."""
     index = scene.index(push.object)
     body = scene.bodies[index]
     still = not (body.resting or body.velocity.any() or body.spin.any())
@@ -67,7 +67,7 @@ def entrance(
     take: tuple[float, Generator],
     progress: Progress,
 ) -> tuple[Scene, Aim]:
-    """The scene and the aim with which a body falls into frame and ends where it is now.
+    """Returns the scene and the aim with which a body falls into frame and ends where it is now.
 
     Each try lasts at most `span` seconds, and moves the start by the last one's miss. If it
     tumbles, it gets a softer landing.
@@ -121,7 +121,7 @@ def _with(body: Body, **settings: object) -> Body:
 
 
 def _raised(scene: Scene, body: Body) -> Body:
-    """Just out of the photo's frame."""
+    """Returns the body, raised until it is just out of the photo's frame."""
     camera, size = scene.camera, float(body.shape.size.max())
     distance = float(length(camera.position - body.position))
     heights = np.linspace(0.5 * size, max(MAX_RAISE * distance, size), 300)

@@ -1,4 +1,4 @@
-"""Our own example pictures and their shots. `python -m vimf_core.example.studio` renders them."""
+"""Holds the example pictures and their shots. `python -m vimf_core.example.studio` renders them."""
 
 from pathlib import Path
 

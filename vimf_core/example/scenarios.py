@@ -1,4 +1,4 @@
-"""One small scene for each of the paper's seven scenarios, and for two jobs, each with a shot."""
+"""Defines a small scene and a shot for each of the paper's seven scenarios, and for two jobs."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,14 +13,17 @@ from ..geometry.shapes import Shape, from_mesh, lathe, primitive
 from ..scene.scene import Body, Scene
 
 LARGEST = 0.11
-"""Metres. No object is longer."""
+"""No object is longer than this many metres."""
 
 Thing = tuple[str, tuple[float, float, float], float, float]
 """A shape, its size, and the x and y of its middle, in metres."""
 
 
 class Scenario(NamedTuple):
-    """`nouns` find its objects with SAM3. The first is `nearer` metres before the others."""
+    """Holds one example.
+
+    `nouns` find its objects with SAM3, and the first object is `nearer` metres before the others.
+    """
 
     folder: str
     prompt: str
@@ -56,7 +59,7 @@ _PROFILES = {
     "upturned cup": [(0, 0.95), (0.66, 0.95), (0.95, 0), (1, 0), (0.7, 1), (0, 1)],
     "bottle": [(0, 0), (1, 0), (1, 0.58), (0.85, 0.68), (0.38, 0.8), (0.38, 1), (0, 1)],
 }
-"""Radius and height, as shares."""
+"""Each profile lists radii and heights, as shares of the object's size."""
 
 
 def _shape(kind: str, size: Array) -> Shape:
@@ -66,7 +69,7 @@ def _shape(kind: str, size: Array) -> Shape:
 
 
 def _cups(x: float) -> list[Thing]:
-    """A pyramid of six, from left to right."""
+    """Returns a pyramid of six cups, from left to right."""
     places = ((0, 0), (0.5, 1), (1, 0), (1, 2), (1.5, 1), (2, 0))
     size = (0.044, 0.05, 0.044)
     return [("upturned cup", size, x + 0.047 * a, 0.05 * (b + 0.5)) for a, b in places]

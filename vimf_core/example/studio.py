@@ -1,4 +1,4 @@
-"""A small path tracer for pictures whose true scene is known: examples, tests, training clips."""
+"""Path-traces pictures whose true scene is known, for examples, tests and training clips."""
 
 import sys
 from typing import NamedTuple
@@ -46,12 +46,15 @@ STUDIO = Look()
 
 
 def photograph(scene: Scene, samples: int = 2) -> tuple[Array, Array, Array]:
-    """The picture [H,W,3] and its labels [H,W], both uint8, and depth [H,W] in metres."""
+    """Returns the picture [H,W,3] and its labels [H,W], both uint8, and depth [H,W] in metres."""
     return render(scene, STUDIO, samples), *labels_and_depth(scene, STUDIO)
 
 
 def render(scene: Scene, look: Look, samples: int, blur: float = 0) -> Array:
-    """[H,W,3] uint8. `blur`, in pixels, smooths the shadows' noise within each surface."""
+    """Renders a scene to [H,W,3] uint8.
+
+    `blur`, in pixels, smooths the shadows' noise within each surface.
+    """
     camera, random = scene.camera, np.random.default_rng(0)
     pixels = pixel_centres(*np.indices((camera.height, camera.width)))
     light = np.zeros((camera.height * camera.width, 3))
@@ -63,7 +66,7 @@ def render(scene: Scene, look: Look, samples: int, blur: float = 0) -> Array:
 
 
 def labels_and_depth(scene: Scene, look: Look) -> tuple[Array, Array]:
-    """[H,W] uint8 object numbers, and [H,W] metres."""
+    """Returns each pixel's object number [H,W] uint8, and its depth [H,W] in metres."""
     camera = scene.camera
     rays = camera.rays(pixel_centres(*np.indices((camera.height, camera.width))))
     index, depth = nearest_bodies(camera, scene.shapes, scene.positions, scene.rotations)
@@ -80,7 +83,7 @@ def _room_distance(camera: Camera, look: Look, rays: Array) -> Array:
 def _trace(
     scene: Scene, look: Look, rays: Array, random: np.random.Generator, blur: float
 ) -> Array:
-    """Linear light [N,3] along the camera's rays [N,3], from one lamp and the sky."""
+    """Returns linear light [N,3] along the camera's rays [N,3], from one lamp and the sky."""
     eye = scene.camera.position
     distance = _room_distance(scene.camera, look, rays)
     x, y, z = (eye + rays * distance[:, None]).T
@@ -117,7 +120,7 @@ def _trace(
 
 
 def _smoothed(light: Array, surface: Array, blur: float) -> Array:
-    """`light` [H,W], blurred so that none passes from one `surface` [H,W] to another."""
+    """Blurs `light` [H,W] so that none passes from one `surface` [H,W] to another."""
     result = np.empty_like(light)
     for index, window in enumerate(ndimage.find_objects(surface + 1)):
         if window:

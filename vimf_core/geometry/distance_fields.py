@@ -1,4 +1,4 @@
-"""Signed distance to triangle meshes, for many meshes at a time."""
+"""Computes signed distances to triangle meshes, for many meshes at a time."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .particles import SHARP
 
 SAMPLES = 8000
 EMBREE_BYTES, EMBREE_BYTES_PER_FACE = 160 << 20, 200
-"""More than Embree takes for itself, and for each triangle."""
+"""Embree takes fewer bytes than these for itself, and for each triangle."""
 
 
 class Surface:
@@ -36,7 +36,7 @@ class Surface:
 
     @cached_property
     def normals(self) -> Array:
-        """[F,3]."""
+        """The unit normals [F,3] of the faces."""
         return np.array(self.mesh.face_normals)
 
     @cached_property
@@ -45,17 +45,24 @@ class Surface:
         return float(np.sqrt(self.mesh.area / SAMPLES))
 
     def cast(self, origins: Array, directions: Array) -> dict[str, Array]:
-        """Embree's hits for rays [N,3]: `primID` [N] is the face or -1, `tfar` [N] the distance."""
+        """Casts rays [N,3] with Embree.
+
+        In the result, `primID` [N] is the face or -1, and `tfar` [N] the distance.
+        """
         rays = origins.astype(np.float32), directions.astype(np.float32)
         return dict(self._ray_target.run(*rays, output=1))
 
     def first_faces(self, origins: Array, directions: Array) -> tuple[Array, Array]:
-        """For rays [N,3]: lengths of their direction [N] to the mesh, and its normal [N,3] or 0."""
+        """Returns where rays [N,3] first meet the mesh.
+
+        That is the distance [N] in lengths of their direction, and the normal [N,3], which is 0 for
+        a miss.
+        """
         hits = self.cast(origins, directions)
         return hits["tfar"], self.normals[hits["primID"]] * (hits["primID"] >= 0)[:, None]
 
     def near_faces(self, points: Array, within: float) -> tuple[Array, Array, Array]:
-        """Which points [N,3] lie within reach [M], and `_planes` and `_sides` of 8 faces each."""
+        """Returns the points [M] near the mesh, and `_planes` and `_sides` of 8 faces for each."""
         tree, faces = self._samples
         nearest = tree.query(points, 2, distance_upper_bound=within + 2 * self.spacing)[1]
         found = np.flatnonzero(nearest[:, 0] < tree.n)
@@ -70,7 +77,7 @@ class Surface:
 
     @cached_property
     def _around(self) -> Array:
-        """[F,4] the faces across each edge, and then the face itself, as also at a border."""
+        """Each face's neighbours [F,4] across its edges, then itself, which also fills a border."""
         around = np.repeat(np.arange(len(self.normals))[:, None], 4, axis=1)
         pairs, apexes = self.mesh.face_adjacency, self.mesh.face_adjacency_unshared
         opposite = (self.mesh.faces[pairs] == apexes[..., None]).argmax(axis=2)
@@ -79,7 +86,7 @@ class Surface:
 
     @cached_property
     def _planes(self) -> Array:
-        """[F,7,4] give a point's place out from each edge, along each edge, and over the face."""
+        """Planes [F,7,4] that give a point's offset from each edge, along it, and over the face."""
         corners, normals = np.asarray(self.mesh.triangles), self.normals[:, None]
         along = unit(np.roll(corners, -1, axis=1) - corners)
         axes = np.concatenate([cross(along, normals), along, normals], axis=1)
@@ -89,7 +96,10 @@ class Surface:
 
     @cached_property
     def _sides(self) -> Array:
-        """[F,2,3] each edge's length, and its fold: 1 if it is a ridge, -1 a crease, 0 smooth."""
+        """Each edge's length and fold [F,2,3].
+
+        The fold is 1 for a ridge, -1 for a crease and 0 where the surface is smooth.
+        """
         corners, others = np.asarray(self.mesh.triangles), self.normals[self._around[:, :3]]
         sharp = dot(others, self.normals[:, None]) < np.cos(SHARP)
         fold = np.where(dot(others, self._planes[:, :3, :3]) < 0, -1, 1) * sharp
@@ -99,7 +109,7 @@ class Surface:
 def signed_distance(
     surfaces: Sequence[Surface], which: Array, points: Array, within: Array
 ) -> tuple[Array, Array]:
-    """Distance [N] and outward normal [N,3] for points [N,3] in the axes of `surfaces[which]`.
+    """Returns distances [N] and outward normals [N,3] of points in the axes of `surfaces[which]`.
 
     A point that is much further than `within` [N] metres from its surface is infinitely far.
     """
@@ -133,7 +143,7 @@ def signed_distance(
 
 
 def _nearest_face(points: Array, planes: Array, sides: Array) -> tuple[Array, ...]:
-    """Of each point's faces, the nearest one's normal [M,3], and the height [M] over its plane.
+    """Returns the normal [M,3] of each point's nearest face, and the height [M] over its plane.
 
     Then the way [M,3] in that plane from the face to the point, and the fold [M] that it crosses.
     """

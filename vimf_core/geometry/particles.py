@@ -1,4 +1,4 @@
-"""The surface particles through which a body feels its neighbours."""
+"""Places the particles on a shape's surface through which it collides."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..lazy_imports import trimesh
 from .thinning import farthest_first
 
 EDGE_PARTICLES = 10
-"""Intervals along a box's longest edge."""
+"""Particles divide a box's longest edge into this many intervals."""
 CLUSTER_SIZE = 20
 RIM_PARTICLES = 24
 SPHERE_PARTICLES = 150
@@ -50,7 +50,7 @@ class Particles:
         return cls(points, probes, np.zeros(len(points)))
 
     def clustered(self) -> tuple[Particles, Particles, Array]:
-        """The particles in runs of near ones, a ball around each run, and the runs' sizes [C]."""
+        """Returns the particles in clusters, a bounding ball for each, and their sizes [C]."""
         runs = _split_by_median(self.points, np.arange(len(self.points)))
         order, sizes = np.concatenate(runs), np.array([len(run) for run in runs])
         points, starts = self.points[order], np.cumsum(sizes) - sizes
@@ -80,14 +80,17 @@ def _split_by_median(points: Array, which: Array) -> list[Array]:
 
 
 def on_sphere(radius: float, points: int = SPHERE_PARTICLES) -> Particles:
-    """The ball itself, and then points on it that feel a hollow body's further walls."""
+    """Returns the ball itself, and points on it that can touch a hollow body's other walls."""
     around = spread_directions(points) * radius
     whole = Particles(np.zeros((1, 3)), np.zeros((1, 3)), np.array([radius]))
     return Particles.join([whole, Particles.bare(around, around)])
 
 
 def on_box(half: Array, intervals: int = EDGE_PARTICLES) -> Particles:
-    """Corners and edges: a face can only be met by the other body's particles."""
+    """Returns particles on a box's corners and edges.
+
+    Its faces are touched by the other body's particles.
+    """
     counts = np.ceil(intervals * half / half.max()).astype(int) + 1
     grid = np.array(list(product(*(np.linspace(-1, 1, count) for count in counts))))
     points = grid[(np.abs(grid) == 1).sum(axis=1) >= 2] * half
@@ -96,7 +99,7 @@ def on_box(half: Array, intervals: int = EDGE_PARTICLES) -> Particles:
 
 
 def on_rims(radius: float, half_height: float) -> Particles:
-    """Both rims of a cylinder along Y. The first particle of each lies on +X."""
+    """Returns particles on both rims of a cylinder along Y. The first of each lies on +X."""
     ring = np.insert(
         np.tile(circle(RIM_PARTICLES), (2, 1)), 1, np.repeat([-1, 1], RIM_PARTICLES), 1
     )
@@ -105,7 +108,7 @@ def on_rims(radius: float, half_height: float) -> Particles:
 
 
 def on_cylinder(radius: float, half_height: float) -> Particles:
-    """The rims, and for a long cylinder balls along its axis, which make its side smooth."""
+    """Returns the rims' particles, and balls along a long cylinder's axis for a smooth side."""
     half_axis = half_height - radius
     count = min(int(np.ceil(4 * half_axis / radius)) + 1, MAX_AXIS_BALLS) if half_axis > 0 else 0
     axis = np.outer(np.linspace(-half_axis, half_axis, count), [0, 1, 0])
@@ -115,7 +118,7 @@ def on_cylinder(radius: float, half_height: float) -> Particles:
 
 
 def on_slab(polygon: Array, thickness: float, size: float, near: Array) -> Particles:
-    """The edges of a slab's face, where they pass the point `near` [3], for bodies of `size` m."""
+    """Returns particles on a slab's upper edges around `near` [3], for bodies of `size` metres."""
     following = np.roll(polygon, -1, axis=0)
     sides, along = length(following - polygon), unit(following - polygon)
     steps = size / EDGE_PARTICLES * np.arange(-SLAB_PARTICLES // 2, SLAB_PARTICLES // 2)
@@ -136,7 +139,7 @@ def outermost(vertices: Array, directions: int = OUTER_DIRECTIONS) -> Array:
 
 
 def on_mesh(mesh: trimesh.Trimesh, corners: Array, samples: tuple[Array, Array]) -> Particles:
-    """An even choice, each particle the farthest from those before it, and denser on sharp edges.
+    """Returns particles by farthest-point sampling, which is denser on sharp edges.
 
     Args:
         corners: [C,3] the outermost vertices.
@@ -154,7 +157,7 @@ def on_mesh(mesh: trimesh.Trimesh, corners: Array, samples: tuple[Array, Array])
 
 
 def _along_sharp_edges(mesh: trimesh.Trimesh, spacing: float) -> tuple[Array, Array]:
-    """Points [N,3] on the edges that stick out, and their normals [N,3]."""
+    """Returns points [N,3] on the sharp convex edges, and their normals [N,3]."""
     sharp = np.flatnonzero((mesh.face_adjacency_angles > SHARP) & mesh.face_adjacency_convex)
     sharp = subsample(sharp, MAX_SHARP_EDGES)
     start, end = mesh.vertices[mesh.face_adjacency_edges[sharp].T]

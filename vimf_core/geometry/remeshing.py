@@ -12,7 +12,7 @@ from .surface_nets import surface_net
 
 MAX_SOLID_FACES = 20_000
 CELLS = 56
-"""Along the longest side."""
+"""The grid has this many cells along its longest side."""
 SAMPLES = 150_000
 MARGIN = 6
 SURFACE_LEVEL, BLUR = 0.3, 0.6
@@ -24,7 +24,7 @@ MIN_PIECE = 0.02
 
 
 def solid_mesh(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
-    """The mesh itself if it is small and closed, or else a new skin over what it encloses."""
+    """Returns the mesh if it is small and closed, or else a new surface around what it encloses."""
     if len(mesh.faces) <= MAX_SOLID_FACES:
         mesh = trimesh.Trimesh(mesh.vertices, mesh.faces)
         if mesh.is_watertight and mesh.is_winding_consistent:
@@ -52,14 +52,14 @@ def solid_mesh(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
 
 
 def _samples(vertices: Array, faces: Array) -> tuple[Array, Array, float]:
-    """Points [N,3] spread by area, their normals [N,3], and the whole area."""
+    """Returns points [N,3] spread by area, their normals [N,3], and the whole area."""
     mesh = trimesh.Trimesh(vertices, faces, process=False)
     points, which = trimesh.sample.sample_surface(mesh, SAMPLES, seed=0)[:2]
     return np.asarray(points), trimesh.util.unitize(mesh.triangles_cross[which]), float(mesh.area)
 
 
 def _winding(flux: Array) -> Array:
-    """[X,Y,Z] near 1 inside and 0 outside, across holes too, from area vectors [3,X,Y,Z] in cells.
+    """Returns the winding number [X,Y,Z] of area vectors [3,X,Y,Z]: 1 inside, even across holes.
 
     It is the field whose gradient is closest to them: a Poisson equation.
     """

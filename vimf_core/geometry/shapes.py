@@ -1,4 +1,4 @@
-"""Closed rigid shapes, in their own axes and centred on their centre of mass."""
+"""Defines closed rigid shapes, in their own axes and centred on their centre of mass."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Shape:
 
     @cached_property
     def radius(self) -> float:
-        """Of the smallest ball about the centre of mass that holds the shape, in metres."""
+        """The radius of its bounding ball about the centre of mass, in metres."""
         return float(length(self.mesh.vertices).max())
 
     @cached_property
@@ -70,7 +70,7 @@ class Shape:
 
     @cached_property
     def particles(self) -> Particles:
-        """What other bodies can touch."""
+        """The particles through which it collides with other bodies."""
         half = self.size / 2
         if self.kind == "sphere":
             return particles.on_sphere(half[0])
@@ -83,7 +83,7 @@ class Shape:
 
     @cached_property
     def outer_particles(self) -> Particles:
-        """What the flat ground can touch."""
+        """The particles through which it collides with the flat ground."""
         half = self.size / 2
         if self.kind == "sphere":
             return particles.on_sphere(half[0], 0)
@@ -104,23 +104,23 @@ class Shape:
         return Shape(self.kind, self.size * scale, mesh, volume, inertia)
 
     def scaled_in_height(self, scale: float) -> Shape:
-        """Stretched along its own Y."""
+        """Returns the shape, stretched along its own Y."""
         if self.kind == "mesh":
             return from_mesh(self.mesh.copy().apply_scale((1, scale, 1)))[0]
         return primitive(self.kind, self.size * (1, scale, 1))
 
     def reach(self, direction: Array) -> float:
-        """How far the shape extends along the unit vector `direction` [3], in metres."""
+        """Returns how far the shape extends along the unit vector `direction` [3], in metres."""
         outer = self.outer_particles
         return float((outer.points @ direction + outer.radii).max())
 
     def sample_surface(self, count: int) -> tuple[Array, Array]:
-        """Points [count,3], spread by area and the same on every call, and their normals."""
+        """Returns points [count,3], spread by area and always the same, and their normals."""
         points, faces = trimesh.sample.sample_surface(self.mesh, count, seed=0)[:2]
         return np.asarray(points), self.mesh.face_normals[faces]
 
     def distance(self, points: Array) -> Array:
-        """Signed distance [N] in metres from points [N,3] to the mesh."""
+        """Returns signed distance [N] in metres from points [N,3] to the mesh."""
         first, anywhere = np.zeros(len(points), int), np.full(len(points), np.inf)
         return signed_distance([self.surface], first, points, anywhere)[0]
 
@@ -142,7 +142,7 @@ class Shape:
 
 
 def primitive(kind: str, size: Array) -> Shape:
-    """A box, sphere or cylinder of full extents `size` [3]. Unequal radii give a mesh."""
+    """Returns a box, sphere or cylinder of full extents `size` [3]. Unequal radii give a mesh."""
     size = np.asarray(size, dtype=float)
     x, y, z = size**2
     vertices, faces = _unit_mesh(kind)
@@ -175,7 +175,7 @@ def _unit_mesh(kind: str) -> tuple[Array, Array]:
 
 
 def rounded_box(size: Array, radius: float) -> Shape:
-    """A box of full extents `size` [3] whose edges have this radius."""
+    """Returns a box of full extents `size` [3] whose edges have this radius."""
     ball = trimesh.creation.icosphere(2, radius).vertices
     corners = np.array(list(product((-1, 1), repeat=3)))
     points = [
@@ -185,7 +185,7 @@ def rounded_box(size: Array, radius: float) -> Shape:
 
 
 def slab(polygon: Array, thickness: float) -> Shape:
-    """A convex polygon [n,2] of x and z, anticlockwise in those terms, with a thickness along Y.
+    """Extrudes a convex, anticlockwise polygon [n,2] of x and z to a thickness along Y.
 
     Slabs are always fixed, so their mass is only that of the box around them.
     """
@@ -202,19 +202,19 @@ def slab(polygon: Array, thickness: float) -> Shape:
 
 
 def polygon_sides(polygon: Array) -> Array:
-    """[n,3]: the outward normal of each side of an anticlockwise polygon [n,2], and its offset."""
+    """Returns each side's outward normal and offset [n,3], for an anticlockwise polygon [n,2]."""
     normals = unit(np.roll(polygon, -1, axis=0) - polygon)[:, ::-1] * (1, -1)
     return np.column_stack([normals, dot(normals, polygon)])
 
 
 def past_sides(polygon: Array, points: Array) -> Array:
-    """[...] how far points [...,2] lie past a convex polygon's sides [n,2]; negative within."""
+    """Returns how far [...] points [...,2] lie outside a convex polygon [n,2]; negative within."""
     sides = polygon_sides(polygon)
     return (points @ sides[:, :2].T - sides[:, 2]).max(axis=-1)
 
 
 def lathe(profile: Array, sides: int) -> trimesh.Trimesh:
-    """A profile [n,2] of radius and height, turned about Y."""
+    """Revolves a profile [n,2] of radius and height about Y."""
     # trimesh drops triangles under a fixed area, so it gets the profile at a fixed size.
     size = np.ptp(profile, axis=0).max()
     mesh = trimesh.creation.revolve(profile / size, sections=sides)
@@ -224,7 +224,7 @@ def lathe(profile: Array, sides: int) -> trimesh.Trimesh:
 
 
 def from_mesh(mesh: trimesh.Trimesh) -> tuple[Shape, Array]:
-    """The shape of a mesh, and where its centre of mass [3] lay in the mesh's axes."""
+    """Returns the shape of a mesh, and where its centre of mass [3] lay in the mesh's axes."""
     # The area vectors of a closed surface cancel. A leaky one has no inside, so its hull serves.
     closed = length(mesh.area_faces @ mesh.face_normals) < MAX_LEAK * mesh.area
     solid = (

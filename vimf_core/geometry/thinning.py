@@ -1,4 +1,4 @@
-"""Two ways to choose a few evenly spread points of many."""
+"""Chooses a few evenly spread points out of many."""
 
 import numpy as np
 
@@ -6,7 +6,10 @@ from ..common import Array, dot
 
 
 def farthest_first(points: Array, first: int, count: int, claims: Array | float = 1.0) -> list[int]:
-    """Of points [N,D], each the farthest from those before, by `claims` times square distance."""
+    """Returns indices of points [N,D] by farthest-point sampling.
+
+    `claims` weigh each point's square distance.
+    """
     squares, ones = dot(points, points), np.ones(len(points))
     # With these rows, one product gives every point's claim times its square distance.
     rows = (np.column_stack([points, squares, ones]).T * claims).copy()
@@ -19,7 +22,10 @@ def farthest_first(points: Array, first: int, count: int, claims: Array | float 
 
 
 def one_per_cell(places: Array, ranks: Array | None = None) -> Array:
-    """Of places [N,D], in each unit cell the lowest of `ranks` [N], and then the most central."""
+    """Returns the index of one of the places [N,D] in each unit cell.
+
+    That is the one with the lowest of `ranks` [N], and among equals the most central.
+    """
     cells, within = np.divmod(places, 1)
     off_centre = np.square(within - 0.5).sum(axis=1)
     order = np.lexsort(np.array([off_centre] if ranks is None else [off_centre, ranks]))

@@ -1,1 +1,1 @@
-"""The vision-language model's client, its prompts and its guesses."""
+"""Holds the vision-language model's client, its prompts and its guesses."""

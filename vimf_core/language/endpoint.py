@@ -1,4 +1,4 @@
-"""A chat request to an OpenAI-compatible server.
+"""Sends chat requests to an OpenAI-compatible server.
 
 Its address and key come from the environment alone. Workflows are shared and embedded in output
 files, so they must not be able to hold a key or to send one elsewhere.
@@ -27,12 +27,12 @@ from .questions import Question
 
 TIMEOUT_SECONDS = 180
 PAUSES = (1.0, 4.0)
-"""Seconds before each further try, when the server is busy and names no longer time."""
+"""A busy server that names no longer time is tried again after these many seconds."""
 LONGEST_PAUSE = 60
 MAX_BYTES = 1 << 20
 TICK_SECONDS = 0.1
 REASONING_KEYS = ("reasoning_content", "reasoning")
-"""Where servers put what a model thought. They leave its answer there too if it has no end mark."""
+"""Servers put a model's reasoning under these keys, and its answer too if that has no end mark."""
 
 
 class _Reply(NamedTuple):
@@ -46,7 +46,7 @@ class _Reply(NamedTuple):
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """urllib would pass the key on to wherever a redirect points."""
+    """Refuses redirects, since urllib would pass the key on to wherever one points."""
 
     def redirect_request(self, *arguments: Any, **options: Any) -> None:
         return None
@@ -54,7 +54,10 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 @dataclass(frozen=True)
 class Endpoint:
-    """`seconds` is the time for one request, from connecting to the reply's last byte."""
+    """Holds a server's address and key.
+
+    `seconds` is the time for one request, from connecting to the reply's last byte.
+    """
 
     url: str = field(repr=False)
     model: str
@@ -97,7 +100,10 @@ class Endpoint:
         return self._content(reply)
 
     def _awaited(self, body: bytes, tick: Progress) -> _Reply:
-        """A daemon thread does the waiting, so a cancelled request holds up no shutdown."""
+        """Posts a request and waits for its reply.
+
+        A daemon thread does the waiting, so a cancelled request holds up no shutdown.
+        """
         result: Future[_Reply] = Future()
         deadline = time.monotonic() + self.seconds
 
@@ -188,13 +194,16 @@ class Endpoint:
 
 
 def _chat_address(url: str) -> str:
-    """From the base address or the whole one. A query, such as Azure's version, stays last."""
+    """Returns the chat address, given it or its base.
+
+    A query, such as Azure's version, stays last.
+    """
     path, mark, query = url.partition("?")
     return f"{path.rstrip('/').removesuffix('/chat/completions')}/chat/completions{mark}{query}"
 
 
 def _retry_after(headers: Message) -> float:
-    """Seconds, from OpenAI's own header or from HTTP's, which may hold a date. 0 if unsaid."""
+    """Returns the seconds to wait, from OpenAI's header or HTTP's, or 0 if neither is given."""
     for name, seconds in (("Retry-After-Ms", 1e-3), ("Retry-After", 1)):
         with suppress(ValueError):
             return max(0, seconds * float(headers.get(name, "")))
@@ -204,7 +213,10 @@ def _retry_after(headers: Message) -> float:
 
 
 def _messages(question: Question) -> list[dict[str, Any]]:
-    """What stays the same comes first, so that a server's cache spares it the picture."""
+    """Builds the chat messages.
+
+    What stays the same comes first, so that a server's cache spares it the picture.
+    """
     picture = io.BytesIO()
     Image.fromarray(question.picture).save(picture, "JPEG", quality=90)
     address = f"data:image/jpeg;base64,{b64encode(picture.getvalue()).decode()}"

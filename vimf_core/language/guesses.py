@@ -1,4 +1,4 @@
-"""A model's guesses at names, materials and size, put wherever the scene has nothing better."""
+"""Applies a model's guesses at names, materials and size wherever the scene has nothing better."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,12 +10,12 @@ from ..scene.spec import PhysicalSpec
 
 
 def largest(scene: Scene) -> Body:
-    """The body that the scene's size is stated by."""
+    """Returns the body that the scene's size is stated by."""
     return max(scene.bodies, key=lambda body: body.shape.size.max())
 
 
 def with_guesses(scene: Scene, objects: Mapping[int, PhysicalSpec], size_m: float | None) -> Scene:
-    """The scene's notes tell each guess, and whether it was used."""
+    """Returns the scene with the guesses, and with a note on each that says whether it was used."""
     bodies, notes = [], list(scene.notes)
     for body in scene.bodies:
         guess = objects.get(body.number, PhysicalSpec())
@@ -34,7 +34,7 @@ def with_guesses(scene: Scene, objects: Mapping[int, PhysicalSpec], size_m: floa
 
 
 def _may_guess(scene: Scene, body: Body, key: str, value: str) -> bool:
-    """Whether a guess leaves all that the user set as it was meant."""
+    """Tells whether a guess leaves all that the user set as it was meant."""
     if getattr(body.spec, key):
         return False
     if key == "material":

@@ -55,7 +55,10 @@ class _Answer(Spec):
 
 
 def movable_nouns(photo: Array, hint: str, model: Model, progress: Progress = no_progress) -> str:
-    """Such as "ball, block:4", for `photo` ([H,W,3] uint8). What `hint` mentions is included."""
+    """Returns a prompt for SAM3, such as "ball, block:4", for a photo [H,W,3] uint8.
+
+    It includes whatever `hint` mentions.
+    """
     text = "Which loose objects does this photo show?"
     if hint.strip():
         text += f" Include each one that this mentions: {quoted(hint)}"

@@ -64,7 +64,7 @@ ANSWER_TOKENS, TOKENS_PER_OBJECT = 600, 40
 
 
 class Plan(NamedTuple):
-    """At least one push, and the scene with the model's guesses where nothing outranks them."""
+    """Holds at least one push, and the scene with those of the model's guesses that were used."""
 
     pushes: tuple[Push, ...]
     scene: Scene
@@ -81,7 +81,10 @@ class _Spot(Spec):
 
 
 class _Push(Spec):
-    """One key holds the aim, so that the schema rules out two. `direction` is read too."""
+    """Holds a push as the model writes it.
+
+    One key holds the aim, so that the schema rules out two; `direction` is read too.
+    """
 
     object: int | str
     action: str = "push"
@@ -121,7 +124,7 @@ def plan_from_prompt(
 
 
 def _described(body: Body, scene: Scene) -> str:
-    """No size is told, so that the model's estimate is its own."""
+    """Describes a body for the prompt. No size is told, so that the model's estimate is its own."""
     camera = scene.camera
     pixel = np.nan_to_num(camera.project(body.photographed)[0])
     x, y = 100 * pixel / (camera.width, camera.height)
@@ -178,7 +181,10 @@ def _plan(scene: Scene, text: str) -> Plan:
 
 
 def _push(given: _Push, scene: Scene) -> Push:
-    """By number, so that it holds in the scene without the guessed names too."""
+    """Converts the model's push.
+
+    It names objects by number, so it also holds in a scene without the guessed names.
+    """
     toward, data = given.toward, given.model_dump(exclude={"toward", "distance", "speed"})
     if isinstance(toward, _Spot):
         data["to"] = (toward.x / 100, toward.y / 100)

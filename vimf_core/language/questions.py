@@ -1,4 +1,4 @@
-"""Asking a vision-language model for JSON about a picture, whichever back end runs it."""
+"""Asks a vision-language model for JSON about a picture, whichever back end runs it."""
 
 import json
 import re
@@ -16,15 +16,15 @@ TRIES = 3
 MAX_PROMPT_CHARACTERS = 4000
 MAX_ANSWER_CHARACTERS = 50_000
 MAX_NAME_CHARACTERS = 40
-"""Characters, all three."""
+"""A prompt, an answer and a name may have at most these many characters."""
 MAX_BRACES = 1000
-"""Places in an answer at which its JSON is looked for."""
+"""An answer's JSON is looked for at no more than this many opening braces."""
 NAME_SCHEMA = {"type": "string", "maxLength": MAX_NAME_CHARACTERS}
 
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """All that a back end sends.
+    """Holds all that a back end sends.
 
     Attributes:
         picture: [h,w,3] uint8.
@@ -43,13 +43,16 @@ class Question:
 
 class Model(Protocol):
     def ask(self, question: Question, tick: Progress) -> str:
-        """The text of the answer. `tick` is called while waiting, and may cancel."""
+        """Returns the text of the answer. `tick` is called while waiting, and may cancel."""
 
 
 def ask_with_retries(
     model: Model, question: Question, read: Callable[[str], T], cure: str, progress: Progress
 ) -> T:
-    """What `read` makes of the answer. One that it rejects goes back with what is wrong."""
+    """Asks the model, and returns what `read` makes of the answer.
+
+    An answer that `read` rejects goes back to the model with what is wrong.
+    """
     question = replace(question, text=escape_tokens(question.text))
     for _ in range(TRIES):
         answer = model.ask(question, progress)
@@ -72,7 +75,10 @@ def ask_with_retries(
 
 
 def json_with(key: str, answer: str) -> Any:
-    """The last JSON object that has `key`. Models wrap theirs in fences, prose and first drafts."""
+    """Returns the last JSON object that has `key`.
+
+    Models wrap theirs in fences, prose and first drafts.
+    """
     found, end = "", 0
     for brace in islice(re.finditer(r'\{\s*"', answer), MAX_BRACES):
         if brace.start() >= end:
@@ -87,17 +93,17 @@ def json_with(key: str, answer: str) -> Any:
 
 
 def quoted(prompt: str) -> str:
-    """A user's words as one quotation, which they cannot end."""
+    """Returns a user's words as one quotation, which they cannot end."""
     if len(prompt) > MAX_PROMPT_CHARACTERS:
         raise InputError(
-            f"The prompt has {len(prompt)} characters, and the limit is {MAX_PROMPT_CHARACTERS}; keep only "
-            "what happens."
+            f"The prompt has {len(prompt)} characters, and the limit is {MAX_PROMPT_CHARACTERS}; "
+            "keep only what happens."
         )
     return json.dumps(" ".join(prompt.split()), ensure_ascii=False)
 
 
 def escape_tokens(text: str) -> str:
-    """The same to a reader, but with nothing that a tokenizer takes for a command.
+    """Returns text that reads the same, but holds nothing that a tokenizer takes for a command.
 
     Chat templates mark turns and pictures as <|im_end|>, <start_of_turn> or [INST], and ComfyUI
     reads a file for `embedding:name`.
@@ -107,13 +113,13 @@ def escape_tokens(text: str) -> str:
 
 
 def plain_name(name: str) -> str:
-    """A model's name for a thing, without what is syntax in SAM3's prompt or a video model's."""
+    """Cleans a model's name for a thing of what is syntax in SAM3's prompt or a video model's."""
     printable = "".join(each if each.isprintable() else " " for each in name[:MAX_NAME_CHARACTERS])
     return " ".join(re.sub(r'[,:;.()\[\]{}<>|\\"_#*`]', " ", printable).split())
 
 
 def object_schema(**properties: Any) -> dict[str, Any]:
-    """The schema of an object with exactly these keys, in this order."""
+    """Returns the schema of an object with exactly these keys, in this order."""
     closed = {"required": list(properties), "additionalProperties": False}
     return {"type": "object", "properties": properties, **closed}
 

@@ -1,1 +1,1 @@
-"""From a photo and its masks to bodies on a ground plane."""
+"""Lifts a photo and its masks to bodies on a ground plane."""

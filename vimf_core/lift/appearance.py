@@ -14,18 +14,18 @@ from .outline import Outline
 
 LONG_SIDE = 384
 BLACK_LEVEL = 25.0
-"""Added before the logarithm of brightness is taken, so that noise in the dark is no texture."""
+"""This is added to brightness before its logarithm, so that noise in the dark is no texture."""
 FINE_NOISE, COARSE_NOISE = 0.001, 0.003
-"""Changes of log brightness that even a plain surface has, at the two scales that are compared."""
+"""Even a plain surface has these changes of log brightness, at the fine and the coarse scale."""
 STRONG_EDGE = 0.03
-"""Log brightness per pixel. Stronger edges count no more than this."""
+"""An edge counts as no stronger than this, in log brightness per pixel."""
 FAINT_EDGE = 0.0005
 UPRIGHT_TOLERANCE = 0.08
-"""Radians within which an edge counts as upright."""
+"""An edge counts as upright within this many radians."""
 LOOK_TOLERANCES = np.array([22, 6, 6, 0.4])
 """Two patches of one surface differ by about this much, in Y, Cb, Cr and the log of their grain."""
 EVEN = 1.22
-"""In those tolerances, how far a colour of an even surface is from its median."""
+"""A colour of an even surface is within this many `LOOK_TOLERANCES` of its median."""
 FLAT_FILL = 0.95
 """A background with this share of exactly one brightness was filled in."""
 MIN_PIXELS = 20
@@ -43,7 +43,7 @@ LIT_START, LIT_END = 0.1, 0.2
 
 
 class Appearance:
-    """One photo in few pixels. Each measure is worked out when it is first needed."""
+    """Measures a small copy of the photo. Each measure is computed when it is first needed."""
 
     def __init__(self, photo: Image.Image, labels: Array) -> None:
         size = fitted_size(*photo.size, LONG_SIDE)
@@ -146,6 +146,6 @@ class Appearance:
         return float((strength * beyond_chance * self.background).sum() / max(total, FAINT_EDGE))
 
     def square_edges(self) -> float:
-        """Is 1 if all edges are upright or level in the picture, and 0 if they run every way."""
+        """Returns 1 if all edges are upright or level in the picture, and 0 if they run any way."""
         strength, angle = self._edges
         return float((strength * np.cos(4 * angle)).sum() / (strength + FAINT_EDGE).sum())

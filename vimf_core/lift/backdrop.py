@@ -1,4 +1,4 @@
-"""The depth of the photo without its objects, which hides whatever passes behind it."""
+"""Computes the depth of the photo without its objects, which hides whatever passes behind it."""
 
 import numpy as np
 from scipy import ndimage
@@ -15,7 +15,8 @@ from .smear import are_smears, smear_widths
 
 LONG_SIDE = 768
 SMEAR_BEYOND, SMEAR_AREA = 0.3, 0.002
-"""A smear has under these shares: of its pixels away from the objects, and of the picture."""
+"""A smear has under the first share of its pixels away from the objects, and covers under the
+second share of the picture."""
 SMEAR_FRONT = 0.98
 """A smear is no nearer than this share of the depth of its object's front."""
 DEPTH_MARGIN = 1.5
@@ -25,7 +26,7 @@ DEPTH_MARGIN = 1.5
 def backdrop(
     camera: Camera, depth: DepthMap, around: Surroundings, bodies: tuple[Body, ...]
 ) -> Array:
-    """[h,w] float32 for `Surroundings.depth`. It errs far, so that noise hides nothing."""
+    """Returns [h,w] float32 for `Surroundings.depth`. It errs far, so that noise hides nothing."""
     depth = depth.reduced(LONG_SIDE)
     grid = depth.camera(camera)
     rays = window_rays(grid, np.s_[0 : grid.height, 0 : grid.width]).astype(np.float32)

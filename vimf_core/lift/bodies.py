@@ -1,4 +1,4 @@
-"""From outlines, and depth if there is any, to bodies in their places, for a known camera."""
+"""Turns outlines, and depth if there is any, into placed bodies, for a known camera."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ from .shapes.wedges import Wedge, wedge_of
 from .surroundings import surroundings
 
 COVERED_TOP = 0.7
-"""What a box supports hides its top if it is this share of the box's width."""
+"""A box's top is hidden if the things on it span this share of its width."""
 SIDE_TOLERANCE, DEPTH_TOLERANCE = 0.25, 0.5
 """Boxes of one set differ by less than this in the logs of their seen sides, and of their depth."""
 MIN_DROP = 0.02
@@ -42,7 +42,7 @@ MIN_DROP = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Placed:
-    """The bodies in the order of their outlines, and the numbers of the sloping planks."""
+    """Holds the bodies in the order of their outlines, and the numbers of the sloping planks."""
 
     bodies: tuple[Body, ...]
     surroundings: Surroundings
@@ -51,7 +51,7 @@ class Placed:
 
 @dataclass(frozen=True, eq=False)
 class _Ramps:
-    """By number: each sloping plank's rotation [3,3] from level, and the solid ramps."""
+    """Holds, by number, each sloping plank's rotation [3,3] from level, and the solid ramps."""
 
     planks: Mapping[int, Array]
     wedges: Mapping[int, Wedge]
@@ -90,7 +90,10 @@ def placed_bodies(
     meshes: Mapping[int, trimesh.Trimesh] | None = None,
     endless: bool = True,
 ) -> Placed:
-    """With depth, a first fit tells what stands on what, and a second one makes use of that."""
+    """Fits a body to each outline, and puts it on its support.
+
+    With depth, a first fit tells what stands on what, and a second one makes use of that.
+    """
     meshes = meshes or {}
     evidence = _with_supported(
         [Evidence(camera, outline) for outline in seen], arrangement.supporters
@@ -201,7 +204,10 @@ def _merge_supports(
 def _with_shared_thickness(
     evidence: list[Evidence], solids: list[Solid], similar: Array
 ) -> list[Evidence]:
-    """One outline says little of a box's depth, but three or more that look alike are a set."""
+    """Gives three or more boxes that look alike their median thickness.
+
+    One outline alone says little of a box's depth.
+    """
     boxes = np.array(
         [
             s.form in (FORMS["box"], FORMS["tub"]) and not len(e.points)
@@ -224,7 +230,7 @@ def _with_shared_thickness(
 
 
 def _deepened_for_load(body: Body, evidence: Evidence, bodies: Mapping[int, Body]) -> Body:
-    """A box whose top is covered shows nothing of its depth, but it does support what covers it."""
+    """Makes a box whose top is covered as deep as what covers it, since its own depth is unseen."""
     covered = sum(o.sides[0] for o in evidence.supported) > COVERED_TOP * evidence.outline.sides[0]
     if len(evidence.points) or not covered or body.shape.kind != "box":
         return body
@@ -239,7 +245,7 @@ def _deepened_for_load(body: Body, evidence: Evidence, bodies: Mapping[int, Body
 
 
 def _extent(evidence: list[Evidence], solids: list[Solid]) -> tuple[Array, float]:
-    """About where the objects' feet are [K,3], and the size of the largest."""
+    """Returns the rough positions [K,3] of the objects' feet, and the size of the largest."""
     feet, sizes = [], []
     for each, solid in zip(evidence, solids, strict=True):
         eye = each.camera.position

@@ -16,19 +16,19 @@ LONG_SIDE = 768
 SIDE_VIEW_WIDTH = 448
 MIN_HEIGHT = 320
 GRID_LINES = 8
-"""To each side of the objects' middle."""
+"""The grid has this many lines to each side of the objects' middle."""
 GRID_STEPS = 48
 """Each line is drawn in this many pieces, which fade with their distance from the objects."""
 TINT = 0.55
-"""The opacity of a body over the photo."""
+"""This is the opacity of a body over the photo."""
 AMBIENT = 0.58
 LIGHT = unit(np.array([-0.45, 0.8, 0.4]))
-"""Toward the lamp, in the axes of the camera that looks at the bodies."""
+"""This points toward the lamp, in the axes of the camera that looks at the bodies."""
 SIDE_VIEW_PITCH_DEG, SIDE_VIEW_FOV_DEG = 8.0, 8.0
 GRID_COLOUR, HORIZON_COLOUR, PAPER, INK = (0, 229, 255), (255, 214, 0), (38, 40, 46), "white"
 TEXT_SIZE, LINE_HEIGHT = 16, 21
 LETTER_WIDTH = 0.5
-"""Over the text's size, on average."""
+"""An average letter is this share of the text's size wide."""
 MAX_DOUBTS = 6
 MAX_STACK_LINES = 6
 GRID_OPACITY, SLAB_OPACITY = 220, 130

@@ -1,4 +1,4 @@
-"""Measured or estimated depth, and the points that it gives."""
+"""Holds measured or estimated depth, and turns it into world points."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -11,9 +11,9 @@ from ..geometry.aspect import check_aspect
 from ..geometry.camera import Camera, fitted_size, pixel_centres, resampled
 
 LONG_SIDE = 1024
-"""Larger depth is reduced to this."""
+"""Depth is reduced to this many pixels on its long side."""
 WHITE = 65535
-"""The highest level of a 16-bit picture."""
+"""This is the highest level of a 16-bit picture."""
 MILLIMETRE = 1e-3
 FRONT_MARGIN_DIVISOR = 80
 """The front mask is widened by the picture's long side divided by this."""
@@ -27,7 +27,7 @@ Unit = Literal["metres", "unknown", "relative", "integers", "floats", "shades"]
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """Measured or estimated depth.
+    """Holds measured or estimated depth.
 
     Attributes:
         depth: [h,w] along the viewing direction; 0, inf or NaN where unknown.
@@ -45,14 +45,17 @@ class Geometry:
 
 @dataclass(frozen=True, eq=False)
 class DepthMap:
-    """Depth and the objects' numbers on one grid [h,w]. Unknown depth is NaN."""
+    """Holds depth and the objects' numbers on one grid [h,w]. Unknown depth is NaN."""
 
     depth: Array
     labels: Array
 
     @classmethod
     def of(cls, geometry: Geometry, labels: Array, front: Array | None = None) -> "DepthMap":
-        """It is unknown on and beside `front` [H,W], so that nothing collides with that."""
+        """Resamples depth and labels to one grid.
+
+        Depth is made unknown on and beside `front` [H,W], so that nothing collides with that.
+        """
         check_aspect("depth", geometry.depth.shape, *labels.shape)
         size = fitted_size(labels.shape[1], len(labels), LONG_SIDE)
         depth = resampled(geometry.depth, *size).astype(np.float32)
@@ -67,7 +70,7 @@ class DepthMap:
         )
 
     def camera(self, camera: Camera) -> Camera:
-        """The same view in this grid's pixels."""
+        """Returns the same camera in this grid's pixels."""
         return camera.resized(self.depth.shape[1], len(self.depth))
 
     def reduced(self, long_side: int) -> "DepthMap":
@@ -75,20 +78,20 @@ class DepthMap:
         return DepthMap(resampled(self.depth, *size), resampled(self.labels, *size))
 
     def without(self, numbers: list[int]) -> "DepthMap":
-        """Unknown on these objects."""
+        """Returns the map with unknown depth on these objects."""
         return replace(self, depth=np.where(np.isin(self.labels, numbers), np.nan, self.depth))
 
     def points(self, camera: Camera, pixels: Array) -> Array:
-        """World points [N,3] of the pixels with the flat indices [N]."""
+        """Returns the world points [N,3] of the pixels with the flat indices [N]."""
         rays = self.camera(camera).rays(pixel_centres(*np.divmod(pixels, self.depth.shape[1])))
         return camera.position + rays * self.depth.flat[pixels][:, None]
 
     def sample(self, where: Array, most: int) -> Array:
-        """Flat indices of at most `most` pixels of `where` [h,w] that have a depth."""
+        """Returns the flat indices of at most `most` pixels of `where` [h,w] that have a depth."""
         return _some(np.flatnonzero(where & np.isfinite(self.depth)), most)
 
     def on_objects(self, most: int) -> dict[int, Array]:
-        """The same for each object, away from its edge, where depths are mixed."""
+        """Samples each object's pixels by number, away from its edge, where depths are mixed."""
         found = {}
         for number, window in enumerate(ndimage.find_objects(self.labels), 1):
             if window:

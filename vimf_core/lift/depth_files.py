@@ -13,13 +13,13 @@ from ..scene.spec import MAX_PIXELS, DepthUnit
 from .depth import MILLIMETRE, WHITE, Geometry
 
 MAX_BYTES = 2 * 2**30
-"""Of an array in an archive. It is just over `MAX_PIXELS` in double precision."""
+"""An array in an archive has at most this many bytes, just over `MAX_PIXELS` doubles."""
 SAMPLE_SIDE = 256
-"""What holds for a whole picture is looked for in this many pixels a side."""
+"""Tests on a whole picture look at a copy with this many pixels a side."""
 MAX_TINT = 0.02
 """The channels of a grey picture differ on average by less than this share of its highest level."""
 WIDENINGS = (256, 257)
-"""The factors by which programs turn 8-bit levels into 16-bit ones."""
+"""These are the factors by which programs turn 8-bit levels into 16-bit ones."""
 LEVEL_ROUNDING = 0.02
 """Single precision keeps a 16-bit level this well."""
 DARK = 0.15
@@ -27,7 +27,7 @@ DARK = 0.15
 
 
 def read_depth(path: Path, unit: DepthUnit | None = None) -> Geometry:
-    """Without a `unit`, the lift decides what the values mean."""
+    """Reads a depth map. Without a `unit`, the lift decides what the values mean."""
     is_array = path.suffix.lower() in ARRAY_FILES
     grey = grey_channel(_read_array(path) if is_array else read_levels(path), str(path))
     if unit is None:
@@ -54,7 +54,7 @@ def image_depth(image: Array, name: str) -> Geometry:
 
 
 def grey_channel(values: Array, name: str) -> Array:
-    """[h,w] or [h,w,C] -> [h,w], which is 0 where an alpha channel is under half its height."""
+    """Reduces [h,w] or [h,w,C] to grey [h,w], which is 0 where alpha is under half its maximum."""
     values = np.atleast_3d(values)
     colours = _floats(
         resampled(values, *fitted_size(values.shape[1], len(values), SAMPLE_SIDE))[..., :3]
@@ -84,7 +84,10 @@ def _read_array(path: Path) -> Array:
 
 
 def _unlabelled(grey: Array) -> Geometry:
-    """Eight bits cannot hold distances, nor can numbers that go through zero."""
+    """Classifies depth without a unit.
+
+    Eight bits cannot hold distances, nor can numbers that go through zero.
+    """
     if grey.dtype.itemsize == 1 or len(np.unique(grey[grey < 0])) > 1:
         return _relative(grey)
     if grey.dtype.kind == "f":

@@ -19,11 +19,11 @@ MUCH_OF_RANGE = 0.45
 PILED_UP = 0.25
 """White marks what is out of range if it has this many pixels for each one in the upper half."""
 OTHER_WHITES = (1, 255)
-"""Besides the 16-bit white, the values to which programs scale the highest depth."""
+"""Besides the 16-bit white, programs scale the highest depth to these values."""
 METRES_OR_MILLIMETRES = (20, 200)
 """Floats on the objects are metres up to the first value, and millimetres from the second."""
 OFFSETS = (0.5, 1, 2, 4, 16)
-"""What may have been taken from the depth, in units of what is left of it on the ground."""
+"""These offsets may have been subtracted from the depth, in units of what is left on the ground."""
 FLATTER, MIN_BEND = 1.8, 0.0025
 """An offset is real if it makes the ground this much flatter, and the ground misses a plane by this
 share of its distance without it."""
@@ -36,7 +36,7 @@ GROUND_SAMPLES, MIN_GROUND_PIXELS = 1500, 200
 
 @dataclass(frozen=True, eq=False)
 class ResolvedDepth:
-    """The depth in its settled unit, with what was assumed and what may well be wrong."""
+    """Holds the depth in its settled unit, with what was assumed and what may well be wrong."""
 
     depth: DepthMap
     unit: Unit
@@ -88,7 +88,10 @@ def resolve_unit(geometry: Geometry, depth: DepthMap, ground: Array, sized: bool
 def _as_distances(
     depth: DepthMap, unit: str, distance: float, ambiguous: bool, sized: bool
 ) -> ResolvedDepth:
-    """`distance` is that of the objects, in metres, if the depth's values are in `unit`."""
+    """Takes the depth for distances, or refuses it if that is ambiguous.
+
+    `distance` is that of the objects, in metres, if the depth's values are in `unit`.
+    """
     if sized:
         return ResolvedDepth(depth, "unknown" if ambiguous else "metres")
     result = f"puts the objects {distance:.2g} m from the camera"
@@ -105,7 +108,10 @@ def _as_distances(
 
 
 def _is_white(levels: Array) -> Array:
-    """ComfyUI's Load Image loses up to three levels of a 16-bit picture in colour."""
+    """Tells which 16-bit levels are white.
+
+    ComfyUI's Load Image loses up to three levels of one in colour.
+    """
     return np.abs(levels - (WHITE - 1.5)) < 2
 
 

@@ -15,7 +15,7 @@ from .shapes.evidence import OVERHEAD_DEG
 NEARLY_SUPPORTED = 0.7 * SUPPORTED
 """An object on the ground with this share of its base on another one may stand on that."""
 CAN_PROPORTIONS = (1.15, 3.5)
-"""The height over the width of most cans, jars and glasses."""
+"""Most cans, jars and glasses are between these many times as high as they are wide."""
 SIDE_ON_DEG = 8.0
 """From lower down, the rims of a cylinder are as straight as the edges of a box."""
 SAME_SIZE = 0.2

@@ -7,7 +7,7 @@ from scipy import ndimage
 from ..common import Array
 
 BLUR = 1.2
-"""Pixels. Pictures are smoothed by this much, so that an edge may be a little off."""
+"""Pictures are smoothed over this many pixels, so that an edge may be a little off."""
 
 
 def doubled_gradients(channels: Array) -> Array:

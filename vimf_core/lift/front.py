@@ -1,4 +1,4 @@
-"""The mask of what stays in front, such as a hand, as the lift takes it."""
+"""Prepares the mask of what stays in front of all objects, such as a hand."""
 
 import numpy as np
 from PIL import Image
@@ -9,7 +9,7 @@ from ..geometry.camera import resampled
 
 
 def soft_front(mask: Array, width: int, height: int) -> Array:
-    """A mask [h,w] of any size and brightness -> [height,width] uint8, 255 at its brightest."""
+    """Resizes a mask [h,w] to [height,width] uint8, and makes its brightest level 255."""
     if not mask.any():
         raise InputError("The front mask is empty; paint what stays in front white, or remove it.")
     check_aspect("front mask", mask.shape, height, width)
@@ -20,7 +20,7 @@ def soft_front(mask: Array, width: int, height: int) -> Array:
 
 
 def behind_front(labels: Array, front: Array | None) -> tuple[Array, Array | None]:
-    """The labels [H,W] without what is in front, and that as [H,W] bool."""
+    """Returns the labels [H,W] without what is in front, and that as [H,W] bool."""
     if front is None:
         return labels, None
     solid = resampled(front, *labels.shape[::-1]) > 127

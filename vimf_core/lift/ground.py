@@ -11,12 +11,12 @@ from .depth import DepthMap
 
 DRAWS = 500
 TOLERANCE = 0.005
-"""Distance from the plane, as a share of the distance from the camera."""
+"""A point is on the plane if it is within this share of its distance from the camera."""
 MAX_BEND = 5
 """A bent ground may leave its plane by this many times that tolerance."""
 REFITS = 10
 MIN_SUPPORT = 0.12
-"""The score that a plane needs: about the share of the points around the feet that lie on it."""
+"""A plane needs this score, which is about the share of the points near the feet that lie on it."""
 SAMPLES, EXTRA_SAMPLES, OBJECT_SAMPLES = 2000, 4000, 100
 """These many pixels are sampled around the feet, in all the background, and on each object."""
 MIN_POINTS = 50
@@ -38,7 +38,7 @@ BURIED = 0.25
 
 
 def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool) -> Camera | None:
-    """The level `camera`, turned and raised so that the ground is y = 0; None if none is found.
+    """Turns and raises a level camera so that the ground is y = 0; None if none is found.
 
     Args:
         where: [h,w] bool, the pixels to look among.
@@ -93,7 +93,7 @@ def stand_on_ground(camera: Camera, depth: DepthMap, where: Array, marked: bool)
 def _support_scores(
     objects: list[Array], normals: Array, heights: Array, tolerance: float
 ) -> Array | float:
-    """[P] from 0 to 1: how well each plane supports objects of points [N,3], and buries none."""
+    """Scores each plane [P] from 0 to 1, by how well it supports objects and buries none."""
     if not objects:
         return 1.0
     gaps = np.array([np.percentile(own @ normals.T + heights, 4, axis=0) for own in objects])
@@ -114,7 +114,7 @@ def _support_scores(
 
 
 def around_feet(labels: Array) -> Array:
-    """[h,w] bool: background beside and below the lower part of each object."""
+    """Returns the background [h,w] bool beside and below the lower part of each object."""
     near = np.zeros(labels.shape, bool)
     for rows, columns in filter(None, ndimage.find_objects(labels)):
         height, width = rows.stop - rows.start, columns.stop - columns.start

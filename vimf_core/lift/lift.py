@@ -1,4 +1,4 @@
-"""Lift3D: a photo and its masks become a scene."""
+"""Lifts a photo and its masks to a scene; this is the work of the Lift 3D node."""
 
 from __future__ import annotations
 
@@ -38,17 +38,17 @@ from .shapes.least_squares import POINTS
 from .surroundings import clear_of
 
 WORKING_SIDE = 768
-"""The photo is looked at in between this many pixels a side and twice as many."""
+"""The photo is reduced to between this many pixels a side and twice as many."""
 SEEN_FRONT = 0.7
-"""The median measured depth of a body lies this share of its reach in front of its centre."""
+"""A body's median measured depth lies this share of the way from its centre to its front."""
 DEFAULT_SIZE_M = 0.1
 ASSUMED_SIZE = f"Assumed that the largest object is {DEFAULT_SIZE_M} m long."
-"""The note by which a scene, saved or not, is known to have no scale of its own."""
+"""This note marks a scene, saved or not, as having no scale of its own."""
 
 
 @dataclass(frozen=True, eq=False)
 class Extras:
-    """What a user may supply besides masks and depth.
+    """Holds what a user may supply besides masks and depth.
 
     Attributes:
         meshes: by object number, in any pose and scale.
@@ -72,7 +72,10 @@ def lift(
     progress: Progress = no_progress,
     extras: Extras | None = None,
 ) -> Scene:
-    """One closed body for each object of `photo` ([H,W,3] uint8); see `label_masks` for masks."""
+    """Returns a scene with a closed body for each object of `photo` [H,W,3] uint8.
+
+    `label_masks` tells which forms `masks` may take.
+    """
     height, width = photo.shape[:2]
     labels, notes = label_masks(masks, height, width, progress)
     specs = _by_number(settings.objects, np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1)
@@ -114,7 +117,7 @@ def check_settings(scene: Scene) -> None:
 
 
 def scaled(scene: Scene, scale: float) -> Scene:
-    """The same picture of a larger world. Offsets stay the metres that the user gave."""
+    """Scales a scene without changing its picture. Offsets stay the metres that the user gave."""
     bodies = tuple(
         replace(body.scaled(scale), position=body.photographed * scale + body.offset)
         for body in scene.bodies
@@ -125,7 +128,7 @@ def scaled(scene: Scene, scale: float) -> Scene:
 
 
 def object_number(key: str) -> int | None:
-    """What a key of `objects` stands for."""
+    """Returns the number that a key of `objects` stands for, or None if it is no number."""
     return int(key) if key.strip().isdecimal() and len(key) < 100 else None
 
 
@@ -252,7 +255,7 @@ class _Lift:
         )
 
     def _camera(self) -> tuple[Camera, DepthMap | None, Mapping[int, float]]:
-        """The camera, the depth if it is to be used, and the objects' known depths in metres."""
+        """Returns the camera, the depth if it is to be used, and the objects' depths in metres."""
         spec, depth, distances = self.settings.camera, self.depth, {}
         if depth is not None and self.unit != "relative":
             on_objects = depth.on_objects(POINTS).items()
@@ -301,7 +304,7 @@ class _Lift:
     def _metres_per_unit(
         self, camera: Camera, bodies: tuple[Body, ...], metres: Mapping[int, float]
     ) -> float:
-        """Metres in a unit of the work."""
+        """Returns the metres in one unit of the lifted bodies."""
         longest = max(body.shape.size.max() for body in bodies)
         if self.settings.size_m:
             return float(self.settings.size_m / longest)

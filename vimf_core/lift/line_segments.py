@@ -15,13 +15,13 @@ SHORTEST_SEGMENT = 0.04
 FRAME_MARGIN = 0.008
 """A line this near to the picture's side is a border that was added to it."""
 END_ERROR = 0.0015
-"""How far the end of a segment is usually off."""
+"""The end of a segment is usually off by this share of the long side."""
 ANGLE_ERROR = np.radians(1.5)
-"""How far a real edge is usually from being exactly upright or level, in the picture."""
+"""A real edge is usually this far from being exactly upright or level in the picture."""
 PARALLEL = 0.998
-"""The least cosine between two pieces of one line."""
+"""Two pieces of one line have at least this cosine between them."""
 WIDEST_GAP = 0.7
-"""Between two pieces of one line, as a share of the shorter one."""
+"""The gap between two pieces of one line is at most this share of the shorter one."""
 
 
 def line_segments(photo: Image.Image) -> Array:

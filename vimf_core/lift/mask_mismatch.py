@@ -12,9 +12,9 @@ from .edges import doubled_gradients, edge_field
 
 LONG_SIDE = 256
 FAINT_EDGE = 2.0
-"""Levels per pixel. An edge of this strength counts half."""
+"""An edge of this many levels per pixel counts half."""
 MATCHING = 0.4
-"""The least agreement at which turned masks are taken to belong to the photo."""
+"""Turned masks are taken to belong to the photo only if they agree with it this well."""
 CLEARLY_BETTER = 0.3
 """By this much the turned masks must agree better than the given ones."""
 UNRELATED = 0.12
@@ -63,7 +63,7 @@ def mask_doubts(photo: Image.Image, labels: Array) -> list[str]:
 
 
 def _agreement(edges: Array, labels: Array) -> float:
-    """Is 1 if strong edges run along all the labels' borders, and 0 if they lie by chance."""
+    """Returns 1 if strong edges run along all the labels' borders, and 0 if they lie by chance."""
     bits = labels >> np.arange(int(labels.max()).bit_length(), dtype=np.uint8)[:, None, None] & 1
     borders = doubled_gradients(bits.astype(np.float32))
     return float((edges * borders.conj()).real.sum() / max(np.abs(borders).sum(), 1e-9))

@@ -1,4 +1,4 @@
-"""The flat colours or greys of a mask whose edges are smoothed or lossily compressed."""
+"""Finds the flat colours or greys of a mask whose edges are smoothed or lossily compressed."""
 
 import numpy as np
 from scipy import ndimage
@@ -6,9 +6,9 @@ from scipy import ndimage
 from ..common import Array, subsample
 
 NOISE = 7
-"""Levels by which compression changes the middle of a flat area."""
+"""Compression changes the middle of a flat area by up to this many levels."""
 APART = 24
-"""Paints differ by more levels than this, from each other and from black."""
+"""Palette colours differ by more levels than this, from each other and from black."""
 MIN_PIXELS = 20
 MIN_FLAT_SHARE = 0.95
 """In an exact picture, at least this share of the pixels has the value of a flat area."""
@@ -17,7 +17,7 @@ MIN_PEAK_SHARE = 0.45
 
 
 def flat_pixels(picture: Array) -> Array:
-    """[N] the values above 0 at the middles of even 3x3 patches, which a soft edge has none of."""
+    """Returns the values [N] above 0 in the middles of even 3x3 patches, which soft edges lack."""
     middle = picture[:, 1:-1]
     level = (middle == picture[:, :-2]) & (middle == picture[:, 2:]) & (middle > 0)
     flat = level[1:-1] & level[:-2] & level[2:]
@@ -26,7 +26,7 @@ def flat_pixels(picture: Array) -> Array:
 
 
 def is_exact(picture: Array) -> bool:
-    """Whether the values of a picture [h,w] are those of flat areas, with few blends between."""
+    """Tells whether a picture [h,w] has the values of flat areas, with few blends between."""
     values, counts = np.unique(picture[picture > 0], return_counts=True)
     flat = np.isin(values, flat_pixels(picture))
     return bool(
@@ -35,12 +35,12 @@ def is_exact(picture: Array) -> bool:
 
 
 def packed(channels: Array) -> Array:
-    """[h,w,C] uint8 -> [h,w], one number for each colour."""
+    """Packs colours [h,w,C] uint8 into one number [h,w] each."""
     return channels @ 256 ** np.arange(channels.shape[2], dtype=np.int32)
 
 
 def palette(channels: Array) -> Array:
-    """[P,C] the colours that fill areas of a picture [h,w,C], the darkest first."""
+    """Returns the colours [P,C] that fill areas of a picture [h,w,C], the darkest first."""
     values, counts = np.unique(flat_pixels(packed(channels // 16 * 16 + 8)), return_counts=True)
     colours = values[:, None] // 256 ** np.arange(channels.shape[2]) % 256
     lit = channels[channels.max(axis=2) > APART]
@@ -60,9 +60,9 @@ def palette(channels: Array) -> Array:
 
 
 def palette_labels(channels: Array, colours: Array) -> Array:
-    """[h,w] numbers from 1 for `colours` [P,C], in a picture [h,w,C] of them on black.
+    """Numbers the pixels [h,w] from 1 by `colours` [P,C], in a picture [h,w,C] of them on black.
 
-    A blend goes to the paint that is nearest in the picture, if it holds more of that than of
+    A blend goes to the colour that is nearest in the picture, if it holds more of that than of
     black. The nearest colour would not do, since half of yellow is as near to red.
     """
     cores, lit = np.zeros(channels.shape[:2], np.int32), channels.max(axis=2) > APART // 2

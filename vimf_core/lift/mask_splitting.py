@@ -8,16 +8,17 @@ from ..common import Array, Progress, cancellable
 NECK = 0.62
 """Two parts are objects of their own if the neck is under this share of the thinner one's width."""
 NECK_OF_BALLS = 0.93
-"""The same for discs, which may also hide each other a little."""
+"""Two discs, which may hide each other a little, are apart if their neck is under this share."""
 SMALLEST = 0.2
 """A part that is thinner than this share of the thickest stays with its neighbour."""
 WORKING_SIDE = 400
 WIDEST_SEAM = 0.005
 """Half of a seam's width is at most this share of the picture's long side, or `HAIRLINE`."""
 HAIRLINE = 1.5
-"""Pixels. An enclosed gap whose half width is no more than this is a seam, whatever its length."""
+"""An enclosed gap with a half width of at most this many pixels is a seam, whatever its length."""
 SEAM_ELONGATION = 14.0
-"""A wider seam's area over the square of its half width. The gap among three balls has 7."""
+"""A wider gap is a seam if its area is this many times its half width squared. The gap among three
+balls has 7."""
 DISC_MARGIN = 0.5
 """A disc extends this many pixels past the largest circle that fits in its part."""
 MIN_DISC_IOU, MAX_DISC_OVERLAP = 0.94, 0.2
@@ -46,7 +47,7 @@ def without_seams(mask: Array) -> Array:
 
 
 def split_touching(pieces: Array, progress: Progress) -> Array:
-    """[H,W] numbers of connected pieces -> [H,W] numbers of objects, in no order."""
+    """Splits numbered connected pieces [H,W] into numbered objects [H,W], in no order."""
     objects, count = pieces.astype(np.int32), int(pieces.max())
     for number, window in enumerate(cancellable(ndimage.find_objects(pieces), progress), 1):
         piece = pieces[window] == number
@@ -60,7 +61,7 @@ def split_touching(pieces: Array, progress: Progress) -> Array:
 
 
 def _parts(piece: Array) -> Array | None:
-    """[h,w] the nearest part's index, or None for a piece that is one object."""
+    """Returns each pixel's nearest part [h,w], or None if the piece is one object."""
     inset = ndimage.distance_transform_edt(piece)
     rows, columns = np.indices(piece.shape)
     cores = _cores(inset, NECK_OF_BALLS)
@@ -87,7 +88,7 @@ def _parts(piece: Array) -> Array | None:
 
 
 def _cores(inset: Array, neck: float) -> list[tuple[Array, float]]:
-    """The middle [h,w] of each part that stands apart at that share of its width, and its inset."""
+    """Returns the core [h,w] of each part that such a `neck` sets apart, and the core's inset."""
     least = max(SMALLEST * inset.max(), 3)
     peaks = np.flatnonzero((inset >= least) & (inset == ndimage.maximum_filter(inset, 5)))
     peaks = peaks[np.argsort(-inset.flat[peaks], kind="stable")]

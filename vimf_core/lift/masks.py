@@ -1,4 +1,4 @@
-"""Masks as people have them -> one label picture."""
+"""Turns masks, in the forms that people have them in, into one label picture."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -21,7 +21,7 @@ LONG_SIDE = 2048
 SPECK = 0.02
 """A piece is a speck if it has under this share of the largest piece, and under `SPECK_AREA`."""
 SPECK_AREA = 1e-4
-"""As a share of the picture."""
+"""A speck covers less than this share of the picture."""
 REPEAT = 0.8
 """A mask is a repeat if other masks, none much larger, cover this share of it."""
 HIGHEST_LABEL = 31
@@ -37,7 +37,10 @@ DARKEST_GREY = 0.55
 
 
 def read_mask(path: Path) -> Array:
-    """[H,W] uint8: a grey picture's levels, a cut-out's alpha, or a number for each colour."""
+    """Reads a mask as [H,W] uint8.
+
+    That is a grey picture's levels, a cut-out's alpha, or a number for each colour.
+    """
     picture = open_picture(path)
     if picture.mode.startswith(("I", "F")):
         levels = np.nan_to_num(np.asarray(picture)).clip(0)
@@ -89,7 +92,10 @@ def _shapes_on_black(levels: Array) -> bool:
 
 
 def _eight_bits(levels: Array) -> Array:
-    """From 16 or 32 bits. Numbers up to 255 stay, and a few larger ones keep their order."""
+    """Reduces 16 or 32 bits to 8.
+
+    Numbers up to 255 stay, and a few larger ones keep their order.
+    """
     if levels.max() <= 255 and not (levels % 1).any():
         return levels.astype(np.uint8)
     some = np.unique(levels)
@@ -99,7 +105,7 @@ def _eight_bits(levels: Array) -> Array:
 
 
 def _on_black(picture: Array) -> Array:
-    """Video tools write black as 16, and white as 235."""
+    """Shifts a picture so that its background is 0, since video tools write black as 16."""
     darkest = picture.min()
     return picture - darkest if 0 < darkest <= APART and picture.max() > 127 else picture
 
@@ -107,7 +113,7 @@ def _on_black(picture: Array) -> Array:
 def label_masks(
     masks: Array | Iterable[Array], height: int, width: int, progress: Progress = no_progress
 ) -> tuple[Array, list[str]]:
-    """Object numbers for a photo of this size, and notes on what was left out or split.
+    """Returns object numbers for a photo of this size, and notes on what was left out or split.
 
     The numbers are uint8, in the photo's pixels or, past `LONG_SIDE`, in fewer.
 
@@ -139,7 +145,7 @@ def _fitting(mask: Array, height: int, width: int) -> Array:
 
 
 def chosen(labels: Array, pick: Sequence[int], drop: Sequence[int]) -> Array:
-    """`labels` with only the objects of `pick`, if there are any, and without those of `drop`."""
+    """Keeps only the objects of `pick`, if there are any, and removes those of `drop`."""
     if not (pick or drop):
         return labels
     known = _levels(labels).tolist()
@@ -156,7 +162,7 @@ def chosen(labels: Array, pick: Sequence[int], drop: Sequence[int]) -> Array:
 
 
 def inside(mask: Array, size: tuple[int, int]) -> Array:
-    """[H,W] bool of `size` (width, height): where a soft mask [h,w] is over half its most."""
+    """Resizes a soft mask [h,w] to `size` (width, height), and cuts it at half its maximum."""
     picture = Image.fromarray(mask.astype(np.uint8, copy=False))
     most = int(mask.max())
     if picture.size != size:
@@ -181,7 +187,10 @@ def _check_not_background(mask: Array) -> None:
 
 
 def _from_list(masks: Iterable[Array], size: tuple[int, int]) -> tuple[Array, int]:
-    """Labels, and the count of masks [H,W] bool. Where they overlap, the smaller is in front."""
+    """Merges masks [H,W] bool into labels, and counts them.
+
+    Where they overlap, the smaller is in front.
+    """
     labels, areas = np.zeros(size[::-1], np.uint8), np.zeros(MAX_OBJECTS + 1, int)
     kept, count = {}, 0
     for count, mask in enumerate(masks, 1):
@@ -202,7 +211,7 @@ def _from_list(masks: Iterable[Array], size: tuple[int, int]) -> tuple[Array, in
 
 
 def without_specks(mask: Array) -> Array:
-    """[H,W] bool -> [H,W] numbers for its pieces, with specks left at 0. A long line is none."""
+    """Numbers the pieces of a mask [H,W] bool, and leaves specks at 0. A long line is no speck."""
     pieces = ndimage.label(mask, np.ones((3, 3)))[0]
     areas = np.bincount(pieces.ravel())
     kept = areas >= min(SPECK * areas[1:].max(initial=0), SPECK_AREA * mask.size)
@@ -255,7 +264,7 @@ def _numbered(mask: Array, size: tuple[int, int]) -> Array | None:
 
 
 def _check_not_speckled(labels: Array, thin: Array) -> None:
-    """Lossy compression scatters new numbers along each edge."""
+    """Refuses labels that lossy compression has scattered new numbers around."""
     if len(thin) and ndimage.label(np.isin(labels, thin), np.ones((3, 3)))[1] > 8 + 2 * len(thin):
         raise InputError(
             "The mask's numbers are speckled, as JPEG leaves them; save the original as PNG."
@@ -263,7 +272,7 @@ def _check_not_speckled(labels: Array, thin: Array) -> None:
 
 
 def _levels(picture: Array) -> Array:
-    """The values above 0 in a uint8 picture."""
+    """Returns the values above 0 in a uint8 picture."""
     return np.flatnonzero(Image.fromarray(picture).histogram()[1:]) + 1
 
 
@@ -286,7 +295,10 @@ def _left_to_right(pieces: Array) -> Array:
 
 
 def _resized(labels: Array, size: tuple[int, int]) -> Array:
-    """An object that is too thin for the new size keeps every pixel that it touches."""
+    """Resizes labels.
+
+    An object that is too thin for the new size keeps every pixel that it touches.
+    """
     resized = resampled(labels, *size)
     for number in np.setdiff1d(_levels(labels), _levels(resized)):
         rows, columns = np.nonzero(labels == number)

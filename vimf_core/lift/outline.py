@@ -1,4 +1,4 @@
-"""What one object's mask says about its extent and its neighbours."""
+"""Measures one object's mask: its extents, and which neighbours hide it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,10 +15,10 @@ from ..geometry.rays import Window
 from .depth import DepthMap
 
 DIRECTIONS = circle(48)
-"""[D,2] in the picture."""
+"""An outline's extents are measured along these unit vectors [D,2] in the picture."""
 RIGHT, DOWN, LEFT, UPWARD = range(0, len(DIRECTIONS), len(DIRECTIONS) // 4)
 TOUCH = 3
-"""Pixels across which two masks still touch."""
+"""Two masks still touch across this many pixels."""
 SMALL_PIECE = 0.03
 """A piece with under this share of the largest one's area is left out."""
 SMALL_HOLE = 0.006
@@ -30,7 +30,7 @@ SLENDER = 7.0
 FLARE = 0.02
 """A vessel's upper corners reach further out than its lower ones, by this share of its size."""
 LOWEST_PART = 0.1
-"""The share of its height in which the width of its base is measured."""
+"""The width of an outline's base is measured in this lowest share of its height."""
 FOOT_HEIGHT = 0.08
 """An outline's curve at its foot is measured over this share of its lower part's half width."""
 DISTANCE_BLUR = 0.7
@@ -52,7 +52,7 @@ NEARER_SHARE, NEARER_RANGE = 0.97, 0.3
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """One object in the pixels of the label picture.
+    """Holds one object in the pixels of the label picture.
 
     Attributes:
         window: the mask's bounds, with a margin.
@@ -154,7 +154,7 @@ class Outline:
 
     @cached_property
     def completed(self) -> Array:
-        """[h,w] bool, its mask with the bites that other things take out of it."""
+        """Its mask [h,w] bool, with the parts of its hull that other things hide filled in."""
         return np.asarray(self.mask | (self.hidden & self.hull_mask))
 
     @cached_property
@@ -174,7 +174,7 @@ class Outline:
         return float(2 * radius * rise / ((np.ptp(x[heights < rise]) + 1) / 2) ** 2)
 
     def outside(self, camera: Camera, points: Array) -> Array:
-        """Signed distance [...] in metres from world points [...,3] to where the object may be."""
+        """Returns the signed metres [...] from world points [...,3] to where the object may be."""
         pixels, depth = camera.project(points)
         place = np.moveaxis((np.nan_to_num(pixels, nan=-1e4) - self.corner - 0.5)[..., ::-1], -1, 0)
         distance = ndimage.map_coordinates(self._outside, place, order=1, mode="nearest")
@@ -192,14 +192,17 @@ class Outline:
 def outlines(
     labels: Array, depth: DepthMap | None = None, front: Array | None = None
 ) -> list[Outline]:
-    """One for each number in `labels` [H,W], in order. Depth and `front` tell what hides them."""
+    """Returns the outline of each object of `labels` [H,W], in order.
+
+    Depth and `front` tell what hides them.
+    """
     bounds = enumerate(ndimage.find_objects(labels), 1)
     alone = {number: _alone(labels, number, *found) for number, found in bounds if found}
     return [_among(outline, alone, labels, depth, front) for outline in alone.values()]
 
 
 def same_outline(seen: Sequence[Outline]) -> Array:
-    """[K,K] bool: outlines of nearly one shape, whatever their size."""
+    """Tells [K,K] which outlines have nearly one shape, whatever their size."""
     shapes = np.array([(o.extents - DIRECTIONS @ o.middle) / o.size for o in seen])
     tolerances = np.array([max(SAME_SHAPE, PIXEL_TOLERANCE / outline.size) for outline in seen])
     unlike = np.abs(shapes[:, None] - shapes).max(axis=2)
@@ -207,7 +210,7 @@ def same_outline(seen: Sequence[Outline]) -> Array:
 
 
 def look_alike(seen: Sequence[Outline]) -> Array:
-    """[K,K] bool: outlines of nearly one size and shape."""
+    """Tells [K,K] which outlines have nearly one size and shape."""
     sizes = np.array([outline.size for outline in seen])
     return np.asarray(same_outline(seen) & (np.abs(np.log(sizes[:, None] / sizes)) < SAME_SIZE))
 
@@ -273,7 +276,7 @@ def _among(
 
 
 def _order(own: Outline, other: Outline) -> int:
-    """1 if `other` is in front, -1 if it is behind, 0 if the masks do not tell.
+    """Returns 1 if `other` is in front, -1 if it is behind, and 0 if the masks do not tell.
 
     What is in front takes a bite out of the other's convex hull.
     """
@@ -288,7 +291,7 @@ def _order(own: Outline, other: Outline) -> int:
 
 
 def _nearer(own: Outline, labels: Array, depth: DepthMap) -> Array:
-    """[h,w] bool: what is clearly nearer than the object, and not the ground in front of it."""
+    """Returns [h,w] bool, what is clearly nearer than the object, apart from the ground."""
     rows, columns = (
         np.arange(part.start, part.stop) * small // large
         for part, small, large in zip(own.window, depth.depth.shape, labels.shape, strict=True)

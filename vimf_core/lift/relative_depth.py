@@ -11,7 +11,7 @@ from ..scene.scene import Body
 from .depth import DepthMap
 
 MAX_MISFIT = 0.03
-"""The median relative error of depth, beyond which the picture shows something else."""
+"""A picture whose median relative error of depth is over this shows something else."""
 ROLL_SAMPLES, GROUND_SAMPLES, BODY_SAMPLES = 2000, 1500, 500
 """These many pixels are sampled for the roll, and on the ground and the bodies for the scale."""
 MIN_PIXELS = 50
@@ -25,7 +25,7 @@ REWEIGHTINGS = 10
 
 
 def picture_roll_deg(picture: DepthMap, ground: Array) -> float:
-    """The camera's roll: on the ground [h,w], lines of one depth are level."""
+    """Returns the camera's roll, given that lines of one depth on the ground [h,w] are level."""
     pixels = picture.sample(ground, ROLL_SAMPLES)
     if len(pixels) < MIN_PIXELS:
         return 0.0
@@ -40,7 +40,7 @@ def picture_roll_deg(picture: DepthMap, ground: Array) -> float:
 def calibrated(
     picture: DepthMap, ground: Array, camera: Camera, bodies: list[Body]
 ) -> DepthMap | None:
-    """The picture as depth that agrees with the ground [h,w] and with bodies lifted without it."""
+    """Turns the picture into depth that agrees with the ground [h,w] and with rough bodies."""
     small, camera = picture.reduced(256), picture.camera(camera)
     poses = np.array([b.position for b in bodies]), np.array([b.rotation for b in bodies])
     on_bodies = nearest_bodies(small.camera(camera), [b.shape for b in bodies], *poses)[1]
@@ -68,7 +68,7 @@ def calibrated(
 
 
 def _robust_fit(terms: Array, values: Array) -> tuple[Array, Array]:
-    """The factors [C] of terms [N,C] that give most of the values [N], and the misses [N]."""
+    """Fits factors [C] of terms [N,C] to most of the values [N], and returns the errors [N] too."""
     weights = np.ones(len(values))
     for _ in range(REWEIGHTINGS):
         factors = np.linalg.lstsq(terms * weights[:, None], values * weights, rcond=None)[0]

@@ -25,7 +25,7 @@ DEFAULT_WIDTH, DEFAULT_HEIGHT = 1280, 704
 
 
 def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scene:
-    """The shot's paths are relative to `folder`."""
+    """Loads, lifts or builds a shot's scene. The shot's paths are relative to `folder`."""
     if shot.scene:
         return read_scene(shot_path(folder, shot.scene))
     if not (shot.image and shot.masks):
@@ -64,7 +64,7 @@ def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scen
 
 
 def shot_files(shot: Shot, folder: Path) -> list[Path]:
-    """Every file that the shot may read."""
+    """Returns every file that the shot may read."""
     masks = [shot.masks] if isinstance(shot.masks, str) else shot.masks or ()
     shapes = [*(b.shape for b in shot.bodies), *(o.mesh_file for o in shot.objects.values())]
     names = [
@@ -115,7 +115,7 @@ def _body(number: int, spec: BodySpec, folder: Path) -> tuple[Body, list[str]]:
 
 
 def _camera(shot: Shot, bodies: tuple[Body, ...]) -> Camera:
-    """As the shot sets it; by default far enough back to see all the bodies."""
+    """Returns the camera as the shot sets it; by default far enough back to see all the bodies."""
     width, height = shot.video.width, shot.video.height
     width = width or (round(height * DEFAULT_WIDTH / DEFAULT_HEIGHT) if height else DEFAULT_WIDTH)
     height = height or round(width * DEFAULT_HEIGHT / DEFAULT_WIDTH)

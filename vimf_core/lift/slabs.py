@@ -12,7 +12,7 @@ from ..scene.scene import Body
 from ..scene.spec import PhysicalSpec
 
 FLAT = 0.012
-"""How far a point may lie off its plane, as a share of its depth."""
+"""A point may lie off its plane by this share of its depth."""
 MAX_SLABS = 24
 MAX_SIDES = 20
 NORMAL_BLUR = 1.5
@@ -36,7 +36,7 @@ MIN_WIDTH = 0.02
 def obstacles(
     camera: Camera, points: Array, distance: Array, free: Array, size: float
 ) -> list[Body]:
-    """Slabs behind the flat patches among the `free` [h,w] of points [h,w,3], the largest first."""
+    """Returns slabs behind the flat patches among the `free` points [h,w,3], the largest first."""
     normals = unit(cross(np.gradient(points, axis=0), np.gradient(points, axis=1)))
     normals = unit(ndimage.gaussian_filter(np.nan_to_num(normals), (NORMAL_BLUR, NORMAL_BLUR, 0)))
     free, random = free.copy(), np.random.default_rng(0)
@@ -87,7 +87,10 @@ def _patch_slabs(
     size: float,
     splits: int,
 ) -> list[Body]:
-    """A slab over a patch [h,w] on a plane (a point and a normal), or several if it has gaps."""
+    """Covers a patch [h,w] with a slab, or several if it has gaps.
+
+    `plane` is a point and a normal.
+    """
     (middle, facing), cells = plane, np.argwhere(patch)
     turn = Rotation.align_vectors([facing], [UP])[0].as_matrix()
     try:
@@ -122,7 +125,7 @@ def _patch_slabs(
 
 
 def convex_polygon(points: Array) -> Array:
-    """The convex polygon around points [N,2], anticlockwise, without its least corners."""
+    """Returns the convex polygon around points [N,2], anticlockwise, without its least corners."""
     polygon = points[ConvexHull(points).vertices].astype(float)
     while len(polygon) > MAX_SIDES:
         before, after = (
@@ -134,7 +137,7 @@ def convex_polygon(points: Array) -> Array:
 
 
 def fixed_slab(polygon: Array, origin: Array, turn: Array, thickness: float) -> Body:
-    """Its face is the polygon, in the plane through `origin` whose axes are `turn` [3,3]."""
+    """Returns a slab whose face is the polygon, in the plane at `origin` with the axes `turn`."""
     x, z = middle = polygon.mean(axis=0)
     position = origin + turn @ np.array([x, -thickness / 2, z])
     return Body(0, slab(polygon - middle, thickness), position, turn, PhysicalSpec(fixed=True))

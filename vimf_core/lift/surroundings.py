@@ -1,4 +1,4 @@
-"""What the depth shows around the objects: where the table ends, and what stands in the way."""
+"""Reads from the depth where the table ends, and what stands around the objects."""
 
 from dataclasses import replace
 
@@ -16,11 +16,11 @@ from .slabs import FLAT, MAX_SIDES, convex_polygon, fixed_slab, obstacles
 from .smear import are_smears, smear_widths
 
 GRID = 224
-"""Cells along the photo's long side."""
+"""The depth is reduced to this many cells along the photo's long side."""
 DROP = 0.05
 """A point that is this share of its depth under the ground shows that the ground has ended."""
 MAX_DISTANCE = 30.0
-"""In sizes of the largest object. What is further from all of them is left out."""
+"""Whatever is more than this many sizes of the largest object from all of them is left out."""
 
 
 SMEAR_BEYOND = 0.2
@@ -46,7 +46,7 @@ MAX_SETBACK, MAX_SETBACK_DEPTH = 0.3, 1.5
 
 
 def surroundings(camera: Camera, depth: DepthMap, feet: Array, size: float) -> Surroundings:
-    """The floor and the slabs, for objects at `feet` [K,3], of which the largest has `size`."""
+    """Returns the floor and slabs around objects at `feet` [K,3], whose largest has `size`."""
     depth = depth.reduced(GRID)
     grid = depth.camera(camera)
     rays = window_rays(grid, np.s_[0 : grid.height, 0 : grid.width])
@@ -86,7 +86,7 @@ def surroundings(camera: Camera, depth: DepthMap, feet: Array, size: float) -> S
 
 
 def _around_objects(level: Array, labels: Array) -> Array:
-    """[h,w] bool: the parts of `level` that reach an object, without threads."""
+    """Returns the parts [h,w] bool of `level` that touch an object, without thin threads."""
     beside = ndimage.maximum_filter(labels, 7) > 0
     level = ndimage.binary_opening(level, np.ones((2, 2)))
     pieces = ndimage.label(level)[0]
@@ -96,7 +96,7 @@ def _around_objects(level: Array, labels: Array) -> Array:
 def _false_bumps(
     raised: Array, heights: Array, distance: Array, labels: Array, size: float
 ) -> Array:
-    """[h,w] bool: pieces of `raised` that are noise, or depth smeared past a mask."""
+    """Returns the pieces [h,w] bool of `raised` that are noise, or depth smeared past a mask."""
     pieces, count = ndimage.label(raised)
     numbers = np.arange(count + 1)
     tall = ndimage.sum_labels(
@@ -107,7 +107,7 @@ def _false_bumps(
 
 
 def _table(top: Array, void: Array, max_distance: float) -> Array | None:
-    """A convex polygon that holds all of `top` [N,2] and little of `void` [M,2].
+    """Returns a convex polygon that holds all of `top` [N,2] and little of `void` [M,2].
 
     Where nothing shows that it ends, it goes on for `max_distance`. None if nothing does anywhere.
     """
@@ -133,7 +133,7 @@ def _table(top: Array, void: Array, max_distance: float) -> Array | None:
 
 
 def _floor(heights: Array, depths: Array) -> float:
-    """The height that most points [N] share, or else one a little under all of them."""
+    """Returns the height that most points [N] share, or else one a little under all of them."""
     tries = np.percentile(heights, np.arange(2, 100, 4))
     near = np.abs(heights - tries[:, None]) < 2 * FLAT * depths
     best = near.sum(axis=1).argmax()

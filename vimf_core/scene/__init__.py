@@ -1,1 +1,1 @@
-"""Bodies, scenes, their motion and clips; the settings that describe them, and their files."""
+"""Defines bodies, scenes, rollouts and clips, the settings that describe them, and their files."""

@@ -12,7 +12,7 @@ from ..common import Array, InputError
 
 ARRAY_FILES = (".npy", ".npz")
 DEPTH_NAMES = ("depth", "depths", "arr_0")
-"""What depth is called in an archive. NumPy gives the last name to an array that has none."""
+"""An archive holds depth under one of these names. NumPy gives the last to an unnamed array."""
 
 
 def read_arrays(path: Path, names: tuple[str, ...], most_bytes: int) -> dict[str, Array]:

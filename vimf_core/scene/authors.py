@@ -25,10 +25,10 @@ STEP_SECONDS = 0.03
 ROLLOUT_FILE = "rollout/rollout_positions.npz"
 PHOTOS = ("1280_704_image.png", "first_frame_1280x704.png", "first_frame.png")
 MAX_ROLLOUT_BYTES = 10**9
-"""Once unpacked."""
+"""A rollout may have at most this many bytes once it is unpacked."""
 
 _TO_OUR_AXES = np.array([-1.0, 1.0, -1.0])
-"""Their X points left and their Z away from the camera."""
+"""The authors' X points left, and their Z away from the camera."""
 MIN_COVER = 0.2
 """A mask goes to a body only if that covers more than this share of it."""
 
@@ -37,7 +37,7 @@ _Scale = Annotated[float, Field(ge=1e-4, le=1e4)]
 
 
 class _Theirs(BaseModel):
-    """Their files hold more keys than are read."""
+    """Reads one of the authors' files, and ignores the keys that are not needed."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -138,7 +138,7 @@ def _json(kind: type[T], path: Path) -> T:
 
 
 def _particles(path: Path) -> Array:
-    """[S,P,3]."""
+    """Reads the positions [S,P,3] of P particles at S steps."""
     with zipfile.ZipFile(path) as archive:
         sizes = [entry.file_size for entry in archive.infolist()]
     if sum(sizes) > MAX_ROLLOUT_BYTES or (len(sizes) - 1) * STEP_SECONDS > MAX_SECONDS:
@@ -154,14 +154,17 @@ def _particles(path: Path) -> Array:
 
 
 def _rigid_motion(particles: Array, centre: Array) -> tuple[Array, Array]:
-    """Positions [S,3] of `centre` and rotations [S,3,3] that best follow particles [S,P,3]."""
+    """Fits positions [S,3] of `centre` and rotations [S,3,3] to particles [S,P,3]."""
     means = particles.mean(axis=1)
     turns = np.array([rigid_turn(particles[0], now) for now in particles])
     return means + turns @ (centre - means[0]), turns
 
 
 def _labels(folder: Path, scene: Scene) -> Array:
-    """Their masks are in detection order, so each goes to the body that covers most of it."""
+    """Reads the authors' masks as labels.
+
+    They are in detection order, so each goes to the body that covers most of it.
+    """
     index = nearest_bodies(scene.camera, scene.shapes, scene.positions, scene.rotations)[0]
     labels = np.zeros(index.shape, np.uint8)
     for path in sorted((folder / "scene_3dgs").glob("mask_*.png")):

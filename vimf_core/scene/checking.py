@@ -1,4 +1,4 @@
-"""From JSON to checked settings, or to one line that says what is wrong."""
+"""Parses and validates JSON settings, with one line that says what is wrong if that fails."""
 
 import json
 from difflib import get_close_matches
@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from ..common import InputError
 
 MAX_TEXT = 10_000_000
-"""Bytes or characters of JSON."""
+"""JSON may have at most this many bytes or characters."""
 
 
 class Spec(BaseModel):
@@ -31,13 +31,13 @@ S = TypeVar("S", bound=BaseModel)
 
 
 def suggest(word: str, choices: list[str]) -> str:
-    """The cure for an unknown word."""
+    """Returns the advice for an unknown word: the closest choice, or else all of them."""
     close = get_close_matches(word.strip().lower(), choices, n=1)
     return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
 
 
 def checked(kind: type[S], data: Any, source: str) -> S:
-    """`data` as a `kind`, or an error about the first thing that is wrong in `source`."""
+    """Validates `data` as a `kind`, or raises an error about the first fault in `source`."""
     try:
         return kind.model_validate(data)
     except ValidationError as error:
@@ -51,7 +51,7 @@ def checked(kind: type[S], data: Any, source: str) -> S:
 
 
 def parse_json(text: str | bytes, source: str) -> Any:
-    """JSON in which no key is given twice, since one of the two would be lost."""
+    """Parses JSON, and refuses a key that is given twice, since one of the two would be lost."""
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}

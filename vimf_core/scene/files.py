@@ -1,4 +1,4 @@
-"""Reading shots, pictures and meshes, and writing files so that none is ever left half written."""
+"""Reads shots, pictures and meshes, and writes files so that none is ever left half written."""
 
 from __future__ import annotations
 
@@ -19,19 +19,19 @@ from .spec import MAX_FACES, MAX_PIXELS, Shot
 
 MESH_FILES = (".ply", ".obj", ".stl", ".glb")
 FRAME_MM = (25.0, 35.3)
-"""The sides to which an equivalent focal length refers: between those of 4:3 and of 3:2."""
+"""An equivalent focal length refers to these sides in mm, between those of 4:3 and of 3:2."""
 FOCAL_RANGE_MM = (10, 1200)
 DEEP_FORMATS = ("PNG", "TIFF", "PPM")
-"""These may hold several channels of 16 bits, of which Pillow keeps only the upper 8."""
+"""These formats may hold several channels of 16 bits, of which Pillow keeps only the upper 8."""
 PROFILE_MODES = {"RGB": "RGB", "GRAY": "L", "CMYK": "CMYK"}
-"""Pillow's mode for each colour space of an ICC profile."""
+"""These are pillow's mode for each colour space of an ICC profile."""
 MAX_MERGED_FACES, CHECKED_FACES = 200_000, 50_000
 """Vertices are merged in meshes with fewer faces than this, and this many faces are checked."""
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path that takes the place of `path` if the block succeeds."""
+    """Yields a temporary path that takes the place of `path` if the block succeeds."""
     temporary = path.with_name(f".partial-{path.name}")
     try:
         yield temporary
@@ -62,14 +62,14 @@ def read_shot(path: Path) -> Shot:
 
 
 def read_mesh(path: Path) -> trimesh.Trimesh:
-    """All triangles of a file as one mesh, without its materials."""
+    """Reads all triangles of a file as one mesh, without its materials."""
     if path.suffix.lower() not in MESH_FILES or not os.path.isfile(path):
         raise InputError(f"There is no mesh file {path}; give one of {', '.join(MESH_FILES)}.")
     return parse_mesh(path.read_bytes(), path.suffix.lower(), str(path))
 
 
 def parse_mesh(data: bytes, suffix: str, name: str) -> trimesh.Trimesh:
-    """The same from a file's bytes, so that it cannot refer to other files."""
+    """Reads a mesh from a file's bytes, so that it cannot refer to other files."""
     if suffix not in MESH_FILES:
         raise InputError(
             f"The mesh {name} is a {suffix} file; give one of {', '.join(MESH_FILES)}."
@@ -82,7 +82,10 @@ def parse_mesh(data: bytes, suffix: str, name: str) -> trimesh.Trimesh:
 
 
 def checked_mesh(vertices: Array, faces: Array, name: str) -> trimesh.Trimesh:
-    """From vertices [V,3] and faces [F,3]. A small mesh's repeated vertices are merged."""
+    """Makes a mesh of vertices [V,3] and faces [F,3], and refuses one that is no solid.
+
+    A small mesh's repeated vertices are merged.
+    """
     if len(faces) > MAX_FACES:
         raise InputError(f"The mesh {name} has {len(faces)} faces; reduce it to {MAX_FACES}.")
     if not _spans_a_solid(np.asarray(vertices, float), np.asarray(faces)):
@@ -100,7 +103,7 @@ def _spans_a_solid(vertices: Array, faces: Array) -> bool:
 
 
 def open_picture(path: Path) -> Image.Image:
-    """A picture the right way up."""
+    """Opens a picture, and turns it upright by its EXIF orientation."""
     with _opened(path, "save it as PNG or JPEG") as picture:
         return ImageOps.exif_transpose(picture)
 
@@ -153,7 +156,7 @@ def _opened(path: Path, cure: str) -> Iterator[Image.Image]:
 
 
 def read_photo(path: Path) -> Array:
-    """[H,W,3] uint8 in sRGB."""
+    """Reads a photo as [H,W,3] uint8 in sRGB."""
     return photo_pixels(open_picture(path))
 
 
@@ -174,7 +177,7 @@ def photo_lens(picture: Image.Image) -> tuple[float, float, float, float] | None
 
 
 def photo_pixels(picture: Image.Image) -> Array:
-    """[H,W,3] uint8 in sRGB, through the picture's colour profile if it has one."""
+    """Converts a picture to [H,W,3] uint8 in sRGB, through its colour profile if it has one."""
     profile = picture.info.get("icc_profile")
     if picture.mode.startswith("I"):
         picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
@@ -184,7 +187,10 @@ def photo_pixels(picture: Image.Image) -> Array:
 
 
 def _in_srgb(picture: Image.Image, icc: bytes) -> Image.Image:
-    """As in a viewer, a profile counts for nothing if it is damaged or for other channels."""
+    """Converts a picture to sRGB.
+
+    As in a viewer, a profile is ignored if it is damaged or for other channels.
+    """
     with suppress(OSError, ValueError, TypeError, ImageCms.PyCMSError):
         profile = ImageCms.ImageCmsProfile(BytesIO(icc))
         mode = PROFILE_MODES.get(profile.profile.xcolor_space.strip())

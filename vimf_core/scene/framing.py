@@ -16,7 +16,7 @@ from .spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked
 
 SIDE_STEP = 32
 LATENT_CELL = 16
-"""Pixels across a cell of Wan2.2 5B's latent. Its tokens are two cells wide."""
+"""A cell of Wan2.2 5B's latent is this many pixels across. Its tokens are two cells wide."""
 FAR_MARGIN, NEAR_MARGIN = 0.88, 0.12
 """A crop keeps the objects between these shares of its sides, if it can."""
 
@@ -24,7 +24,10 @@ FAR_MARGIN, NEAR_MARGIN = 0.88, 0.12
 def make_clip(
     rollout: Rollout, video: VideoSpec, move: MoveSpec | None = None, snap_frames: bool = True
 ) -> Clip:
-    """Sides snap to multiples of 32 and frames to 4n+1, as Wan2.2 needs."""
+    """Frames a rollout as a clip.
+
+    Sides snap to multiples of 32 and frames to 4n+1, as Wan2.2 needs.
+    """
     scene, notes = rollout.scene, []
     width, height = _size(scene.camera, video, 1e6 * video.megapixels)
     if (video.width or width, video.height or height) != (width, height):
@@ -64,7 +67,10 @@ def make_clip(
 def refitted(
     clip: Clip, size: tuple[int, int], frames: int, fps: float, area: int, side_step: int
 ) -> Clip:
-    """The same span of motion in other frames. A side of 0 follows the clip's aspect, at `area`."""
+    """Returns a clip of the same span of motion, at another size, length and rate.
+
+    A side of 0 follows the clip's aspect, at `area` pixels.
+    """
     video = checked(VideoSpec, {"width": size[0] or None, "height": size[1] or None}, "The size")
     width, height = _size(clip.cameras[0], video, area, side_step)
     frames, crop = snapped_frames(max(frames, 1)), _crop(clip.rollout, width / height)
@@ -91,7 +97,7 @@ def _size(camera: Camera, video: VideoSpec, area: float, step: int = SIDE_STEP) 
 
 
 def _crop(rollout: Rollout, aspect: float) -> Box:
-    """The largest box of this aspect, as central as the objects and the pushes' goals allow."""
+    """Returns the largest box of this aspect, as central as the objects and their goals allow."""
     scene, camera = rollout.scene, rollout.scene.camera
     whole = np.array([camera.width, camera.height], float)
     size = np.minimum(whole, (whole[1] * aspect, whole[0] / aspect))
@@ -115,7 +121,7 @@ def _crop(rollout: Rollout, aspect: float) -> Box:
 
 
 def _too_small(rollout: Rollout, camera: Camera) -> list[str]:
-    """A note for each moving body that is under a token long or half a cell wide."""
+    """Returns a note for each moving body that is under a token long or half a cell wide."""
     notes, moves = [], np.ptp(rollout.positions, axis=0).any(axis=1)
     for body in (body for body, moved in zip(rollout.scene.bodies, moves, strict=True) if moved):
         pixels = camera.project(body.placed(body.shape.mesh.vertices) - body.offset)[0]
@@ -130,7 +136,10 @@ def _too_small(rollout: Rollout, camera: Camera) -> list[str]:
 
 
 def _cameras(scene: Scene, camera: Camera, move: MoveSpec, frames: int) -> tuple[Camera, ...]:
-    """A locked camera is the same object in every frame. A move starts and ends gently."""
+    """Returns each frame's camera.
+
+    A locked camera is the same object in every frame. A move starts and ends gently.
+    """
     if not (move.dolly or move.pan_deg):
         return (camera,) * frames
     distance = abs(np.mean(camera.project(scene.photographed)[1]))

@@ -1,4 +1,4 @@
-"""Named materials, so that nobody has to set a number."""
+"""Defines named materials, so that nobody has to set a number."""
 
 from math import pi, sqrt
 from typing import NamedTuple
@@ -8,11 +8,11 @@ import numpy as np
 from ..common import Array
 
 THIN_BALL_INERTIA = 5 / 3
-"""The moments of inertia of a thin spherical shell, over those of a solid ball of its mass."""
+"""A thin spherical shell has this many times the inertia of a solid ball of its mass."""
 
 
 class Material(NamedTuple):
-    """Typical values of a substance, or of a standard article such as a tennis ball.
+    """Holds typical values of a substance, or of a standard article such as a tennis ball.
 
     Attributes:
         density: kg/m³ of the whole object, hollow or not.
@@ -38,7 +38,10 @@ def _ball(
     rolling_friction: float,
     inertia_factor: float = THIN_BALL_INERTIA,
 ) -> Material:
-    """`rebound` is the share of its height of fall that the ball regains on a hard floor."""
+    """Describes a standard ball.
+
+    `rebound` is the share of its height of fall that the ball regains on a hard floor.
+    """
     density = mass_kg / (pi / 6 * diameter_m**3)
     restitution = round(sqrt(rebound), 3)
     return Material(
@@ -53,7 +56,10 @@ def _cylinder(
     surface: tuple[float, float, float],
     inertia_factor: float = 1.0,
 ) -> Material:
-    """`surface` holds the friction, the restitution and the rolling friction."""
+    """Describes a standard cylinder.
+
+    `surface` holds the friction, the restitution and the rolling friction.
+    """
     density = mass_kg / (pi / 4 * diameter_m**2 * height_m)
     return Material(density, *surface, inertia_factor, "cylinder", max(diameter_m, height_m))
 

@@ -1,4 +1,4 @@
-"""`time_scale: auto`: the pace at which a clip shows all that was asked, and is filled by it."""
+"""Chooses `time_scale: auto`, the pace at which the action fills a clip and fits in it."""
 
 from collections.abc import Sequence
 
@@ -10,9 +10,9 @@ from .rollout import Rollout
 from .showing import in_view
 
 ACTION_SHARE = 0.85
-"""How much of the clip the action fills."""
+"""The action fills this share of the clip."""
 ASKED_SHARE = 0.95
-"""How much of the clip the pushes may fill before it is sped up to fit them."""
+"""The pushes may fill this share of the clip before it is sped up to fit them."""
 SLOWEST, FASTEST = 0.02, 4.0
 CREEP = 0.15
 """Motion under this share of the action's usual speed on screen is only its aftermath."""

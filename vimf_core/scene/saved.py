@@ -1,4 +1,4 @@
-"""Scene files: arrays in the safetensors format, with the rest as JSON in its metadata."""
+"""Reads and writes scene files: safetensors arrays, with the rest as JSON in the metadata."""
 
 import os
 from pathlib import Path
@@ -33,11 +33,11 @@ SUFFIX = ".vimf"
 VERSION = 3
 """Version 2 lacks `doubts` and a body's `stands_on`. Version 1 also lacks `front` and `held`."""
 MEASURE_TOLERANCE = 0.1
-"""The share by which a stored size, volume or inertia may differ from that of its mesh."""
+"""A stored size, volume or inertia may differ from that of its mesh by this share."""
 
 Rotation = tuple[Point, Point, Point]
 _Far = Annotated[float, Field(ge=-1e7, le=1e7)]
-"""Metres. A lift may put things further off than a user can."""
+"""This is a coordinate in metres. A lift may put things further off than a user can."""
 ROTATION_TOLERANCE = 1e-4
 """A stored rotation may differ from an orthogonal matrix by this much."""
 MAX_SLAB_CORNERS = 64

@@ -1,4 +1,4 @@
-"""Bodies, and the scene that holds them at time zero."""
+"""Defines bodies, and the scene that holds them at time zero."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -14,11 +14,11 @@ from .materials import MATERIALS, UNNAMED, UNNAMED_BALL, Material
 from .spec import PhysicalSpec, SurfaceSpec
 
 NO_FLOOR = -1e5
-"""The floor's height in metres where there is none. Nothing falls that far in the longest clip."""
+"""The floor has this height in metres if there is none. Nothing falls that far in any clip."""
 
 
 def _comparable(name: str) -> str:
-    """Names that look alike are alike, whatever their case, spacing or accents' encoding."""
+    """Normalises a name, so that case, spacing and the encoding of accents make no difference."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -87,22 +87,22 @@ class Body:
 
     @property
     def photographed(self) -> Array:
-        """[3] its centre of mass as the photo shows it, metres."""
+        """Its centre of mass [3] as the photo shows it, in metres."""
         return self.position - self.offset
 
     @property
     def quaternion(self) -> Array:
-        """[4] xyzw."""
+        """Its rotation as a quaternion [4], in the order xyzw."""
         return Rotation.from_matrix(self.rotation).as_quat()
 
     @property
     def mass(self) -> float:
-        """kg."""
+        """Its mass in kg."""
         return self.spec.mass or self.material_value("density") * self.shape.volume
 
     @property
     def inertia(self) -> Array:
-        """[3,3] kg m² in the shape's axes."""
+        """Its inertia tensor [3,3] in the shape's axes, in kg m²."""
         if self.spec.inertia:
             return np.diag(self.spec.inertia)
         return self.mass * self.material.inertia_factor * self.shape.inertia
@@ -113,19 +113,19 @@ class Body:
         return float(self.position[1]) - self.reach(-UP)
 
     def reach(self, direction: Array) -> float:
-        """Metres from the centre of mass to the farthest point along a world direction [3]."""
+        """Returns how far it extends from its centre along a world direction [3], in metres."""
         return self.shape.reach(direction @ self.rotation)
 
     def placed(self, points: Array) -> Array:
-        """Points [N,3] in the shape's axes -> in the world."""
+        """Transforms points [N,3] from the shape's axes to the world."""
         return np.asarray(points) @ self.rotation.T + self.position
 
     def scaled(self, scale: float) -> "Body":
-        """Scaled about the world's origin."""
+        """Returns the body, scaled about the world's origin."""
         return replace(self, shape=self.shape.scaled(scale), position=self.position * scale)
 
     def moved(self, by: Array) -> "Body":
-        """Starting `by` [3] metres away, and so no longer known to be at rest."""
+        """Returns the body, moved by `by` [3] metres and so no longer known to be at rest."""
         if not by.any():
             return self
         return replace(self, position=self.position + by, offset=self.offset + by, resting=False)
@@ -136,7 +136,7 @@ class Body:
         return MATERIALS[self.spec.material] if self.spec.material else unnamed
 
     def material_value(self, key: str) -> float:
-        """A field of `Material`: the user's value, or else the material's."""
+        """Returns a field of `Material`: the user's value, or else the material's."""
         given = getattr(self.spec, key, None)
         return float(getattr(self.material, key) if given is None else given)
 
@@ -154,7 +154,7 @@ def past_slab_edge(slab: Body, points: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Surroundings:
-    """What there is besides the objects. By default, only an endless ground at y = 0.
+    """Holds all but the objects. By default, that is only an endless ground at y = 0.
 
     Attributes:
         floor: the height of the endless ground in metres. It is below 0 if the objects are on a
@@ -213,7 +213,7 @@ class Scene:
 
     @property
     def numbers_then_zero(self) -> Array:
-        """[K+1] for indices in which K, or -1, is the ground or the background."""
+        """The bodies' numbers and a 0 [K+1], so that the index K or -1 means the background."""
         return np.append(self.numbers, 0)
 
     @property
@@ -222,7 +222,7 @@ class Scene:
 
     @property
     def positions(self) -> Array:
-        """[K,3] metres."""
+        """The bodies' centres of mass [K,3], in metres."""
         return np.array([body.position for body in self.bodies])
 
     @property
@@ -232,15 +232,15 @@ class Scene:
 
     @property
     def rotations(self) -> Array:
-        """[K,3,3]."""
+        """The rotations [K,3,3] from the bodies' axes to the world's."""
         return np.array([body.rotation for body in self.bodies])
 
     def with_body(self, body: Body) -> "Scene":
-        """With `body` in place of the one that has its number."""
+        """Returns the scene with `body` in place of the one that has its number."""
         return replace(
             self, bodies=tuple(body if b.number == body.number else b for b in self.bodies)
         )
 
     def index(self, reference: int | str) -> int:
-        """The place in `bodies` of the object with this number or name."""
+        """Returns the index in `bodies` of the object with this number or name."""
         return find_object(reference, [(body.number, body.spec.name) for body in self.bodies])

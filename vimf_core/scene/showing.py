@@ -1,4 +1,4 @@
-"""Whether a clip's frames show what a push did."""
+"""Tells whether a clip's frames show what a push did."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""What users write: the shot file and its parts, checked."""
+"""Defines and validates the shot file and its parts."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -24,16 +24,16 @@ MAX_OBJECTS = 255
 MAX_FACES = 10_000_000
 MAX_PUSHES = 255
 MAX_CORNERS = 64
-"""Of the ground's outline."""
+"""The ground's outline has at most this many corners."""
 MAX_SPEED = 200.0
 MAX_FRAMES = 1001
 MAX_SAMPLES = 20_001
-"""Frames of a simulation that is not drawn."""
+"""A simulation that is not drawn has at most this many frames."""
 MAX_SIDE = 4096
 MAX_PIXELS = 250_000_000
-"""Of a picture that is read."""
+"""A picture that is read has at most this many pixels."""
 MAX_VIDEO_PIXELS = 1_000_000_000
-"""In all the frames of a video that is held in memory."""
+"""A video that is held in memory has at most this many pixels in all its frames."""
 MAX_SECONDS = 120.0
 
 
@@ -55,7 +55,8 @@ def _spot_or_point(place: tuple[float, ...]) -> tuple[float, ...]:
 
 Word = BeforeValidator(_word)
 Share = Annotated[float, AfterValidator(_share)]
-"""Of the photo's width or height, from its left or top. Outside 0 to 1 is off screen."""
+"""This is a share of the photo's width or height from its top left. Outside 0 to 1 is off
+screen."""
 Metres = Annotated[float, Field(ge=-1e4, le=1e4)]
 Size = Annotated[float, Field(ge=1e-4, le=1e3)]
 Positive = Annotated[float, Field(gt=0)]
@@ -65,7 +66,7 @@ Speed = Annotated[float, Field(ge=-MAX_SPEED, le=MAX_SPEED)]
 Spin = Annotated[float, Field(ge=-2000, le=2000)]
 Point = tuple[Metres, Metres, Metres]
 Place = Annotated[tuple[Metres, ...], AfterValidator(_spot_or_point)]
-"""A spot [x, y] in shares of the photo, or among `bodies` a world point [x, y, z]."""
+"""This is a spot [x, y] in shares of the photo, or among `bodies` a world point [x, y, z]."""
 Action = Literal["push", "topple", "drop", "throw", "spin"]
 Direction = Literal["left", "right", "forward", "back"]
 DepthUnit = Literal["mm", "m", "relative"]
@@ -79,7 +80,7 @@ class SurfaceSpec(Spec):
 
 
 class PhysicalSpec(SurfaceSpec):
-    """What a body and an `objects` entry have in common."""
+    """Holds what a body and an `objects` entry have in common."""
 
     name: str | None = Field(default=None, max_length=200)
     material: Annotated[str, Word] | None = None
@@ -127,7 +128,7 @@ class ObjectSpec(PhysicalSpec):
 
 
 class GroundSpec(SurfaceSpec):
-    """Its surface, where it is, and for a photo with depth, how it is found."""
+    """Holds the ground's surface, where it is, and for a photo with depth, how it is found."""
 
     mask: str | None = None
     ignore_depth: bool = False
@@ -207,7 +208,7 @@ class Push(Spec):
 
 
 class TakeSpec(Spec):
-    """The part of a shot that sets its scene moving."""
+    """Holds the part of a shot that sets its scene moving."""
 
     pushes: tuple[Push, ...] = Field(default=(), max_length=MAX_PUSHES)
     seed: int = Field(default=0, ge=0)
@@ -258,12 +259,12 @@ class VideoSpec(Spec):
 
     @property
     def simulated_seconds(self) -> float:
-        """The most that a clip of these settings can show."""
+        """The most simulated seconds that a clip of these settings can show."""
         return (self.frames - 1) / self.fps * (1 if self.time_scale == "auto" else self.time_scale)
 
 
 class LiftSpec(Spec):
-    """The part of a shot that shapes its scene."""
+    """Holds the part of a shot that shapes its scene."""
 
     camera: CameraSpec = CameraSpec()
     size_m: Size | None = None
@@ -320,7 +321,7 @@ class Shot(LiftSpec, TakeSpec):
 
 
 def parse_numbers(text: str, source: str) -> tuple[int, ...]:
-    """Object numbers as people type them: "1, 3-5", "2 4" or "[1, 2]"."""
+    """Parses object numbers as people type them: "1, 3-5", "2 4" or "[1, 2]"."""
     words = re.sub(r"\s*[-–]\s*", "-", re.sub(r"[,;\[\]]", " ", text)).split()
     numbers: list[int] = []
     for word in words:

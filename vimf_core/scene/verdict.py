@@ -1,4 +1,4 @@
-"""What became of one push: how it was launched, whether it did what was asked, and when."""
+"""Records how a push was launched, whether it did what was asked, and when."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,1 +1,1 @@
-"""The simulators: our impulse solver, the paper's network and the teacher engine."""
+"""Holds the simulators: our impulse solver, the paper's network and the teacher engine."""

@@ -1,4 +1,4 @@
-"""Which particles are near another body, and how they move against it."""
+"""Detects collisions: finds the particles near another body, and how they move against it."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from ..geometry.distance_fields import signed_distance
 from .system import HULL_NORMALS, State, System, surface_spin
 
 MAX_TURN = 0.1
-"""Radians by which a surface may turn in one step."""
+"""A surface may turn by at most this many radians in one step."""
 SWEEP_LENGTH, MAX_WALL_DEPTH = 1.5, 15
 """A wall counts within this many steps of travel, unless the particle is this many slops in it."""
 SAME_WALL = 0.97
@@ -20,7 +20,7 @@ UPRIGHT_COSINE = 0.99999
 
 @dataclass(frozen=True, eq=False)
 class Proximity:
-    """E particles, each near the surface of another body.
+    """Holds E particles that are each near the surface of another body, and so may become contacts.
 
     Attributes:
         rows: [E,2] state rows of the particle's body and of the other body.
@@ -45,7 +45,7 @@ class Proximity:
     horizon: Array
 
     def closing_speed_at(self, system: System, state: State, twist: Array) -> Array:
-        """[E] m/s, if the bodies had these twists [N,6]."""
+        """Returns the closing speeds [E] in m/s, if the bodies had these twists [N,6]."""
         spin = _surface_spin(system, state.rotation, twist)
         moving = twist[self.rows, :3] + cross(spin[self.rows], self.levers)
         return dot(self.normal, moving[:, 1] - moving[:, 0])
@@ -56,7 +56,7 @@ def _surface_spin(system: System, rotation: Array, twist: Array) -> Array:
 
 
 def detect_collisions(system: System, state: State) -> Proximity:
-    """Every particle that could meet another body within the next step."""
+    """Finds every particle that could meet another body within the next step."""
     spin = _surface_spin(system, state.rotation, state.twist)
     rim_speed = length(spin) * np.resize(system.free_radius, len(spin))
     velocity = state.twist[:, :3].copy()
@@ -106,7 +106,11 @@ def detect_collisions(system: System, state: State) -> Proximity:
 def _near_pairs(
     system: System, state: State, velocity: Array, rim_speed: Array, horizon: Array
 ) -> tuple[Array, Array]:
-    """State rows [P,2] of the pairs whose bounds are near, and how near counts [P], in metres."""
+    """Runs the broad phase.
+
+    It returns the state rows [P,2] of the pairs whose bounds are near, and the margin [P] in metres
+    within which each may touch.
+    """
     starts = np.arange(0, len(state.awake), system.count)
     rows = (starts[:, None, None] + system.pairs).reshape(-1, 2)
     rows = rows[state.awake[rows].any(axis=1)]
@@ -124,7 +128,11 @@ def _near_pairs(
 
 
 def _near_particles(system: System, state: State, pairs: Array, margin: Array) -> tuple[Array, ...]:
-    """Pair, particle and gap [E] of near ones, then world normal, centre and way to probe [E,3]."""
+    """Runs the narrow phase.
+
+    For each near particle it returns its pair, index and gap [E], and in world axes its normal,
+    centre and offset to its probe [E,3].
+    """
     first, second = pairs.T
     own, other = (pairs % system.count).T
     # Everything is measured in the other body's axes.
@@ -187,11 +195,11 @@ def _swept_walls(
     travel: Array,
     normal: Array,
 ) -> tuple[Array, Array, Array]:
-    """Inside a hollow body, a particle can run into a wall that is not its nearest.
+    """Finds the walls of a hollow body that particles will run into, besides their nearest ones.
 
     A ray from its probe to where it is going finds that wall. The [E,3] arguments are in world
-    axes, with `point` from the hollow body's centre. Returns which particles [A] have such a wall,
-    their gaps [A] to it and its normals [A,3].
+    axes, with `point` from the hollow body's centre. It returns which particles [A] have such a
+    wall, their gaps [A] to it and its normals [A,3].
     """
     own, other = (rows % system.count).T
     slop, to_world = system.slop[own, other], state.rotation[rows[:, 1]]
@@ -229,7 +237,7 @@ def _lowest_particle_first(rotation: Array, is_cylinder: Array) -> Array:
 
 
 def _rounded_box_distance(system: System, body: Array, points: Array) -> tuple[Array, Array]:
-    """Signed distance [E] and normal [E,3] from points [E,3] in the axes of `body` [E].
+    """Returns signed distances [E] and normals [E,3] of points [E,3] in the axes of `body` [E].
 
     A sphere is a rounded box of no size, and a cylinder is a box in (radius, height). So is a
     slab, with the distance from its polygon for a radius.

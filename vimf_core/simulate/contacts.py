@@ -1,4 +1,4 @@
-"""One step's graph: how long the step is, which edges it has and what they carry."""
+"""Chooses one step's contacts, and builds the constraint that each puts on its two bodies."""
 
 from dataclasses import dataclass, fields, replace
 
@@ -12,7 +12,7 @@ from .system import State, System, mass_matrices, surface_spin
 from .time_step import Step
 
 DEPENETRATION = 0.2
-"""The share of an overlap that one step asks to have removed."""
+"""One step asks to remove this share of a penetration."""
 SIDEWAYS_NORMAL = 0.5
 """Two bodies are side by side if the height of their contact normal is less than this."""
 _TANGENT_SEED = unit(np.array([0.5377, 0.6291, 0.5614]))
@@ -20,23 +20,23 @@ _TANGENT_SEED = unit(np.array([0.5377, 0.6291, 0.5614]))
 
 @dataclass(frozen=True, eq=False)
 class Contacts:
-    """N bodies and E edges from a particle to another body.
+    """Holds N bodies and E contacts, each between a particle of one body and another's surface.
 
-    An edge has six channels: along the normal, along two tangents, and turning about all three.
+    A contact has six channels: along the normal, along two tangents, and turning about all three.
     They fall into three groups: normal, sliding and turning.
 
     Attributes:
         twist: [N,6] velocity and spin if nothing were touched.
         mass: [N,6,6] mass and inertia in world axes, raised for what is light and squeezed.
         rows: [E,2] the two bodies.
-        pair: [E] the same number, under E, for all edges between the same two bodies.
+        pair: [E] the same number, under E, for all contacts between the same two bodies.
         jacobian: [E,6,12] the two twists -> relative motion in the six channels.
         response: [E,12,6] an impulse in the six channels -> the change of the two twists.
         inverse_mass: [E,2,3] each body's inverse effective mass in each group.
         free_motion: [E,6] the relative motion if nothing were touched.
-        reference_energy: [E,1] of the pair's mass at the speed that gravity or its hit gives, joules.
-        min_separating_speed: [E] the lowest parting speed that leaves no overlap, m/s.
-        impact_speed: [E] the closing speed of a hit, else 0, m/s.
+        reference_energy: [E,1] joules of the pair's mass at the speed of gravity or the impact.
+        min_separating_speed: [E] the lowest separating speed that leaves no overlap, m/s.
+        impact_speed: [E] the closing speed of an impact, else 0, m/s.
         material: [E,3] restitution, friction, and rolling resistance in metres.
     """
 
@@ -54,12 +54,12 @@ class Contacts:
     material: Array
 
     def select(self, selected: Array) -> "Contacts":
-        """The same bodies, with only some of the edges."""
+        """Returns the same bodies, with only the selected contacts."""
         per_contact = (field.name for field in fields(self) if field.name not in ("twist", "mass"))
         return replace(self, **{name: getattr(self, name)[selected] for name in per_contact})
 
     def island_of(self, selected: Array) -> Array:
-        """[E] bool -> [E] bool, the edges that those can influence through free bodies."""
+        """Returns the contacts [E] bool that the selected ones influence through free bodies."""
         free, seeds = np.zeros((2, len(self.twist)), bool)
         free[self.rows[self.inverse_mass[:, :, 0] > 0]] = seeds[self.rows[selected]] = True
         reached = flood(seeds & free, self.rows, free)
@@ -69,7 +69,10 @@ class Contacts:
 def build_contacts(
     system: System, state: State, near: Proximity, step: Step, gravity_time: Array, selected: Array
 ) -> Contacts:
-    """`selected` [E] are among the neighbours, and gravity acts on each body for `gravity_time` [N] s."""
+    """Builds contacts of the selected near particles [E].
+
+    Gravity acts on each body for `gravity_time` [N] seconds.
+    """
     rows, normal, gap = near.rows[selected], near.normal[selected], near.gap[selected]
     own, other = (rows % system.count).T
     world = rows[:, 0] // system.count
@@ -119,7 +122,7 @@ def build_contacts(
 def likely_contacts(
     system: System, state: State, near: Proximity, step: Step, gravity_time: Array
 ) -> Array:
-    """[E] bool: the neighbours that may touch, if the bodies go on as they are or fall."""
+    """Tells [E] which near particles may touch, if the bodies go on as they are or fall."""
     gravity_gain = GRAVITY * gravity_time[near.rows].max(axis=1)
     return closing_contacts(system, state, near, step, near.closing_speed, gravity_gain)
 
@@ -132,20 +135,20 @@ def closing_contacts(
     closing_speed: Array,
     gravity_gain: Array | float,
 ) -> Array:
-    """[E] bool: the neighbours whose gap closes in the step, at `closing_speed` plus `gravity_gain` m/s."""
+    """Tells [E] which gaps close within the step, at `closing_speed` plus `gravity_gain` m/s."""
     own, other = (near.rows % system.count).T
     world = near.rows[:, 0] // system.count
     seconds = step.seconds[world]
     slop = system.slop[own, other]
     chosen = near.gap - (np.maximum(closing_speed, 0) + gravity_gain) * seconds < slop
     chosen &= (state.awake[near.rows] | ~state.free[near.rows]).all(axis=1)
-    # A hit runs through a row of touching bodies one body at a time, as in Newton's cradle.
+    # An impact runs through a row of touching bodies one body at a time, as in Newton's cradle.
     side_by_side = state.free[near.rows].all(axis=1) & (np.abs(near.normal[:, 1]) < SIDEWAYS_NORMAL)
     return chosen & ~(step.impact[world] & side_by_side & ~step.impacting & (near.gap > -2 * slop))
 
 
 def _jacobian(normal: Array, levers: Array) -> Array:
-    """[E,2,6,6]: each body's twist -> its share of the relative motion in the six channels."""
+    """Returns [E,2,6,6], which maps each body's twist to its part of the relative motion."""
     # The tangents must change smoothly with the normal, since impulses are kept between steps.
     tangent = unit(cross(normal, _TANGENT_SEED))
     axes = np.stack([normal, tangent, cross(normal, tangent)], axis=1)[:, None]

@@ -1,4 +1,4 @@
-"""What every simulator is asked, and the form that they share."""
+"""Defines launches, and the interface that all simulators share."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
@@ -11,7 +11,7 @@ from ..scene.scene import Scene
 
 
 class Launch(NamedTuple):
-    """At `time` (s), `scene.bodies[body]` gets `velocity` [3] (m/s) and `spin` [3] (rad/s)."""
+    """Gives `scene.bodies[body]` a `velocity` [3] (m/s) and a `spin` [3] (rad/s) at `time` (s)."""
 
     body: int
     time: float
@@ -20,14 +20,14 @@ class Launch(NamedTuple):
 
 
 RollOut: TypeAlias = Callable[[Scene, Sequence[Sequence[Launch]], float, Progress], list[Rollout]]
-"""A scene, a list of launches for each variant of it, and seconds -> a rollout for each."""
+"""This simulates a scene for some seconds, once for each list of launches."""
 
 Decided: TypeAlias = Callable[[Array, Array], Array]
-"""W variants' seconds [W] and rotations [W,K,3,3] -> [W] bool, those that need go no further."""
+"""This tells, from their seconds [W] and rotations [W,K,3,3], which variants [W] may stop."""
 
 
 class TryOut(Protocol):
-    """A `RollOut` for the trials of a search."""
+    """Is a `RollOut` for the trials of a search, which may stop a variant early."""
 
     def __call__(
         self,

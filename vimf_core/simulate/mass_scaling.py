@@ -1,6 +1,6 @@
 """Mass scaling: a very light body counts as heavier while it is squeezed between heavy ones.
 
-An edge is only as stiff as its lighter body allows. Without this, a card under a steel ball would
+A contact is only as stiff as its lighter body allows. Without this, a card under a steel ball would
 give way, be pushed back out, and never rest.
 """
 
@@ -12,27 +12,27 @@ from .system import State, System
 MAX_MASS_RATIO = 20.0
 """A squeezed body counts as at least the mass that squeezes it, divided by this."""
 OPPOSED = -0.7
-"""Two contacts squeeze a body if the cosine between their normals is below this."""
+"""Two pushes squeeze a body if the cosine between their normals is below this."""
 
 
 def mass_scales(system: System, state: State, rows: Array, normal: Array) -> Array:
     """Returns the factor [N] on each body's mass and inertia, which is 1 unless it is squeezed.
 
     Args:
-        rows: [E,2] the state rows of each edge's bodies.
-        normal: [E,3] the way in which each edge pushes its first body.
+        rows: [E,2] the state rows of each contact's bodies.
+        normal: [E,3] the way in which each contact pushes its first body.
     """
     count, masses = len(state.free), system.mass[system.free]
     if not len(rows) or masses.max() <= MAX_MASS_RATIO * masses.min():
         return np.ones(count)
     mass = np.where(state.free, np.resize(system.mass, count), np.inf)
-    # All the edges through which one body pushes another make one contact.
-    keys, pair = np.unique((rows * count + rows[:, ::-1]).ravel(), return_inverse=True)
+    # All the contacts through which one body pushes another count as one push.
+    keys, push = np.unique((rows * count + rows[:, ::-1]).ravel(), return_inverse=True)
     pushed, pusher = np.divmod(keys, count)
     reverse = np.searchsorted(keys, pusher * count + pushed)
     direction = np.zeros((len(keys), 3))
-    np.add.at(direction, pair, np.stack([normal, -normal], axis=1).reshape(-1, 3))
-    first, second = _opposed_pairs(pushed, unit(direction), state.free)
+    np.add.at(direction, push, np.stack([normal, -normal], axis=1).reshape(-1, 3))
+    first, second = _opposed_pushes(pushed, unit(direction), state.free)
 
     # A body passes on the largest mass behind it, so a load reaches through a pile of cards.
     behind = mass[pusher]
@@ -44,11 +44,11 @@ def mass_scales(system: System, state: State, rows: Array, normal: Array) -> Arr
     return np.maximum(load / (MAX_MASS_RATIO * mass), 1)
 
 
-def _opposed_pairs(pushed: Array, direction: Array, free: Array) -> tuple[Array, Array]:
-    """Returns the ordered pairs of contacts, [P] and [P], that push a free body from both sides.
+def _opposed_pushes(pushed: Array, direction: Array, free: Array) -> tuple[Array, Array]:
+    """Returns the ordered pairs of pushes, [P] and [P], that act on a free body from both sides.
 
     Args:
-        pushed: [C] each contact's body, in rising order.
+        pushed: [C] each push's body, in rising order.
         direction: [C,3] the way in which it pushes that body.
     """
     counts = (np.bincount(pushed, minlength=len(free)) * free)[pushed]

@@ -1,4 +1,4 @@
-"""The contact network: rounds of message passing that turn a graph into impulses.
+"""Solves for the contacts' impulses, in rounds whose relaxation a small network has learned.
 
 It is written once for NumPy, which runs it, and torch, which trains it.
 """
@@ -18,25 +18,27 @@ Tensor: TypeAlias = Any
 
 ROUNDS = 10
 PASSES = 3
-"""Groups of touching bodies that are unsettled after `ROUNDS` get them again, this often in all."""
+"""An island that has not converged after `ROUNDS` gets as many again, in up to this many passes."""
 TOLERANCE = 1e-5
-"""Rounds stop once every pair's impulses are wrong by less than this share of its usual energy."""
+"""A pair has converged once the energy of its error is under this share of its reference energy."""
 MAX_RESIDUAL = 3e-3
-"""That share doubles with every round, up to this. Beyond it, bodies visibly sink in."""
+"""The tolerance doubles with every round, up to this residual. Beyond it, bodies visibly sink
+in."""
 MIN_DROPPED_CONTACTS = 80
-"""Once this many edges have settled in groups of their own, the rounds go on without them."""
+"""Once the converged islands have this many contacts, the rounds go on without them."""
 JAM_FRICTION = 0.3
+"""The last pass has this share of the friction, which frees a jam."""
 WITHIN_CONE = 0.999
-"""An edge sticks if friction allows at least this share of the impulse that would stop it."""
+"""A contact sticks if friction allows at least this share of the impulse that would stop it."""
 MAX_FIRMNESS = 5.3
-"""Its sinh, squared, makes an edge 10,000 times as stiff as its own mass would."""
+"""A contact's stiffness is sinh(firmness)² times its effective mass, so at most 10,000 times."""
 MEMORY = 5
-"""Numbers that an edge passes on to its next round, besides how firm it was."""
+"""A contact passes this many numbers on to its next round, besides its firmness."""
 WIDTHS = (20 + MEMORY, 32, 32, 4 + MEMORY)
-"""Of the perceptron that runs on each edge in every round."""
+"""The perceptron that runs on each contact in every round has layers of these widths."""
 
 GROUPS = np.repeat(np.eye(3), [1, 2, 3], axis=0)
-"""[6,3]: which of normal, sliding and turning each channel belongs to."""
+"""This matrix [6,3] tells whether each channel is normal, sliding or turning."""
 
 TINY = 1e-60
 ENERGY_FLOOR = 0.04
@@ -53,7 +55,7 @@ class Backend:
 
     Attributes:
         add_rows: values [M,C], row numbers [M] and a count -> their sums [count,C].
-        respond: a coupling, stiffness [E,6] and impulses [E,6] -> the change of motion [E,6].
+        respond: a solver, stiffness [E,6] and impulses [E,6] -> the change of motion [E,6].
     """
 
     xp: Any
@@ -76,15 +78,15 @@ NUMPY = Backend(np, np.asarray, _add_rows, _respond)
 
 
 class _Projection(NamedTuple):
-    """How E edges stand before a round.
+    """Holds the impulses of E contacts before a round, projected onto their friction cones.
 
     Attributes:
         trial: [E,6] the impulse that each would take if it were alone.
         size: [E,3] its length in each group.
         allowed_share: [E,3] the share of that which contact and friction allow.
         projected: [E,6] `trial`, cut down to that.
-        pooled: [E,7] sums over the edge's pair: the energy of `projected` less the present impulse
-            in each group, that of `projected` itself, and the number of edges that press.
+        pooled: [E,7] sums over the contact's pair: the energy of `projected` less the present
+            impulse in each group, that of `projected` itself, and the number that press.
     """
 
     trial: Tensor
@@ -95,9 +97,9 @@ class _Projection(NamedTuple):
 
 
 class ContactNetwork:
-    """Gives each edge an equal and opposite impulse. docs/simulator.md has the derivation.
+    """Gives each contact an equal and opposite impulse. docs/simulator.md has the derivation.
 
-    `law` scales a material's bounce, friction and rolling resistance. `round` reads the edge's
+    `law` scales a material's bounce, friction and rolling resistance. `round` reads a contact's
     state, pooled over its pair of bodies, and sets its impulse and how stiffly it holds to it.
     Every input is a ratio, so size, mass and heading do not matter. With zero weights there are
     no impulses at all.
@@ -110,17 +112,17 @@ class ContactNetwork:
         self.channels = backend.constant(GROUPS.T.copy())
 
     def __call__(self, contacts: Contacts, start: Array) -> Array:
-        """Impulses [E,6], from a first guess of them."""
+        """Solves for the impulses [E,6], from a first guess of them."""
         impulses, selected = start.copy(), np.arange(len(start))
         for repeat in range(PASSES):
             if repeat == PASSES - 1:
-                # What is still unsettled is jammed by friction, and would be squeezed into things.
+                # What has not converged is jammed by friction, and would be squeezed into things.
                 contacts = replace(contacts, material=contacts.material * (1, JAM_FRICTION, 1))
             rounds = self.rounds(contacts, impulses[selected], repeat > 0)
             best_residual, kept = np.inf, None
             for number in range(ROUNDS * repeat, ROUNDS * (repeat + 1)):
                 impulse, residual = rounds.send(kept)
-                # If even the last pass does not settle, its best round stands.
+                # If even the last pass does not converge, its best round stands.
                 if repeat < PASSES - 1 or residual.max() <= max(best_residual, MAX_RESIDUAL):
                     impulses[selected], best_residual = impulse, residual.max()
                 unconverged, kept = residual[:, 0] > min(TOLERANCE * 2**number, MAX_RESIDUAL), None
@@ -144,9 +146,9 @@ class ContactNetwork:
     def rounds(
         self, contacts: Contacts, impulse: Tensor, repeated: bool = False
     ) -> Generator[tuple[Tensor, Tensor], Array | None, None]:
-        """After each round: the impulses [E,6], and the share [E,1] by which each pair is wrong.
+        """Yields the impulses [E,6] and each pair's residual [E,1] after every round.
 
-        Sent [E] bool, it goes on with only those edges.
+        Sent [E] bool, it goes on with only those contacts.
         """
         backend, xp, constant = self.backend, self.backend.xp, self.backend.constant
         solver, pair, reference = (
@@ -241,7 +243,7 @@ class ContactNetwork:
         ]
 
     def _law(self, contacts: Contacts) -> tuple[Tensor, Tensor]:
-        """The relative motion to reach [E,6], and each group's limit per normal impulse [E,3]."""
+        """Returns the target motion [E,6], and each group's limit per normal impulse [E,3]."""
         xp, constant = self.backend.xp, self.backend.constant
         law = _gate(self.weights["law"]) * constant(contacts.material)
         bounce = law[:, 0] * constant(contacts.impact_speed)
@@ -259,17 +261,17 @@ class ContactNetwork:
 
 
 def _shared_inverse_mass(contacts: Contacts) -> Array:
-    """Returns each edge's inverse mass [E,3], when a pair's edges share its mass between them."""
+    """Returns each contact's inverse mass [E,3], when a pair's contacts share its mass."""
     return contacts.inverse_mass.sum(axis=1) * np.bincount(contacts.pair)[contacts.pair, None]
 
 
 def _gate(values: Tensor) -> Tensor:
-    """0 at 0, 1 at 1, and always under 2."""
+    """Maps weights smoothly to factors that are 0 at 0, 1 at 1, and always under 2."""
     return 2 * values * values / (1 + values * values)
 
 
 def untrained_weights(seed: int) -> dict[str, Array]:
-    """Where training starts. A weight is [inputs,outputs]."""
+    """Returns the random weights from which training starts. A layer's is [inputs,outputs]."""
     random = np.random.default_rng(seed)
     weights = {"law": np.full(3, START_LAW)}
     for layer, shape in enumerate(pairwise(WIDTHS)):

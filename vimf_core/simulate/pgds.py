@@ -1,4 +1,4 @@
-"""PGDS: rolls a scene out, once or in many variants at a time."""
+"""Rolls a scene out with the contact network, once or in many variants at a time."""
 
 from collections.abc import Sequence
 
@@ -29,7 +29,7 @@ def roll_out(
     starts: tuple[Array, Array, Array] | None = None,
     decided: Decided | None = None,
 ) -> list[Rollout]:
-    """One rollout for each list of launches, until all is still or `seconds` have passed.
+    """Returns one rollout for each list of launches, until all is still or `seconds` have passed.
 
     Args:
         sleep: bodies that rest cost nothing, and stay exactly still, until they are touched.

@@ -1,4 +1,4 @@
-"""One interface for the contact network, the paper's network and the teacher engine."""
+"""Gives the contact network, the paper's network and the teacher engine one interface."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +16,10 @@ CONTACT, TEACHER = "contact", "teacher"
 
 @dataclass(frozen=True)
 class Simulator:
-    """`roll_out` makes the motion. `try_out` runs the many trials of a search, so it is quick."""
+    """Holds one simulator.
+
+    `roll_out` makes the motion. `try_out` runs the many trials of a search, so it is quick.
+    """
 
     name: str
     roll_out: RollOut
@@ -31,7 +34,7 @@ def built_in_simulators() -> list[str]:
 
 
 def load_simulator(choice: str | Path, device: str = "cpu", sleep: bool = True) -> Simulator:
-    """`CONTACT`, `TEACHER` or a weights file, whose keys decide which network runs.
+    """Loads `CONTACT`, `TEACHER` or a weights file, whose keys decide which network runs.
 
     Args:
         device: for the paper's network. The contact network's arrays are too small for a GPU.

@@ -1,4 +1,4 @@
-"""Moves bodies under the edges' impulses, when each edge also resists like a spring."""
+"""Moves bodies under the contacts' impulses, when each contact also resists like a spring."""
 
 import numpy as np
 from scipy.linalg.lapack import dpbtrf, dpbtrs
@@ -7,13 +7,13 @@ from ..common import Array, apply
 from .contacts import Contacts
 
 LOCKED = 1e7
-"""The stiffness of a channel that cannot give way, over that of its own mass."""
+"""A channel that cannot give way has a stiffness of this many times its effective mass."""
 
 _LOWER = np.tril_indices(6)
 
 
 class BandedSolver:
-    """Solves (mass + Jᵀ stiffness J) change = load for all bodies of a graph at once.
+    """Solves (mass + Jᵀ stiffness J) change = load for all bodies at once.
 
     This is what carries a message through a whole stack in one round. The matrix is banded,
     since worlds do not touch and neighbours tend to have close numbers.
@@ -36,14 +36,14 @@ class BandedSolver:
         self._transposed = np.ascontiguousarray(contacts.jacobian.swapaxes(1, 2))
 
     def factor(self, stiffness: Array) -> Array:
-        """The Cholesky factor for a stiffness [E,6], in impulse per speed."""
+        """Returns the Cholesky factor for a stiffness [E,6], in impulse per speed."""
         blocks = (self._transposed * stiffness[:, None]) @ self.contacts.jacobian
         band = np.bincount(self._cells, blocks.take(self._lower), self._mass.size)
         matrix = band + self._mass.ravel()
         return np.asarray(dpbtrf(matrix.reshape(-1, self._width).T, lower=1, overwrite_ab=1)[0])
 
     def solve(self, factor: Array, impulse: Array) -> Array:
-        """Impulses [E,6] -> the change of relative motion [E,6] that they cause."""
+        """Returns the change of relative motion [E,6] that impulses [E,6] cause."""
         change = self._change(factor, impulse)
         return np.einsum("eij,ej->ei", self.contacts.jacobian, change[self._unknowns])
 

@@ -15,16 +15,16 @@ from .system import State, System, in_world_axes
 from .time_step import Step, plan_step
 
 SLEEP_SPEED = 0.01
-"""In units of sqrt(g * size). A body that stays slower for `SLEEP_TIME` may go to sleep."""
+"""A body may go to sleep once it stays slower than this, in units of sqrt(g * size)."""
 SLEEP_TIME = 4.0
-"""In units of sqrt(size / g)."""
+"""It must stay that slow for this long, in units of sqrt(size / g)."""
 STILL_SPEED = 1e-5
-"""In the units of `SLEEP_SPEED`. Faster motion that no contact hinders keeps a body awake."""
+"""Motion that no contact hinders keeps a body awake above this speed, in the same units."""
 
 
 @dataclass(frozen=True, eq=False)
 class StepResult:
-    """What one step did.
+    """Holds what one step did.
 
     Attributes:
         seconds: [W] its length in each world.
@@ -40,7 +40,7 @@ class StepResult:
 
 
 class Stepper:
-    """Leapfrog with a step of each world's own. Gravity and rigidity are exact."""
+    """Integrates by leapfrog, with each world's own step. Gravity and rigidity are exact."""
 
     def __init__(self, system: System, state: State, network: ContactNetwork, sleep: bool) -> None:
         self.system, self.state, self.network, self.sleep = system, state, network, sleep
@@ -59,7 +59,7 @@ class Stepper:
         self._slow_time[row] = 0
 
     def advance(self, at_most: Array) -> StepResult:
-        """One step, in each world of at most `at_most` [W] seconds; 0 leaves a world alone."""
+        """Takes one step of at most `at_most` [W] seconds in each world; 0 leaves it alone."""
         system, state = self.system, self.state
         state.awake &= np.repeat(at_most > 0, system.count)
         near = self._wake_touched()
@@ -117,7 +117,7 @@ class Stepper:
     def _solve(
         self, contacts: Contacts, keys: Array, step: Step, gravity_time: Array
     ) -> tuple[Array, Array]:
-        """The twists [N,6] after the network's impulses, and those impulses [E,6]."""
+        """Returns the twists [N,6] after the network's impulses, and those impulses [E,6]."""
         count = self.system.count
         duration = gravity_time[contacts.rows].max(axis=1)[:, None]
         # The network starts from the forces of the last step, so that a stack stays still.
@@ -125,7 +125,7 @@ class Stepper:
         known = (self._warm_keys[place] == keys)[:, None]
         impulse = self.network(contacts, self._warm_forces[place] * known * duration)
 
-        # A hit's impulse does not last, so worlds that are in one keep what they held before.
+        # An impact's impulse does not last, so worlds in an impact keep their earlier forces.
         lasting = ~step.impact[contacts.rows[:, 0] // count]
         kept = step.impact[self._warm_keys // (2 * count * len(self.system.particles.radii))]
         kept[0] = True

@@ -1,4 +1,4 @@
-"""A scene as flat arrays: what never changes, and the state of many copies of it."""
+"""Flattens a scene into arrays: its constants, and the state of many copies of it."""
 
 from dataclasses import dataclass
 
@@ -24,9 +24,10 @@ GROUND_HALF_SIZE = 1e6
 SLOP = 0.002
 """Surfaces touch when they are nearer than this share of the smaller body."""
 STEP = 0.14
-"""The longest step, in units of sqrt(size / g) of the smallest free body."""
+"""A step lasts at most this long, in units of sqrt(size / g) of the smallest free body."""
 CORNER_ROUNDING = 0.04
-"""Of a box against the ground, as a share of its shortest side. Real corners are never sharp."""
+"""Against the ground, a box's corners are rounded by this share of its shortest side, since real
+corners are never sharp."""
 HULL_NORMALS = spread_directions(48)
 """Planes with these normals bound a mesh more tightly than its box does."""
 HULL_MARGIN = 0.01
@@ -72,7 +73,7 @@ class System:
         self._mix_materials()
 
     def _describe_surfaces(self) -> None:
-        """Each surface as a rounded box; a mesh's is only its bounds, refined on near misses."""
+        """Describes each surface as a rounded box. For a mesh that is only its bounds."""
         kinds = np.array([shape.kind for shape in self.shapes] + ["ground"])
         self.is_sphere, self.is_cylinder = kinds == "sphere", kinds == "cylinder"
         self.is_mesh, self.is_slab = kinds == "mesh", kinds == "slab"
@@ -83,13 +84,13 @@ class System:
         self.half[self.is_slab, 0] = 0
         polygons = [shape.polygon for shape in self.shapes if shape.kind == "slab"]
         self.sides = np.zeros((self.count, max(map(len, polygons), default=0), 3))
-        """Of each slab's polygon, repeated to one length."""
+        """These are the sides of each slab's polygon, repeated to one length."""
         for index, polygon in zip(np.flatnonzero(self.is_slab), polygons, strict=True):
             self.sides[index] = np.resize(polygon_sides(polygon), self.sides.shape[1:])
         self.box_centre = np.zeros_like(half)
         self.box_centre[self.ground, 1] = -GROUND_HALF_SIZE
         self.support = np.zeros((self.count, len(HULL_NORMALS)))
-        """How far each mesh reaches along each of `HULL_NORMALS`, in metres."""
+        """Each mesh extends this many metres along each of `HULL_NORMALS`."""
         for index in np.flatnonzero(self.is_mesh):
             self.box_centre[index] = self.shapes[index].mesh.bounds.mean(axis=0)
             outer = self.shapes[index].outer_particles.points
@@ -100,7 +101,7 @@ class System:
         self.asymmetric_axes = np.array([_ASYMMETRIC_AXES.get(kind, (1, 1, 1)) for kind in kinds])
 
     def _collect_particles(self, progress: Progress) -> None:
-        """One table of particles, in clusters, and the range of clusters that each pair uses."""
+        """Builds one table of clustered particles, and notes the clusters that each pair uses."""
         sets, kinds = [], np.where(self.is_mesh, 1, 0)
         kinds[self.ground] = kinds[self.is_slab] = 2
         for shape in cancellable(self.scene.shapes, progress):
@@ -134,7 +135,7 @@ class System:
         rolls = np.outer(lever, lever) > 0
         lever = np.where(rolls, np.minimum.outer(lever, lever), np.maximum.outer(lever, lever))
         self.rolling = self._mixed("rolling_friction") * lever
-        """Resisting torque per unit of normal force, in metres."""
+        """This is the torque against rolling per unit of normal force, in metres."""
 
     def _mixed(self, key: str) -> Array:
         own = np.array([body.material_value(key) for body in self.scene.bodies])
@@ -181,7 +182,10 @@ class State:
 
     @classmethod
     def from_bodies(cls, system: System, position: Array, rotation: Array, twist: Array) -> "State":
-        """From [W,K,3], [W,K,3,3] and [W,K,6] of the scene's own bodies, all free ones awake."""
+        """Builds the state from the poses and twists of the scene's own bodies.
+
+        The arguments are [W,K,3], [W,K,3,3] and [W,K,6]. All free bodies start awake.
+        """
         around = system.scene.surroundings
 
         def with_fixed(values: Array, fixed: list[Array]) -> Array:
@@ -202,7 +206,10 @@ class State:
 
 
 def mass_matrices(mass: Array, inertia: Array, rotation: Array) -> Array:
-    """[N,6,6] from masses [K+1] and inertias [K+1,3,3], or their inverses from the inverses."""
+    """Returns mass matrices [N,6,6] from masses [K+1] and inertias [K+1,3,3].
+
+    Given the inverses of both, it returns the inverse matrices.
+    """
     matrices = np.zeros((len(rotation), 6, 6))
     matrices[:, :3, :3] = np.eye(3) * np.resize(mass, len(rotation))[:, None, None]
     matrices[:, 3:, 3:] = in_world_axes(inertia, rotation)
@@ -210,12 +217,12 @@ def mass_matrices(mass: Array, inertia: Array, rotation: Array) -> Array:
 
 
 def surface_spin(system: System, rotation: Array, spin: Array, rows: Array) -> Array:
-    """Spins [...,3] of the state's `rows` [...], without their parts about an axis of symmetry."""
+    """Returns the spins [...,3] of the state's `rows`, less their parts about axes of symmetry."""
     own = apply(rotation.swapaxes(-1, -2), spin) * system.asymmetric_axes[rows % system.count]
     return apply(rotation, own)
 
 
 def in_world_axes(tensors: Array, rotation: Array) -> Array:
-    """Inertia tensors [K+1,3,3] in body axes -> [N,3,3] for the rotations [N,3,3] of all worlds."""
+    """Turns inertia tensors [K+1,3,3] into world axes [N,3,3], for the rotations of all worlds."""
     turns = rotation.reshape(-1, *tensors.shape)
     return (turns @ tensors @ turns.swapaxes(-1, -2)).reshape(-1, 3, 3)

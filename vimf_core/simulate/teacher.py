@@ -1,4 +1,4 @@
-"""Rapier, run with very short steps: the networks' teacher. It needs the `teacher` extra."""
+"""Runs Rapier with very short steps, as the networks' teacher. It needs the `teacher` extra."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from .launch import Launch, due_twists
 from .system import CORNER_ROUNDING, System
 
 STEP = 0.004
-"""In units of sqrt(size / g) of the smallest free body: 1 ms for one of 0.6 m."""
+"""A step lasts this many sqrt(size / g) of the smallest free body: 1 ms for one of 0.6 m."""
 ENGINE_SIZE = 0.6
 """Rapier works in float32 with fixed tolerances, so every scene is scaled to this size."""
 
@@ -38,7 +38,7 @@ _FOOT_RADIUS = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """S states, `step` seconds apart: [S,K,3] m, [S,K,3,3], and [S,K,6] m/s and rad/s."""
+    """Holds S states, `step` seconds apart: [S,K,3] m, [S,K,3,3], and [S,K,6] m/s and rad/s."""
 
     step: float
     position: Array
@@ -57,7 +57,7 @@ def roll_out(
     seconds: float,
     progress: Progress = no_progress,
 ) -> list[Rollout]:
-    """The engine in the networks' place."""
+    """Returns one rollout for each list of launches, with Rapier in the networks' place."""
     runs = (run_teacher(scene, seconds, each, progress, keep_every=8) for each in variants)
     return [run.rollout(scene) for run in runs]
 
@@ -71,7 +71,10 @@ def run_teacher(
     keep_every: int = 1,
     point_friction: bool = False,
 ) -> Trajectory:
-    """The scene's motion for at least `seconds`. `point_friction` is Rapier's other model."""
+    """Simulates a scene for at least `seconds`.
+
+    `point_friction` chooses Rapier's other friction model.
+    """
     engine = _Engine(System(scene), step)
     if point_friction:
         engine.world.integration_parameters.friction_model = rapier.FrictionModel.COULOMB
@@ -144,7 +147,7 @@ class _Engine:
         self._wake(k)
 
     def _wake(self, k: int) -> None:
-        """Resting bodies float in place until they, or one that they may lean on, are stirred."""
+        """Turns gravity on for a resting body, and for all resting ones that may lean on it."""
         positions, radius = self.system.scene.positions, self.system.radius
 
         def weightless_near(body: int) -> list[int]:
@@ -179,7 +182,7 @@ class _Engine:
                 self._wake(k)
 
     def _resist_rolling(self, first: int, second: int, limit: float) -> None:
-        """Rapier has no rolling friction, so the shot format's torque is put on its contacts."""
+        """Applies the torque of rolling friction to a pair, since Rapier has none."""
         sides = [(k, sign) for k, sign in ((first, 1), (second, -1)) if self.system.free[k]]
         spin = sum(np.multiply(self.bodies[k].angvel.to_tuple(), sign) for k, sign in sides)
         spin = np.asarray(spin) * self.scale**0.5
@@ -191,7 +194,7 @@ class _Engine:
             )
 
     def _add(self, k: int, body: Body) -> rapier.RigidBodyHandle:
-        """Two colliders, so that its values against the ground can differ from its own."""
+        """Adds a body with two colliders, so that its surface can differ against the ground."""
         own = (body.material_value(key) for key in ("friction", "restitution"))
         solid = _surface(self._collider(body, hull=False), *own, _AMONG_BODIES, _AMONG_BODIES)
         mixed = (table[k, -1] ** 2 for table in (self.system.friction, self.system.restitution))
@@ -263,7 +266,7 @@ def _empty_world(step: float) -> rapier.PhysicsWorld:
 
 
 def _surface(collider: rapier.ColliderBuilder, *values: float) -> rapier.ColliderBuilder:
-    """`values` are friction, restitution, the collider's group and the group that it meets."""
+    """Sets a collider's friction, restitution, group, and the group that it collides with."""
     friction, restitution, *groups = values
     mean = rapier.CoefficientCombineRule.GEOMETRIC_MEAN
     collider = collider.friction(friction).friction_combine_rule(mean)

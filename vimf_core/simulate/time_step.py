@@ -11,7 +11,8 @@ from .system import State, System
 DEEP_PENETRATION = 2.0
 """A penetration of over this many slops shortens the step, since sinking grows with its square."""
 IMPACT_SPEED, FALLING_IMPACT_SPEED = 0.02, 0.15
-"""An impact is faster than the first share of what gravity adds in a step; the second is on top."""
+"""An impact is faster than the first share of what gravity adds in a step, and a vertical one
+faster by the second share again."""
 ROLLING_IMPACT_SPEED = 0.1
 """This share of the bodies' rim speed is added, so that rolling onto a particle is no impact."""
 MIN_SHORTENING = 0.5
@@ -22,12 +23,12 @@ IMPACT_SLOPS, IMPACT_STEP = 0.5, 0.05
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """The next step of each of W worlds.
+    """Holds the next step of each of W worlds.
 
     Attributes:
         seconds: [W].
         impact: [W] bool, the step is an instant in which things bounce.
-        impacting: [E] bool, the neighbours that make it one.
+        impacting: [E] bool, the near particles that make it one.
     """
 
     seconds: Array
@@ -36,7 +37,7 @@ class Step:
 
 
 def plan_step(system: System, state: State, near: Proximity) -> Step:
-    """The longest step that ends no later than the next hit, or the instant of a hit."""
+    """Plans the longest step that ends no later than the next impact, or the instant of one."""
     worlds = len(state.awake) // system.count
     own, other = (near.rows % system.count).T
     world = near.rows[:, 0] // system.count
@@ -46,14 +47,14 @@ def plan_step(system: System, state: State, near: Proximity) -> Step:
     acceleration = GRAVITY * near.normal[:, 1] * (falling[:, 0] - falling[:, 1])
     gap = np.maximum(near.gap, 0)
     arrival_speed = np.sqrt(np.maximum(near.closing_speed**2 + 2 * acceleration * gap, 0))
-    # Too slow to be a hit: what gravity adds within a step, and a rolling body's next particle.
+    # The speed that gravity adds in a step is no impact, nor is rolling onto the next particle.
     min_impact_speed = (
         GRAVITY
         * system.longest_step
         * (IMPACT_SPEED + FALLING_IMPACT_SPEED * np.abs(near.normal[:, 1]))
     )
     min_impact_speed += ROLLING_IMPACT_SPEED * near.rim_speed[near.rows].sum(axis=1)
-    # A hit's step pushes nothing out, so what has sunk in must not chatter.
+    # Penetrating contacts get a higher threshold, since impact steps skip depenetration.
     min_impact_speed *= np.clip(-near.gap / (DEEP_PENETRATION * slop), 1, 3) ** 2
 
     impacting = (gap < slop) & (near.closing_speed > min_impact_speed)

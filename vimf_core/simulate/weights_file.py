@@ -22,7 +22,7 @@ def shipped_network() -> ContactNetwork:
 
 
 def read_weights(path: Path) -> dict[str, Array]:
-    """A safetensors file, or a torch checkpoint such as the authors' best_model.pth, in float64."""
+    """Reads safetensors, or a torch checkpoint such as the authors' best_model.pth, in float64."""
     if not path.is_file() or path.suffix.lower() not in WEIGHT_FILES:
         raise InputError(f"There is no weights file {path}; give one of {', '.join(WEIGHT_FILES)}.")
     try:
@@ -44,7 +44,7 @@ def read_weights(path: Path) -> dict[str, Array]:
 
 
 def write_weights(path: Path, weights: dict[str, Array], command: str) -> None:
-    """Float32 safetensors that record the command which made them."""
+    """Writes float32 safetensors that record the command which made them."""
     arrays = {key: np.ascontiguousarray(value, np.float32) for key, value in weights.items()}
     with replacing(path) as temporary:
         temporary.write_bytes(save(arrays, {"command": command}))

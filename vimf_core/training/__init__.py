@@ -1,1 +1,1 @@
-"""Training data and the trainer of the contact network."""
+"""Makes training data, and trains the simulators and the video model."""

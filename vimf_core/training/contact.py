@@ -23,7 +23,7 @@ from .scenes import episode
 from .settings import TrainSettings
 
 CONVERGENCE_WEIGHT = 0.3
-"""The weight of settling in few rounds, beside that of agreeing with the teacher."""
+"""Converging in few rounds has this weight in the loss, against agreeing with the teacher."""
 TEACHER_NOISE = 0.02
 """Errors under about this share are the teacher's own noise."""
 LASTING_SHARE = 0.6
@@ -33,7 +33,7 @@ MIN_DRIFT_DECADES, MAX_DRIFT_DECADES = 2.5, 0.5
 
 
 class _Solve(torch.autograd.Function):
-    """The coupling's solve, differentiable in the stiffness and the impulses."""
+    """Runs the banded solve so that it is differentiable in the stiffness and the impulses."""
 
     @staticmethod
     def forward(
@@ -73,11 +73,11 @@ class ContactTask:
         # Logarithms keep the steps at which the teacher itself is rough from taking over.
         errors = _teacher_errors(samples, impulses[ROUNDS // 2 :])
         torch.log(errors + TEACHER_NOISE).mean().backward(retain_graph=True)
-        # Settling is judged by the network's own measure, which goes below the teacher's noise.
+        # Convergence is judged by the network's own measure, which goes below the teacher's noise.
         convergence_loss = torch.log(residual[1:] + TOLERANCE / 3) + torch.log(
             residual[1:] + MAX_RESIDUAL
         )
-        # Only the teacher may shape the law; less friction would be easier to settle.
+        # Only the teacher may shape the law; less friction would converge more easily.
         rounds = [value for key, value in self.weights.items() if key != "law"]
         (CONVERGENCE_WEIGHT * convergence_loss.mean()).backward(inputs=rounds)
 
@@ -92,7 +92,7 @@ class ContactTask:
         )
 
     def _run(self, samples: Samples, guess: Array) -> tuple[torch.Tensor, torch.Tensor]:
-        """Impulses [R,E,6] in the first pass, and each step's unsettled share [2R,W] in two."""
+        """Returns the impulses [R,E,6] of one pass, and each step's residuals [2R,W] over two."""
         contacts = samples.contacts
         impulses, first = self._pass(contacts, torch.from_numpy(guess), repeated=False)
         second = first[-1].detach().repeat(ROUNDS, 1)
@@ -116,7 +116,7 @@ class ContactTask:
         return torch.stack(impulses), torch.stack(residual)[..., 0]
 
     def _first_guess(self, samples: Samples, random: Generator) -> Array:
-        """None, as for a new contact, or a nearly right one, as a lasting contact has."""
+        """Returns starting impulses: zero for a new contact, and nearly right for a lasting one."""
         contacts = samples.contacts
         weights = {key: value.detach().numpy() for key, value in self.weights.items()}
         rounds = ContactNetwork(weights).rounds(contacts, np.zeros_like(contacts.free_motion))
@@ -130,7 +130,7 @@ class ContactTask:
 
 
 def _teacher_errors(samples: Samples, impulses: torch.Tensor) -> torch.Tensor:
-    """[R,W'] for impulses [R,E,6]: each usable step's error, over what its contacts did."""
+    """Returns each usable step's error [R,W'] under impulses [R,E,6], over its contacts' effect."""
     contacts = samples.contacts
     arrays = (
         contacts.rows,

@@ -32,7 +32,7 @@ FIRST_STEP, FIRST_FRICTION_STEP = 0.4, 0.1
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """Times [T] from 0, positions [T,K,3], rotations [T,K,3,3], and the first twist [K,6]."""
+    """Holds times [T] from 0, positions [T,K,3], rotations [T,K,3,3], and the first twist [K,6]."""
 
     times: Array
     positions: Array
@@ -40,7 +40,7 @@ class Measurement:
     twist: Array
 
     def errors(self, rollout: Rollout) -> tuple[float, float]:
-        """Mean distance as a share of each body's longest side, and mean angle in radians."""
+        """Returns the mean distance, in lengths of each body, and the mean angle in radians."""
         positions, rotations = rollout.sample(self.times)
         sizes = [shape.size.max() for shape in rollout.scene.shapes]
         cosine = (np.sum(rotations * self.rotations, axis=(2, 3)) - 1) / 2
@@ -49,7 +49,10 @@ class Measurement:
 
 
 def read_measurement(path: Path, scene: Scene) -> Measurement:
-    """A file like rollout.npz. Without `velocities` and `spins`, two frames give the start."""
+    """Reads a file like rollout.npz.
+
+    Without `velocities` and `spins`, two frames give the start.
+    """
     try:
         with np.load(path) as file:
             times, positions = file["times"] - file["times"][0], file["positions"].astype(float)
@@ -70,7 +73,7 @@ def read_measurement(path: Path, scene: Scene) -> Measurement:
 
 
 def mean_errors(scene: Scene, measurements: list[Measurement], network: ContactNetwork) -> Array:
-    """[2]: `Measurement.errors` over rollouts from each one's first frame."""
+    """Returns the mean [2] of `Measurement.errors`, over rollouts from each one's first frame."""
     firsts = [(m.positions[0], m.rotations[0], m.twist) for m in measurements]
     position, rotation, twist = map(np.array, zip(*firsts, strict=True))
     seconds = max(measurement.times[-1] for measurement in measurements)
@@ -81,7 +84,10 @@ def mean_errors(scene: Scene, measurements: list[Measurement], network: ContactN
 
 
 def fine_tune(settings: TrainSettings, report: Callable[[str], None] = print) -> None:
-    """`settings.data` holds shot.json, which describes the bodies, and one .npz for each take."""
+    """Fits the law to measurements, and writes the weights.
+
+    `settings.data` holds shot.json, which describes the bodies, and one .npz for each take.
+    """
     assert settings.data
     scene = scene_of(read_shot(settings.data / "shot.json"), settings.data)
     measurements = [read_measurement(path, scene) for path in sorted(settings.data.glob("*.npz"))]

@@ -13,12 +13,12 @@ from .settings import TrainSettings
 from .trials import FRAME, Trial, generated_trial, physion_folders, physion_trial
 
 NOISE = 3e-4 / np.sqrt(2)
-"""m/s; one draw is added to every particle's velocity."""
+"""One draw of noise with this deviation in m/s is added to every particle's velocity."""
 HELD_OUT_SAMPLES = 8
-"""For each held-out trial."""
+"""This many samples are taken from each held-out trial."""
 
 Sample = tuple[ParticleGraph, Array]
-"""A graph and the velocities [N,3] over its next step."""
+"""A sample is a graph and the velocities [N,3] over its next step."""
 USUAL_DEGREE = 20
 """A particle has about this many edges."""
 
@@ -58,7 +58,7 @@ class PaperTask:
         )
 
     def _loss(self, samples: Sequence[Sample]) -> torch.Tensor:
-        """The mean over graphs of each one's mean square error."""
+        """Returns the mean over graphs of each one's mean square error."""
         found = self.network(ParticleGraph.join([graph for graph, _ in samples]))
         wanted = found.new_tensor(np.concatenate([velocities for _, velocities in samples]))
         counts = np.array([len(velocities) for _, velocities in samples])

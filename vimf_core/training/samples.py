@@ -15,11 +15,11 @@ from ..simulate.teacher import Trajectory, run_teacher
 from ..simulate.time_step import Step, plan_step
 
 EPISODE_TIME = 9.0
-"""In units of sqrt(size / g): 2.2 s for bodies of 0.6 m."""
+"""An episode lasts this many sqrt(size / g): 2.2 s for bodies of 0.6 m."""
 STEADY_SAMPLES = 20
 IMPACT_SAMPLES = 8
 JOLT = 0.06
-"""A change of speed within one teacher step that makes it an impact, in units of sqrt(g size)."""
+"""A teacher's step is an impact if it changes a speed by this much, in units of sqrt(g * size)."""
 REST_WEIGHT = 0.03
 """A moment of rest is sampled with this weight, against about 1 for a lively one."""
 MIN_SPEED_CHANGE = 0.2
@@ -28,7 +28,7 @@ MIN_SPEED_CHANGE = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """W single steps as one graph of N bodies.
+    """Holds W single steps as one set of contacts among N bodies.
 
     Attributes:
         twist: [N,6] what the teacher did.
@@ -79,7 +79,7 @@ def _samples_at(system: System, run: Trajectory, start: Array, jolts: Array) -> 
     after = np.where(plan.impact[:, None, None], run.twist[end], mean / seconds[:, None, None])
     twist = State.from_bodies(system, run.position[end], run.rotation[end], after).twist
 
-    # Rapier's friction acts only while a hit compresses, not while it rebounds.
+    # Rapier's friction acts only while an impact compresses, not while it rebounds.
     material = contacts.material.copy()
     world = np.arange(len(twist)) // system.count
     material[:, 1] /= 1 + material[:, 0] * plan.impact[world[contacts.rows[:, 0]]]
@@ -94,7 +94,7 @@ def _samples_at(system: System, run: Trajectory, start: Array, jolts: Array) -> 
 
 
 def join(parts: list[Samples]) -> Samples:
-    """Many graphs as one."""
+    """Joins many sets of samples into one."""
 
     def shifted(arrays: list[Array], counts: list[int]) -> Array:
         starts = np.cumsum([0, *counts])

@@ -1,4 +1,4 @@
-"""Random scenes of the seven Physion kinds, and of the paper's compositions."""
+"""Makes random scenes of the seven Physion kinds, and of the paper's compositions."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,13 +16,13 @@ from .shapes import SEEN, Family, Maker, sphere
 
 RIGHT = np.array([1.0, 0.0, 0.0])
 SIZES = (0.02, 3.0)
-"""The range of a scene's zoom. At 1, its bodies are 0.3 to 1 m long, as Physion's are."""
+"""A scene's scale lies in this range. At 1, its bodies are 0.3 to 1 m long, as Physion's are."""
 
 
 def episode(
     seed: int, number: int, shapes: Family = SEEN, zoom: float | None = None
 ) -> tuple[Scene, Generator]:
-    """Scene `number` of an endless series that takes the scenarios in turn, and its generator."""
+    """Returns scene `number` of an endless series of the scenarios in turn, and its generator."""
     random = np.random.default_rng([seed, number])
     return random_scene(random, list(SCENARIOS)[number % len(SCENARIOS)], shapes, zoom), random
 
@@ -30,7 +30,7 @@ def episode(
 def random_scene(
     random: Generator, scenario: str, shapes: Family = SEEN, zoom: float | None = 1.0
 ) -> Scene:
-    """One scene of a kind in `SCENARIOS`. A `zoom` of None is drawn from `SIZES`."""
+    """Returns one scene of a kind in `SCENARIOS`. A `zoom` of None is drawn from `SIZES`."""
     made = SCENARIOS[scenario](_SceneBuilder(random, shapes))
     zoom = zoom or float(np.exp(random.uniform(*np.log(SIZES))))
     common, spread = _surface(random), random.choice([0.5, 0.5, 2.3])
@@ -53,7 +53,7 @@ def _surface(random: Generator) -> SurfaceSpec:
 
 
 class _SceneBuilder:
-    """The steps that the scenarios share."""
+    """Places random bodies, in the ways that the scenarios share."""
 
     def __init__(self, random: Generator, shapes: Family) -> None:
         self.random, self.shapes = random, shapes
@@ -64,7 +64,7 @@ class _SceneBuilder:
     def stand(
         self, shape: Shape, x: float = 0, floor: float = 0, yaw: float = 3, aside: float = 0.08
     ) -> Body:
-        """Upright at about `x`, with its lowest point at `floor`. Spreads are deviations."""
+        """Stands a shape at about `x`, on `floor`. `yaw` and `aside` are standard deviations."""
         turn = Rotation.from_euler("y", self.random.normal(0, yaw))
         return self.put(shape, x, floor, turn, aside)
 
@@ -123,7 +123,7 @@ def _collide(builder: _SceneBuilder) -> list[Body]:
 
 
 def _support(builder: _SceneBuilder) -> list[Body]:
-    """A tower that stands, falls by itself or is hit."""
+    """Makes a tower that stands, falls by itself or is hit."""
     hit = (
         [builder.striker(-1.6, builder.random.uniform(0, 1))]
         if builder.random.random() < 0.6
@@ -156,7 +156,7 @@ def _contain(builder: _SceneBuilder) -> list[Body]:
 
 
 def _roll(builder: _SceneBuilder) -> list[Body]:
-    """Something rolls or slides, on the level or down a fixed ramp."""
+    """Makes something roll or slide, on the level or down a fixed ramp."""
     random = builder.random
     shape = builder.pick((*builder.shapes.rolling, *builder.shapes.standing))
     lying = Rotation.from_euler("xy", [np.pi / 2 * random.integers(2), random.normal(0, 0.3)])
@@ -184,7 +184,7 @@ def _drop(builder: _SceneBuilder) -> list[Body]:
 
 
 def _composition(builder: _SceneBuilder) -> list[Body]:
-    """Free fall, then a collision, then dominoes."""
+    """Makes a free fall that leads to a collision, and then to dominoes."""
     thrown = builder.tumbling(
         builder.pick(builder.shapes.solids), -2.6, builder.random.uniform(0.3, 0.9)
     )

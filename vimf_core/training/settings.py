@@ -1,4 +1,4 @@
-"""What `vimf train-pgds` is asked to do."""
+"""Defines the options of `vimf train-pgds`."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -15,7 +15,7 @@ MEASURED_STEPS = 60
 
 @dataclass(frozen=True)
 class TrainSettings:
-    """The command's options of the same names; `batch` is for each process."""
+    """Holds the command's options of the same names; `batch` is for each process."""
 
     output: Path
     network: str
@@ -30,7 +30,10 @@ class TrainSettings:
 
     @classmethod
     def with_defaults(cls, **given: Any) -> "TrainSettings":
-        """Data with a shot.json is measured, and any other is read as Physion's."""
+        """Fills in the options that were not given.
+
+        Data with a shot.json counts as measurements, and any other as Physion's.
+        """
         measured = "data" in given and (given["data"] / "shot.json").is_file()
         if measured and given["network"] != "contact":
             raise InputError("Only the contact network can be tuned on measurements.")
@@ -53,7 +56,10 @@ class TrainSettings:
 
     @property
     def command(self) -> str:
-        """With file names in place of paths, since it is stored in weights that get shared."""
+        """The command line of this run.
+
+        It has file names in place of paths, since it is stored in weights that get shared.
+        """
         unused = [
             "measured",
             *(["episodes"] * bool(self.data)),

@@ -1,4 +1,4 @@
-"""Random shapes about a metre in size. Those that test the simulator never train it."""
+"""Makes random shapes about a metre in size. Those that test the simulator never train it."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ Maker = Callable[[Generator], Shape]
 
 
 def _lathe(profile: Sequence[tuple[float, float]], sides: int, size: Array) -> Shape:
-    """A profile of (radius, height) turned about Y, and stretched to `size` [3]."""
+    """Revolves a profile of (radius, height) about Y, and stretches it to `size` [3]."""
     mesh = lathe(np.array(profile), sides)
     return from_mesh(mesh.apply_scale(size / mesh.extents))[0]
 
@@ -81,7 +81,7 @@ def nut(random: Generator) -> Shape:
 
 
 class Family(NamedTuple):
-    """What scenes are made of: any solid, ones with a flat base, ones that roll, and two more."""
+    """Holds the shapes for scenes: any solids, those that stand or roll, a container and a ring."""
 
     solids: tuple[Maker, ...]
     standing: tuple[Maker, ...]

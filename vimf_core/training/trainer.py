@@ -1,4 +1,4 @@
-"""The training loop for either network: resumable, and spread over processes by accelerate."""
+"""Trains either network. A run is resumable, and accelerate spreads it over processes."""
 
 import time
 from collections.abc import Callable
@@ -22,7 +22,7 @@ SAVE_SECONDS = 30
 
 
 class TrainingTask(Protocol):
-    """A network with its share of the data."""
+    """Holds a network with its share of the data."""
 
     weights: dict[str, torch.Tensor]
 
@@ -30,7 +30,7 @@ class TrainingTask(Protocol):
         """Leaves the gradients of one batch on `weights`."""
 
     def evaluate(self) -> str:
-        """How it does on data that it is not trained on."""
+        """Returns a line on how the network does on held-out data."""
 
 
 @one_blas_thread()

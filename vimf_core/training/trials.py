@@ -1,4 +1,4 @@
-"""Particle trajectories for the paper's network: generated, or from Physion-particles folders."""
+"""Provides particle trajectories for the paper's network, generated or from Physion's folders."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from ..simulate.teacher import run_teacher
 from .scenes import episode
 
 FRAME = 0.01
-"""Seconds."""
+"""A trial's frames are this many seconds apart."""
 PHYSION_FIRST_FRAME = 45
 PHYSION_SHAPES = (
     "cloth_square buddah bowl cone cube cylinder dumbbell octahedron pentagon pipe platonic "
@@ -44,13 +44,16 @@ class Trial:
     pose: Callable[[int], tuple[Array, Array]]
 
     def particles(self, frame: int) -> Array:
-        """[N,3] metres."""
+        """Returns the particles' positions [N,3] in a frame, in metres."""
         positions, rotations = self.pose(frame)
         return apply(rotations[self.objects], self.points) + positions[self.objects]
 
 
 def generated_trial(seed: int, number: int) -> Trial:
-    """The network is told no masses, materials or fixed bodies, so these have none that differ."""
+    """Simulates a random trial.
+
+    The network is told no masses, materials or fixed bodies, so none of those differ.
+    """
     scene = episode(seed, number, zoom=0.5)[0]
     surface = SurfaceSpec(friction=0.4, restitution=0.2, rolling_friction=0.01)
     spec = PhysicalSpec(**surface.model_dump())
@@ -62,7 +65,7 @@ def generated_trial(seed: int, number: int) -> Trial:
 
 
 def physion_folders(folder: Path, split: str) -> list[Path]:
-    """The trials of `split` ("train" or "valid") in one scenario's folder, or in several."""
+    """Lists the trials of `split` ("train" or "valid") in one scenario's folder, or in several."""
     lists = [*folder.glob(f"{split}.txt"), *sorted(folder.glob(f"*/{split}.txt"))]
     rigid = [path for path in lists if path.parent.name != "Drape"]
     trials = [path.parent / name for path in rigid for name in path.read_text("utf-8-sig").split()]

@@ -1,4 +1,4 @@
-"""The 144 input channels: 48 of noisy video, then 48 for each motion stream."""
+"""Defines the 144 input channels: 48 of noisy video, then 48 for each motion stream."""
 
 import torch
 
@@ -10,7 +10,7 @@ PATCH_WEIGHT = "patch_embedding.weight"
 
 
 def widened(state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Wan2.2-TI2V-5B weights with 144 input channels; those that are new are zero."""
+    """Returns wan2.2-TI2V-5B weights with 144 input channels; those that are new are zero."""
     key = next((name for name in state if name.split(".")[-2:] == PATCH_WEIGHT.split(".")), "")
     head = state.get(key.replace(PATCH_WEIGHT, "head.head.weight"))
     if head is None or len(head) != 4 * LATENT_CHANNELS:
@@ -30,7 +30,10 @@ def widened(state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
 def split_adapter(
     state: dict[str, torch.Tensor], width: int
 ) -> tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]:
-    """An adapter's first layer, `weight` [D,144,1,2,2] and `bias` [D] for D = `width`; its LoRA."""
+    """Splits an adapter into its first layer and its LoRA.
+
+    That layer has `weight` [D,144,1,2,2] and `bias` [D], where D is `width`.
+    """
     state = {key.removeprefix("diffusion_model."): value for key, value in state.items()}
     layer = {
         name: state.pop(key)

@@ -1,4 +1,4 @@
-"""Checkpoints as the paper's authors publish them: a folder of shards with an index."""
+"""Finds the files of a checkpoint that is split into shards, as the paper's authors publish it."""
 
 import re
 from collections.abc import Iterable
@@ -10,13 +10,13 @@ _SHARD = re.compile(r"(.+)-(\d{5})-of-(\d{5})(\.safetensors)")
 
 
 def without_later_shards(names: Iterable[str]) -> list[str]:
-    """The first shard stands for its checkpoint."""
+    """Leaves out all but the first shard of each checkpoint, which then stands for the whole."""
     matches = ((name, _SHARD.fullmatch(PurePath(name).name)) for name in names)
     return [name for name, shard in matches if not shard or int(shard[2]) == 1]
 
 
 def checkpoint_files(path: Path) -> list[Path]:
-    """The file itself, or all the shards that it is one of."""
+    """Returns the file itself, or all the shards that it is one of."""
     shard = _SHARD.fullmatch(path.name)
     if not shard:
         return [path]

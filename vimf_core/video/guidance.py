@@ -1,4 +1,4 @@
-"""Guidance from the draft without training, in the manner of Time-to-Move.
+"""Guides a video model with the draft and without training, in the manner of Time-to-Move.
 
 A sampler's step moves toward the model's guess of the clean video. Where that guess is replaced by
 the draft, the step lands on the noised draft, whatever the noise was.
@@ -21,7 +21,8 @@ PUBLISHED_LEVELS = (0.98, 0.95)
 PUBLISHED_VALUES = 16 * 21 * 60 * 104
 """Time-to-Move's levels are for a latent of this many values: 81 frames of 832x480."""
 MIN_SHIFT = 1 / 8
-"""About that of the smallest latent on which guidance was measured."""
+"""The levels are shifted by no less than this, about as for the smallest latent that was
+measured."""
 
 
 class Phase(Enum):
@@ -51,7 +52,9 @@ class Levels:
 
     @classmethod
     def for_latent(cls, values: int, start: float = 0, hold: float = 0) -> "Levels":
-        """A level of 0 is the published one, lowered if the latent has fewer `values`.
+        """Returns the levels for a latent of this many `values`.
+
+        A level of 0 is the published one, lowered if the latent is smaller.
 
         Noise averages out over an object's cells, so with a quarter as many it takes twice the
         signal to show the model where the object is.
@@ -62,7 +65,7 @@ class Levels:
         return cls(first, hold or min(low, first), not (start or hold))
 
     def phases(self, sigmas: Sequence[float], before: Phase | None) -> list[Phase]:
-        """One for each step. Each phase ends at the nearest level, but gets at least one step.
+        """Returns each step's phase. A phase ends at the nearest level, but gets at least one step.
 
         Args:
             before: that of the last step of an earlier sampler, if this one goes on from it.
@@ -104,7 +107,7 @@ def summary(sigmas: Sequence[float], phases: Sequence[Phase]) -> str:
 def hold_weights(
     holds: Iterable[Array], draft: torch.Tensor | None, ratios: tuple[int, int], background: float
 ) -> torch.Tensor:
-    """[1,1,t,h,w]: how much of each latent cell is the draft while the motion is held.
+    """Returns the share [1,1,t,h,w] of each latent cell that is the draft while motion is held.
 
     Args:
         holds: [H,W] for each frame, as `Passes.holds` gives them.

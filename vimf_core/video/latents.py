@@ -1,4 +1,4 @@
-"""The latents that condition the video model."""
+"""Builds the latents that condition the video model."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ from ..geometry.aspect import aspect_error
 START_ASPECT_TOLERANCE = 0.005
 """The aspect of the start image may differ from that of the motion videos by this share."""
 Encode = Callable[[torch.Tensor], torch.Tensor]
-"""Frames [T,H,W,3] from 0 to 1 -> the VAE's raw latent [1,48,(T+3)/4,H/16,W/16]."""
+"""This encodes frames [T,H,W,3] from 0 to 1 as the VAE's raw latent [1,48,(T+3)/4,H/16,W/16]."""
 
 
 def check_videos(
@@ -20,7 +20,10 @@ def check_videos(
     emergent: torch.Tensor | None,
     ratios: tuple[int, int],
 ) -> None:
-    """All are [T,H,W,C]. `ratios` are the frames and pixels in one latent cell."""
+    """Refuses videos [T,H,W,C] that do not fit Wan2.2 or each other.
+
+    `ratios` are the frames and pixels in one latent cell.
+    """
     frames, height, width = visible.shape[:3]
     step, side = ratios[0], 2 * ratios[1]
     if (frames - 1) % step or height % side or width % side:
@@ -43,14 +46,17 @@ def check_videos(
 def stream_latents(
     encode: Encode, visible: torch.Tensor, emergent: torch.Tensor | None
 ) -> torch.Tensor:
-    """[1,96,t,h,w]. A missing emergent stream is black video, which is not a zero latent."""
+    """Encodes both streams as [1,96,t,h,w].
+
+    A missing emergent stream is black video, which is not a zero latent.
+    """
     if emergent is None:
         emergent = visible.new_zeros(()).expand_as(visible)
     return torch.cat([encode(video[..., :3]) for video in (visible, emergent)], dim=1)
 
 
 def resized(picture: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
-    """[1,h,w,C] -> [1,H,W,3], at the size of the video `like` [T,H,W,C]."""
+    """Resizes a picture [1,h,w,C] to [1,H,W,3], the size of the video `like` [T,H,W,C]."""
     # The CPU cannot antialias in half precision, which --fp16-intermediates gives.
     channels = picture[..., :3].float().movedim(-1, 1)
     return (
@@ -61,7 +67,7 @@ def resized(picture: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
 
 
 def pinned(first: torch.Tensor, empty: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """`empty` [1,C,t,h,w] with `first` [1,C,1,h,w] in frame 0, and its mask [1,1,t,h,w]."""
+    """Returns `empty` [1,C,t,h,w] with `first` in frame 0, and the noise mask [1,1,t,h,w]."""
     latent, noise_mask = empty.clone(), torch.ones_like(empty[:, :1])
     latent[:, :, :1], noise_mask[:, :, :1] = first, 0
     return latent, noise_mask

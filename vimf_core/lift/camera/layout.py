@@ -14,16 +14,17 @@ from ...geometry.camera import Camera
 from ..outline import Outline, same_outline
 
 LOWEST_DESCENT_DEG, DESCENT_SPREAD_DEG = 2.0, 1.5
-"""A foot on the ground is hardly ever seen from a lower angle than the first."""
+"""A foot on the ground is hardly ever seen from under the first angle, give or take the second."""
 SIZE_SPREAD = 0.6
-"""The usual standard deviation of the logarithms of the sizes in one scene."""
+"""This is the usual standard deviation of the logarithms of the sizes in one scene."""
 TWIN_SHARE, TWIN_SPREAD, TWIN_PEAK = 0.6, 0.06, 5.0
-"""How often two of one shape have one size, how exactly, and how much likelier that makes it."""
+"""Two objects of one shape have one size this often, within this spread of its logarithm, which
+makes a camera this many times as likely."""
 MAX_TWINS = 6
 DISTANCE_SPREAD = 0.02
-"""The relative error of a measured distance."""
+"""This is the relative error of a measured distance."""
 HANGING_SHARE = 0.15
-"""How often the objects hang, against standing, in a view that is level or from below."""
+"""In a view that is level or from below, objects hang this often for each time that they stand."""
 STEEPEST_HANGING_DEG, HANGING_SPREAD_DEG = 15.0, 5.0
 MAX_RATED_OBJECTS = 24
 MIN_DESCENT = 0.02

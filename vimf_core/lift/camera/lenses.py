@@ -1,4 +1,4 @@
-"""The lenses that a photo may have been taken with."""
+"""Lists the lenses that a photo may have been taken with."""
 
 from typing import NamedTuple
 
@@ -9,13 +9,13 @@ from ...geometry.camera import Camera
 from ...scene.spec import CameraSpec
 
 PHOTO_LENSES = {24: 0.17, 32: 0.15, 40: 0.19, 48: 0.13, 55: 0.14, 62: 0.12, 69: 0.1}
-"""Degrees across the picture's long side, and how often a photo is taken with each."""
+"""This share of photos is taken with each field of view, in degrees across the long side."""
 SENSOR_LENSES = {24: 0.005, 32: 0.01, 40: 0.025, 48: 0.06, 55: 0.2, 62: 0.3, 69: 0.27, 76: 0.13}
-"""The same for a depth sensor."""
+"""This share of depth sensors has each field of view."""
 
 
 class Lenses(NamedTuple):
-    """Level cameras at the origin, in order of width, and the log of how usual each is [L]."""
+    """Holds level cameras at the origin, in order of width, and their log priors [L]."""
 
     cameras: list[Camera]
     priors: Array

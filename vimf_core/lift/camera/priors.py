@@ -16,19 +16,20 @@ from ..outline import Outline
 
 USUAL_PITCHES_DEG = (-39, -20, -8, 0, 10, 20, 40, 55, 70, 90)
 PITCH_DENSITIES = (0.03, 0.15, 0.5, 1, 1, 0.55, 0.7, 0.3, 0.1, 0.15)
-"""How often a photo is taken from each of those pitches, against a level view."""
+"""Photos are taken from each of `USUAL_PITCHES_DEG` this often, relative to a level view."""
 RAISED_DEG, OVERHEAD_DEG, BLEND_DEG = 20.0, 58.0, 4.5
-"""Where the raised and the overhead views begin, and how gradually."""
+"""The raised and the overhead views begin at these pitches, blended over this many degrees."""
 WIDE_LENSES_DEG, RAISED_WITH_LENS = (24, 40, 53, 66), (-2, -1, 0.1, 0.6)
-"""Nats for a raised view with each lens: it is mostly taken from near by, with a phone."""
+"""Each lens adds these log odds to a raised view, which is mostly taken from near by with a
+phone."""
 RAISED_ODDS, OVERHEAD_ODDS = -0.85, -1.1
-"""Nats for each view when every measure has its usual value."""
+"""Each view has these log odds when every measure has its usual value."""
 MAX_DEVIATIONS = 2.0
 MAX_RATED_OBJECTS = 8
 
 
 class Cue(NamedTuple):
-    """A measure's usual value and spread, and the nats that each spread adds to each view."""
+    """Holds a measure's usual value and spread, and the log odds that a spread adds to a view."""
 
     usual: float
     spread: float

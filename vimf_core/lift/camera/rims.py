@@ -17,32 +17,32 @@ from ..edges import edge_field
 from ..outline import Outline
 
 CROP_WIDTH = 96
-"""Pixels across which an object is looked at."""
+"""An object is resized to this many pixels across before its rims are looked for."""
 NARROWEST = 40
-"""Pixels. A narrower object shows no rim."""
+"""An object that is narrower than this many pixels shows no rim."""
 DESCENTS_DEG = np.array([24.0, 30, 36, 43, 51, 60, 70, 85])
-"""From lower down, a rim cannot be told from the straight edges of any object."""
+"""Rims are tried from these angles. From lower down, a rim cannot be told from a straight edge."""
 RADII = np.geomspace(0.55, 1.0, 14)
-"""Of the rims that are tried, over the object's half width."""
+"""Rims are tried with these radii, as shares of the object's half width."""
 SHIFTS = np.linspace(-0.24, 0.24, 7)
-"""Of their centres to the side, in the same unit."""
+"""Their centres are tried at these shifts to the side, in the same unit."""
 ROW_STEP = 2.5
-"""Pixels of the crop between the heights of their centres."""
+"""Their centres are tried at heights that are this many pixels of the crop apart."""
 MAX_ROWS = 48
 POINTS = 28
 FAINT_EDGE = 4.0
-"""Levels per pixel. A fainter edge may be only the shading of a ball."""
+"""An edge of fewer levels per pixel than this may be only the shading of a ball."""
 CHANCE_STRENGTH, STRENGTH_SPREAD = 0.47, 0.04
-"""Edges follow some ellipse about this well by chance; each spread beyond that is one nat."""
+"""Edges follow some ellipse about this well by chance; each spread more adds 1 to the score."""
 MAX_NATS = 4.0
-"""For one object, since a clock or a wheel shows a circle from the side too."""
+"""One object adds at most this log likelihood, since a wheel shows a circle from the side too."""
 MAX_RATED_OBJECTS = 6
 BORDER = 2.5
-"""Pixels of the crop. Nearer to the outline than this, an edge is the outline itself."""
+"""An edge within this many pixels of the outline, in the crop, is the outline itself."""
 
 
 class Rims(NamedTuple):
-    """The best rim for each of `DESCENTS_DEG`: the share [D] that edges follow, and its row [D]."""
+    """Holds the best rim at each of `DESCENTS_DEG`: the share that edges follow, and its row."""
 
     strengths: Array
     rows: Array

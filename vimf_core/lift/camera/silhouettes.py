@@ -22,14 +22,14 @@ from ..shapes.forms import FORMS, Form
 from ..shapes.least_squares import misfit_cost
 
 MAX_OUTLINES = 6
-"""The most objects that are asked."""
+"""At most this many outlines are fitted to find the camera."""
 FITTED_PITCHES_DEG = np.array([-25.0, -8, 1, 9, 19, 30, 42, 56, 72, 90])
 """Forms are fitted from these pitches, and the rest is interpolated."""
 FITTED_LENSES = 3
 SOLIDITIES = (0.9, 0.95)
 """An outline that fills less of its hull than the first fits no form; from the second, it may."""
 CLEAR_SIZE = 80.0
-"""Pixels. A smaller outline says less."""
+"""An outline that is smaller than this many pixels gets less weight."""
 FREE_FORM_COST = misfit_cost(np.array(0.018**2)) + 3
 """A form that fits worse than this explains the outline no better than a free form does."""
 CROWDING = 0.3
@@ -38,14 +38,14 @@ EXACT_FIT = 0.006
 """With an error under this share of its size, a fit tells the pitch to about a degree."""
 FINE_STEPS_DEG = (4.0 * np.arange(-2, 3), 1.3 * np.arange(-2, 3), 0.45 * np.arange(-1, 2))
 OTHER_LENS = 1.0
-"""Nats by which exact forms must prefer another lens to the one that all the cues chose."""
+"""Exact forms must prefer another lens to the one that all cues chose by this log likelihood."""
 MIN_GAIN = 3.0
-"""Nats. Unless the fits differ by this much among the first fine steps, they say nothing."""
+"""The fits say nothing unless their costs differ by this much among the first fine steps."""
 
 
 @dataclass(frozen=True, eq=False)
 class Silhouettes:
-    """The outlines that may be simple forms, the weight [K] of each, and what each supports."""
+    """Holds the outlines that may be simple forms, their weights [K], and what each supports."""
 
     outlines: Sequence[Outline]
     weights: Array
@@ -128,6 +128,9 @@ class Silhouettes:
 
 
 def _weight(outline: Outline) -> float:
-    """A slender outline may be a ramp, or may lean, and so says nothing."""
+    """Returns how far an outline can be trusted.
+
+    A slender outline may be a ramp, or may lean, and so says nothing.
+    """
     convex = np.interp(outline.solidity, SOLIDITIES, (0, 1)) * (not outline.is_slender)
     return float(convex * (1 - outline.cut.mean()) ** 2 * min(outline.size / CLEAR_SIZE, 1))

@@ -17,14 +17,14 @@ from ..line_segments import ANGLE_ERROR, END_ERROR
 VOTE_LENGTHS, VOTES = (0.035, 0.235), (0.0, 2.5)
 """A segment's weight grows with its share of the long side, between these two pairs."""
 STRAY_SHARE, UPRIGHT_SHARE, LEVEL_SHARE = 0.45, 0.2, 0.175
-"""The shares of segments that follow no axis, the vertical, and each of the two level axes."""
+"""These shares of segments follow no axis, the vertical, and each of the two level axes."""
 INDEPENDENCE = 0.25
 """Segments come in families, so each counts for this share of an independent measurement."""
 ROLLS_DEG = np.array([-6, -3, -1.2, 0, 1.2, 3, 6])
 ROLL_SHARES = np.array([0.04, 0.09, 0.17, 0.4, 0.17, 0.09, 0.04])
-"""How often a camera that is meant to be straight is rolled by each of `ROLLS_DEG`."""
+"""A camera that is meant to be straight is rolled by each of `ROLLS_DEG` this often."""
 YAWS = 36
-"""Turns of the two level axes that are tried, within a right angle."""
+"""The two level axes are tried at this many yaws within a right angle."""
 
 
 def line_scores(

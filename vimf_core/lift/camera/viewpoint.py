@@ -30,7 +30,8 @@ LENS_CONFIDENCE = 0.5
 """With depth, the scores of the lenses count this much, since they share the depth's errors."""
 PITCH_BLUR_DEG = 2.5
 CLOSE_DEG, FAR_DEG, FAR_LOSS = 10.0, 32.0, 0.5
-"""The chosen pitch is most likely to be this close, and loses this much for being that far off."""
+"""The pitch is chosen to be within the first angle; being off by the second costs the third
+value."""
 DOUBTFUL_DEG, DOUBTFUL_CHANCE = 18.0, 0.14
 """The pitch is in doubt if it has this chance of being this many degrees off."""
 MAX_RAISING_DEG = 8.0
@@ -38,7 +39,7 @@ MAX_RAISING_DEG = 8.0
 
 
 class Guess(NamedTuple):
-    """A camera one unit above the ground, and another pitch that may well be the right one."""
+    """Holds a camera one unit above the ground, and another pitch that may well be right."""
 
     camera: Camera
     rival_deg: float | None = None
@@ -46,7 +47,7 @@ class Guess(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Viewpoint:
-    """All that can tell the camera.
+    """Combines all the cues that can tell the camera.
 
     Attributes:
         upright: the objects that are not said to be in the air.
@@ -67,7 +68,7 @@ class Viewpoint:
     def from_depth(
         self, lenses: Lenses, depth: DepthMap, where: Array, marked: bool
     ) -> Camera | None:
-        """Above the ground that the depth shows among the pixels `where` [h,w], if it shows one."""
+        """Returns the camera above the ground that the depth shows in `where` [h,w], or None."""
         stood = []
         for lens in cancellable(lenses.cameras, self.progress):
             if (camera := stand_on_ground(lens, depth, where, marked)) is None:

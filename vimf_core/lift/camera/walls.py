@@ -11,15 +11,15 @@ from ..depth import DepthMap
 
 LONG_SIDE = 320
 BLUR = 1.5
-"""Pixels over which depth is smoothed before its slope is taken."""
+"""Depth is smoothed over this many pixels before its slope is taken."""
 MAX_CURVING = 0.004
 """Where smoothing changes the depth by more than this share, there is an edge and no surface."""
 STEEP = 0.5
 """A surface may be upright if the height of its normal is less than this."""
 TILT_ERROR = 0.07
-"""How far the height of an upright surface's measured normal usually is from 0."""
+"""The measured normal of an upright surface usually has a height within this of 0."""
 UPRIGHT_PEAK = 6.0
-"""How much likelier an exactly upright surface is than one of any other steep slope."""
+"""An exactly upright surface is this much likelier than one of any other steep slope."""
 PIXELS_PER_MEASUREMENT, MAX_MEASUREMENTS = 60, 40
 """Neighbouring normals share their errors, so this many of them count as one measurement."""
 

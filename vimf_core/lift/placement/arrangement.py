@@ -18,7 +18,7 @@ from .floor import landing_place
 from .stacking import Footings, seen_supporters
 
 Supporters = tuple[int, ...] | None
-"""The objects that support one, the main one first. None is the air, and no object is the ground."""
+"""These objects support one, the main one first. None means the air, and () the ground."""
 
 GROUND_NAMES = ("ground", "0")
 LOWEST_FOOT_DEG = 0.3
@@ -41,7 +41,7 @@ OUTSIZED = 2.5
 
 @dataclass(frozen=True, eq=False)
 class Arrangement:
-    """Objects go by their numbers.
+    """Holds what each object stands on. Objects go by their numbers.
 
     Attributes:
         stated: the objects whose supporters the user gave, or ruled out.

@@ -19,7 +19,7 @@ from ..slabs import convex_polygon, fixed_slab
 FLOOR_FILLS_DEG = 25.0
 """From this pitch on, the lower part of a photo is taken to show the floor."""
 USUAL_LANDING = 0.9
-"""The share of the photo's height at which things then land."""
+"""Things then land at this share of the photo's height."""
 FLOOR_EDGE_LENGTH, FLOOR_EDGE_SLOPE = 0.2, 0.3
 """A line where a floor meets a wall is this share of the long side, and this level in the photo."""
 LOWEST_EDGE_DEG = 4.0
@@ -27,12 +27,12 @@ LOWEST_EDGE_DEG = 4.0
 PAST_THE_EDGE = 0.4
 """Things land this share of the way from such a line to the photo's lower side."""
 MIN_DESCENT = 0.1
-"""The slope at which a floor is put out of sight, if the whole photo is above the horizon."""
+"""If the whole photo is above the horizon, the floor is put out of sight at this slope."""
 OUT_OF_SIGHT = 1.2
-"""In its own sizes, how far under the frame a thing lands on a floor that the photo hides."""
+"""On a floor that the photo hides, a thing lands this many of its sizes under the frame."""
 LOWEST_SPOT_DEG = 0.2
 OUTLINE_ERROR = 0.02
-"""The share of the photo's long side by which a drawn outline may be off."""
+"""A drawn outline may be off by this share of the photo's long side."""
 DEPTH_SIDE = 768
 JUST_BEHIND = 1.002
 """A surface hides only what is this much further away, and so nothing that stands on it."""
@@ -40,7 +40,7 @@ CONVEX_ENOUGH = 0.99
 """An outline that fills this share of its hull is one slab."""
 
 VOID = Surroundings(NO_FLOOR, (), np.full((1, 1), np.inf, np.float32))
-"""No floor, and a background so far away that it hides nothing and takes no shadow."""
+"""This has no floor, and a background so far away that it hides nothing and takes no shadow."""
 
 
 def ground_points(camera: Camera, spots: Sequence[Sequence[float]], key: str) -> Array:

@@ -9,7 +9,7 @@ PROBES = 400
 DEEP_SHARE = 0.04
 """With this share of its surface inside another body, a body is too deep to be nudged out."""
 STEPS = np.linspace(0, 1, 21)
-"""The shares of the way to where two bodies cannot touch, at which they are tried."""
+"""A body is tried at these shares of the way to where the two cannot touch."""
 SEARCH_DISTANCE = 1.5
 """A body is moved back by at most this many times the sum of the two radii."""
 _PROBE_WAY = np.array([0.13, 0.98, 0.15])

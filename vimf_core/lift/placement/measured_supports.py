@@ -12,7 +12,7 @@ from ..shapes.evidence import Evidence, Solid
 from ..shapes.forms import FORMS
 
 SEEN_GAP, UNSEEN_GAP = 0.3, 1.5
-"""In its sizes, how far over its support a thing may seem: if its foot shows, and if not."""
+"""A thing may seem these many of its sizes over its support, if its foot shows and if not."""
 BEND = 0.025
 """Estimated depth is bent, which adds this share of an object's distance to that gap."""
 LEVEL_COSINE, EDGE_MARGIN = 0.999, 0.3
@@ -29,7 +29,7 @@ FROM_ABOVE_DEG = 50
 
 @dataclass(frozen=True)
 class Support:
-    """What an object stands on: the object `number`, or for 0 a fixed level at `height`."""
+    """Names what an object stands on: the object `number`, or for 0 a fixed level at `height`."""
 
     height: float
     number: int = 0
@@ -38,7 +38,7 @@ class Support:
 def measured_supports(
     evidence: Sequence[Evidence], solids: Sequence[Solid], around: Surroundings, progress: Progress
 ) -> list[Support | None]:
-    """For each: the highest thing just under its points, or None without points or in the air."""
+    """Returns the highest thing just under each object's points; None in the air or without any."""
     return [
         _measured_support(e, solid, evidence, solids, around)
         for e, solid in cancellable(zip(evidence, solids, strict=True), progress)

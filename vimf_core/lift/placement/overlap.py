@@ -10,7 +10,7 @@ from ...simulate.collision import detect_collisions
 from ...simulate.system import SLOP, State, System
 
 DEEPEST_START = 0.3
-"""An overlap, as a share of the smaller body, that can only be a mistake."""
+"""An overlap of more than this share of the smaller body can only be a mistake."""
 MAX_SHRINKING = 0.025
 SUPPORT_NORMAL, STACKED_NORMAL = 0.5, 0.7
 """A contact supports, and is resolved upward, if the height of its normal is over these values."""
@@ -26,7 +26,7 @@ def _at_rest(scene: Scene) -> tuple[System, State]:
 
 
 def _overlaps(system: System, state: State) -> tuple[Array, Array, Array]:
-    """For P pairs: their rows [P,2], depth [P] in metres, and the first's way out [P,3]."""
+    """Returns the overlapping pairs' rows [P,2], depths [P] in metres, and normals [P,3]."""
     near = detect_collisions(system, state)
     deep = np.flatnonzero(near.gap < -system.slop[near.rows[:, 0], near.rows[:, 1]] / 2)
     deep = deep[np.argsort(near.gap[deep])]
@@ -35,7 +35,10 @@ def _overlaps(system: System, state: State) -> tuple[Array, Array, Array]:
 
 
 def supports(scene: Scene) -> list[tuple[int, int]]:
-    """The index of each free body that stands on something, and of that: -1 for surroundings."""
+    """Returns the index of each free body that stands on something, and of its support.
+
+    The surroundings have the index -1.
+    """
     near = detect_collisions(*_at_rest(scene))
     upright = np.abs(near.normal[:, 1]) > SUPPORT_NORMAL
     pairs = np.where(near.normal[upright, 1:2] > 0, near.rows[upright], near.rows[upright, ::-1])

@@ -1,7 +1,7 @@
 """Puts each body on its support, and so decides how far away it is.
 
-A body keeps its outline when it is scaled about the eye. That one factor, its scale, is what puts it
-on its support and into its row.
+A body keeps its outline when it is scaled about the eye. That one factor is what puts it on its
+support and into its row.
 """
 
 from collections.abc import Mapping
@@ -23,15 +23,15 @@ from .rows import row_scales
 from .seating import rise_onto, seated
 
 OUTLINE_ERROR = 0.008
-"""How far a fitted bottom is usually off, as a share of the object's size."""
+"""A fitted bottom is usually off by this share of the object's size."""
 DEPTH_ERROR = 0.03
-"""The same for its distance, where that is measured."""
+"""A measured distance is usually off by this share."""
 OFF_CENTRE = 0.35
-"""How far a thing usually stands from the middle of its supporters, as a share of their reach."""
+"""A thing usually stands off the middle of its supporters by this share of their radius."""
 HIDDEN_TOP_RANGE = (0.6, 1.6)
 """A supporter whose top the photo does not show may be this much lower or higher than its fit."""
 MAX_LOWERING = 0.12
-"""A body is let down onto its supporter by at most this share of its size, or it leaves its mask."""
+"""A body is lowered onto its supporter by at most this share of its size, to stay in its mask."""
 ABREAST = 0.2
 """Two things within this share of their depth meet anyway, and so stay as photographed."""
 FROM_ABOVE_DEG = 50.0
@@ -86,7 +86,7 @@ class Placement:
         return self.placed
 
     def exchange(self, bodies: list[Body]) -> None:
-        """Puts these in place of the bodies with their numbers, and what they support back on them."""
+        """Replaces the bodies with these numbers, and puts what they support back on them."""
         changed = {body.number for body in bodies}
         self.placed.update({body.number: body for body in bodies})
         for number in self._order:
@@ -192,7 +192,11 @@ class Placement:
             )
 
     def _scale_in_air(self, body: Body, standing: list[Body]) -> float:
-        """From the side it is over the others' row or its landing; from above, just over them."""
+        """Returns the scale for a body in the air.
+
+        Seen from the side, it is over the others' row or its landing; seen from above, it is just
+        over them.
+        """
         if self._measured(body):
             return 1.0
         way, stated = body.position - self.eye, self.arrangement.landing_stated

@@ -11,7 +11,7 @@ from ..shapes.evidence import Evidence
 from ..slabs import convex_polygon, fixed_slab
 
 STRAIGHTNESS = 0.72
-"""The share of its bounding rectangle that a plank fills, seen from its side."""
+"""A plank that is seen from its side fills at least this share of its bounding rectangle."""
 GENTLEST_DEG, STEEPEST_DEG = 2.0, 55.0
 TURN_OF_A_SUPPORTER_DEG, TURN_OF_A_STICK_DEG = 20.0, 60.0
 """A level thing that is turned slopes in the picture too. Past this turn, a ramp is likelier."""
@@ -22,9 +22,9 @@ FLATNESS, FLAT_SHARE = 0.015, 0.85
 GENTLEST_MEASURED_DEG = 8.0
 """Measured depth tilts a level top by a few degrees."""
 PLANK_WIDTH, WIDTH_FOR_LOAD = 0.15, 2.0
-"""A ramp's unseen width: over its length, and at least over the size of what it supports."""
+"""A ramp's unseen width is this share of its length, and at least this many sizes of its load."""
 PROP_SIZE = 0.03
-"""Half the side of the unmasked thing that props a ramp, over the ramp's length."""
+"""The prop under a ramp has a half side of this share of the ramp's length."""
 MIN_AHEAD = 0.05
 """A ray is taken to run ahead by at least this share of its length."""
 

@@ -5,9 +5,9 @@ import numpy as np
 from ...common import Array, apply, length, unit
 
 LEVEL_ROW = 0.04
-"""The share of its size by which an object may rise or sink to join a row across the photo."""
+"""An object may rise or sink by this share of its size to join a row across the photo."""
 SLANTED_ROW = 0.012
-"""The same for a row of three or more in any direction."""
+"""It may do so by this share to join a row of three or more in any direction."""
 MIN_SINE = 1e-3
 """Two places define a line only if the sine between their directions is over this."""
 MIN_AHEAD = 0.2

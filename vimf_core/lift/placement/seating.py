@@ -9,13 +9,14 @@ from ...geometry.rays import cast
 from ...scene.scene import Body
 
 FOOT_ERROR, HIDDEN_FOOT_ERROR = 0.02, 0.3
-"""How far a body's bottom is usually off, as a share of its size: if it shows, and if not."""
+"""A body's bottom is usually off by these shares of its size, if it shows and if it is hidden."""
 TOUCHING = 0.05
 """Points of its underside within this share of its size of the nearest one support it too."""
 SAFE_MARGIN, OVERHANG_ERROR = 0.1, 0.03
-"""In its sizes, how far its centre should be within the points that support it, and give or take."""
+"""A centre should lie this share of the size within the points of support, give or take the
+second."""
 MAX_UNBALANCE = 4.0
-"""In those errors. Leaning or wedged things do overhang, and must not leave their masks for it."""
+"""An overhang counts as at most this many errors, since leaning or wedged things do overhang."""
 GRID = 7
 """Its underside is probed at this many points along each side."""
 MAX_FEET = 32

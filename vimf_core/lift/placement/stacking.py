@@ -16,26 +16,26 @@ STEM_WIDTH = 0.15
 GAP = 0.04
 """Masks of touching things may be this share of the upper one's size apart."""
 SUPPORTED = 0.45
-"""The share of its base that must lie on another object for that to support it alone."""
+"""An object is supported by one other if this share of its base lies on that."""
 COVERED = 0.8
-"""The same, for a thing that the other one hides the foot of, and that might be behind it."""
+"""It takes this share if the other one hides its foot, since it might then be behind it."""
 FAR_BEHIND = 2.0
-"""In its widths. What would be this far behind another on the ground is on it instead."""
+"""What would lie this many of its widths behind another on the ground stands on it instead."""
 MIN_SHARE = 0.04
-"""The least share of its base that a bridge has on each of its piers."""
+"""A bridge has at least this share of its base on each of its piers."""
 STEEPEST_BRIDGE_DEG = 72.0
 """Seen from higher up, an object that touches two others from above in the photo is beside them."""
 STEEPEST_PILE_DEG = 25.0
-"""The same on balls."""
+"""Seen from higher up, an object that touches two balls from above in the photo is beside them."""
 LEVEL_DEG = 12.0
 """Seen from lower down, the near edge of any supporter may hide a foot on its top."""
 ROUND_OUTLINE = 0.05
-"""The most, as a share of its size, by which a ball's outline differs from a circle."""
+"""A ball's outline differs from a circle by at most this share of its size."""
 
 
 @dataclass(frozen=True)
 class Footing:
-    """How much of one object's base lies on a lower one, in the picture.
+    """Tells how much of one object's base lies on a lower one, in the picture.
 
     Attributes:
         touching: the share that has the other's mask right under it.
@@ -51,7 +51,7 @@ class Footing:
 
 
 Footings = Mapping[int, Mapping[int, Footing]]
-"""By the number of the upper object, and then by that of the lower one."""
+"""Footings are keyed by the number of the upper object, and then by that of the lower one."""
 
 
 def footings(seen: Sequence[Outline], labels: Array) -> Footings:

@@ -9,13 +9,13 @@ from ...lazy_imports import trimesh
 from .evidence import Evidence, Solid
 
 CELLS = 44
-"""Along the longest side."""
+"""The grid has this many cells along its longest side."""
 MIN_CELLS, MIN_SOLID_CELLS = 12, 27
 """Each side has at least the first number of cells, and a solid fills at least the second."""
 
 
 def carved(evidence: Evidence, solid: Solid) -> trimesh.Trimesh | None:
-    """In the world: the part of `solid` that is seen within the outline."""
+    """Returns, as a mesh in the world, the part of `solid` that is seen within the outline."""
     half, eye = solid.half[:3], (evidence.camera.position - solid.centre) @ solid.rotation
     counts = np.maximum(np.ceil(CELLS * half / half.max()), MIN_CELLS).astype(int)
     cell = 2 * half / counts

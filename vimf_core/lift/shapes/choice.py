@@ -20,14 +20,14 @@ from .revolve import CONVEX
 from .round_bodies import Round, round_body
 
 GOOD_MATCH = 0.06
-"""The `outline_error` under which a simple form will do."""
+"""A simple form is good enough if its `outline_error` is under this."""
 EXACT_MATCH = 0.02
 FAIR_MATCH = 0.12
-"""The same for a ball or a squat box, since fruit should still roll and a toaster is not round."""
+"""A ball or a squat box may have this error, since fruit should roll and a toaster is not round."""
 AS_GOOD = 0.012
-"""Outline misses that differ by less than this are equally good."""
+"""Outline errors that differ by less than this are equally good."""
 CAN_ALLOWANCE = 0.05
-"""By this much a body of revolution may miss more than any other form but a box, and still win."""
+"""A body of revolution still wins with this much more error than any other form but a box."""
 SHARP_CORNERS = 0.0075
 """A box that fits with less error than this has corners that a can's rims would round off."""
 STANDING_ERROR = 0.025
@@ -35,19 +35,20 @@ STANDING_ERROR = 0.025
 SQUAT = 1.25
 """An outline that is this much wider than it is tall is more often a box than a can."""
 ROUND_CORE = 0.06
-"""The most of an outline's thick part that a body of revolution may leave out."""
+"""A body of revolution may leave out at most this share of an outline's thick part."""
 ROUGH_CORE, CONE_LIKE = 0.14, 0.023
-"""The same for a likely vessel, whose hull a cone fits with less error than the second."""
+"""It may leave out the first share of a likely vessel, whose hull a cone fits within the second."""
 ROUGH_FIT = 0.0105
 """A form that fits with more error than this has no claim against a body of revolution."""
 ROUND_MATCH = 0.09
-"""The most `outline_error` of a round body with its handles; twice that if a cone fits its hull."""
+"""A round body with its handles may have this `outline_error`; twice that if a cone fits its
+hull."""
 STRAIGHT_SIDED = (0.65, 0.9)
 """A round body that fills these shares of the cylinder around it may be a can, and is one."""
 MAX_APPENDED = 0.3
-"""The most of an outline that may be handles, spouts and stems."""
+"""At most this share of an outline may be handles, spouts and stems."""
 BOXY_ERROR = 0.015
-"""The most error with which a squat outline is a box."""
+"""A squat outline is a box if a box fits it with less error than this."""
 NEARLY_A_BOX, BOXY_SOLIDITY = 0.2, 0.9
 """A box is cut to an outline only within this miss, and if the outline is at least this solid."""
 BOARD_HEIGHT = 0.25

@@ -1,4 +1,4 @@
-"""What is known about an object, and the solid that a fit makes of it."""
+"""Defines what is known about an object, and the solid that a fit makes of it."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,7 +15,7 @@ OVERHEAD_DEG = 52.0
 TRAY_HEIGHT = 0.2
 """From above, a supporter is taken to be at most this share of its size high."""
 LEVEL_TOP = 0.05
-"""The share of its width that a top may show of itself from the side, if the pitch is a bit off."""
+"""A level top may show this share of its width from the side, if the pitch is a bit off."""
 MIN_COSINE, MIN_AHEAD = 0.1, 0.05
 """These bound the cosine of the descent, and the part of a ray that runs ahead, from below."""
 MIN_POINTS, MIN_HOLLOW = 30, 0.1
@@ -27,7 +27,7 @@ one."""
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """All that is known about one object.
+    """Holds all that is known about one object.
 
     Attributes:
         points: [N,3] measured world points on it. Without any, a fit is one unit from the camera,
@@ -58,7 +58,7 @@ class Evidence:
 
     @cached_property
     def tallest(self) -> float:
-        """The most height, in its sizes, with which a flat top shows the feet on it."""
+        """The greatest height, in its sizes, at which a flat top would show the feet on it."""
         if self.supported and self.unseen_axis == 1:
             return TRAY_HEIGHT
         edge, own = self.outline.lower_edge, self.outline
@@ -97,7 +97,7 @@ class Evidence:
 
     @cached_property
     def depth(self) -> float:
-        """About that of its middle."""
+        """The rough depth of its centre."""
         if not len(self.points):
             return 1.0
         front = float(np.median(self.camera.project(self.points)[1]))
@@ -110,18 +110,18 @@ class Evidence:
 
     @property
     def scale(self) -> float:
-        """About its size."""
+        """Its rough size, in world units."""
         return float(self.outline.size * self.depth / self.camera.focal[0])
 
     @cached_property
     def middle(self) -> Array:
-        """[3] about its place."""
+        """The rough position [3] of its centre."""
         return self.camera.position + self.camera.rays(self.outline.middle) * self.depth
 
 
 @dataclass(frozen=True, eq=False)
 class Solid:
-    """A form in the world, turned by `yaw` (radians) about Y.
+    """Holds a form that is placed in the world, and turned by `yaw` (radians) about Y.
 
     Attributes:
         centre: [3].
@@ -151,7 +151,7 @@ class Solid:
 
 
 def yawed(yaw: Array) -> Array:
-    """[...] radians about Y -> [...,3,3]."""
+    """Returns the rotations [...,3,3] by these radians [...] about Y."""
     cos, sin, zero = np.cos(yaw), np.sin(yaw), 0 * yaw
     rows = [cos, zero, sin, zero, zero + 1, zero, -sin, zero, cos]
     return np.stack(rows, axis=-1).reshape(*yaw.shape, 3, 3)

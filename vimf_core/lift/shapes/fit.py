@@ -12,7 +12,7 @@ from .least_squares import FINAL_ROBUST_SCALE, FitBatch
 
 STEPS = 11
 MAX_SHARED_PENALTY = 8.0
-"""The most, in nats, that an object holds against a form on behalf of those that look like it."""
+"""Objects that look alike add at most this cost to a form that fits one of them badly."""
 THINNEST = 0.03
 """No side is shorter than this share of the longest."""
 FIRST_ROBUST_SCALE, ROBUST_DECAY = 0.3, 0.6
@@ -20,7 +20,10 @@ FIRST_ROBUST_SCALE, ROBUST_DECAY = 0.3, 0.6
 
 
 def all_fits(evidence: Sequence[Evidence], form: Form, enclose: bool = False) -> list[Solid]:
-    """For each in turn, a solid from each start. With `enclose`, the outline stays within it."""
+    """Returns a solid for each object and starting yaw.
+
+    With `enclose`, the outline stays within it.
+    """
     polishing = evidence[0].start is not None
     starts = 1 if polishing else len(form.yaws)
     batch = FitBatch(evidence, starts, form, enclose)
@@ -38,7 +41,7 @@ def all_fits(evidence: Sequence[Evidence], form: Form, enclose: bool = False) ->
 
 
 def fit(evidence: Sequence[Evidence], form: Form, enclose: bool = False) -> list[Solid]:
-    """The best of `all_fits` for each."""
+    """Returns the best of `all_fits` for each object."""
     solids, starts = all_fits(evidence, form, enclose), len(form.yaws)
     return [
         min(solids[i : i + starts], key=lambda s: s.cost) for i in range(0, len(solids), starts)
@@ -51,7 +54,7 @@ def best_solids(
     similar: Array | None = None,
     progress: Progress = no_progress,
 ) -> list[Solid]:
-    """The likeliest solid for each, among its own choice of forms.
+    """Returns the likeliest solid for each object, among its own choice of forms.
 
     Args:
         similar: [K,K] bool, the objects that look alike, and so tend to share a form.
@@ -78,7 +81,7 @@ def polished(
     rounds: int = 3,
     progress: Progress = no_progress,
 ) -> list[Solid]:
-    """Refitted to pixels all along the edge, since a ragged mask's farthest lie too far."""
+    """Refits solids to pixels all along the edge, since a ragged mask's extents are too large."""
     solids = list(solids)
     for form in dict.fromkeys(solid.form for solid in solids):
         rows = [row for row, solid in enumerate(solids) if solid.form is form]

@@ -1,4 +1,4 @@
-"""How well a body agrees with an outline and with measured points."""
+"""Measures how well a body agrees with an outline and with measured points."""
 
 from dataclasses import replace
 
@@ -28,7 +28,10 @@ def silhouette(evidence: Evidence, body: Body, step: int) -> Array:
 
 
 def outline_error(evidence: Evidence, body: Body, rays_across: int = 72) -> float:
-    """The area in which body and mask differ, over the mask's. Half a pixel of edge is forgiven."""
+    """Returns the area in which body and mask differ, over the mask's.
+
+    Half a pixel of edge is forgiven.
+    """
     outline = evidence.outline
     step = max(round(outline.size / rays_across), 1)
     mask, hidden = outline.mask[::step, ::step], outline.hidden[::step, ::step]
@@ -37,18 +40,21 @@ def outline_error(evidence: Evidence, body: Body, rays_across: int = 72) -> floa
 
 
 def point_hits(evidence: Evidence, body: Body) -> Hits:
-    """The rays to the measured points. A distance under 1 meets the body in front of its point."""
+    """Casts rays to the measured points.
+
+    A distance under 1 meets the body in front of its point.
+    """
     eye = evidence.camera.position
     return cast(body.shape, body.position, body.rotation, eye, evidence.points - eye)
 
 
 def depth_gaps(evidence: Evidence, hits: Hits) -> Array:
-    """[H] how far behind the body's surface each point lies, in sizes of the object."""
+    """Returns how far [H] behind the body's surface each point lies, in sizes of the object."""
     return (1 - hits.distance) * evidence.depth / evidence.scale
 
 
 def depth_error(evidence: Evidence, body: Body) -> float:
-    """The mean of those gaps, each up to a fifth; 0 without points."""
+    """Returns the mean of the `depth_gaps`, each up to `MAX_DEPTH_GAP`; 0 without points."""
     if not len(evidence.points):
         return 0.0
     gaps = depth_gaps(evidence, point_hits(evidence, body))
@@ -56,7 +62,7 @@ def depth_error(evidence: Evidence, body: Body) -> float:
 
 
 def at_measured_depth(evidence: Evidence, body: Body) -> Body:
-    """Scaled about the eye, which keeps its outline, until it meets the measured points."""
+    """Scales a body about the eye, which keeps its outline, until it meets the measured points."""
     distance = point_hits(evidence, body).distance if len(evidence.points) else ()
     return (
         scaled_about_eye(body, evidence.camera.position, 1 / np.median(distance))

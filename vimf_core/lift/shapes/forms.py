@@ -1,4 +1,4 @@
-"""The convex forms that are fitted, each known by how far it reaches in any direction."""
+"""Defines the convex forms that are fitted, each by its support function."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,12 +19,12 @@ class Form:
 
     Attributes:
         ties: for each half size, the free one that it equals.
-        support_points: directions [...,N,3] and half sizes [...,4] -> the farthest points [...,N,3], and
-            how their reach grows with the logarithm of each half size [...,N,4].
+        support_points: directions [...,N,3] and half sizes [...,4] -> the farthest points
+            [...,N,3], and how their extent grows with the logarithm of each half size [...,N,4].
         faces: points [...,N,3], half sizes and the eye [...,1,3] -> normals [F,...,N,3] of the
             faces that the points may lie on.
         yaws: where fits start, in radians. A form with one has no yaw.
-        prior_cost: how unusual it is, in nats. From the side, a box, a can and a log look alike.
+        prior_cost: minus its log prior. From the side, a box, a can and a log look alike.
         usual: rows of four weights and a value, which the weighted logarithms of the half sizes
             usually come within 1 of.
         faces_camera: a yaw near 0 is likelier.
@@ -43,7 +43,7 @@ class Form:
     may_be_open: bool = False
 
     def beyond(self, points: Array, half: Array, eye: Array) -> tuple[Array, Array]:
-        """How far [...,N] points lie outside their nearest face, and its normal [...,N,3]."""
+        """Returns how far [...,N] points lie outside their nearest face, and its normal."""
         normals = np.stack(np.broadcast_arrays(points, *self.faces(points, half, eye))[1:])
         distance = dot(normals, points - self.support_points(normals, half)[0])
         nearest = distance.argmax(axis=0)[None, ..., None]
@@ -53,7 +53,7 @@ class Form:
 def stretched(
     unit_support: Callable[[Array], Array],
 ) -> Callable[[Array, Array], tuple[Array, Array]]:
-    """`Form.support_points` for a unit solid that is stretched along its axes."""
+    """Returns `Form.support_points` for a unit solid that is stretched along its axes."""
 
     def support_points(directions: Array, half: Array) -> tuple[Array, Array]:
         points = unit_support(directions * half[..., None, :3]) * half[..., None, :3]
@@ -164,4 +164,4 @@ FORMS = {
 """A tub is a box with round edges. A can stands and a log lies. A cone may be cut off."""
 OVAL_CAN = replace(FORMS["can"], ties=(0, 1, 2, 0))
 OVAL_BALL = replace(FORMS["sphere"], ties=(0, 1, 2, 0))
-"""A can and a ball whose depth the user gave."""
+"""These are a can and a ball whose depth the user gave."""

@@ -16,39 +16,39 @@ from .evidence import Evidence, yawed
 from .sheets import Sheet
 
 Depths = tuple[Array, Array, float]
-"""The depths [V] of a sheet's front and of its back, and the height of its base."""
+"""These are the depths [V] of a sheet's front and of its back, and the height of its base."""
 
 THINNEST = 0.3
-"""The least half thickness, in spacings of the sheet."""
+"""A half thickness is at least this many spacings of the sheet."""
 GRAZING = 0.05
-"""The least cosine between a ray and the normal of a plane that it is to meet."""
+"""A ray is taken to have at least this cosine with the normal of a plane that it is to meet."""
 LONG_BASE = 0.4
 """An edge of the lower hull that spans this share of the width tells how the object is turned."""
 SLOPE_ERROR = 0.15
 """Under a sine of descent near this, a sloping base says little of how the object is turned."""
 MAX_YAW = np.radians(60)
 STEEPEST_BASE = 0.7
-"""The most that a base slopes in the picture; a steeper edge is an overhang."""
+"""A base has at most this slope in the picture. A steeper edge is an overhang."""
 OVERHANG = 0.06
-"""The share of its size by which a mask may stay above a base that it stands on."""
+"""A mask may stay this share of its size above the base that it stands on."""
 LYING_DEG = 28.0
 """Seen from higher up, an object that would need more than `MAX_YAW` to stand is lying."""
 FOOT_HEIGHT = 0.12
-"""The share of its size, above its base, in which an object is deepened to stand firmly."""
+"""An object is deepened, to stand firmly, up to this share of its size above its base."""
 BASE_HALF_DEPTH = 0.9
-"""How far its base reaches to the front and to the back, over its largest half thickness."""
+"""Its base extends this share of its largest half thickness to the front and to the back."""
 MIN_BASE_HALF_DEPTH = 0.22
-"""And at least this share of its width or height, whichever is less, so that thin legs support it."""
+"""It extends at least this share of the object's shorter side, so that thin legs support it."""
 LEGGED = 0.7
 """An outline that fills less of its hull stands on legs. Any other's base is round behind."""
 LYING_CUT = 0.45
-"""The share of its radius that is cut off a ball that lies on the ground."""
+"""A ball that lies on the ground has this share of its radius cut off."""
 LEVELLED = 0.02
 """Vertices within this share of its size of the base are put on it."""
 MIN_SLIDING_DEG = 12.0
 """Under this descent, vertices are lifted onto the base, since along a ray it is too far."""
 MAX_DEEPENING = 3.0
-"""The most by which a measured object is thickened to reach its support."""
+"""A measured object is thickened by at most this factor to reach its support."""
 SEAT_DEPTH = 0.6
 """A supporter reaches this share of the width of what it supports to each side of its middle."""
 DEPTH_BLUR = 0.1

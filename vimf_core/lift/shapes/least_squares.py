@@ -18,11 +18,12 @@ from .forms import Form
 POINTS = 160
 EDGE_PIXELS = 150
 INDEPENDENT_MEASUREMENTS = 14.0
-"""How many independent measurements an outline is worth."""
+"""An outline is worth this many independent measurements."""
 ROUGHNESS = 0.005
 """Real things differ from any form by this share of their size, so a closer fit means little."""
 TOO_TALL = 4.0
-"""Deviations for each unit of log height by which a supporter would hide the feet on its top."""
+"""A supporter that would hide the feet on its top costs this many deviations per unit log
+height."""
 FORM_NOISE, PIXEL_NOISE = 0.002, 0.25
 """An outline's noise is this share of its size, plus this many pixels."""
 START_DIVISOR = 2.3
@@ -46,12 +47,12 @@ _FINE = circle(360)
 
 
 def misfit_cost(square: Array) -> Array:
-    """Returns the nats that a mean square misfit costs, in sizes of the object."""
+    """Returns minus the log likelihood of a mean square misfit, in sizes of the object."""
     return INDEPENDENT_MEASUREMENTS / 2 * np.log(square + ROUGHNESS**2)
 
 
 class FitBatch:
-    """B fits, each in sizes of its object and from its middle.
+    """Holds b fits, each in sizes of its object and from its middle.
 
     `values` [B,8] holds the centre, the logarithms of the free half sizes, and the yaw.
     """
@@ -122,13 +123,13 @@ class FitBatch:
             )
 
     def errors_and_costs(self) -> tuple[Array, Array]:
-        """The errors [B] and the costs [B]."""
+        """Returns the errors [B] and the costs [B]."""
         square, prior = self._residuals(FINAL_ROBUST_SCALE)[3], self._priors()[0]
         cost = misfit_cost(square) + dot(prior, prior) / 2 + self.form.prior_cost
         return np.sqrt(square - self.noise**2), cost
 
     def _residuals(self, robust_scale: float) -> tuple[Array, Array, Array, Array]:
-        """For N planes: misfits [B,N], their slopes [B,N,8], weights [B,N]; the mean square [B]."""
+        """Returns N planes' residuals [B,N], Jacobian [B,N,8], weights, and mean square [B]."""
         centre, half, turn = self.values[:, None, :3], self.half, yawed(self.values[:, 7])
         normals, through = self.normals, self.eye[:, None]
         outline = normals.shape[1]
@@ -162,7 +163,7 @@ class FitBatch:
         return residual, jacobian, weights * robust_weight**1.5, square
 
     def _priors(self) -> tuple[Array, Array]:
-        """What is usual or given, as departures [B,R] in deviations, and their slopes [B,R,8]."""
+        """Returns the priors' residuals [B,R] in standard deviations, and their Jacobian."""
         values = self.values
         rows = np.zeros((len(values), len(self.form.usual) + 5, 9))
         for place, (*weights, value) in enumerate(self.form.usual, 5):
@@ -186,7 +187,7 @@ class FitBatch:
 
 
 def _outline_planes(evidence: Evidence) -> tuple[Array, Array]:
-    """Outward world normals [D,3] of planes along the outline, and which are cut [D]."""
+    """Returns the outward normals [D,3] of planes along the outline, and which are cut [D]."""
     camera, outline, start = evidence.camera, evidence.outline, evidence.start
     if start is None:
         return _planes(camera, DIRECTIONS, outline.extents), outline.cut
@@ -204,7 +205,10 @@ def _outline_planes(evidence: Evidence) -> tuple[Array, Array]:
 
 
 def _planes(camera: Camera, directions: Array, offsets: Array) -> Array:
-    """World normals [D,3] of the planes over lines with normals [D,2] and offsets [D] px."""
+    """Returns world normals [D,3] of the planes through the eye and lines of the picture.
+
+    The lines have the normals `directions` [D,2], and `offsets` [D] in pixels.
+    """
     normals = np.column_stack(
         [directions * camera.focal * (1, -1), offsets - directions @ camera.centre]
     )

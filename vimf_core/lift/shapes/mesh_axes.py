@@ -12,9 +12,9 @@ from ...lazy_imports import trimesh
 from ...scene.spec import BodySpec
 
 Z_UP = [0, 2, 1]
-"""The axes of a Z-up mesh that become X, Y and Z."""
+"""These are the axes of a Z-up mesh that become X, Y and Z."""
 STAND_UP = np.array([(1, 0, 0, 0), (0, 0, 1, 0), (0, -1, 0, 0), (0, 0, 0, 1)], float)
-"""A quarter turn about X that takes +Z to +Y."""
+"""This is a quarter turn about X that takes +Z to +Y."""
 UNSTRETCHED = np.log(1.1)
 EXACT = np.log(1.03)
 """Stretch is the log of the largest scale over the smallest. These are too little to see, and as
@@ -23,7 +23,7 @@ CLEAR, UNCLEAR = 1 / 3, 0.45
 """Standing a mesh up leaves at most these shares of its stretch. A mesh that is round about Y and
 is given a round size, however tall or flat, is always left with a half or more."""
 SAME_PLACE = 0.01
-"""As a share of a mesh's sides."""
+"""Two vertices are in one place if they are within this share of the mesh's sides."""
 
 
 def fitted_mesh(

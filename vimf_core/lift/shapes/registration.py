@@ -23,10 +23,10 @@ from .forms import Form, stretched
 YAWS = 12
 FINALISTS = 40
 NOT_UPRIGHT = 0.01
-"""What it costs, as a share of the mask, to stand a mesh on anything but its own -Y."""
+"""Standing a mesh on anything but its own -Y adds this to its outline error."""
 
 _CAMERA_AXES = [np.diag(signs) for signs in ((1.0, 1, 1), (1.0, -1, -1), (-1.0, 1, -1))]
-"""From the axes in which tools pose a mesh (glTF, OpenCV, PyTorch3D) to our camera's."""
+"""These turn the axes in which tools pose a mesh (glTF, OpenCV, PyTorch3D) into our camera's."""
 HULL_DIRECTIONS, TRIAL_RAYS = 200, 40
 """A mesh is fitted by its extent in this many directions, then judged by this many rays across."""
 NOT_UPRIGHT_FIT = 0.002
@@ -42,7 +42,7 @@ MAX_STANCES = 14
 def registered(
     evidence: Evidence, mesh: trimesh.Trimesh, spec: ObjectSpec, tick: Callable[[], None]
 ) -> Body:
-    """Tries every likely way up at every yaw, first by the outline's reach and then by rays.
+    """Tries every likely way up at every yaw, first by the outline's extents and then by rays.
 
     `tick` is called often, and may cancel.
     """
@@ -75,7 +75,7 @@ def registered(
 
 
 def _depth_spread(evidence: Evidence, body: Body) -> float:
-    """`depth_error` as if the body were at the measured depth."""
+    """Returns twice the `depth_error` that the body would have at the measured depth."""
     if not len(evidence.points):
         return 0.0
     eye = evidence.camera.position
@@ -94,14 +94,14 @@ def _yaws(evidence: Evidence, points: Array) -> list[Solid]:
 
 
 def _stances(evidence: Evidence, shape: Shape, airborne: bool) -> list[Array]:
-    """Rotations [3,3] that may stand the mesh the right way up; the first leaves it as it is."""
+    """Returns rotations [3,3] that may stand the mesh up; the first leaves it as it is."""
     hull = ConvexHull(shape.outer_particles.points)
     normals, corners = hull.equations[:, :3], hull.points[hull.simplices]
     areas = trimesh.triangles.area(corners)
     flatness = (normals @ normals.T > COPLANAR) @ areas
 
     def steady(down: Array) -> Array:
-        """The broadest face that is about this way."""
+        """Returns the broadest face that is about this way."""
         near = normals @ down > SAME_SIDE
         best = (flatness * near).argmax()
         return (

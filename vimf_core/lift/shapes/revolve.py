@@ -1,4 +1,4 @@
-"""Bodies of revolution about an upright axis: bottles, candles, cups and bowls.
+"""Traces bodies of revolution about an upright axis: bottles, candles, cups and bowls.
 
 A profile is [n,2] radius and height, from the bottom up.
 """
@@ -16,24 +16,24 @@ from .evidence import Evidence, Solid
 LEVELS = 176
 SIDES = 48
 WALL = 0.09
-"""A hollow body's wall and base, as a share of its largest radius."""
+"""A hollow body's wall and base are this share of its largest radius thick."""
 ASYMMETRY = 0.012
-"""The share of its size by which a body of revolution may overstep one side of its outline."""
+"""A body of revolution may overstep one side of its outline by this share of its size."""
 FLANGE_HEIGHT, FLANGE_WIDTH = 0.25, 0.15
 """A ring is no part of the body if it is under this share of its height, and sticks out so far."""
 CONVEX = 0.95
 """An outline that fills this share of its hull has no handle or spout."""
 AXIS_BANDS = 9
 MIN_LEAN, MAX_LEAN = 0.025, 0.2
-"""The range of the slopes at which an axis is let lean."""
+"""An axis may lean by a slope between these two."""
 MIN_LEANING_HEIGHT = 0.8
 """An outline that is lower than this share of its width does not show how it leans."""
 END_TOLERANCE = 0.006
-"""The share of its size by which a flat end may stop short of the outline."""
+"""A flat end may stop short of the outline by this share of its size."""
 NARROWEST_BASE = 0.5
-"""As a share of the largest radius."""
+"""A base has at least this share of the largest radius."""
 DEEPEST_CUT = 0.04
-"""The most, as a share of its size, that is cut off its bottom to get such a base."""
+"""At most this share of its size is cut off a body's bottom to get such a base."""
 HEIGHT_MARGIN = 0.6
 """A profile is traced this share of the cone's largest half size past each of its ends."""
 BISECTIONS = 10
@@ -167,7 +167,7 @@ def _axis(evidence: Evidence, cone: Solid, core: Array) -> Axis:
 
 
 def _simplified(line: Array, tolerance: float) -> Array:
-    """The fewest of the points [n,2] that keep a line within `tolerance` (Douglas and Peucker)."""
+    """Simplifies a line [n,2] within `tolerance`, by the method of Douglas and Peucker."""
     off = np.abs((line - line[0]) @ (unit(line[-1] - line[0])[::-1] * (1, -1)))
     if off.max() <= tolerance:
         return line[[0, -1]]
@@ -178,7 +178,7 @@ def _simplified(line: Array, tolerance: float) -> Array:
 
 
 def flares(profile: Array) -> bool:
-    """Whether it is widest at the top and clearly narrower below, as open things are."""
+    """Tells whether it is widest at the top and clearly narrower below, as open things are."""
     top = profile[-1, 0]
     return bool(top > FLARED_TOP * profile[:, 0].max() and profile[0, 0] < FLARED_BASE * top)
 
@@ -186,7 +186,7 @@ def flares(profile: Array) -> bool:
 def revolved(
     axis: Axis, profile: Array, hollow: bool, filled_to: float = -np.inf
 ) -> tuple[Shape, Array]:
-    """The shape, and its centre of mass [3] in the world.
+    """Returns the shape of a profile about an axis, and its centre of mass [3] in the world.
 
     Args:
         filled_to: the height up to which a hollow body is solid, to support what shows in it.

@@ -115,7 +115,7 @@ def turned(evidence: Evidence, body: Body, axis: Axis, profile: Array) -> Body:
 
 
 def is_open(evidence: Evidence, body: Body) -> bool | None:
-    """Whether the measured points lie well under an upright body's top; None if none are on it."""
+    """Tells whether measured points lie well under an upright body's top; None if none hit it."""
     if not len(evidence.points) or getattr(body.spec, "shape", None):
         return None
     hits = point_hits(evidence, body)

@@ -17,11 +17,11 @@ CELLS = 256
 MIN_COVER = 0.3
 """A cell that the mask covers by this share is inside, so that a stem thinner than it stays."""
 TRACE_TOLERANCE = 0.8
-"""Cells by which the traced border may leave the mask's."""
+"""The traced border may leave the mask's by this many cells."""
 VERTICES_ACROSS = 24
-"""Along the side of a square that has the mask's area."""
+"""A square of the mask's area would have this many vertices along its side."""
 FINEST_SPACING = 2.5
-"""Cells."""
+"""Vertices are at least this many cells apart."""
 SMOOTHING_ROUNDS = 3
 MAX_BALLS = 600
 MIN_FACE_AREA = 0.05
@@ -34,7 +34,7 @@ RIDGE_CURVATURE = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """A mask, covered with triangles.
+    """Holds a mask, covered with triangles.
 
     Attributes:
         pixels: [V,2] the vertices in the picture.

@@ -15,9 +15,9 @@ from .fit_scores import depth_error, outline_error
 MAX_UNLIKE = 0.15
 """The logarithms of the sizes of twins differ by less than this."""
 MASK_NOISE = 0.035
-"""A twin's shape may miss an outline by this much more than the object's own does."""
+"""A twin's shape may have this much more outline error than the object's own."""
 DEPTH_NOISE = 0.01
-"""The same for measured depth."""
+"""It may have this much more depth error."""
 MIN_DESCENT = 0.1
 """Along a line of sight that slopes less than this, a small rise would be a long way."""
 
@@ -63,7 +63,10 @@ def _misses(evidence: Evidence, body: Body) -> Array:
 
 
 def _with_shape(body: Body, shape: Shape, eye: Array) -> Body:
-    """It slides along the line of sight where that is steep enough, and otherwise it rises."""
+    """Gives a body another shape, and keeps its bottom at the same height.
+
+    It slides along the line of sight where that is steep enough, and otherwise it rises.
+    """
     twin = replace(body, shape=shape)
     way, rise = body.position - eye, body.clearance - twin.clearance
     along = way * way[1] / (way[1] ** 2 + MIN_DESCENT**2 * way @ way)

@@ -19,14 +19,14 @@ HIGHEST_VIEW_DEG = 25.0
 TOP_SPAN = 0.7
 """A ramp's straight top spans at least this share of its width."""
 STRAIGHT = 0.012
-"""The share of its size by which the mask may leave that top, on average."""
+"""The mask may leave that top by this share of its size, on average."""
 LOW_END = 0.35
 """Its low end is at most this share as high as the whole outline."""
 SOLIDITY = 0.95
 
 
 class Wedge(NamedTuple):
-    """A ramp, and the rotation [3,3] from level to its top."""
+    """Holds a ramp, and the rotation [3,3] from level to its top."""
 
     body: Body
     tilt: Array

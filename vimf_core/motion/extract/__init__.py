@@ -1,1 +1,1 @@
-"""Both motion streams from a real clip."""
+"""Extracts both motion streams from a real clip."""

@@ -16,21 +16,21 @@ from .footage import SUFFIXES, Decoded, Footage, decoded, opened, upright
 
 LONG_SIDE = 960
 MAX_BYTES = 8 * 2**30
-"""Of one array in an archive, which has to be read whole."""
+"""An array in an archive has to be read whole, so it may have at most this many bytes."""
 DARKEST = 0.25
-"""Inverse depth where a depth video is black; white adds 1."""
+"""Black in a depth video stands for this inverse depth, and white for 1 more."""
 DEPTH_ASPECT_TOLERANCE = 0.06
 """Depth models stretch a picture by up to this share, to a multiple of their patch size."""
 WHOLE = (0.0, 0.0, 1.0, 1.0)
 
 
 def read_clip_depth(path: Path, footage: Footage) -> Array:
-    """[T,h,w] float32, from a file or folder that has one map for each frame of the source."""
+    """Reads depth [T,h,w] float32 from a file or folder with a map for each frame of the source."""
     return lined_up(_maps(path, footage), footage.size, footage.crop, footage.source_size)
 
 
 def _maps(path: Path, footage: Footage) -> Iterable[Array]:
-    """[h,w] for each frame that the footage took."""
+    """Returns the depth map [h,w] of each frame that the footage took."""
     if path.suffix.lower() in SUFFIXES and not path.is_dir():
         return _from_video(path, footage)
     if path.is_dir():
@@ -51,7 +51,7 @@ def lined_up(
     crop: tuple[float, ...] = WHOLE,
     source_size: tuple[int, int] | None = None,
 ) -> Array:
-    """Depth maps [h,w] of the source -> [T,h',w'] float32 of its `crop`, NaN where unknown."""
+    """Crops and scales the source's depth maps [h,w] to [T,h',w'] float32, NaN where unknown."""
     width, height = source_size or size
     stack = []
     for depth in maps:
@@ -92,7 +92,7 @@ def _from_picture(path: Path) -> Array:
 
 
 def depth_of_brightness(brightness: Array) -> Array:
-    """From 0 to 1, where near is bright -> depth in no unit."""
+    """Converts brightness from 0 to 1, where near is bright, to depth in no unit."""
     return 1 / (DARKEST + brightness)
 
 

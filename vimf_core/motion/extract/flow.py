@@ -1,4 +1,4 @@
-"""The default tracker: OpenCV's DIS optical flow, checked backward and by each point's look."""
+"""Tracks points by OpenCV's DIS optical flow, checked backward and against each point's patch."""
 
 from dataclasses import dataclass
 
@@ -13,19 +13,19 @@ from .patches import Patches, appearance
 from .sampling import sample
 
 ROUND_TRIP = 0.7
-"""Pixels by which the flow there and back may miss its start, and a tenth of its length more."""
+"""The flow there and back may miss its start by this many pixels."""
 FOLLOWED, REIDENTIFIED, CERTAIN = 1.3, 0.8, 0.4
-"""The most mismatch for a point that passes that check, that was hidden, and that fails it."""
+"""A patch may have this mismatch if its point passes that check, was hidden, or fails it."""
 STALE = 0.6
-"""The mismatch at which a followed point gets a new patch."""
+"""A followed point gets a new patch once its mismatch is over this."""
 HUE_DRIFT = 10.0
-"""How far a point's hue may ever be from its first, which new patches would let slip."""
+"""A point's hue may never differ from its first by more than this, even as its patch is renewed."""
 SQUEEZED = 0.7
 """A surface that has shrunk by e to this power is turning away, and its points would pile up."""
 GRACE = 1
-"""Frames for which a point that fails its checks still goes with the flow."""
+"""A point that fails its checks still follows the flow for this many frames."""
 MOVING_DISTANCE = 3.0
-"""Pixels. A point that has gone this far against the camera is on something that moves."""
+"""A point that has gone this many pixels against the camera is on something that moves."""
 LOOKS_AHEAD = 8
 NEIGHBOURS, NEIGHBOUR_DISTANCE, MAX_LOST_FRAMES = 5, 30.0, 30
 """A lost point goes with so many others, within so many pixels, for at most so many frames."""
@@ -47,7 +47,7 @@ CAMERA_GAIN = 0.9
 
 @dataclass
 class _Points:
-    """N of them.
+    """Holds the state of N tracked points.
 
     Attributes:
         xy: [N,2] where each last showed, since carried by the camera.
@@ -69,10 +69,10 @@ class _Points:
 
 
 class FlowTracker:
-    """A point goes with the flow. Hidden, it goes with the camera or its neighbours."""
+    """Moves each point with the flow or, while it is hidden, with the camera or its neighbours."""
 
     def __init__(self, frames: Array) -> None:
-        """`frames` are [T,H,W,3] uint8."""
+        """Starts at the first of the frames [T,H,W,3] uint8."""
         self._frames, self._frame, self._size = frames, 0, (frames.shape[2], frames.shape[1])
         self._flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
         self._flow.setFinestScale(0)
@@ -163,7 +163,7 @@ class FlowTracker:
         return lost[known]
 
     def _with_flow(self, forward: Array, backward: Array) -> Array:
-        """Moves `predicted` by flows [H,W,2], and gives the mismatch [N], inf where a check fails."""
+        """Moves `predicted` by flows [H,W,2], and returns the mismatch [N]; inf if it fails."""
         points, mismatch = self._points, np.full(len(self._points.xy), np.inf)
         free = np.flatnonzero(~points.pinned & (points.missed <= GRACE))
         start = points.predicted[free]
@@ -181,13 +181,13 @@ class FlowTracker:
 
 
 def _spreading(flow: Array) -> Array:
-    """[H,W,2] -> [H,W]: the share by which an area grows."""
+    """Returns the divergence [H,W] of a flow [H,W,2], the share by which an area grows."""
     flow = cv2.blur(flow, (5, 5))
     return (cv2.Sobel(flow[..., 0], -1, 1, 0) + cv2.Sobel(flow[..., 1], -1, 0, 1)) / 8
 
 
 def _with_camera(xy: Array, flow: Array, before: Array, after: Array) -> Array:
-    """Pixels [N,2] moved by the homography that fits most of the flow [H,W,2] of two frames."""
+    """Moves pixels [N,2] by the homography that fits most of the flow [H,W,2] of two frames."""
     size = before.shape[::-1]
     grid = pixel_grid(size, min(max(size) / 32, min(size) / 4)).astype(np.float32)
     turn = cv2.findHomography(grid, grid + sample(flow, grid), cv2.RANSAC, RANSAC_PIXELS)[0]

@@ -27,7 +27,7 @@ LARGEST_SOURCE = 8192 * 4352
 MIN_FRAMES = 5
 SMALLEST_SIDE = 32
 FASTEST = 30.5
-"""Frames a second. A faster clip keeps every second frame, or third, and so on."""
+"""A clip with more frames a second than this keeps every second frame, or third, and so on."""
 ROUND_UP = 0.4
 """A side is rounded up to the model's step only if it is within this share of a step."""
 RATE_TOLERANCE, NTSC = 0.005, 1.001
@@ -38,7 +38,7 @@ MAX_RATE_DRIFT = 0.1
 
 @dataclass(frozen=True)
 class Framing:
-    """What to take of a clip. A 0 follows the clip, within what `model` was trained on."""
+    """Says what to take of a clip. A 0 follows the clip, within what `model` was trained on."""
 
     width: int = 0
     height: int = 0
@@ -60,7 +60,7 @@ class Framing:
                 raise InputError(f"{name} is {value}; give {least} to {most}, or leave it at 0.")
 
     def size(self, shown: Array) -> tuple[int, int]:
-        """Width and height for a clip that a player shows at `shown` [2] pixels."""
+        """Returns width and height for a clip that a player shows at `shown` [2] pixels."""
         given, step = np.array([self.width, self.height]), self.model.side_step
         scale = (given / shown).max() or np.sqrt(self.model.area / shown.prod())
         sides = np.where(
@@ -77,7 +77,7 @@ class Framing:
 
 @dataclass(frozen=True, eq=False)
 class Footage:
-    """The part of a clip that was taken.
+    """Holds the part of a clip that was taken.
 
     Attributes:
         frames: [T,H,W,3] uint8.
@@ -121,7 +121,7 @@ def opened(source: Path | BytesIO) -> Iterator[av.VideoStream]:
 
 
 class Decoded(NamedTuple):
-    """A frame as it is stored, and "PQ" or "HLG" if it is in HDR."""
+    """Holds a frame as it is stored, and "PQ" or "HLG" if it is in HDR."""
 
     frame: av.VideoFrame
     hdr: str | None = None
@@ -134,7 +134,7 @@ def decoded(stream: av.VideoStream) -> Iterator[Decoded]:
 
 
 def upright(stored: Decoded) -> Array:
-    """[H,W,3] uint8 in SDR, turned as a player would."""
+    """Returns a frame as [H,W,3] uint8 in SDR, turned as a player would."""
     frame, hdr = stored
     if hdr:
         # Older PyAV uses the frame's own YUV matrix only if the result is given another.
@@ -217,7 +217,7 @@ def _check_pixels(frames: int, size: tuple[int, int]) -> None:
 
 
 def _even_rate(stream: av.VideoStream) -> float:
-    """The clip's own rate if it has one, or nearly so."""
+    """Returns the clip's own rate if it has one, or nearly so."""
     meant, found = float(stream.guessed_rate or 0), float(stream.average_rate or 0)
     usual = any(abs(rate - round(rate)) < RATE_TOLERANCE for rate in (meant, NTSC * meant))
     if meant < 1 or not usual or abs((found or meant) / meant - 1) > MAX_RATE_DRIFT:
@@ -226,7 +226,7 @@ def _even_rate(stream: av.VideoStream) -> float:
 
 
 def _timed(stream: av.VideoStream) -> Generator[tuple[int, Decoded, float], None, None]:
-    """Each frame with its number, and until when it is the nearest, in seconds from the first."""
+    """Yields each frame's number, the frame, and the second until which it is the nearest one."""
     usual = 1 / float(stream.guessed_rate or WAN_5B.fps)
     held, origin, time, step = None, 0.0, 0.0, usual
     for number, stored in enumerate(decoded(stream)):

@@ -7,29 +7,30 @@ import numpy as np
 from ...common import Array
 
 HDR_TRANSFERS = {16: "PQ", 18: "HLG"}
-"""By the number of the transfer characteristics in ITU-T H.273."""
+"""The keys are the numbers of the transfer characteristics in ITU-T H.273."""
 REFERENCE_WHITE = 203.0
-"""White paper in an HDR picture, in cd/m² (ITU-R BT.2408). Light is in units of it here."""
+"""White paper in an HDR picture has this many cd/m² (ITU-R BT.2408). It is the unit of light
+here."""
 PQ_PEAK, HLG_PEAK = 10_000.0, 1000.0
-"""In cd/m². The second is that of the reference display."""
+"""PQ, and HLG on the reference display, peak at these many cd/m²."""
 PQ_M1, PQ_M2 = 2610 / 16384, 2523 / 32
 PQ_C1, PQ_C2, PQ_C3 = 3424 / 4096, 2413 / 128, 2392 / 128
 HLG_A, HLG_B, HLG_C, HLG_GAMMA = 0.17883277, 0.28466892, 0.55991073, 1.2
 LUMINANCE = np.array([0.2627, 0.6780, 0.0593], np.float32)
-"""Of BT.2020's red, green and blue."""
+"""These weights turn BT.2020's red, green and blue into luminance."""
 TO_BT709 = np.array(
     [(1.6605, -0.5876, -0.0728), (-0.1246, 1.1329, -0.0083), (-0.0182, -0.1006, 1.1187)], np.float32
 )
-"""From BT.2020's primaries, in linear light (ITU-R BT.2407)."""
+"""This converts linear light from BT.2020's primaries to BT.709's (ITU-R BT.2407)."""
 KNEE = 0.8
 """Light up to this is kept as it is, and all that is brighter shares the rest of the range."""
 LEVELS = 2**16
 ROWS = 32
-"""Mapped at a time, so that they stay in the processor's cache."""
+"""This many rows are mapped at a time, so that they stay in the processor's cache."""
 
 
 def tone_mapped(signal: Array, transfer: str) -> Array:
-    """[H,W,3] uint16 in BT.2020's primaries and "PQ" or "HLG" -> [H,W,3] uint8 in sRGB."""
+    """Converts [H,W,3] uint16 in BT.2020's primaries and "PQ" or "HLG" to uint8 in sRGB."""
     bands = (signal[top : top + ROWS] for top in range(0, len(signal), ROWS))
     return np.concatenate([_mapped(band, transfer) for band in bands])
 

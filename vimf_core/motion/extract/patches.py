@@ -1,4 +1,4 @@
-"""How a point's surroundings look, to know it again and to correct its place."""
+"""Matches the image patch around a point, to recognise the point and to correct its place."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ _AROUND = SPACING * (np.mgrid[-2:3, -2:3].reshape(2, -1).T[:, ::-1]).astype(np.f
 _OPPONENTS = 100 * np.array([[0.3, 0.55, 0.15], [0.5, -0.5, 0], [0, -0.5, 0.5]], np.float32)
 _LOGARITHMS = np.log(np.arange(256, dtype=np.float32) + 24)
 _LIKENESS, _DIFFERENCE = np.array([(0.1, 1, 1), (1, 0.3, 0.3)], np.float32)
-"""Weights of brightness and hues: hue tells surfaces apart, and brightness has the detail."""
+"""These weigh brightness and hues: hue tells surfaces apart, and brightness has the detail."""
 
 SUPPORT = 14.0
 """A patch's pixels count for less once their colour is this far from its centre's."""
@@ -34,12 +34,15 @@ MAX_SHIFT, MIN_GAIN = 1.5, 0.9
 
 
 def appearance(frame: Array) -> Array:
-    """[H,W,3] uint8 -> float32 brightness and two hues, in about percent, so a shadow only adds."""
+    """Converts [H,W,3] uint8 to float32 log brightness and two hues, in about percent.
+
+    A shadow then only adds a constant.
+    """
     return cv2.transform(cv2.LUT(cv2.GaussianBlur(frame, (0, 0), BLUR), _LOGARITHMS), _OPPONENTS)
 
 
 class Patches(NamedTuple):
-    """Of N points, with P samples each.
+    """Holds the patches of N points, with P samples each.
 
     Attributes:
         values: [N,P,3] of an `appearance`.
@@ -55,7 +58,7 @@ class Patches(NamedTuple):
 
     @classmethod
     def at(cls, picture: Array, xy: Array) -> "Patches":
-        """Around the pixels [N,2] of an `appearance`."""
+        """Takes patches around the pixels [N,2] of an `appearance`."""
         values = sample(picture, xy.astype(np.float32)[:, None] + _AROUND)
         apart = np.square(values - values[:, len(_AROUND) // 2, None]) @ _LIKENESS
         weights = np.exp(-apart / SUPPORT**2)
@@ -76,7 +79,7 @@ class Patches(NamedTuple):
         return Patches(*(part[points] for part in self))
 
     def compare(self, picture: Array, xy: Array) -> tuple[Array, Array]:
-        """The mismatch [N] at xy [N,2], under 1 for a match, and a shift [N,2] that lessens it."""
+        """Returns the mismatch [N] at xy [N,2], under 1 for a match, and a shift to lessen it."""
         change = sample(picture, xy[:, None] + _AROUND) - self.values
         light = change[..., 0]
         shift = -(light[:, None] @ self.steering)[:, 0]
@@ -86,7 +89,7 @@ class Patches(NamedTuple):
         return np.sqrt(squares.clip(0)) / self.tolerance, shift
 
     def settle(self, picture: Array, xy: Array) -> tuple[Array, Array]:
-        """The same places [N,2] or better ones close by, and their mismatch [N]."""
+        """Returns the same places [N,2] or better ones close by, and their mismatch [N]."""
         mismatch, shift = self.compare(picture, xy)
         poor = np.flatnonzero((mismatch > GOOD_MATCH) & (mismatch < 3))
         xy, moved = xy.copy(), xy[poor] + shift[poor].clip(-MAX_SHIFT, MAX_SHIFT)

@@ -1,4 +1,4 @@
-"""A tracker that replays what SpatialTrackerV2 saved for a clip."""
+"""Replays the tracks that SpatialTrackerV2 saved for a clip."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +14,9 @@ from .depth import MAX_BYTES, check_count, lined_up, same_aspect
 from .footage import Footage
 
 SHOWN = 0.9
-"""The authors' least score for a point to be drawn."""
+"""The authors draw a point if its visibility score is over this."""
 SAME_POINT = 1 / 300
-"""Of the frame's long side: about a pixel of the saved depth."""
+"""Points within this share of the long side, about a pixel of the saved depth, are the same."""
 DEPTH_TOLERANCE = 1.03
 CROP_TOLERANCE = 0.01
 """A crop may extend this share of the picture past what the tracker saw."""
@@ -31,7 +31,7 @@ _SHAPES = {
 
 @dataclass(frozen=True, eq=False)
 class Saved:
-    """For the T frames that were taken, and N tracks.
+    """Holds N saved tracks over the T frames that were taken.
 
     Attributes:
         points: [T,N,3] in the world.
@@ -47,7 +47,7 @@ class Saved:
 
 
 def read_saved(path: Path, footage: Footage) -> Saved:
-    """From the `result.npz` of its `inference.py` or its app."""
+    """Reads the `result.npz` that SpatialTrackerV2's `inference.py` or its app wrote."""
     arrays = _checked(read_arrays(path, tuple(_SHAPES), MAX_BYTES), path)
     check_count(len(arrays["coords"]), footage, path)
     size, (width, height) = arrays["depths"].shape[:0:-1], footage.source_size
@@ -90,8 +90,11 @@ def _checked(arrays: dict[str, Array], path: Path) -> dict[str, Array]:
 
 
 class SavedTracker:
-    """A point that was saved is replayed. Any other stands still in the world, unless the depth
-    says that it cannot have; then it moves with the nearest saved point."""
+    """Replays the saved points.
+
+    Any other point stands still in the world, unless the depth says that it cannot have; then it
+    moves with the nearest saved point.
+    """
 
     def __init__(self, saved: Saved, frames: Array) -> None:
         self._saved, self._frame, self._size = saved, 0, (frames.shape[2], frames.shape[1])
@@ -130,11 +133,11 @@ class SavedTracker:
         return xy.astype(np.float32), shown & inside(xy, self._size)
 
     def _led(self, leaders: Array) -> Array:
-        """[N,3] in this frame, and 0 for leader -1."""
+        """Returns the positions [N,3] of saved points in this frame, and 0 for the index -1."""
         return self._saved.points[self._frame, leaders] * (leaders >= 0)[:, None]
 
     def _leaves(self, points: Array) -> Array:
-        """[N] bool: other frames see past the world points [N,3]."""
+        """Tells which world points [N,3] must have moved, since other frames see past them."""
         votes = np.zeros(len(points))
         for frame in np.linspace(0, len(self._saved.depth) - 1, 9).astype(int):
             xy, depth = self._project(frame, points)
@@ -142,7 +145,10 @@ class SavedTracker:
         return votes > 1
 
     def _project(self, frame: int, points: Array) -> tuple[Array, Array]:
-        """World points [N,3] -> pixels [N,2], out of the frame behind the camera, and depth [N]."""
+        """Projects world points [N,3] to pixels [N,2] and depths [N].
+
+        A point behind the camera gets a pixel outside the frame.
+        """
         camera = self._saved.cameras[frame]
         seen = points @ camera[:3, :3].T + camera[:3, 3]
         ahead = seen[:, 2:] > 1e-6

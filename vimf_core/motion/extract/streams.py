@@ -1,4 +1,4 @@
-"""The paper's method: a grid followed from frame 0, and later points that frame 0 cannot see."""
+"""Finds the paper's two streams: a grid followed from frame 0, and points that it cannot see."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,15 +19,15 @@ from .viewpoint import Viewpoint
 TRACKED_AREA = 960 * 544
 """Larger frames are tracked at about this many pixels."""
 DENSE_SPACING = 4.5
-"""Pixels between further points of frame 0, which only tell where its surfaces have gone."""
+"""Further points of frame 0, this many pixels apart, only tell where its surfaces have gone."""
 BEHIND = 1.04
 """A candidate is hidden in frame 0 when it lies this many times as far as what shows there."""
 SHORTEST = 3
-"""Frames in which an emergent point must show, unless the clip ends first."""
+"""An emergent point must show in this many frames, unless the clip ends first."""
 MOVING = 0.012
 """A point strays when it is this share of the frame's long side from where it would have stayed."""
 CLEAR, WIDE_OPEN = 6.0, 16.0
-"""Pixels that a candidate keeps from frame 0's points, on average. The second grows past 640 px."""
+"""A still and a moving candidate must keep these many pixels from frame 0's points, on average."""
 CUT_SHARE = 0.4
 """If under this share of the points survives a frame, the clip may have a cut there."""
 MIN_SPACING = 0.8
@@ -49,7 +49,10 @@ class Tracker(Protocol):
 
 
 class Streams(NamedTuple):
-    """In `Tracks.objects`, 1 is whatever moves against the background. Depth has no unit."""
+    """Holds both streams.
+
+    In `Tracks.objects`, 1 is whatever moves against the background. Depth has no unit.
+    """
 
     visible: Tracks
     emergent: Tracks
@@ -70,7 +73,10 @@ class Streams(NamedTuple):
 def find_streams(
     frames: Array, depth: Array | None, new_tracker: Callable[[Array], Tracker], progress: Progress
 ) -> Streams:
-    """From frames [T,H,W,3] uint8, and their depth [T,h,w] if known, NaN where it has holes."""
+    """Tracks both streams through frames [T,H,W,3] uint8.
+
+    Their depth [T,h,w] is optional, and NaN where it has holes.
+    """
     size = frames.shape[2], frames.shape[1]
     full, grid = np.array(size), visible_grid(size)
     width, height = np.rint(full * min(np.sqrt(TRACKED_AREA / full.prod()), 1)).astype(int).tolist()
@@ -139,7 +145,7 @@ class _Search:
         self._add(new, at_pixels(gaps, new))
 
     def emergent(self) -> Array:
-        """The candidates [N] that frame 0 does not see, by where they would have been in it."""
+        """Returns the candidates [N] that frame 0 does not see, by where they would be in it."""
         xy, nearness, first = self._in_first[:, :2], self._in_first[:, 2], self._births == 0
         unseen = ~inside(xy, self._size)
         if self._depth is not None:
@@ -158,7 +164,10 @@ class _Search:
         return np.flatnonzero(unseen & lasts & ~first)
 
     def tracks(self, points: Array) -> Tracks:
-        """Of the points [N], in rising order. Before its birth a point waits where it is born."""
+        """Returns the tracks of the sorted points [N].
+
+        Before its birth a point waits where it is born.
+        """
         births, moves = self._births[points], self._moves[points]
         places = np.zeros((self._frames, len(points), 3), np.float32)
         shown = np.zeros(places.shape[:2], bool)
@@ -191,7 +200,7 @@ class _Search:
         )
 
     def _places(self, frame: int, xy: Array) -> Array:
-        """Pixels [N,2] -> places [N,3] float32."""
+        """Adds the inverse depth to pixels [N,2], giving places [N,3] float32."""
         nearness = np.ones(len(xy))
         if self._depth is not None:
             scale = np.divide(self._depth.shape[:0:-1], self._size)
@@ -199,7 +208,7 @@ class _Search:
         return np.column_stack([xy, nearness]).astype(np.float32)
 
     def _distances(self, xy: Array) -> Array:
-        """[H,W] pixels to the nearest of the pixels [N,2]."""
+        """Returns each pixel's distance [H,W] to the nearest of the pixels [N,2]."""
         free = np.ones(self._size[::-1], np.uint8)
         free[xy[:, 1].astype(int), xy[:, 0].astype(int)] = 0
         return cv2.distanceTransform(free, cv2.DIST_L2, 3).clip(0, max(self._size))

@@ -1,4 +1,4 @@
-"""Where what a later frame shows would lie in frame 0, had it stood still."""
+"""Estimates the camera's motion, to map still points of a later frame back to frame 0."""
 
 import numpy as np
 
@@ -28,13 +28,16 @@ class Viewpoint:
         self._map = np.eye(4)
 
     def to_first(self, places: Array) -> Array:
-        """x, y and inverse depth [N,3] -> the same in frame 0, or NaN behind its camera."""
+        """Maps x, y and inverse depth [N,3] to frame 0, or to NaN behind its camera."""
         mapped = self._lifted(places) @ self._map.T
         ahead = np.where(mapped[:, 3:] > MIN_AHEAD, mapped[:, 3:], np.nan)
         return mapped[:, :3] / ahead * self._unit + self._centre
 
     def fit(self, places: Array, first: Array) -> None:
-        """To points at `places` [N,3] that were at `first` [N,3]. Most must have stood still."""
+        """Fits the map to points at `places` [N,3] that were at `first`.
+
+        Most must have stood still.
+        """
         known = np.flatnonzero(np.isfinite(places + first).all(axis=1))
         if len(known) < MIN_POINTS:
             return
@@ -63,7 +66,7 @@ class Viewpoint:
 
 
 def _trust(misses: Array, least: float) -> Array:
-    """[N] weights, near 0 for misses well above the usual one, or above `least`."""
+    """Returns Cauchy weights [N], near 0 for errors well above both the usual one and `least`."""
     return 1 / (
         1 + np.square(misses / max(OUTLIER_SCALE * np.percentile(misses, USUAL_PERCENTILE), least))
     )

@@ -1,1 +1,1 @@
-"""The network of the paper, tensor for tensor. Only this part of the simulator needs torch."""
+"""Rebuilds the paper's network, tensor for tensor. Only this simulator needs torch."""

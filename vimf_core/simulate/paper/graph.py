@@ -1,4 +1,4 @@
-"""The particles and the graph that the paper's network was trained on."""
+"""Builds the particles and the graph that the paper's network was trained on."""
 
 from dataclasses import dataclass
 
@@ -11,9 +11,10 @@ from ...geometry.shapes import Shape
 SPACING = 0.05
 RADIUS = 0.08
 FLOOR_DISTANCE = 0.1
-"""These three are metres, at the network's own scale."""
+"""The lattice's spacing, an edge's greatest length, and the height under which a particle has an
+edge to the floor are these many metres, at the network's own scale."""
 STEP = 0.03
-"""Seconds."""
+"""The network advances by this many seconds at a time."""
 NODE_FEATURES, EDGE_FEATURES = 15, 23
 """A particle and an edge have these many inputs."""
 LATTICE_ROUNDING = 0.9999
@@ -38,7 +39,7 @@ class ParticleGraph:
 
     @classmethod
     def of(cls, positions: Array, velocities: Array, objects: Array) -> "ParticleGraph":
-        """From [N,3] metres, [N,3] m/s, and the rigid object [N] that each particle is part of."""
+        """Builds the graph of particles with positions and velocities [N,3] on the objects [N]."""
         state = np.concatenate([positions, velocities], axis=1)
         sizes = np.maximum(np.bincount(objects), 1)
         means = np.stack([np.bincount(objects, column) / sizes for column in state.T], axis=1)
@@ -52,7 +53,7 @@ class ParticleGraph:
 
     @classmethod
     def join(cls, graphs: list["ParticleGraph"]) -> "ParticleGraph":
-        """Separate graphs as one, with one floor."""
+        """Joins separate graphs into one, with one floor."""
         ends = np.cumsum([len(graph.nodes) for graph in graphs])
         receivers, senders = [], []
         for graph, end in zip(graphs, ends, strict=True):
@@ -63,7 +64,7 @@ class ParticleGraph:
         return cls(*map(np.concatenate, (nodes, positions, receivers, senders)))
 
     def edge_features(self, edges: Array) -> Array:
-        """[len(edges),23]: both ends' first nine inputs, their offset, its length, and a zero."""
+        """Returns [E,23]: both ends' first nine inputs, their offset, its length, and a zero."""
         ends = np.concatenate([self.nodes[:, :9], np.eye(1, 9, 2, np.float32)])
         places = np.concatenate([self.positions, np.zeros((1, 3))])
         receivers, senders = self.receivers[edges], self.senders[edges]
@@ -75,7 +76,7 @@ class ParticleGraph:
 
 
 def voxel_particles(shape: Shape, scale: float = 1.0) -> Array:
-    """[P,3] a solid lattice in the shape's axes, for the shape scaled by `scale`."""
+    """Returns a solid lattice [P,3] in the shape's axes, for the shape scaled by `scale`."""
     counts = np.maximum(shape.size * scale / (LATTICE_ROUNDING * SPACING), 1).astype(int)
     lattice = (np.indices(tuple(counts)).reshape(3, -1).T - (counts - 1) / 2) * SPACING
     points = lattice + shape.bounds.mean(axis=0) * scale

@@ -1,4 +1,7 @@
-"""The paper's network. Its state dict has the keys and shapes of the authors' checkpoint."""
+"""Defines the paper's network.
+
+Its state dict has the keys and shapes of the authors' checkpoint.
+"""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -14,7 +17,7 @@ from .graph import EDGE_FEATURES, NODE_FEATURES, ParticleGraph
 ROUNDS = 10
 WIDTH = 200
 CHUNK = 1024
-"""Edges worked on at a time on a CPU, so that they stay in its cache."""
+"""A CPU works on this many edges at a time, so that they stay in its cache."""
 RELATION_WIDTH = 300
 """The encoder of the edges has layers of this width."""
 
@@ -47,7 +50,7 @@ class PaperNetwork(nn.Module):
         )
 
     def forward(self, graph: ParticleGraph) -> Tensor:
-        """[N,3] m/s."""
+        """Returns every particle's next velocity [N,3], in m/s."""
         relation_weight, relation_bias = self.relation_propagator.parameters()
         particle_weight, particle_bias = self.particle_propagator.parameters()
         of_edge, of_receiver, of_sender = relation_weight.split(
@@ -97,7 +100,7 @@ class PaperNetwork(nn.Module):
 def _perceptron(
     layers: Sequence[tuple[Tensor, ...]], inference: bool
 ) -> Callable[[Tensor], Tensor]:
-    """Linear layers, each a weight and maybe a bias, with ReLU between them.
+    """Chains linear layers, each a weight and maybe a bias, with ReLU between them.
 
     On a CPU, oneDNN's products take half the time of torch's default, but have no gradients.
     """
@@ -115,7 +118,7 @@ def _perceptron(
 
 
 def _blocks(degrees: Array, most_edges: int) -> tuple[list[int], list[int]]:
-    """The particles and edges in each run of one degree, for sorted degrees [N]."""
+    """Counts the particles and the edges in each run of one degree, for sorted degrees [N]."""
     counts, sizes = [], []
     for degree, total in np.column_stack(np.unique(degrees, return_counts=True)).tolist():
         most = max(most_edges // degree, 1)

@@ -17,7 +17,7 @@ from .network import PaperNetwork
 USUAL_PARTICLES = 350
 MIN_PARTICLES = 20
 MAX_PARTICLES = 600
-"""The authors rescale a scene whose largest object is outside these two."""
+"""The authors rescale a scene whose largest object has fewer or more particles than these two."""
 MAX_IN_TRAINING = 3000
 MAX_IN_SCENE = 50_000
 TOUCHING = 1.3 * SPACING
@@ -43,7 +43,7 @@ def roll_out(
 
 
 def network_scale(scene: Scene) -> float:
-    """The factor that gives the free bodies the particle counts which the network knows."""
+    """Returns the scale at which the free bodies have particle counts that the network knows."""
     free = [body for body in scene.bodies if not body.spec.fixed] or scene.bodies
     counts = np.array([body.shape.volume for body in free]) / SPACING**3
     largest = counts.max()
@@ -54,7 +54,7 @@ def network_scale(scene: Scene) -> float:
 
 
 class _Run:
-    """Works in the network's frame: zoomed, centred, and with the first motion along +X.
+    """Works in the network's frame: scaled, centred, and with the first motion along +X.
 
     Lengths grow by `scale` and times by its root, so that gravity is what the network learned.
     """
@@ -108,7 +108,10 @@ class _Run:
         return apply(rotation[self.objects], self.points) + position[self.objects]
 
     def _launch(self, twists: dict[int, Array], step: float) -> None:
-        """The network reads a velocity from where the particles were a step ago."""
+        """Launches bodies.
+
+        The network reads a velocity from where the particles were a step ago.
+        """
         for body, twist in twists.items():
             shift, angle = -step * twist.reshape(2, 3) @ self.yaw.T
             earlier = self.points @ turned(self.rotation[body], angle).T

@@ -1,1 +1,1 @@
-"""Training the video model: its clips, its data and the fine-tuning itself."""
+"""Trains the video model: makes its clips, encodes its data and fine-tunes it."""

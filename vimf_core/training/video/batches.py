@@ -1,4 +1,4 @@
-"""What a step trains on. It follows from the seed and the step alone, so a run resumes exactly."""
+"""Draws each step's batch from the seed and the step alone, so that a run resumes exactly."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from .data import Example, Latents
 
 
 class Draw(NamedTuple):
-    """The arguments of `flow_loss`."""
+    """Holds the arguments of `flow_loss`."""
 
     batch: Example
     noise: torch.Tensor
@@ -25,7 +25,7 @@ def _order(seed: int, epoch: int, clips: int) -> Array:
 
 
 def training_draw(data: Latents, step: int, slots: range, total: int, device: torch.device) -> Draw:
-    """Some of a step's `total` examples. Their noise levels are spread evenly over the step."""
+    """Draws some of a step's `total` examples, with noise levels spread evenly over the step."""
     settings, examples, chances = data.settings, [], []
     clips = len(data.entries) - settings.held_out
     dropout = settings.text_dropout, settings.control_dropout, settings.control_dropout
@@ -39,14 +39,17 @@ def training_draw(data: Latents, step: int, slots: range, total: int, device: to
 
 
 def held_out_draw(data: Latents, number: int, quantile: float, device: torch.device) -> Draw:
-    """A held-out clip, always with the same noise."""
+    """Returns a held-out clip, always with the same noise."""
     return _drawn([data.example(-1 - number)], [(quantile, number)], data.settings.shift, device)
 
 
 def _drawn(
     examples: list[Example], chances: list[tuple[float, int]], shift: float, device: torch.device
 ) -> Draw:
-    """`chances` are each one's quantile among the noise levels, and the seed of its noise."""
+    """Stacks examples with their noise.
+
+    `chances` hold each one's quantile among the noise levels, and the seed of its noise.
+    """
     quantiles, seeds = zip(*chances, strict=True)
     shape = examples[0].video[:, 1:].shape
     noise = [torch.randn(shape, generator=torch.Generator().manual_seed(seed)) for seed in seeds]

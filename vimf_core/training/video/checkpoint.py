@@ -1,4 +1,4 @@
-"""A run's two files: all that it needs to go on, and the weights for ComfyUI."""
+"""Writes and reads a run's two files: its state for resuming, and the weights for ComfyUI."""
 
 import json
 import os
@@ -28,10 +28,13 @@ def weights_path(folder: Path, settings: VideoSettings) -> Path:
 
 
 class Checkpoint:
-    """Its tensors are whole, whatever the number of processes and however they share the model."""
+    """Saves and restores whole tensors, however many processes share the model."""
 
     def __init__(self, folder: Path, settings: VideoSettings, clips: str, total: int) -> None:
-        """`clips` is the data's fingerprint, and `total` the clips in one step."""
+        """Reads an earlier run, if there is one.
+
+        `clips` is the data's fingerprint, and `total` the clips in one step.
+        """
         self.folder, self.settings = folder, settings
         own = settings.model_dump(mode="json", exclude=_FREE_TO_CHANGE | {"batch", "accumulate"})
         self.run: dict[str, Any] = {"settings": own, "clips": clips, "total": total}
@@ -81,7 +84,7 @@ class Checkpoint:
     def save(
         self, model: torch.nn.Module, optimiser: torch.optim.Optimizer, step: int, writes: bool
     ) -> None:
-        """Every process calls it, and one `writes`."""
+        """Saves the run. Every process must call this, and only one `writes`."""
         whole = StateDictOptions(full_state_dict=True, cpu_offload=True, ignore_frozen_params=True)
         weights: Any
         adam: Any

@@ -1,4 +1,4 @@
-"""The clips that the authors' metadata file lists, read at the size of the training."""
+"""Reads the clips that the authors' metadata file lists, at the size of the training."""
 
 from itertools import islice
 from pathlib import Path
@@ -15,7 +15,7 @@ from .settings import VideoSettings
 
 
 class Entry(BaseModel):
-    """The authors' keys. Paths are relative to the data's root."""
+    """Holds one clip under the authors' keys. Paths are relative to the data's root."""
 
     file_path: str
     text: str = ""
@@ -23,7 +23,7 @@ class Entry(BaseModel):
     control_file_path_2: str | None = None
 
     def files(self, root: Path) -> list[Path | None]:
-        """The clip, its visible stream and its emergent one."""
+        """Returns the clip, its visible stream and its emergent one."""
         names = self.file_path, self.control_file_path, self.control_file_path_2
         return [root / name.replace("\\", "/") if name else None for name in names]
 
@@ -61,7 +61,7 @@ def read_entries(path: Path, root: Path, streams: int) -> list[Entry]:
 
 
 def read_frames(path: Path, settings: VideoSettings) -> tuple[Array, float]:
-    """Its first 4n+1 frames [T,H,W,3] uint8, scaled and cropped about the middle; its aspect.
+    """Returns a clip's first 4n+1 frames [T,H,W,3] uint8, scaled and cropped, and its aspect.
 
     An upright clip gets the longer side as its height.
     """

@@ -1,4 +1,4 @@
-"""Clips and captions as latents, which are computed once and kept on disk."""
+"""Encodes clips and captions as latents, which are computed once and kept on disk."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ STREAM_ASPECT_TOLERANCE = 0.02
 
 
 class Example(NamedTuple):
-    """One clip, or with a first axis more, a batch.
+    """Holds the latents of one clip or, with one more axis in front, of a batch.
 
     Attributes:
         video: [48,t,h,w].
@@ -38,7 +38,7 @@ class Example(NamedTuple):
 
 
 class Latents:
-    """Each video has a file of its own in the cache, so runs with other streams share them."""
+    """Caches latents. Each video has a file of its own, so runs with other streams share them."""
 
     def __init__(
         self, lists: Sequence[Path], cache: Path, settings: VideoSettings, encoders: Encoders
@@ -100,7 +100,7 @@ class Latents:
         accelerator.wait_for_everyone()
 
     def _shape(self, files: list[Path | None]) -> tuple[int, ...]:
-        """That of a clip's frames, once its streams are known to match them."""
+        """Returns the shape of a clip's frames, and refuses streams that do not match it."""
         found = {}
         for file in filter(None, files):
             with safe_open(self._stored[file], "pt") as stored:
@@ -118,7 +118,7 @@ class Latents:
         return tuple(own[:-1])
 
     def example(self, index: int, dropped: tuple[bool, ...] = (False,) * 3) -> Example:
-        """`dropped` is for the caption and each stream.
+        """Loads one example. `dropped` tells whether to leave out the caption, and each stream.
 
         A missing or dropped stream is black video, just as VIMF Conditioning gives it.
         """

@@ -1,4 +1,4 @@
-"""Wan's frozen VAE and text encoder."""
+"""Wraps Wan's frozen VAE and text encoder."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -16,7 +16,7 @@ from .settings import STOCK_WAN
 
 
 class Encoders(Protocol):
-    """What lies between pixels or words and the transformer.
+    """Converts between pixels or words and the transformer's latents.
 
     Attributes:
         name: tells their latents from those of others in a cache.
@@ -27,20 +27,20 @@ class Encoders(Protocol):
     text_length: int
 
     def texts(self, captions: Sequence[str], device: torch.device) -> Iterator[torch.Tensor]:
-        """[L,4096] for each, without padding."""
+        """Yields an embedding [L,4096] for each caption, without padding."""
 
     def encode(self, frames: Array, device: torch.device) -> torch.Tensor:
-        """[T,H,W,3] uint8 -> [48,t,h,w] in the model's own scale."""
+        """Encodes frames [T,H,W,3] uint8 as a latent [48,t,h,w] in the model's own scale."""
 
     def decode(self, latent: torch.Tensor) -> Array:
-        """The reverse, on the latent's device."""
+        """Decodes a latent [48,t,h,w] to frames [T,H,W,3] uint8, on the latent's device."""
 
     def rest(self) -> None:
         """Leaves the device's memory to the transformer."""
 
 
 def pretrained(kind: Any, base: str, part: str, **options: Any) -> Any:
-    """One part of a diffusers pipeline. Weights are never read from a pickle."""
+    """Loads one part of a diffusers pipeline. Weights are never read from a pickle."""
     try:
         return kind.from_pretrained(base, subfolder=part, use_safetensors=True, **options)
     except (OSError, ValueError) as error:
@@ -51,7 +51,7 @@ def pretrained(kind: Any, base: str, part: str, **options: Any) -> Any:
 
 
 class WanEncoders:
-    """Each is loaded only if it is needed, and the text encoder is then dropped."""
+    """Loads each encoder only if it is needed, and drops the text encoder after use."""
 
     text_length = 512
 
@@ -75,7 +75,7 @@ class WanEncoders:
         return vae
 
     def _scale(self, like: torch.Tensor) -> torch.Tensor:
-        """[2,48,1,1,1]: the mean and the deviation of raw latents."""
+        """Returns the mean and the standard deviation [2,48,1,1,1] of raw latents."""
         config = self._vae.config
         return like.new_tensor([config.latents_mean, config.latents_std])[..., None, None, None]
 

@@ -15,7 +15,9 @@ _PREFIX = "events.out.tfevents."
 
 
 class EventLog:
-    """One run's file. Each event is written at once, so a kill loses none before a checkpoint.
+    """Writes one run's file.
+
+    Each event is written at once, so a kill loses none before a checkpoint.
 
     TensorBoard reads a folder's files in the order of their names, and each takes back what was
     logged from its first step on. `SummaryWriter` names them by clock, host and process, so a
@@ -35,7 +37,7 @@ class EventLog:
         self._write(step, summary=summary.scalar(name, value))
 
     def add_image(self, name: str, picture: Array, step: int) -> None:
-        """`picture` is [H,W,3] uint8."""
+        """Logs a picture [H,W,3] uint8."""
         self._write(step, summary=summary.image(name, picture, dataformats="HWC"))
 
     def close(self) -> None:

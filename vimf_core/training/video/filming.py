@@ -43,7 +43,7 @@ class Film:
         return Scene(self.clip.cameras[frame], bodies)
 
     def frames(self, samples: int) -> Iterator[Array]:
-        """[H,W,3] uint8, with `samples` rays for each pixel."""
+        """Yields the frames [H,W,3] uint8, with `samples` rays for each pixel."""
         blur = max(min(self.clip.size) / 160, 1.5)
         return each_frame(self.clip, lambda t: render(self.scene_at(t), self.look, samples, blur))
 
@@ -74,12 +74,12 @@ class Films:
 
 
 def _lingering(frames: int) -> float:
-    """How much longer than its framed action a clip lasts, so that things also leave the frame."""
+    """Returns the factor by which a clip outlasts its framed action, so that things also leave."""
     return 1 + frames / 120
 
 
 def _simulated(random: Generator, scenario: str, frames: int) -> tuple[Rollout, float]:
-    """A rollout in which something moves by half its size at least, and its scene's zoom."""
+    """Returns a rollout in which something moves by half its size or more, and its scale."""
     while True:
         zoom = random.uniform(*ZOOMS)
         scene = random_scene(random, scenario, zoom=zoom)
@@ -109,7 +109,7 @@ def _clip(random: Generator, rollout: Rollout, zoom: float, settings: PairSettin
 
 
 def _camera(random: Generator, rollout: Rollout, until: float, size: tuple[int, int]) -> Camera:
-    """From either side of the action, which runs along X, and near enough to be filled by it."""
+    """Places a camera on either side of the action along X, near enough to be filled by it."""
     camera = Camera.from_lens(*size, long_side_deg=random.uniform(28, 55))
     yaw = Rotation.from_euler("y", random.uniform(-0.7, 0.7) + np.pi * random.integers(2))
     rotation = yaw.as_matrix() @ camera.pitched(random.uniform(8, 40)).rotation
@@ -125,7 +125,7 @@ def _camera(random: Generator, rollout: Rollout, until: float, size: tuple[int, 
 
 
 def _look(random: Generator, clip: Clip) -> tuple[Look, list[str]]:
-    """The room, and the names of the bodies' colours."""
+    """Returns a random room, and the names of the bodies' colours."""
 
     def colour(
         degrees: float, saturation: tuple[float, float], value: tuple[float, float]

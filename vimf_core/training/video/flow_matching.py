@@ -1,4 +1,4 @@
-"""Flow matching with a clean first frame, as Wan2.2-TI2V does it."""
+"""Implements flow matching with a clean first frame, as Wan2.2-TI2V does it."""
 
 from itertools import pairwise
 
@@ -12,7 +12,7 @@ from .data import Example
 def velocity(
     model: torch.nn.Module, batch: Example, noisy: torch.Tensor, levels: torch.Tensor
 ) -> torch.Tensor:
-    """The model's guess of noise minus video, [B,48,t-1,h,w].
+    """Returns the model's guess of noise minus video, [B,48,t-1,h,w].
 
     Args:
         noisy: [B,48,t-1,h,w], all but the first frame, which the model gets clean and at level 0.
@@ -30,7 +30,10 @@ def velocity(
 def flow_loss(
     model: torch.nn.Module, batch: Example, noise: torch.Tensor, levels: torch.Tensor
 ) -> torch.Tensor:
-    """The first frame is left out: it shows no noise, so its target could not be known."""
+    """Returns the flow matching loss.
+
+    The first frame is left out: it shows no noise, so its target could not be known.
+    """
     clean = batch.video[:, :, 1:]
     noisy = torch.lerp(clean, noise, levels.view(-1, 1, 1, 1, 1))
     return mse_loss(velocity(model, batch, noisy, levels), noise - clean)
@@ -40,7 +43,7 @@ def flow_loss(
 def sample(
     model: torch.nn.Module, batch: Example, noise: torch.Tensor, sigmas: torch.Tensor
 ) -> torch.Tensor:
-    """[B,48,t,h,w] by Euler's method without CFG, from the batch's first frames."""
+    """Samples a latent [B,48,t,h,w] from the first frames, by Euler's method without CFG."""
     for high, low in pairwise(sigmas.to(noise)):
         noise = noise + (low - high) * velocity(model, batch, noise, high.expand(len(noise)))
     return torch.cat([batch.video[:, :, :1], noise], dim=2)

@@ -21,7 +21,7 @@ from .settings import VideoSettings
 State = dict[str, torch.Tensor]
 
 HEAD_SIZE = 128
-"""ComfyUI takes it for granted, since no weight's shape tells it."""
+"""An attention head has this size. ComfyUI assumes it, since no weight's shape tells it."""
 _LORA_LAYERS = r"blocks\.\d+\.(attn[12]\.to_(q|k|v|out\.0)|ffn\.net\.(0\.proj|2))"
 _RENAMED = {
     r"^condition_embedder\.(time|text)_embedder\.linear_1": r"\1_embedding.0",
@@ -40,7 +40,7 @@ _RENAMED = {
 
 
 def wan_name(name: str) -> str:
-    """Wan's own name, which ComfyUI uses, for a weight of diffusers' model."""
+    """Returns wan's own name, which ComfyUI uses, for a weight of diffusers' model."""
     return reduce(lambda text, rule: re.sub(rule[0], rule[1], text), _RENAMED.items(), name)
 
 
@@ -49,12 +49,18 @@ def wan_state(model: torch.nn.Module) -> State:
 
 
 def _matrix_dtype(settings: VideoSettings) -> torch.dtype:
-    """What is trained stays float32, or small updates would be lost."""
+    """Returns the type for the matrices.
+
+    What is trained stays float32, or small updates would be lost.
+    """
     return torch.bfloat16 if settings.precision == "bf16" and not settings.full else torch.float32
 
 
 def trainable_model(settings: VideoSettings) -> WanTransformer3DModel:
-    """Widened for the streams. The weights for a stream that it does not get are zero."""
+    """Loads the model, widened for the streams.
+
+    The weights of a stream that it does not get are zero.
+    """
     if settings.start:
         state = _read_checkpoint(settings.start)
     else:
@@ -70,7 +76,7 @@ def trainable_model(settings: VideoSettings) -> WanTransformer3DModel:
 
 
 def prepared(model: WanTransformer3DModel, settings: VideoSettings) -> WanTransformer3DModel:
-    """With its LoRA, and with gradients only where they are wanted."""
+    """Adds the LoRA, if there is one, and leaves gradients only where they are wanted."""
     if not settings.full:
         torch.manual_seed(settings.seed)
         # With alpha equal to the rank, the file needs no scale.
@@ -87,7 +93,7 @@ def prepared(model: WanTransformer3DModel, settings: VideoSettings) -> WanTransf
 def sized_wan(
     width: int, ffn: int, layers: int, channels: int = LATENT_CHANNELS
 ) -> WanTransformer3DModel:
-    """Wan2.2-TI2V with random weights. The 5B one is 3072, 14336, 30."""
+    """Makes a Wan2.2-TI2V with random weights. The 5B one is 3072, 14336, 30."""
     return WanTransformer3DModel(
         num_attention_heads=width // HEAD_SIZE,
         attention_head_dim=HEAD_SIZE,
@@ -99,7 +105,7 @@ def sized_wan(
 
 
 def from_state(state: State, settings: VideoSettings) -> WanTransformer3DModel:
-    """From weights under Wan's names, which it takes over."""
+    """Builds the model from weights under Wan's names, which it takes out of `state`."""
     ffns = [value for name, value in state.items() if name.endswith(".ffn.0.weight")]
     width, channels = state[PATCH_WEIGHT].shape[:2]
     with init_empty_weights():
@@ -117,7 +123,7 @@ def from_state(state: State, settings: VideoSettings) -> WanTransformer3DModel:
 
 
 def for_comfyui(trained: State, settings: VideoSettings) -> State:
-    """The trained weights as a whole checkpoint, or as an adapter."""
+    """Returns the trained weights as a whole checkpoint, or as an adapter."""
     dtype = torch.bfloat16 if settings.precision == "bf16" and settings.full else torch.float32
     return {
         "diffusion_model." * ("lora" in name) + wan_name(name): value.to(dtype).contiguous()

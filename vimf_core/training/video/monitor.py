@@ -1,4 +1,4 @@
-"""What a run shows while it lasts: lines, TensorBoard curves and sample clips."""
+"""Reports on a running training: lines of text, TensorBoard curves and sample clips."""
 
 import time
 from collections.abc import Callable
@@ -17,14 +17,17 @@ from .event_log import EventLog
 from .flow_matching import flow_loss, sample
 
 QUANTILES = (0.125, 0.375, 0.625, 0.875)
-"""Of the noise levels, at which the held-out loss is taken."""
+"""The held-out loss is taken at these quantiles of the noise levels."""
 SAMPLES = 2
 SAMPLE_STEPS = 20
 LINE_SECONDS = 30
 
 
 class Monitor:
-    """Every process runs the model, as a sharded one needs, and the first one writes."""
+    """Evaluates a run.
+
+    Every process runs the model, as a sharded one needs, and the first one writes.
+    """
 
     def __init__(
         self,
@@ -61,7 +64,7 @@ class Monitor:
             self.report(f"step {step}: held-out loss {np.mean(losses):.4f}")
 
     def show_samples(self, model: torch.nn.Module, step: int) -> None:
-        """Held-out clips as the model makes them, each above the true one."""
+        """Writes held-out clips as the model makes them, each above the true one."""
         settings, encoders = self.data.settings, self.data.encoders
         for number in range(min(settings.held_out, SAMPLES)):
             batch, noise, _ = held_out_draw(self.data, number, 1, self.device)

@@ -23,7 +23,7 @@ from .settings import PairSettings, check_same_run
 METADATA = "metadata.json"
 _SETTINGS = "pairs.json"
 _CAPTION = "caption.txt"
-"""Written last, so it marks a clip as whole."""
+"""This file is written last, so it marks a clip as complete."""
 _films = cache(Films)
 
 

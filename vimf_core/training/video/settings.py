@@ -1,4 +1,4 @@
-"""What `vimf pairs` and `vimf train-video` are asked to do. Each field is an option."""
+"""Defines the options of `vimf pairs` and `vimf train-video`, one for each field."""
 
 import argparse
 import re
@@ -20,7 +20,7 @@ ACTIONS = {
     "drop": "An object falls and lands.",
     "composition": "A thrown object hits another, next to a row of blocks.",
 }
-"""The end of the caption for each scenario."""
+"""Each scenario's caption ends with this sentence."""
 STOCK_WAN = "Wan-AI/Wan2.2-TI2V-5B-Diffusers"
 
 

@@ -39,7 +39,7 @@ def accelerator_for(settings: VideoSettings) -> Accelerator:
 
 
 class Learner:
-    """A model with its optimiser, which has the authors' settings."""
+    """Holds a model with its optimiser, which has the authors' settings."""
 
     def __init__(
         self, model: torch.nn.Module, settings: VideoSettings, accelerator: Accelerator
@@ -54,7 +54,7 @@ class Learner:
         self.model, self._stepping = accelerator.prepare(model, self.optimiser)
 
     def step(self, draws: Iterable[Draw], share: float) -> tuple[float, float]:
-        """One step at this `share` of the rates. Returns the loss and the gradient's norm."""
+        """Takes a step at this `share` of the rates, and returns the loss and the gradient norm."""
         settings, accelerator = self.settings, self.accelerator
         total = torch.zeros((), device=accelerator.device)
         for draw in draws:
