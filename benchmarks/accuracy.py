@@ -113,15 +113,9 @@ def cells(totals: Array) -> list[str]:
 if __name__ == "__main__":
     each = int(sys.argv[1]) if sys.argv[1:] else 25
     with Pool() as pool:
-        tables = np.array(pool.map(measure, range(each * len(SCENARIOS)), 1))
-    by_scenario = tables.reshape(each, len(SCENARIOS), *tables.shape[1:]).sum(axis=0)
-    totals = {"all": by_scenario.sum(axis=0), **dict(zip(SCENARIOS, by_scenario, strict=True))}
-    for span, title in enumerate(SPANS):
+        totals = np.sum(pool.map(measure, range(each * len(SCENARIOS)), 1), axis=0)
+    for title, table in zip(SPANS, totals, strict=True):
         print_table(
-            [title, "Method", "RMSE m/s", "Strict %", "Relaxed %", "Energy bias %"],
-            (
-                [name * (place == 0), method, *cells(table[span, place])]
-                for name, table in totals.items()
-                for place, method in enumerate(METHODS)
-            ),
+            [title, "RMSE m/s", "Strict %", "Relaxed %", "Energy bias %"],
+            ([method, *cells(own)] for method, own in zip(METHODS, table, strict=True)),
         )
