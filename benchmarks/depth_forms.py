@@ -19,7 +19,7 @@ from scipy import ndimage
 from vimf_core.common import Array, InputError, no_progress
 from vimf_core.lift.depth import WHITE, DepthMap
 from vimf_core.lift.depth_files import read_depth
-from vimf_core.lift.depth_units import settled
+from vimf_core.lift.depth_units import resolve_unit
 from vimf_core.lift.ground import around_feet
 from vimf_core.lift.masks import label_masks, read_mask
 
@@ -110,7 +110,7 @@ def outcome(name: str, millimetres: Array, labels: Array, folder: Path) -> str:
     geometry = read_depth(folder / name)
     depth = DepthMap.of(geometry, labels)
     try:
-        reading = settled(geometry, depth, around_feet(depth.labels), False)
+        reading = resolve_unit(geometry, depth, around_feet(depth.labels), False)
     except InputError:
         return "Stopped"
     if name in METRIC:

@@ -3,6 +3,7 @@
 import time
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import folder_paths
 from comfy_api.latest import io
@@ -122,7 +123,7 @@ class VIMFShot(io.ComfyNode):
         made, clip = filmed(spec, scene, folder, progress_bar())
         seconds = {"lift": lifted - start} if _lifted.cache_info().misses > lifts else {}
         seconds["simulate"] = time.perf_counter() - lifted
-        found = shot_report(made, clip, seconds) | {"seed": spec.seed}
+        found: dict[str, Any] = shot_report(made, clip, seconds) | {"seed": spec.seed}
         own_notes = found["notes"][len(clip.scene.notes) :]
         show_notes([*own_notes, *scene.doubts], cls.hidden.unique_id)
         return clip_result(clip, found, if_missed)

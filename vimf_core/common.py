@@ -84,7 +84,7 @@ def times(vectors: Array, matrix: Array) -> Array:
 
 
 def picked(vectors: Array, rows: Array) -> Array:
-    """Returns the rows [M,D] of vectors [N,D] at the indices [M], in the layout of `times`."""
+    """Returns the rows [M,D] of vectors [N,D] at indices [M], in the layout of `times`."""
     return vectors.T.take(rows, 1).T
 
 
