@@ -14,7 +14,7 @@ from test_workflows import asked, cancelled_in, report, scripted_qwen
 from vimf_core.common import InputError, no_progress
 from vimf_core.example.scenarios import SCENARIOS
 from vimf_core.language.endpoint import Endpoint
-from vimf_core.language.questions import Question, record
+from vimf_core.language.questions import Question, object_schema
 from vimf_core.lift.preview import numbered_preview
 from vimf_core.lift.shot import scene_of
 from vimf_core.scene.files import read_shot
@@ -23,7 +23,7 @@ COLOUR = Question(
     "Answer in JSON.",
     np.full((64, 64, 3), (0, 170, 0), np.uint8),
     "What colour is this picture?",
-    record(colour={"type": "string", "enum": ["red", "blue", "green", "yellow", "white"]}),
+    object_schema(colour={"type": "string", "enum": ["red", "blue", "green", "yellow", "white"]}),
     20,
 )
 
