@@ -24,7 +24,7 @@ FOCAL_RANGE_MM = (10, 1200)
 DEEP_FORMATS = ("PNG", "TIFF", "PPM")
 """These formats may hold several channels of 16 bits, of which Pillow keeps only the upper 8."""
 PROFILE_MODES = {"RGB": "RGB", "GRAY": "L", "CMYK": "CMYK"}
-"""These are pillow's mode for each colour space of an ICC profile."""
+"""This is Pillow's mode for each colour space of an ICC profile."""
 MAX_MERGED_FACES, CHECKED_FACES = 200_000, 50_000
 """Vertices are merged in meshes with fewer faces than this, and this many faces are checked."""
 

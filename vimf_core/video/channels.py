@@ -10,7 +10,7 @@ PATCH_WEIGHT = "patch_embedding.weight"
 
 
 def widened(state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Returns wan2.2-TI2V-5B weights with 144 input channels; those that are new are zero."""
+    """Returns Wan2.2-TI2V-5B weights with 144 input channels; those that are new are zero."""
     key = next((name for name in state if name.split(".")[-2:] == PATCH_WEIGHT.split(".")), "")
     head = state.get(key.replace(PATCH_WEIGHT, "head.head.weight"))
     if head is None or len(head) != 4 * LATENT_CHANNELS:

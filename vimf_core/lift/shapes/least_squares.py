@@ -52,7 +52,7 @@ def misfit_cost(square: Array) -> Array:
 
 
 class FitBatch:
-    """Holds b fits, each in sizes of its object and from its middle.
+    """Holds B fits, each in sizes of its object and from its middle.
 
     `values` [B,8] holds the centre, the logarithms of the free half sizes, and the yaw.
     """

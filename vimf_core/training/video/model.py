@@ -40,7 +40,7 @@ _RENAMED = {
 
 
 def wan_name(name: str) -> str:
-    """Returns wan's own name, which ComfyUI uses, for a weight of diffusers' model."""
+    """Returns Wan's own name, which ComfyUI uses, for a weight of diffusers' model."""
     return reduce(lambda text, rule: re.sub(rule[0], rule[1], text), _RENAMED.items(), name)
 
 
