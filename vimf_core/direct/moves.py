@@ -1,4 +1,4 @@
-"""How a body starts to move for each action, given the few numbers that aiming chooses."""
+"""Computes a body's launch for each action, from the few numbers that aiming chooses."""
 
 from typing import NamedTuple
 
@@ -9,9 +9,28 @@ from ..common import GRAVITY, UP, Array, cross, length, unit
 from ..simulate.launch import Launch
 from .intent import LEVEL, Intent
 
+LYING_AXIS = 0.1
+"""A cylinder lies on its side if the height of its unit axis is less than this."""
+GROUND_CLEARANCE = 0.05
+"""A body is on the ground if it clears it by at most this share of its radius."""
+MIN_TIPPING_RISE = 0.02
+"""Tipping is taken to raise the centre of mass by at least this share of its height."""
+LIFT_OFF_SPEED = 0.7
+"""A tipping body leaves the ground above this speed, in units of sqrt(g * lever arm)."""
+MIN_FALL = 0.05
+"""A fall is taken to be at least this share of the body's radius."""
+FACE_COSINE = 0.85
+"""A box tips over a face's edge if that face has this cosine with the heading."""
+FOOT_DEPTH = 0.96
+"""The points below this share of the centre's height under the centre form a body's foot."""
+SPIN_ENERGY, MIN_SPIN_FRICTION = 40, 0.05
+"""A spin starts at sqrt(SPIN_ENERGY * friction * g / radius), and so lasts a few turns."""
+
 
 class Aim(NamedTuple):
-    """The choices within one intent. With all but `speed` at 0, it heads straight for its goal.
+    """Holds the numbers that aiming chooses.
+
+    With all but `speed` at 0, the body heads straight for its goal.
 
     Attributes:
         speed: m/s of the centre. For an outright velocity, a factor.
@@ -41,41 +60,41 @@ def launch(intent: Intent, aim: Aim) -> Launch:
 
 
 def rolling_axle(intent: Intent, heading: Array) -> Array:
-    """[3]: what a ball or a lying cylinder rolls about. Zero for what slides."""
+    """Returns the axis [3] that a ball or a lying cylinder rolls about, or zero if it slides."""
     body, axle = intent.body, cross(UP, heading)
     axis = body.rotation[:, 1]
-    if body.shape.kind == "cylinder" and abs(axis[1]) < 0.1:
+    if body.shape.kind == "cylinder" and abs(axis[1]) < LYING_AXIS:
         return np.asarray(axis * (axis @ axle))
-    supported = body.resting or body.clearance <= 0.05 * body.shape.radius
+    supported = body.resting or body.clearance <= GROUND_CLEARANCE * body.shape.radius
     return axle * (body.shape.kind == "sphere" and supported)
 
 
 def tipping_speed(intent: Intent) -> tuple[float, float]:
-    """The centre's m/s that just carries it over its edge, and that at which it would lift off."""
+    """Returns the centre's speeds in m/s that just tip a body over, and that would lift it off."""
     body = intent.body
     axle, arm = _pivot(intent, intent.heading)
     own_axle = axle @ body.rotation
-    rise = max(length(arm) - arm[1], 0.02 * arm[1])
+    rise = max(length(arm) - arm[1], MIN_TIPPING_RISE * arm[1])
     spread = own_axle @ body.inertia @ own_axle / body.mass
     least = np.sqrt(2 * GRAVITY * rise / (1 + spread / (arm @ arm)))
-    return float(least), float(0.7 * np.sqrt(GRAVITY * length(arm)))
+    return float(least), float(LIFT_OFF_SPEED * np.sqrt(GRAVITY * length(arm)))
 
 
 def way_to_goal(intent: Intent) -> tuple[float, float]:
-    """Metres along the ground, and up."""
+    """Returns the horizontal distance and the rise from the body to its goal, in metres."""
     assert intent.goal is not None
     way = intent.goal - intent.body.position
     return float(length(way * LEVEL)), float(way[1])
 
 
 def fall_seconds(intent: Intent, speed: float) -> float:
-    """Until a body that starts down at `speed` meets its target, its spot or the ground."""
+    """Returns how long a body that starts down at `speed` falls to its goal or the ground."""
     body, other = intent.body, intent.other
     fall = body.clearance if intent.goal is None else -way_to_goal(intent)[1]
     if other:
         top = fall - body.reach(-UP) - other.reach(UP)
         fall = top if top > 0 else min(fall, body.clearance)
-    fall = max(fall, 0.05 * body.shape.radius)
+    fall = max(fall, MIN_FALL * body.shape.radius)
     return float((np.sqrt(speed**2 + 2 * GRAVITY * fall) - speed) / GRAVITY)
 
 
@@ -94,21 +113,21 @@ def _topple(intent: Intent, aim: Aim, heading: Array) -> tuple[Array, Array]:
 
 
 def _pivot(intent: Intent, heading: Array) -> tuple[Array, Array]:
-    """The axis [3] to tip about, and the arm [3] from the leading lower edge to the centre."""
+    """Returns the axis [3] to tip about, and the arm [3] from the leading edge to the centre."""
     body = intent.body
     if body.shape.kind == "box":
         # A box tips over an edge, not a corner, if one lies roughly across its way.
         faces = unit(np.concatenate([body.rotation.T, -body.rotation.T]) * LEVEL)
-        if (faces @ heading).max() > 0.85:
+        if (faces @ heading).max() > FACE_COSINE:
             heading = faces[(faces @ heading).argmax()]
     height = body.reach(-UP)
     points = body.shape.outer_particles.points @ body.rotation.T
-    foot = (points[points[:, 1] < -0.96 * height] @ heading).max(initial=0)
+    foot = (points[points[:, 1] < -FOOT_DEPTH * height] @ heading).max(initial=0)
     return cross(UP, heading), UP * height - heading * foot
 
 
 def _drop(intent: Intent, aim: Aim, heading: Array) -> tuple[Array, Array]:
-    """Straight down, or drifting just enough to land on its goal."""
+    """Returns the velocity and spin of a drop, which drifts just enough to land on its goal."""
     if intent.entrance:
         sideways = 0.0
     elif intent.goal is not None:
@@ -129,9 +148,17 @@ def _throw(intent: Intent, aim: Aim, heading: Array) -> tuple[Array, Array]:
 
 
 def _spin(intent: Intent, aim: Aim, heading: Array) -> tuple[Array, Array]:
-    """About the vertical. On the spot `speed` is the rim's; by default it does a few turns."""
+    """Returns the velocity and spin of a turn about the vertical.
+
+    On the spot, `speed` is that of the rim; by default the body does a few turns.
+    """
     radius = intent.body.shape.radius
-    rate = np.sqrt(40 * max(intent.body.material_value("friction"), 0.05) * GRAVITY / radius)
+    rate = np.sqrt(
+        SPIN_ENERGY
+        * max(intent.body.material_value("friction"), MIN_SPIN_FRICTION)
+        * GRAVITY
+        / radius
+    )
     own = aim.speed and not intent.push.aimed
     return heading * aim.speed, UP * (aim.speed / radius if own else rate)
 

@@ -1,4 +1,4 @@
-"""The surface particles through which a body feels its neighbours."""
+"""Places the particles on a shape's surface through which it collides."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from itertools import product
 
 import numpy as np
 
-from ..common import Array, circle, dot, length, ranges, spread_directions, unit
+from ..common import Array, circle, dot, length, ranges, spread_directions, subsample, unit
 from ..lazy_imports import trimesh
 from .thinning import farthest_first
 
 EDGE_PARTICLES = 10
-"""Intervals along a box's longest edge."""
+"""Particles divide a box's longest edge into this many intervals."""
 CLUSTER_SIZE = 20
 RIM_PARTICLES = 24
 SPHERE_PARTICLES = 150
@@ -20,6 +20,14 @@ MESH_PARTICLES = 600
 SLAB_PARTICLES = 1200
 SHARP = np.radians(25)
 OUTER_DIRECTIONS = 1000
+PROBE_INSET, MESH_PROBE_INSET = 0.2, 0.05
+"""Probes lie these shares inside: of a primitive's least half size, and of a mesh's thickness."""
+MAX_AXIS_BALLS = 33
+"""A long cylinder has at most this many balls along its axis."""
+SHARP_PRIORITY = 9.0
+"""Corners and sharp edges count this many times in the sampling, by square distance."""
+MAX_SHARP_EDGES, SHARP_EDGE_POINTS = 2000, 6000
+"""At most this many sharp edges are sampled, with about this many points in all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +50,13 @@ class Particles:
         return cls(points, probes, np.zeros(len(points)))
 
     def clustered(self) -> tuple[Particles, Particles, Array]:
-        """The particles in runs of near ones, a ball around each run, and the runs' sizes [C]."""
-        runs = _halved(self.points, np.arange(len(self.points)))
+        """Returns the particles in clusters, a bounding ball for each, and their sizes [C]."""
+        runs = _split_by_median(self.points, np.arange(len(self.points)))
         order, sizes = np.concatenate(runs), np.array([len(run) for run in runs])
         points, starts = self.points[order], np.cumsum(sizes) - sizes
         centres = np.add.reduceat(points, starts) / sizes[:, None]
-        reach = length(points - centres.repeat(sizes, axis=0)) + self.radii[order]
-        balls = Particles(centres, centres, np.maximum.reduceat(reach, starts))
+        radii = length(points - centres.repeat(sizes, axis=0)) + self.radii[order]
+        balls = Particles(centres, centres, np.maximum.reduceat(radii, starts))
         return Particles(points, self.probes[order], self.radii[order]), balls, sizes
 
     @classmethod
@@ -60,51 +68,57 @@ class Particles:
         )
 
 
-def _halved(points: Array, which: Array) -> list[Array]:
+def _split_by_median(points: Array, which: Array) -> list[Array]:
     if len(which) <= CLUSTER_SIZE:
         return [which]
     own = points[which]
     which = which[own[:, np.ptp(own, axis=0).argmax()].argsort()]
-    return [*_halved(points, which[: len(which) // 2]), *_halved(points, which[len(which) // 2 :])]
+    return [
+        *_split_by_median(points, which[: len(which) // 2]),
+        *_split_by_median(points, which[len(which) // 2 :]),
+    ]
 
 
 def on_sphere(radius: float, points: int = SPHERE_PARTICLES) -> Particles:
-    """The ball itself, and then points on it that feel a hollow body's further walls."""
+    """Returns the ball itself, and points on it that can touch a hollow body's other walls."""
     around = spread_directions(points) * radius
     whole = Particles(np.zeros((1, 3)), np.zeros((1, 3)), np.array([radius]))
     return Particles.join([whole, Particles.bare(around, around)])
 
 
 def on_box(half: Array, intervals: int = EDGE_PARTICLES) -> Particles:
-    """Corners and edges: a face can only be met by the other body's particles."""
+    """Returns particles on a box's corners and edges.
+
+    Its faces are touched by the other body's particles.
+    """
     counts = np.ceil(intervals * half / half.max()).astype(int) + 1
     grid = np.array(list(product(*(np.linspace(-1, 1, count) for count in counts))))
     points = grid[(np.abs(grid) == 1).sum(axis=1) >= 2] * half
-    inner = half - 0.2 * half.min()
+    inner = half - PROBE_INSET * half.min()
     return Particles.bare(points, np.clip(points, -inner, inner))
 
 
 def on_rims(radius: float, half_height: float) -> Particles:
-    """Both rims of a cylinder along Y. The first particle of each lies on +X."""
+    """Returns particles on both rims of a cylinder along Y. The first of each lies on +X."""
     ring = np.insert(
         np.tile(circle(RIM_PARTICLES), (2, 1)), 1, np.repeat([-1, 1], RIM_PARTICLES), 1
     )
     half = np.array([radius, half_height, radius])
-    return Particles.bare(ring * half, ring * (half - 0.2 * half.min()))
+    return Particles.bare(ring * half, ring * (half - PROBE_INSET * half.min()))
 
 
 def on_cylinder(radius: float, half_height: float) -> Particles:
-    """The rims, and for a long cylinder balls along its axis, which make its side smooth."""
-    reach = half_height - radius
-    count = min(int(np.ceil(4 * reach / radius)) + 1, 33) if reach > 0 else 0
-    axis = np.outer(np.linspace(-reach, reach, count), [0, 1, 0])
+    """Returns the rims' particles, and balls along a long cylinder's axis for a smooth side."""
+    half_axis = half_height - radius
+    count = min(int(np.ceil(4 * half_axis / radius)) + 1, MAX_AXIS_BALLS) if half_axis > 0 else 0
+    axis = np.outer(np.linspace(-half_axis, half_axis, count), [0, 1, 0])
     return Particles.join(
         [on_rims(radius, half_height), Particles(axis, axis, np.full(count, radius))]
     )
 
 
 def on_slab(polygon: Array, thickness: float, size: float, near: Array) -> Particles:
-    """The edges of a slab's face, where they pass the point `near` [3], for bodies of `size` m."""
+    """Returns particles on a slab's upper edges around `near` [3], for bodies of `size` metres."""
     following = np.roll(polygon, -1, axis=0)
     sides, along = length(following - polygon), unit(following - polygon)
     steps = size / EDGE_PARTICLES * np.arange(-SLAB_PARTICLES // 2, SLAB_PARTICLES // 2)
@@ -125,7 +139,7 @@ def outermost(vertices: Array, directions: int = OUTER_DIRECTIONS) -> Array:
 
 
 def on_mesh(mesh: trimesh.Trimesh, corners: Array, samples: tuple[Array, Array]) -> Particles:
-    """An even choice, each particle the farthest from those before it, and denser on sharp edges.
+    """Returns particles by farthest-point sampling, which is denser on sharp edges.
 
     Args:
         corners: [C,3] the outermost vertices.
@@ -134,18 +148,25 @@ def on_mesh(mesh: trimesh.Trimesh, corners: Array, samples: tuple[Array, Array])
     along, edge_normals = _along_sharp_edges(mesh, np.sqrt(mesh.area / MESH_PARTICLES) / 5)
     points = np.concatenate([corners, along, samples[0]])
     normals = np.concatenate([unit(corners), edge_normals, samples[1]])
-    claim = np.repeat([9.0, 9.0, 1.0], [len(corners), len(along), len(samples[0])])
+    claim = np.repeat(
+        [SHARP_PRIORITY, SHARP_PRIORITY, 1.0], [len(corners), len(along), len(samples[0])]
+    )
     chosen = farthest_first(points, int(length(points).argmax()), MESH_PARTICLES, claim)
-    inset = 0.05 * min(mesh.extents.min(), 6 * abs(mesh.volume) / mesh.area)
+    inset = MESH_PROBE_INSET * min(mesh.extents.min(), 6 * abs(mesh.volume) / mesh.area)
     return Particles.bare(points[chosen], points[chosen] - inset * normals[chosen])
 
 
 def _along_sharp_edges(mesh: trimesh.Trimesh, spacing: float) -> tuple[Array, Array]:
-    """Points [N,3] on the edges that stick out, and their normals [N,3]."""
+    """Returns points [N,3] on the sharp convex edges, and their normals [N,3]."""
     sharp = np.flatnonzero((mesh.face_adjacency_angles > SHARP) & mesh.face_adjacency_convex)
-    sharp = sharp[:: 1 + len(sharp) // 2000]
+    sharp = subsample(sharp, MAX_SHARP_EDGES)
     start, end = mesh.vertices[mesh.face_adjacency_edges[sharp].T]
-    counts = np.minimum(length(end - start) / spacing, 6000 / max(len(sharp), 1)).astype(int) + 2
+    counts = (
+        np.minimum(length(end - start) / spacing, SHARP_EDGE_POINTS / max(len(sharp), 1)).astype(
+            int
+        )
+        + 2
+    )
     edge = np.repeat(np.arange(len(sharp)), counts)
     share = ranges(0 * counts, counts) / (counts[edge] - 1)
     normals = unit(mesh.face_normals[mesh.face_adjacency[sharp]].sum(axis=1))

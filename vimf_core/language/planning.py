@@ -12,22 +12,22 @@ from ..lift.preview import numbered_preview
 from ..scene.materials import MATERIALS
 from ..scene.scene import Body, Scene
 from ..scene.spec import Action, Direction, PhysicalSpec, Push, Spec, checked
-from .asking import (
+from .guesses import largest, with_guesses
+from .questions import (
     NAME_SCHEMA,
     Model,
     Question,
-    answered,
-    integers,
+    array_schema,
+    ask_with_retries,
+    integer_schema,
     json_with,
-    optional,
+    nullable,
+    object_schema,
     plain_name,
     quoted,
-    record,
-    some,
 )
-from .guesses import largest, with_guesses
 
-MOST_PUSHES = 16
+MAX_PLANNED_PUSHES = 16
 SIZES_MM = (2, 100_000)
 SHAPE_WORDS = {"sphere": "a ball", "box": "a box", "cylinder": "a cylinder"}
 
@@ -59,10 +59,12 @@ An answer for another photo, and the request "the apple is thrown at the vase":
 {{"objects": {{"1": {{"name": "blue vase", "material": "ceramic"}}, "2": {{"name": "green apple", \
 "material": "fruit"}}}}, "size_mm": 240, "pushes": [{{"object": 2, "action": "throw", "toward": 1, \
 "distance": null, "speed": null, "at_s": null}}]}}"""
+ANSWER_TOKENS, TOKENS_PER_OBJECT = 600, 40
+"""A full answer fits in the first number of tokens, and the second more for each object."""
 
 
 class Plan(NamedTuple):
-    """At least one push, and the scene with the model's guesses where nothing outranks them."""
+    """Holds at least one push, and the scene with those of the model's guesses that were used."""
 
     pushes: tuple[Push, ...]
     scene: Scene
@@ -79,7 +81,10 @@ class _Spot(Spec):
 
 
 class _Push(Spec):
-    """One key holds the aim, so that the schema rules out two. `direction` is read too."""
+    """Holds a push as the model writes it.
+
+    One key holds the aim, so that the schema rules out two; `direction` is read too.
+    """
 
     object: int | str
     action: str = "push"
@@ -93,7 +98,7 @@ class _Push(Spec):
 class _Answer(Spec):
     objects: dict[str, _Object] = {}
     size_mm: float | None = Field(default=None, ge=SIZES_MM[0], le=SIZES_MM[1])
-    pushes: tuple[_Push, ...] = Field(default=(), max_length=MOST_PUSHES)
+    pushes: tuple[_Push, ...] = Field(default=(), max_length=MAX_PLANNED_PUSHES)
 
 
 def plan_from_prompt(
@@ -112,14 +117,14 @@ def plan_from_prompt(
         f"The director's request: {quoted(prompt)}",
     ]
     picture = numbered_preview(scene, white=True, progress=lambda _: progress(0))
-    tokens = 600 + 40 * len(scene.bodies)
+    tokens = ANSWER_TOKENS + TOKENS_PER_OBJECT * len(scene.bodies)
     question = Question(INSTRUCTIONS, picture, "\n".join(lines), _schema(scene), tokens)
     cure = "reword the prompt, choose a stronger model, or use the Push node."
-    return answered(model, question, partial(_plan, scene), cure, progress)
+    return ask_with_retries(model, question, partial(_plan, scene), cure, progress)
 
 
 def _described(body: Body, scene: Scene) -> str:
-    """No size is told, so that the model's estimate is its own."""
+    """Describes a body for the prompt. No size is told, so that the model's estimate is its own."""
     camera = scene.camera
     pixel = np.nan_to_num(camera.project(body.photographed)[0])
     x, y = 100 * pixel / (camera.width, camera.height)
@@ -137,26 +142,28 @@ def _schema(scene: Scene) -> dict[str, Any]:
         return {"type": "string", "enum": list(choices)}
 
     movable = [body.number for body in scene.bodies if not body.spec.fixed]
-    amount = optional({"type": "number"})
-    push = record(
+    amount = nullable({"type": "number"})
+    push = object_schema(
         object={"type": "integer", "enum": movable},
         action=words(get_args(Action)),
-        toward=optional(
+        toward=nullable(
             {"type": "integer", "enum": scene.numbers.tolist()},
             words(get_args(Direction)),
-            record(x=integers(0, 100), y=integers(0, 100)),
+            object_schema(x=integer_schema(0, 100), y=integer_schema(0, 100)),
         ),
         distance=amount,
         speed=amount,
         at_s=amount,
     )
-    answer = record(
-        objects=record(**{str(number): {"$ref": "#/$defs/thing"} for number in scene.numbers}),
-        size_mm=integers(*SIZES_MM),
-        pushes=some(push, MOST_PUSHES),
+    answer = object_schema(
+        objects=object_schema(
+            **{str(number): {"$ref": "#/$defs/thing"} for number in scene.numbers}
+        ),
+        size_mm=integer_schema(*SIZES_MM),
+        pushes=array_schema(push, MAX_PLANNED_PUSHES),
     )
     return answer | {
-        "$defs": {"thing": record(name=NAME_SCHEMA, material=optional(words(MATERIALS)))}
+        "$defs": {"thing": object_schema(name=NAME_SCHEMA, material=nullable(words(MATERIALS)))}
     }
 
 
@@ -174,7 +181,10 @@ def _plan(scene: Scene, text: str) -> Plan:
 
 
 def _push(given: _Push, scene: Scene) -> Push:
-    """By number, so that it holds in the scene without the guessed names too."""
+    """Converts the model's push.
+
+    It names objects by number, so it also holds in a scene without the guessed names.
+    """
     toward, data = given.toward, given.model_dump(exclude={"toward", "distance", "speed"})
     if isinstance(toward, _Spot):
         data["to"] = (toward.x / 100, toward.y / 100)

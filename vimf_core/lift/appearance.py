@@ -7,39 +7,50 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ..common import Array, length
+from ..common import Array, length, subsample
 from ..geometry.camera import fitted_size, resampled
+from .line_segments import line_segments
 from .outline import Outline
-from .segments import line_segments
 
 LONG_SIDE = 384
 BLACK_LEVEL = 25.0
-"""Added before the logarithm of brightness is taken, so that noise in the dark is no texture."""
+"""This is added to brightness before its logarithm, so that noise in the dark is no texture."""
 FINE_NOISE, COARSE_NOISE = 0.001, 0.003
-"""Changes of log brightness that even a plain surface has, at the two scales that are compared."""
+"""Even a plain surface has these changes of log brightness, at the fine and the coarse scale."""
 STRONG_EDGE = 0.03
-"""Log brightness per pixel. Stronger edges count no more than this."""
+"""An edge counts as no stronger than this, in log brightness per pixel."""
 FAINT_EDGE = 0.0005
 UPRIGHT_TOLERANCE = 0.08
-"""Radians within which an edge counts as upright."""
+"""An edge counts as upright within this many radians."""
 LOOK_TOLERANCES = np.array([22, 6, 6, 0.4])
 """Two patches of one surface differ by about this much, in Y, Cb, Cr and the log of their grain."""
 EVEN = 1.22
-"""In those tolerances, how far a colour of an even surface is from its median."""
+"""A colour of an even surface is within this many `LOOK_TOLERANCES` of its median."""
 FLAT_FILL = 0.95
 """A background with this share of exactly one brightness was filled in."""
-FEWEST_PIXELS = 20
+MIN_PIXELS = 20
+EDGE_BLUR = 1.5
+"""The picture is smoothed over this many pixels before its edges are measured."""
+FOOT_MARGIN, FOOT_FRONT = 0.4, 0.2
+"""The ground at a foot extends these shares of the object's size beside it and in front of it."""
+FOOT_BACK, SHADOW_BACK = 0.08, 0.2
+"""That ground, and the contact shadow, begin these shares of the object's height above its foot."""
+SHADOW_START, SHADOW_END, SHADOW_GROWTH = 1.5, 2.5, 0.02
+"""A contact shadow lies between these pixels from the mask, plus this share of the object's
+size."""
+LIT_START, LIT_END = 0.1, 0.2
+"""The lit ground that it is compared with lies between these shares of the object's size."""
 
 
 class Appearance:
-    """One photo in few pixels. Each measure is worked out when it is first needed."""
+    """Measures a small copy of the photo. Each measure is computed when it is first needed."""
 
     def __init__(self, photo: Image.Image, labels: Array) -> None:
         size = fitted_size(*photo.size, LONG_SIDE)
         small = photo.resize(size, Image.Resampling.LANCZOS)
         self.colours = np.asarray(small.convert("YCbCr"), np.float32)
         self.light = np.log(self.colours[..., 0] + BLACK_LEVEL)
-        self.labels, self.zoom = resampled(labels, *size), size[0] / labels.shape[1]
+        self.labels, self.scale = resampled(labels, *size), size[0] / labels.shape[1]
         self.background = ndimage.maximum_filter(self.labels, 7) == 0
         self.rows, self.columns = np.ogrid[: size[1], : size[0]]
         self.photo = photo
@@ -59,16 +70,16 @@ class Appearance:
     def _edges(self) -> tuple[Array, Array]:
         """The strength [h,w] of edges, and the radians [h,w] by which they are not upright."""
         down, across = (
-            ndimage.gaussian_filter(self.light, 1.5, order) for order in ((1, 0), (0, 1))
+            ndimage.gaussian_filter(self.light, EDGE_BLUR, order) for order in ((1, 0), (0, 1))
         )
         return np.minimum(np.hypot(across, down), STRONG_EDGE), np.arctan2(down, across)
 
     def _around_foot(self, outline: Outline) -> Array:
         """Returns [h,w] bool, the background beside and in front of an object's lowest part."""
-        (x, y), (width, height) = outline.foot * self.zoom, outline.sides * self.zoom
+        (x, y), (width, height) = outline.foot * self.scale, outline.sides * self.scale
         size = max(width, height)
-        beside = np.abs(self.columns - x) < width / 2 + 0.4 * size + 5
-        level = (self.rows > y - 0.08 * height) & (self.rows < y + 0.2 * size + 6)
+        beside = np.abs(self.columns - x) < width / 2 + FOOT_MARGIN * size + 5
+        level = (self.rows > y - FOOT_BACK * height) & (self.rows < y + FOOT_FRONT * size + 6)
         return np.asarray(beside & level & self.background)
 
     def ground_sharpness(self, outline: Outline) -> float:
@@ -82,17 +93,17 @@ class Appearance:
 
     def _detail_at_foot(self, outline: Outline) -> list[float]:
         where = self._around_foot(outline)
-        seen = where.sum() >= FEWEST_PIXELS
+        seen = where.sum() >= MIN_PIXELS
         return [float(each[where].mean()) if seen else np.nan for each in self._detail]
 
     def contact_shadow(self, outline: Outline) -> float:
         """Returns how much darker, as a log, the ground is at an object's foot than further out."""
-        own, size = self.labels == outline.number, outline.size * self.zoom
-        top = (outline.foot[1] - 0.2 * outline.sides[1]) * self.zoom
+        own, size = self.labels == outline.number, outline.size * self.scale
+        top = (outline.foot[1] - SHADOW_BACK * outline.sides[1]) * self.scale
         low, apart = (self.rows > top) & (self.labels == 0), ndimage.distance_transform_edt(~own)
-        near = low & (apart > 1.5) & (apart < 2.5 + 0.02 * size)
-        far = low & (apart > 3 + 0.1 * size) & (apart < 6 + 0.2 * size)
-        if min(near.sum(), far.sum()) < FEWEST_PIXELS:
+        near = low & (apart > SHADOW_START) & (apart < SHADOW_END + SHADOW_GROWTH * size)
+        far = low & (apart > 3 + LIT_START * size) & (apart < 6 + LIT_END * size)
+        if min(near.sum(), far.sum()) < MIN_PIXELS:
             return np.nan
         return float(self.light[far].mean() - self.light[near].mean())
 
@@ -107,9 +118,9 @@ class Appearance:
         looks[..., 3] = np.log(looks[..., 3].clip(0) + 4 * FINE_NOISE)
         ground = looks[np.any([self._around_foot(outline) for outline in outlines], axis=0)]
         top = looks[self.background & (self.rows < len(looks) / 4)]
-        if min(len(ground), len(top)) < FEWEST_PIXELS:
+        if min(len(ground), len(top)) < MIN_PIXELS:
             return np.nan
-        ground, top = ground[:: 1 + len(ground) // 60], top[:: 1 + len(top) // 2000]
+        ground, top = subsample(ground, 60), subsample(top, 2000)
         unlike = (((top[:, None] - ground) / LOOK_TOLERANCES) ** 2).sum(axis=2).min(axis=1)
         return float(np.exp(-unlike / 2).mean())
 
@@ -121,7 +132,7 @@ class Appearance:
     def even_background(self) -> float:
         """Returns the share of the background that has its commonest colour; NaN without any."""
         colours = ndimage.gaussian_filter(self.colours, (2, 2, 0))[self.background][::7]
-        if len(colours) < FEWEST_PIXELS:
+        if len(colours) < MIN_PIXELS:
             return np.nan
         apart = (colours - np.median(colours, axis=0)) / LOOK_TOLERANCES[:3]
         return float((length(apart) < EVEN).mean())
@@ -135,6 +146,6 @@ class Appearance:
         return float((strength * beyond_chance * self.background).sum() / max(total, FAINT_EDGE))
 
     def square_edges(self) -> float:
-        """Is 1 if all edges are upright or level in the picture, and 0 if they run every way."""
+        """Returns 1 if all edges are upright or level in the picture, and 0 if they run any way."""
         strength, angle = self._edges
         return float((strength * np.cos(4 * angle)).sum() / (strength + FAINT_EDGE).sum())

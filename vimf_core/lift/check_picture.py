@@ -14,23 +14,33 @@ from .preview import draw_numbers, object_colour, photo_view
 
 LONG_SIDE = 768
 SIDE_VIEW_WIDTH = 448
-LEAST_HEIGHT = 320
+MIN_HEIGHT = 320
 GRID_LINES = 8
-"""To each side of the objects' middle."""
+"""The grid has this many lines to each side of the objects' middle."""
 GRID_STEPS = 48
 """Each line is drawn in this many pieces, which fade with their distance from the objects."""
 TINT = 0.55
-"""The opacity of a body over the photo."""
+"""This is the opacity of a body over the photo."""
 AMBIENT = 0.58
 LIGHT = unit(np.array([-0.45, 0.8, 0.4]))
-"""Toward the lamp, in the axes of the camera that looks at the bodies."""
+"""This points toward the lamp, in the axes of the camera that looks at the bodies."""
 SIDE_VIEW_PITCH_DEG, SIDE_VIEW_FOV_DEG = 8.0, 8.0
 GRID_COLOUR, HORIZON_COLOUR, PAPER, INK = (0, 229, 255), (255, 214, 0), (38, 40, 46), "white"
 TEXT_SIZE, LINE_HEIGHT = 16, 21
 LETTER_WIDTH = 0.5
-"""Over the text's size, on average."""
-MOST_DOUBTS = 6
-MOST_STACK_LINES = 6
+"""An average letter is this share of the text's size wide."""
+MAX_DOUBTS = 6
+MAX_STACK_LINES = 6
+GRID_OPACITY, SLAB_OPACITY = 220, 130
+"""The grid and the edges of slabs are drawn with these opacities, out of 255."""
+MAX_PIXEL = 1e5
+"""A line is not drawn if one of its ends is more than this many pixels off."""
+NUMBER_RADIUS = 11
+"""An object's number is drawn in a disc of this many pixels."""
+SIDE_VIEW_MARGIN = 1.6
+"""The side view shows this many times the extent of the bodies."""
+ARROW_TAIL, ARROW_TIP = 0.97, 0.72
+"""The camera's arrow runs between these shares of the way from the bodies to the frame."""
 
 
 def check_picture(scene: Scene, progress: Progress = no_progress) -> Array:
@@ -41,7 +51,7 @@ def check_picture(scene: Scene, progress: Progress = no_progress) -> Array:
     _draw_horizon(photo, camera)
     photo = _with_bodies(photo, camera, bodies, TINT, progress)
 
-    height = max(photo.height, LEAST_HEIGHT)
+    height = max(photo.height, MIN_HEIGHT)
     beside = _side_camera(bodies, height)
     side = Image.new("RGB", (SIDE_VIEW_WIDTH, height), PAPER)
     _draw_ground(side, beside, scene, bodies)
@@ -51,7 +61,7 @@ def check_picture(scene: Scene, progress: Progress = no_progress) -> Array:
 
     width = photo.width + side.width
     columns = round(width / (LETTER_WIDTH * TEXT_SIZE))
-    lines = [line for doubt in scene.doubts[:MOST_DOUBTS] for line in wrap(f"? {doubt}", columns)]
+    lines = [line for doubt in scene.doubts[:MAX_DOUBTS] for line in wrap(f"? {doubt}", columns)]
     whole = Image.new("RGB", (width, height + len(lines) * LINE_HEIGHT + 10 * bool(lines)), PAPER)
     for place, line in enumerate(lines):
         _write(whole, (8, height + 4 + place * LINE_HEIGHT), line)
@@ -68,8 +78,8 @@ def _captions(scene: Scene) -> list[str]:
             f"{'In the air' if under is None else f'On {under}' if under else 'On the ground'}: "
             f"{numbers}"
         )
-    if len(stacks) > MOST_STACK_LINES:
-        stacks[MOST_STACK_LINES - 1 :] = ["..."]
+    if len(stacks) > MAX_STACK_LINES:
+        stacks[MAX_STACK_LINES - 1 :] = ["..."]
     lens = f"pitch {round(camera.pitch_deg)}°, field of view {camera.fov_deg:.0f}°"
     return [f"From the right side; {lens}", *stacks]
 
@@ -100,16 +110,16 @@ def _draw_ground(picture: Image.Image, camera: Camera, scene: Scene, bodies: lis
     draw = ImageDraw.Draw(picture, "RGBA")
     for line, own in zip(camera.project(points)[0], opacity, strict=True):
         for k in np.flatnonzero(own[:-1] * own[1:]):
-            _line(draw, line[k : k + 2], (*GRID_COLOUR, round(220 * own[k])))
+            _line(draw, line[k : k + 2], (*GRID_COLOUR, round(GRID_OPACITY * own[k])))
     for slab in scene.surroundings.slabs:
         corners = slab.placed(slab.shape.mesh.vertices[: len(slab.shape.polygon)])
         for ends in np.stack([corners, np.roll(corners, 1, axis=0)], axis=1):
-            _line(draw, camera.project(ends)[0], (*GRID_COLOUR, 130), 2)
+            _line(draw, camera.project(ends)[0], (*GRID_COLOUR, SLAB_OPACITY), 2)
 
 
 def _line(draw: ImageDraw.ImageDraw, ends: Array, colour: tuple[int, ...], width: int = 1) -> None:
     """Draws through pixels [N,2], unless one is behind the camera or absurdly far off."""
-    if np.abs(ends).max() < 1e5:
+    if np.abs(ends).max() < MAX_PIXEL:
         draw.line(ends.ravel().tolist(), colour, width)
 
 
@@ -137,7 +147,7 @@ def _with_bodies(
         depth[window][at] = hits.distance[nearer]
         colours[window][at] = np.outer(AMBIENT + (1 - AMBIENT) * lit, object_colour(body.number))
     picture = Image.blend(picture, Image.fromarray(colours), opacity)
-    draw_numbers(picture, camera, bodies, radius=11)
+    draw_numbers(picture, camera, bodies, radius=NUMBER_RADIUS)
     return picture
 
 
@@ -149,7 +159,11 @@ def _side_camera(bodies: list[Body], height: int) -> Camera:
     turn = np.array([[0.0, 0, 1], [0, 1, 0], [-1, 0, 0]])
     camera = replace(lens, rotation=turn @ lens.rotation)
     shown = np.abs(camera.rotation[:, :2].T) @ (high - low)
-    distance = 1.6 * (shown * camera.focal / (camera.width, camera.height)).max() + high[0] - low[0]
+    distance = (
+        SIDE_VIEW_MARGIN * (shown * camera.focal / (camera.width, camera.height)).max()
+        + high[0]
+        - low[0]
+    )
     return replace(camera, position=(low + high) / 2 - camera.forward * distance)
 
 
@@ -159,7 +173,7 @@ def _draw_sight(picture: Image.Image, side: Camera, camera: Camera, bodies: list
     ends = side.project(np.array([target, target + 0.01 * (camera.position - target)]))[0]
     way = unit(ends[1] - ends[0])
     room = (np.array(picture.size) / 2 / np.maximum(np.abs(way), 1e-6)).min()
-    tail, tip = ends[0] + way * 0.97 * room, ends[0] + way * 0.72 * room
+    tail, tip = ends[0] + way * ARROW_TAIL * room, ends[0] + way * ARROW_TIP * room
     barbs = tip + 10 * way + 6 * np.outer((1, -1), way[::-1] * (1, -1))
     draw = ImageDraw.Draw(picture)
     _line(draw, np.array([tail, tip, barbs[0], tip, barbs[1]]), HORIZON_COLOUR, 2)

@@ -9,15 +9,17 @@ from ..scene.spec import GroundSpec
 from .camera.viewpoint import Guess
 from .outline import Outline
 from .placement.arrangement import Arrangement
-from .placement.stacking import BORNE, Footings
+from .placement.stacking import SUPPORTED, Footings
 from .shapes.evidence import OVERHEAD_DEG
 
-NEARLY_BORNE = 0.7 * BORNE
+NEARLY_SUPPORTED = 0.7 * SUPPORTED
 """An object on the ground with this share of its base on another one may stand on that."""
 CAN_PROPORTIONS = (1.15, 3.5)
-"""The height over the width of most cans, jars and glasses."""
+"""Most cans, jars and glasses are between these many times as high as they are wide."""
 SIDE_ON_DEG = 8.0
 """From lower down, the rims of a cylinder are as straight as the edges of a box."""
+SAME_SIZE = 0.2
+"""Bodies whose sides differ by less than this share look like a set."""
 
 
 def camera_doubts(guess: Guess) -> list[str]:
@@ -86,7 +88,7 @@ def _stack_doubt(body: Body, outline: Outline, footings: Footings) -> str | None
             "so, set its 'stands_on' to 'ground'."
         )
     other = max(under, key=lambda number: under[number].share, default=0)
-    if body.stands_on is None or not other or under[other].share < NEARLY_BORNE:
+    if body.stands_on is None or not other or under[other].share < NEARLY_SUPPORTED:
         return None
     return (
         f"Object {body.number} was put on the ground, but may be on object {other}; if so, set "
@@ -96,7 +98,7 @@ def _stack_doubt(body: Body, outline: Outline, footings: Footings) -> str | None
 
 def _may_be_a_can(scene: Scene, body: Body) -> bool:
     width, height, _ = body.shape.size
-    alike = (np.allclose(each.shape.size, body.shape.size, 0.2) for each in scene.bodies)
+    alike = (np.allclose(each.shape.size, body.shape.size, SAME_SIZE) for each in scene.bodies)
     return bool(
         body.shape.kind == "box"
         and not getattr(body.spec, "shape", None)

@@ -1,4 +1,4 @@
-"""Lift3D: a photo and its masks become a scene."""
+"""Lifts a photo and its masks to a scene; this is the work of the Lift 3D node."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from ..common import Array, InputError, Progress, no_progress, one_blas_thread
+from ..geometry.aspect import check_aspect
 from ..geometry.camera import Camera, resampled
 from ..lazy_imports import trimesh
 from ..scene.scene import Body, Scene
@@ -20,34 +21,34 @@ from .camera.lenses import possible_lenses
 from .camera.silhouettes import Silhouettes
 from .camera.viewpoint import Viewpoint
 from .depth import DepthMap, Geometry
-from .depth_units import settled
+from .depth_units import resolve_unit
 from .doubts import camera_doubts, layout_doubts
 from .front import behind_front, soft_front
 from .ground import around_feet
 from .mask_mismatch import mask_doubts
-from .masks import check_aspect, chosen, inside, label_masks
+from .masks import chosen, inside, label_masks
 from .outline import outlines
-from .placement.arrangement import Arrangement, arranged, stated_bearers
+from .placement.arrangement import Arrangement, arranged, stated_supporters
 from .placement.floor import VOID, bounded
 from .placement.overlap import check_apart, separated
 from .placement.ramps import prop_under
 from .placement.stacking import footings, looks_stacked
-from .relative import calibrated, picture_roll_deg
+from .relative_depth import calibrated, picture_roll_deg
 from .shapes.least_squares import POINTS
 from .surroundings import clear_of
 
 WORKING_SIDE = 768
-"""The photo is looked at in between this many pixels a side and twice as many."""
+"""The photo is reduced to between this many pixels a side and twice as many."""
 SEEN_FRONT = 0.7
-"""The median measured depth of a body lies this share of its reach in front of its centre."""
+"""A body's median measured depth lies this share of the way from its centre to its front."""
 DEFAULT_SIZE_M = 0.1
 ASSUMED_SIZE = f"Assumed that the largest object is {DEFAULT_SIZE_M} m long."
-"""The note by which a scene, saved or not, is known to have no scale of its own."""
+"""This note marks a scene, saved or not, as having no scale of its own."""
 
 
 @dataclass(frozen=True, eq=False)
 class Extras:
-    """What a user may supply besides masks and depth.
+    """Holds what a user may supply besides masks and depth.
 
     Attributes:
         meshes: by object number, in any pose and scale.
@@ -71,7 +72,10 @@ def lift(
     progress: Progress = no_progress,
     extras: Extras | None = None,
 ) -> Scene:
-    """One closed body for each object of `photo` ([H,W,3] uint8); see `label_masks` for masks."""
+    """Returns a scene with a closed body for each object of `photo` [H,W,3] uint8.
+
+    `label_masks` tells which forms `masks` may take.
+    """
     height, width = photo.shape[:2]
     labels, notes = label_masks(masks, height, width, progress)
     specs = _by_number(settings.objects, np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1)
@@ -112,19 +116,19 @@ def check_settings(scene: Scene) -> None:
         check_apart(scene)
 
 
-def scaled(scene: Scene, zoom: float) -> Scene:
-    """The same picture of a larger world. Offsets stay the metres that the user gave."""
+def scaled(scene: Scene, scale: float) -> Scene:
+    """Scales a scene without changing its picture. Offsets stay the metres that the user gave."""
     bodies = tuple(
-        replace(body.scaled(zoom), position=body.photographed * zoom + body.offset)
+        replace(body.scaled(scale), position=body.photographed * scale + body.offset)
         for body in scene.bodies
     )
-    camera = replace(scene.camera, position=scene.camera.position * zoom)
-    around = scene.surroundings.scaled(zoom)
+    camera = replace(scene.camera, position=scene.camera.position * scale)
+    around = scene.surroundings.scaled(scale)
     return replace(scene, camera=camera, bodies=bodies, surroundings=around)
 
 
 def object_number(key: str) -> int | None:
-    """What a key of `objects` stands for."""
+    """Returns the number that a key of `objects` stands for, or None if it is no number."""
     return int(key) if key.strip().isdecimal() and len(key) < 100 else None
 
 
@@ -165,16 +169,18 @@ class _Lift:
         if geometry is not None:
             ignored = [number for number, spec in specs.items() if spec.ignore_depth]
             depth = DepthMap.of(geometry, labels, front).without(ignored)
-            reading = settled(geometry, depth, self._ground_pixels(depth), bool(settings.size_m))
-            self.depth, self.unit = reading.depth, reading.unit
-            self.notes += reading.notes
-            self.doubts += reading.doubts
+            resolved = resolve_unit(
+                geometry, depth, self._ground_pixels(depth), bool(settings.size_m)
+            )
+            self.depth, self.unit = resolved.depth, resolved.unit
+            self.notes += resolved.notes
+            self.doubts += resolved.doubts
         elif extras.ground_mask is not None:
             raise InputError("A ground mask needs depth; add some, or give the camera's pitch.")
         self.outlines = outlines(labels, None if self.unit == "relative" else self.depth, front)
         self.footings, self.picture = footings(self.outlines, labels), Appearance(photo, labels)
         lifted = {outline.number: specs[outline.number] for outline in self.outlines}
-        self.stated = stated_bearers(lifted, settings.ground)
+        self.stated = stated_supporters(lifted, settings.ground)
         measured = (geometry.intrinsics if geometry else None) or extras.lens
         sizes = photo_size, labels.shape[::-1]
         self.lenses = possible_lenses(settings.camera, measured, *sizes)
@@ -218,7 +224,9 @@ class _Lift:
         props = tuple(prop_under(body) for body in loose if body.stands_on == 0)
         scene = replace(scene, surroundings=replace(around, slabs=around.slabs + props))
         in_metres = self.unit == "metres" and depth is not None and not self.settings.size_m
-        return scaled(scene, 1.0 if in_metres else self._zoom(camera, scene.bodies, metres))
+        return scaled(
+            scene, 1.0 if in_metres else self._metres_per_unit(camera, scene.bodies, metres)
+        )
 
     def _arranged(self, camera: Camera) -> Arrangement:
         ground = self.settings.ground
@@ -247,7 +255,7 @@ class _Lift:
         )
 
     def _camera(self) -> tuple[Camera, DepthMap | None, Mapping[int, float]]:
-        """The camera, the depth if it is to be used, and the objects' known depths in metres."""
+        """Returns the camera, the depth if it is to be used, and the objects' depths in metres."""
         spec, depth, distances = self.settings.camera, self.depth, {}
         if depth is not None and self.unit != "relative":
             on_objects = depth.on_objects(POINTS).items()
@@ -293,8 +301,10 @@ class _Lift:
             raise InputError("The ground mask is empty; mark what the objects stand on in white.")
         return inside(mask, depth.labels.shape[::-1]) & (depth.labels == 0)
 
-    def _zoom(self, camera: Camera, bodies: tuple[Body, ...], metres: Mapping[int, float]) -> float:
-        """Metres in a unit of the work."""
+    def _metres_per_unit(
+        self, camera: Camera, bodies: tuple[Body, ...], metres: Mapping[int, float]
+    ) -> float:
+        """Returns the metres in one unit of the lifted bodies."""
         longest = max(body.shape.size.max() for body in bodies)
         if self.settings.size_m:
             return float(self.settings.size_m / longest)

@@ -6,20 +6,20 @@ import numpy as np
 from PIL import Image
 
 from ..common import Array, InputError
+from ..geometry.aspect import TURN_CURE
 from ..geometry.camera import fitted_size, resampled
 from .edges import doubled_gradients, edge_field
-from .masks import TURN_CURE
 
 LONG_SIDE = 256
 FAINT_EDGE = 2.0
-"""Levels per pixel. An edge of this strength counts half."""
+"""An edge of this many levels per pixel counts half."""
 MATCHING = 0.4
-"""The least agreement at which turned masks are taken to belong to the photo."""
+"""Turned masks are taken to belong to the photo only if they agree with it this well."""
 CLEARLY_BETTER = 0.3
 """By this much the turned masks must agree better than the given ones."""
 UNRELATED = 0.12
 """Under this agreement, the masks' borders lie on the photo's edges no more than by chance."""
-LEAST_EDGES = 0.005
+MIN_EDGES = 0.005
 """A picture whose mean edge weight is under this is blank, and says nothing about any mask."""
 
 _TURNS: dict[str, Callable[[Array], Array]] = {
@@ -44,7 +44,7 @@ def mask_doubts(photo: Image.Image, labels: Array) -> list[str]:
         resampled(labels, *size),
     )
     given = _agreement(edges, labels)
-    if given >= MATCHING or np.abs(edges).mean() < LEAST_EDGES:
+    if given >= MATCHING or np.abs(edges).mean() < MIN_EDGES:
         return []
     turned = {name: turn(labels) for name, turn in _TURNS.items()}
     best, name = max(
@@ -63,7 +63,7 @@ def mask_doubts(photo: Image.Image, labels: Array) -> list[str]:
 
 
 def _agreement(edges: Array, labels: Array) -> float:
-    """Is 1 if strong edges run along all the labels' borders, and 0 if they lie by chance."""
+    """Returns 1 if strong edges run along all the labels' borders, and 0 if they lie by chance."""
     bits = labels >> np.arange(int(labels.max()).bit_length(), dtype=np.uint8)[:, None, None] & 1
     borders = doubled_gradients(bits.astype(np.float32))
     return float((edges * borders.conj()).real.sum() / max(np.abs(borders).sum(), 1e-9))

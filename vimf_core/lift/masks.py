@@ -1,4 +1,4 @@
-"""Masks as people have them -> one label picture."""
+"""Turns masks, in the forms that people have them in, into one label picture."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,11 +8,12 @@ from PIL import Image
 from scipy import ndimage
 
 from ..common import Array, InputError, Progress, cancellable, no_progress
+from ..geometry.aspect import check_aspect
 from ..geometry.camera import fitted_size, resampled
 from ..scene.files import open_picture
 from ..scene.spec import MAX_OBJECTS
 from .mask_layers import layer_colours
-from .mask_palette import APART, flat_pixels, is_exact, packed, painted, paints
+from .mask_palette import APART, flat_pixels, is_exact, packed, palette, palette_labels
 from .mask_splitting import split_touching, without_seams
 
 LONG_SIDE = 2048
@@ -20,20 +21,26 @@ LONG_SIDE = 2048
 SPECK = 0.02
 """A piece is a speck if it has under this share of the largest piece, and under `SPECK_AREA`."""
 SPECK_AREA = 1e-4
-"""As a share of the picture."""
+"""A speck covers less than this share of the picture."""
 REPEAT = 0.8
 """A mask is a repeat if other masks, none much larger, cover this share of it."""
-ASPECT_TOLERANCE = 0.03
-TURN_CURE = (
-    "turn it to match, since a photo is first turned upright by its EXIF orientation and some "
-    "programs skip that"
-)
 HIGHEST_LABEL = 31
 """A picture with no level above this holds object numbers, even if it has only one."""
+MAX_LIT_BORDER, MAX_UNMATCHED = 0.5, 0.3
+"""A picture is a photo if this share of its border is lit, or this share matches no flat colour."""
+BACKGROUND_BORDER = 0.7
+"""A mask selects the background if it covers more than this share of the picture's border."""
+LONG_PIECE = 1e-3
+"""A piece is no speck if the square of its length is over this share of the picture."""
+DARKEST_GREY = 0.55
+"""Greys are labels only if the darkest has at most this share of the brightest's level."""
 
 
 def read_mask(path: Path) -> Array:
-    """[H,W] uint8: a grey picture's levels, a cut-out's alpha, or a number for each colour."""
+    """Reads a mask as [H,W] uint8.
+
+    That is a grey picture's levels, a cut-out's alpha, or a number for each colour.
+    """
     picture = open_picture(path)
     if picture.mode.startswith(("I", "F")):
         levels = np.nan_to_num(np.asarray(picture)).clip(0)
@@ -73,9 +80,9 @@ def _colour_numbers(channels: Array, path: Path) -> Array:
     if is_exact(values := packed(channels)):
         return _left_to_right(_ranked(values, np.unique(flat_pixels(values))))
     lit = channels.max(axis=2) > 4 * APART
-    colours = paints(channels) if _border(lit).mean() < 0.5 else channels[0, :0]
-    numbers = painted(channels, colours) if 0 < len(colours) <= MAX_OBJECTS else 0 * values
-    if (lit & (numbers == 0)).sum() >= 0.3 * np.count_nonzero(numbers):
+    colours = palette(channels) if _border(lit).mean() < MAX_LIT_BORDER else channels[0, :0]
+    numbers = palette_labels(channels, colours) if 0 < len(colours) <= MAX_OBJECTS else 0 * values
+    if (lit & (numbers == 0)).sum() >= MAX_UNMATCHED * np.count_nonzero(numbers):
         raise InputError(f"{path} looks like a photo; a mask is a PNG of flat colours on black.")
     return _left_to_right(numbers)
 
@@ -85,7 +92,10 @@ def _shapes_on_black(levels: Array) -> bool:
 
 
 def _eight_bits(levels: Array) -> Array:
-    """From 16 or 32 bits. Numbers up to 255 stay, and a few larger ones keep their order."""
+    """Reduces 16 or 32 bits to 8.
+
+    Numbers up to 255 stay, and a few larger ones keep their order.
+    """
     if levels.max() <= 255 and not (levels % 1).any():
         return levels.astype(np.uint8)
     some = np.unique(levels)
@@ -95,7 +105,7 @@ def _eight_bits(levels: Array) -> Array:
 
 
 def _on_black(picture: Array) -> Array:
-    """Video tools write black as 16, and white as 235."""
+    """Shifts a picture so that its background is 0, since video tools write black as 16."""
     darkest = picture.min()
     return picture - darkest if 0 < darkest <= APART and picture.max() > 127 else picture
 
@@ -103,7 +113,7 @@ def _on_black(picture: Array) -> Array:
 def label_masks(
     masks: Array | Iterable[Array], height: int, width: int, progress: Progress = no_progress
 ) -> tuple[Array, list[str]]:
-    """Object numbers for a photo of this size, and notes on what was left out or split.
+    """Returns object numbers for a photo of this size, and notes on what was left out or split.
 
     The numbers are uint8, in the photo's pixels or, past `LONG_SIDE`, in fewer.
 
@@ -135,7 +145,7 @@ def _fitting(mask: Array, height: int, width: int) -> Array:
 
 
 def chosen(labels: Array, pick: Sequence[int], drop: Sequence[int]) -> Array:
-    """`labels` with only the objects of `pick`, if there are any, and without those of `drop`."""
+    """Keeps only the objects of `pick`, if there are any, and removes those of `drop`."""
     if not (pick or drop):
         return labels
     known = _levels(labels).tolist()
@@ -152,7 +162,7 @@ def chosen(labels: Array, pick: Sequence[int], drop: Sequence[int]) -> Array:
 
 
 def inside(mask: Array, size: tuple[int, int]) -> Array:
-    """[H,W] bool of `size` (width, height): where a soft mask [h,w] is over half its most."""
+    """Resizes a soft mask [h,w] to `size` (width, height), and cuts it at half its maximum."""
     picture = Image.fromarray(mask.astype(np.uint8, copy=False))
     most = int(mask.max())
     if picture.size != size:
@@ -172,12 +182,15 @@ def _border(picture: Array) -> Array:
 
 
 def _check_not_background(mask: Array) -> None:
-    if _border(mask).mean() > 0.7:
+    if _border(mask).mean() > BACKGROUND_BORDER:
         raise InputError("A mask selects the background; invert it, so that objects are white.")
 
 
 def _from_list(masks: Iterable[Array], size: tuple[int, int]) -> tuple[Array, int]:
-    """Labels, and the count of masks [H,W] bool. Where they overlap, the smaller is in front."""
+    """Merges masks [H,W] bool into labels, and counts them.
+
+    Where they overlap, the smaller is in front.
+    """
     labels, areas = np.zeros(size[::-1], np.uint8), np.zeros(MAX_OBJECTS + 1, int)
     kept, count = {}, 0
     for count, mask in enumerate(masks, 1):
@@ -198,13 +211,13 @@ def _from_list(masks: Iterable[Array], size: tuple[int, int]) -> tuple[Array, in
 
 
 def without_specks(mask: Array) -> Array:
-    """[H,W] bool -> [H,W] numbers for its pieces, with specks left at 0. A long line is none."""
+    """Numbers the pieces of a mask [H,W] bool, and leaves specks at 0. A long line is no speck."""
     pieces = ndimage.label(mask, np.ones((3, 3)))[0]
     areas = np.bincount(pieces.ravel())
     kept = areas >= min(SPECK * areas[1:].max(initial=0), SPECK_AREA * mask.size)
     for piece, (rows, columns) in enumerate(ndimage.find_objects(pieces), 1):
         kept[piece] |= (
-            max(rows.stop - rows.start, columns.stop - columns.start) ** 2 > 1e-3 * mask.size
+            max(rows.stop - rows.start, columns.stop - columns.start) ** 2 > LONG_PIECE * mask.size
         )
     return pieces * kept[pieces]
 
@@ -243,15 +256,15 @@ def _numbered(mask: Array, size: tuple[int, int]) -> Array | None:
         if len(flat) > 1 and np.diff(flat, prepend=0).min() > 4:
             return _resized(_ranked(small, flat).astype(np.uint8), size)
     elif len(levels) > 1:
-        greys = paints(small[..., None])
+        greys = palette(small[..., None])
         # Overlapping strokes of a brush leave several greys too, but none that is as dark.
-        if len(greys) > 1 and greys[0] <= 0.55 * greys[-1]:
-            return _resized(painted(small[..., None], greys).astype(np.uint8), size)
+        if len(greys) > 1 and greys[0] <= DARKEST_GREY * greys[-1]:
+            return _resized(palette_labels(small[..., None], greys).astype(np.uint8), size)
     return None
 
 
 def _check_not_speckled(labels: Array, thin: Array) -> None:
-    """Lossy compression scatters new numbers along each edge."""
+    """Refuses labels that lossy compression has scattered new numbers around."""
     if len(thin) and ndimage.label(np.isin(labels, thin), np.ones((3, 3)))[1] > 8 + 2 * len(thin):
         raise InputError(
             "The mask's numbers are speckled, as JPEG leaves them; save the original as PNG."
@@ -259,7 +272,7 @@ def _check_not_speckled(labels: Array, thin: Array) -> None:
 
 
 def _levels(picture: Array) -> Array:
-    """The values above 0 in a uint8 picture."""
+    """Returns the values above 0 in a uint8 picture."""
     return np.flatnonzero(Image.fromarray(picture).histogram()[1:]) + 1
 
 
@@ -282,22 +295,13 @@ def _left_to_right(pieces: Array) -> Array:
 
 
 def _resized(labels: Array, size: tuple[int, int]) -> Array:
-    """An object that is too thin for the new size keeps every pixel that it touches."""
+    """Resizes labels.
+
+    An object that is too thin for the new size keeps every pixel that it touches.
+    """
     resized = resampled(labels, *size)
     for number in np.setdiff1d(_levels(labels), _levels(resized)):
         rows, columns = np.nonzero(labels == number)
         resized[rows * size[1] // len(labels), columns * size[0] // labels.shape[1]] = number
     _check_not_background(resized == np.bincount(_border(resized), minlength=2)[1:].argmax() + 1)
     return resized
-
-
-def check_aspect(what: str, shape: tuple[int, ...], height: int, width: int) -> None:
-    def fits(rows: int, columns: int) -> bool:
-        return abs(columns * height / (rows * width) - 1) <= ASPECT_TOLERANCE
-
-    if not fits(*shape[:2]):
-        cure = TURN_CURE if fits(shape[1], shape[0]) else "make it from this photo"
-        raise InputError(
-            f"The {what} is {shape[1]}x{shape[0]} and the photo is {width}x{height}, so they "
-            f"cannot show the same view; {cure}."
-        )

@@ -1,4 +1,4 @@
-"""What one object's mask says about its extent and its neighbours."""
+"""Measures one object's mask: its extents, and which neighbours hide it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,10 +15,10 @@ from ..geometry.rays import Window
 from .depth import DepthMap
 
 DIRECTIONS = circle(48)
-"""[D,2] in the picture."""
+"""An outline's extents are measured along these unit vectors [D,2] in the picture."""
 RIGHT, DOWN, LEFT, UPWARD = range(0, len(DIRECTIONS), len(DIRECTIONS) // 4)
 TOUCH = 3
-"""Pixels across which two masks still touch."""
+"""Two masks still touch across this many pixels."""
 SMALL_PIECE = 0.03
 """A piece with under this share of the largest one's area is left out."""
 SMALL_HOLE = 0.006
@@ -30,20 +30,35 @@ SLENDER = 7.0
 FLARE = 0.02
 """A vessel's upper corners reach further out than its lower ones, by this share of its size."""
 LOWEST_PART = 0.1
-"""The share of its height in which the width of its base is measured."""
+"""The width of an outline's base is measured in this lowest share of its height."""
 FOOT_HEIGHT = 0.08
 """An outline's curve at its foot is measured over this share of its lower part's half width."""
+DISTANCE_BLUR = 0.7
+"""The signed distance to the outline is smoothed over this many pixels."""
+PIXEL_TOLERANCE, SAME_SIZE = 1.5, 0.2
+"""Outlines may differ by this many pixels in shape, and by this much in the log of their size."""
+ALONG_GRID = 0.999
+"""A direction runs along the pixel grid if one of its components is over this."""
+GRID_MARGIN, SLANTED_MARGIN = 0.4, 0.2
+"""The true outline lies these pixels past the farthest pixel centre, along the grid and across
+it."""
+CUT_SHARE = 0.3
+"""An extent is cut if more than this share of its farthest pixels is blocked."""
+BITE_NOISE, MIN_BITE = 1.5, 0.1
+"""A bite counts from this many pixels deep, and must add up to this share of the smaller size."""
+NEARER_SHARE, NEARER_RANGE = 0.97, 0.3
+"""An occluder is nearer than the first share of an object's depth, less the second of its range."""
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """One object in the pixels of the label picture.
+    """Holds one object in the pixels of the label picture.
 
     Attributes:
         window: the mask's bounds, with a margin.
         mask: [h,w] bool, without specks and small holes.
         edge: [N,2] centres of its outermost pixels.
-        reach: [D] pixels to which it extends along each of `DIRECTIONS`.
+        extents: [D] pixels to which it extends along each of `DIRECTIONS`.
         hidden: [h,w] bool, something in front may hide more of it there.
         blocked: [N] bool, the frame or such a thing is beside that pixel of its edge.
         cut: [D] bool, the same for its farthest pixels, so that it may go on there.
@@ -55,7 +70,7 @@ class Outline:
     window: Window
     mask: Array
     edge: Array
-    reach: Array
+    extents: Array
     hidden: Array
     blocked: Array
     cut: Array
@@ -65,7 +80,7 @@ class Outline:
     @property
     def sides(self) -> Array:
         """[2] width and height in pixels."""
-        return self.reach[[RIGHT, DOWN]] + self.reach[[LEFT, UPWARD]]
+        return self.extents[[RIGHT, DOWN]] + self.extents[[LEFT, UPWARD]]
 
     @property
     def size(self) -> float:
@@ -75,18 +90,18 @@ class Outline:
     @property
     def middle(self) -> Array:
         """[2] pixel at the middle of its bounds."""
-        return self.reach[[RIGHT, DOWN]] - self.sides / 2
+        return self.extents[[RIGHT, DOWN]] - self.sides / 2
 
     @property
     def foot(self) -> Array:
         """[2] pixel at the middle of its lowest row."""
-        return np.array([self.middle[0], self.reach[DOWN]])
+        return np.array([self.middle[0], self.extents[DOWN]])
 
     @property
     def flares(self) -> bool:
         """Whether it widens toward its top on both sides, as a bowl or a basket does."""
-        reaches = (self.reach - DIRECTIONS @ self.middle) / self.size
-        lower_right, lower_left, upper_left, upper_right = reaches[DOWN // 2 :: DOWN]
+        radii = (self.extents - DIRECTIONS @ self.middle) / self.size
+        lower_right, lower_left, upper_left, upper_right = radii[DOWN // 2 :: DOWN]
         return bool(min(upper_left - lower_left, upper_right - lower_right) > FLARE)
 
     @property
@@ -139,7 +154,7 @@ class Outline:
 
     @cached_property
     def completed(self) -> Array:
-        """[h,w] bool, its mask with the bites that other things take out of it."""
+        """Its mask [h,w] bool, with the parts of its hull that other things hide filled in."""
         return np.asarray(self.mask | (self.hidden & self.hull_mask))
 
     @cached_property
@@ -153,13 +168,13 @@ class Outline:
 
         That is 1 for a ball, and near 0 for anything that stands and is seen from the side.
         """
-        x, heights = self.lower_edge[:, 0], self.reach[DOWN] - self.lower_edge[:, 1]
+        x, heights = self.lower_edge[:, 0], self.extents[DOWN] - self.lower_edge[:, 1]
         radius = (np.ptp(x[heights < max(self.sides.min() / 3, 2)]) + 1) / 2
         rise = max(FOOT_HEIGHT * radius, 2)
         return float(2 * radius * rise / ((np.ptp(x[heights < rise]) + 1) / 2) ** 2)
 
     def outside(self, camera: Camera, points: Array) -> Array:
-        """Signed distance [...] in metres from world points [...,3] to where the object may be."""
+        """Returns the signed metres [...] from world points [...,3] to where the object may be."""
         pixels, depth = camera.project(points)
         place = np.moveaxis((np.nan_to_num(pixels, nan=-1e4) - self.corner - 0.5)[..., ::-1], -1, 0)
         distance = ndimage.map_coordinates(self._outside, place, order=1, mode="nearest")
@@ -171,30 +186,33 @@ class Outline:
         if allowed.all():
             return np.full(allowed.shape, -self.size)
         inner, outer = (ndimage.distance_transform_edt(each) for each in (allowed, ~allowed))
-        return ndimage.gaussian_filter(np.where(allowed, 0.5 - inner, outer - 0.5), 0.7)
+        return ndimage.gaussian_filter(np.where(allowed, 0.5 - inner, outer - 0.5), DISTANCE_BLUR)
 
 
 def outlines(
     labels: Array, depth: DepthMap | None = None, front: Array | None = None
 ) -> list[Outline]:
-    """One for each number in `labels` [H,W], in order. Depth and `front` tell what hides them."""
+    """Returns the outline of each object of `labels` [H,W], in order.
+
+    Depth and `front` tell what hides them.
+    """
     bounds = enumerate(ndimage.find_objects(labels), 1)
     alone = {number: _alone(labels, number, *found) for number, found in bounds if found}
     return [_among(outline, alone, labels, depth, front) for outline in alone.values()]
 
 
 def same_outline(seen: Sequence[Outline]) -> Array:
-    """[K,K] bool: outlines of nearly one shape, whatever their size."""
-    shapes = np.array([(o.reach - DIRECTIONS @ o.middle) / o.size for o in seen])
-    tolerances = np.array([max(SAME_SHAPE, 1.5 / outline.size) for outline in seen])
+    """Tells [K,K] which outlines have nearly one shape, whatever their size."""
+    shapes = np.array([(o.extents - DIRECTIONS @ o.middle) / o.size for o in seen])
+    tolerances = np.array([max(SAME_SHAPE, PIXEL_TOLERANCE / outline.size) for outline in seen])
     unlike = np.abs(shapes[:, None] - shapes).max(axis=2)
     return np.asarray(unlike < np.maximum.outer(tolerances, tolerances))
 
 
 def look_alike(seen: Sequence[Outline]) -> Array:
-    """[K,K] bool: outlines of nearly one size and shape."""
+    """Tells [K,K] which outlines have nearly one size and shape."""
     sizes = np.array([outline.size for outline in seen])
-    return np.asarray(same_outline(seen) & (np.abs(np.log(sizes[:, None] / sizes)) < 0.2))
+    return np.asarray(same_outline(seen) & (np.abs(np.log(sizes[:, None] / sizes)) < SAME_SIZE))
 
 
 def _alone(labels: Array, number: int, tall: slice, wide: slice) -> Outline:
@@ -220,11 +238,13 @@ def _alone(labels: Array, number: int, tall: slice, wide: slice) -> Outline:
     rows, columns = np.nonzero(mask & ~ndimage.binary_erosion(mask))
     edge = pixel_centres(rows + top, columns + left)
     # The farthest of many pixel centres lies almost on the true outline, except along the grid.
-    reach = (edge @ DIRECTIONS.T).max(axis=0) + np.where(
-        np.abs(DIRECTIONS).max(1) > 0.999, 0.4, 0.2
+    extents = (edge @ DIRECTIONS.T).max(axis=0) + np.where(
+        np.abs(DIRECTIONS).max(1) > ALONG_GRID, GRID_MARGIN, SLANTED_MARGIN
     )
-    hidden, blocked, cut = (np.zeros(shape, bool) for shape in (mask.shape, len(edge), len(reach)))
-    return Outline(number, window, mask, edge, reach, hidden, blocked, cut)
+    hidden, blocked, cut = (
+        np.zeros(shape, bool) for shape in (mask.shape, len(edge), len(extents))
+    )
+    return Outline(number, window, mask, edge, extents, hidden, blocked, cut)
 
 
 def _among(
@@ -250,26 +270,28 @@ def _among(
     ]
     along = own.edge @ DIRECTIONS.T
     farthest = along > along.max(axis=0) - 1
-    cut = (farthest & blocked[:, None]).sum(axis=0) > 0.3 * farthest.sum(axis=0)
+    cut = (farthest & blocked[:, None]).sum(axis=0) > CUT_SHARE * farthest.sum(axis=0)
     in_front, behind = (frozenset(n for n in orders if orders[n] == side) for side in (1, -1))
     return replace(own, hidden=hidden, blocked=blocked, cut=cut, in_front=in_front, behind=behind)
 
 
 def _order(own: Outline, other: Outline) -> int:
-    """1 if `other` is in front, -1 if it is behind, 0 if the masks do not tell.
+    """Returns 1 if `other` is in front, -1 if it is behind, and 0 if the masks do not tell.
 
     What is in front takes a bite out of the other's convex hull.
     """
     bites = [
-        np.sum((first.reach - second.edge @ DIRECTIONS.T).min(axis=1).clip(1.5) - 1.5)
+        np.sum(
+            (first.extents - second.edge @ DIRECTIONS.T).min(axis=1).clip(BITE_NOISE) - BITE_NOISE
+        )
         for first, second in ((own, other), (other, own))
     ]
-    least = 0.1 * min(own.size, other.size)
+    least = MIN_BITE * min(own.size, other.size)
     return int(bites[0] > 3 * bites[1] + least) - int(bites[1] > 3 * bites[0] + least)
 
 
 def _nearer(own: Outline, labels: Array, depth: DepthMap) -> Array:
-    """[h,w] bool: what is clearly nearer than the object, and not the ground in front of it."""
+    """Returns [h,w] bool, what is clearly nearer than the object, apart from the ground."""
     rows, columns = (
         np.arange(part.start, part.stop) * small // large
         for part, small, large in zip(own.window, depth.depth.shape, labels.shape, strict=True)
@@ -279,7 +301,7 @@ def _nearer(own: Outline, labels: Array, depth: DepthMap) -> Array:
     if not inner.any():
         return inner
     near, far = np.percentile(around[inner], [5, 90])
-    nearer = ndimage.binary_opening(around < 0.97 * near - 0.3 * (far - near))
+    nearer = ndimage.binary_opening(around < NEARER_SHARE * near - NEARER_RANGE * (far - near))
     # The ground only gets that near some way off, and so never touches the mask.
     pieces = ndimage.label(nearer)[0]
     touching = pieces[ndimage.maximum_filter(own.mask, 2 * TOUCH + 1)]

@@ -1,6 +1,5 @@
 """Makes a clip of a rollout: chooses its size, crop, length, pace and cameras."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from ..common import InputError
 from ..geometry.camera import Camera
 from .clip import Box, Clip
+from .frame_counts import frames_spanning, frames_within
 from .pace import auto_time_scale
 from .rollout import Rollout
 from .scene import Scene
@@ -16,13 +16,18 @@ from .spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked
 
 SIDE_STEP = 32
 LATENT_CELL = 16
-"""Pixels across a cell of Wan2.2 5B's latent. Its tokens are two cells wide."""
+"""A cell of Wan2.2 5B's latent is this many pixels across. Its tokens are two cells wide."""
+FAR_MARGIN, NEAR_MARGIN = 0.88, 0.12
+"""A crop keeps the objects between these shares of its sides, if it can."""
 
 
 def make_clip(
     rollout: Rollout, video: VideoSpec, move: MoveSpec | None = None, snap_frames: bool = True
 ) -> Clip:
-    """Sides snap to multiples of 32 and frames to 4n+1, as Wan2.2 needs."""
+    """Frames a rollout as a clip.
+
+    Sides snap to multiples of 32 and frames to 4n+1, as Wan2.2 needs.
+    """
     scene, notes = rollout.scene, []
     width, height = _size(scene.camera, video, 1e6 * video.megapixels)
     if (video.width or width, video.height or height) != (width, height):
@@ -48,7 +53,7 @@ def make_clip(
         if frames > 1 and scale > 1:
             notes.append(
                 f"The clip is sped up {scale:.3g} times, to show all that was asked; for real "
-                f"time, raise 'frames' to {math.ceil((frames - 1) * scale / 4) * 4 + 1}."
+                f"time, raise 'frames' to {frames_spanning((frames - 1) * scale)}."
             )
     needed = (frames - 1) / video.fps * scale
     if needed > rollout.duration + 1e-6 and not rollout.settled:
@@ -64,7 +69,10 @@ def make_clip(
 def refitted(
     clip: Clip, size: tuple[int, int], frames: int, fps: float, area: int, side_step: int
 ) -> Clip:
-    """The same span of motion in other frames. A side of 0 follows the clip's aspect, at `area`."""
+    """Returns a clip of the same span of motion, at another size, length and rate.
+
+    A side of 0 follows the clip's aspect, at `area` pixels.
+    """
     video = checked(VideoSpec, {"width": size[0] or None, "height": size[1] or None}, "The size")
     width, height = _size(clip.cameras[0], video, area, side_step)
     frames, crop = snapped_frames(max(frames, 1)), _crop(clip.rollout, width / height)
@@ -78,7 +86,7 @@ def refitted(
 def snapped_frames(frames: int) -> int:
     if frames > MAX_FRAMES:
         raise InputError(f"A video has at most {MAX_FRAMES} frames, not {frames}; lower 'frames'.")
-    return (frames + 1) // 4 * 4 + 1
+    return frames_within(frames + 2)
 
 
 def _size(camera: Camera, video: VideoSpec, area: float, step: int = SIDE_STEP) -> tuple[int, int]:
@@ -91,7 +99,7 @@ def _size(camera: Camera, video: VideoSpec, area: float, step: int = SIDE_STEP) 
 
 
 def _crop(rollout: Rollout, aspect: float) -> Box:
-    """The largest box of this aspect, as central as the objects and the pushes' goals allow."""
+    """Returns the largest box of this aspect, as central as the objects and their goals allow."""
     scene, camera = rollout.scene, rollout.scene.camera
     whole = np.array([camera.width, camera.height], float)
     size = np.minimum(whole, (whole[1] * aspect, whole[0] / aspect))
@@ -104,7 +112,10 @@ def _crop(rollout: Rollout, aspect: float) -> Box:
     pixels = np.clip(pixels[~np.isnan(pixels[:, 0])], 0, whole)
     start = (whole - size) / 2
     if len(pixels) and scene.photo is not None:
-        first, last = pixels.max(axis=0) - 0.88 * size, pixels.min(axis=0) - 0.12 * size
+        first, last = (
+            pixels.max(axis=0) - FAR_MARGIN * size,
+            pixels.min(axis=0) - NEAR_MARGIN * size,
+        )
         start = np.where(first < last, np.clip(start, first, last), (first + last) / 2)
     start = np.clip(start, 0, whole - size)
     left, top, right, bottom = np.concatenate([start, np.minimum(start + size, whole)]).tolist()
@@ -112,7 +123,7 @@ def _crop(rollout: Rollout, aspect: float) -> Box:
 
 
 def _too_small(rollout: Rollout, camera: Camera) -> list[str]:
-    """A note for each moving body that is under a token long or half a cell wide."""
+    """Returns a note for each moving body that is under a token long or half a cell wide."""
     notes, moves = [], np.ptp(rollout.positions, axis=0).any(axis=1)
     for body in (body for body, moved in zip(rollout.scene.bodies, moves, strict=True) if moved):
         pixels = camera.project(body.placed(body.shape.mesh.vertices) - body.offset)[0]
@@ -127,7 +138,10 @@ def _too_small(rollout: Rollout, camera: Camera) -> list[str]:
 
 
 def _cameras(scene: Scene, camera: Camera, move: MoveSpec, frames: int) -> tuple[Camera, ...]:
-    """A locked camera is the same object in every frame. A move starts and ends gently."""
+    """Returns each frame's camera.
+
+    A locked camera is the same object in every frame. A move starts and ends gently.
+    """
     if not (move.dolly or move.pan_deg):
         return (camera,) * frames
     distance = abs(np.mean(camera.project(scene.photographed)[1]))

@@ -1,17 +1,21 @@
-"""PGDS: rolls a scene out, once or in many variants at a time."""
+"""Rolls a scene out with the contact network, once or in many variants at a time."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..common import GRAVITY, Array, Progress, no_progress, one_blas_thread
-from ..scene.rollout import Contact, Rollout
+from ..scene.rollout import Rollout
 from ..scene.scene import Scene
+from .contact_events import SEPARATION_STEPS, ContactEvents
 from .launch import Decided, Launch, due_twists
 from .network import ContactNetwork
-from .stepper import Stepped, Stepper
+from .stepper import Stepper, StepResult
 from .system import State, System
 from .weights_file import shipped_network
+
+MIN_EVENT_SPEED = 0.02
+"""A contact makes an event if it closes faster than this share of what gravity adds in a step."""
 
 
 @one_blas_thread()
@@ -25,7 +29,7 @@ def roll_out(
     starts: tuple[Array, Array, Array] | None = None,
     decided: Decided | None = None,
 ) -> list[Rollout]:
-    """One rollout for each list of launches, until all is still or `seconds` have passed.
+    """Returns one rollout for each list of launches, until all is still or `seconds` have passed.
 
     Args:
         sleep: bodies that rest cost nothing, and stay exactly still, until they are touched.
@@ -39,7 +43,7 @@ def roll_out(
         )
     stepper = Stepper(system, state, network or shipped_network(), sleep)
     waiting = [sorted(launches, key=lambda launch: launch.time) for launches in variants]
-    record = _Record(system, len(variants))
+    recorder = _Recorder(system, len(variants))
     now = np.zeros(len(variants))
     while True:
         for world, launches in enumerate(waiting):
@@ -52,13 +56,13 @@ def roll_out(
         if decided:
             turns = state.rotation.reshape(len(now), -1, 3, 3)[:, : len(scene.bodies)]
             left[decided(now, turns)] = 0
-        record.pose(now, state)
+        recorder.pose(now, state)
         if not left.any():
-            return [record.rollout(w, settled=now[w] < seconds - 1e-9) for w in range(len(now))]
+            return [recorder.rollout(w, settled=now[w] < seconds - 1e-9) for w in range(len(now))]
         progress(now[left > 0].min() / seconds)
-        stepped = stepper.advance(left)
-        record.step(now, state, stepped)
-        now = now + stepped.seconds
+        result = stepper.advance(left)
+        recorder.step(now, state, result)
+        now = now + result.seconds
 
 
 def _copies(scene: Scene, worlds: int) -> list[Array]:
@@ -66,34 +70,26 @@ def _copies(scene: Scene, worlds: int) -> list[Array]:
     return [np.repeat(x[None], worlds, 0) for x in (scene.positions, scene.rotations, twists)]
 
 
-class _Record:
+class _Recorder:
     """Collects every world's poses and contacts."""
 
     def __init__(self, system: System, worlds: int) -> None:
         self.system = system
         self.poses: list[tuple[Array, Array, Array]] = []
         self.motions: list[tuple[Array, Array]] = []
-        self.contacts: list[list[Contact]] = [[] for _ in range(worlds)]
-        self.last_pressed = np.full((worlds * system.count, system.count), -np.inf)
-        self.numbers = system.numbers
+        separation_s = SEPARATION_STEPS * system.longest_step
+        min_speed = MIN_EVENT_SPEED * GRAVITY * system.longest_step
+        self.events = ContactEvents(system.numbers, separation_s, min_speed, worlds)
 
     def pose(self, now: Array, state: State) -> None:
         self.poses.append((now, state.position, state.rotation))
 
-    def step(self, now: Array, state: State, stepped: Stepped) -> None:
-        self.motions.append((stepped.spin, state.falling))
-        system = self.system
-        first, second = np.sort(stepped.pressed, axis=1).T
-        world, other = np.divmod(second, system.count)
-        # A contact is news if the two were apart before, or if one of them runs into the other.
-        apart = now[world] - self.last_pressed[first, other] > 3 * system.longest_step
-        news = np.flatnonzero(apart & (stepped.closing > 0.02 * GRAVITY * system.longest_step))
-        self.last_pressed[first, other] = now[world]
-        fastest = {(first[e], other[e]): e for e in news[np.argsort(stepped.closing[news])]}
-        for (row, body), edge in fastest.items():
-            pair = self.numbers[row % system.count], self.numbers[body]
-            contact = Contact(float(now[world[edge]]), *pair, float(stepped.closing[edge]))
-            self.contacts[world[edge]].append(contact)
+    def step(self, now: Array, state: State, result: StepResult) -> None:
+        self.motions.append((result.spin, state.falling))
+        first, second = np.sort(result.pressed, axis=1).T
+        times = now[first // self.system.count]
+        if (new := self.events.press(times, first, second)).any():
+            self.events.record(times[new], first[new], second[new], result.closing_speed[new])
 
     def rollout(self, world: int, settled: bool) -> Rollout:
         start = world * self.system.count
@@ -110,6 +106,6 @@ class _Record:
             rotations=np.array([rotation[rows] for _, _, rotation in poses]),
             spins=np.array([spin[rows] for spin, _ in motions] + [still]),
             falling=np.array([fall[rows] for _, fall in motions] + [still[:, 0] > 0]),
-            contacts=tuple(self.contacts[world]),
+            contacts=tuple(self.events.by_world[world]),
             settled=bool(settled),
         )

@@ -13,15 +13,17 @@ from .settings import TrainSettings
 from .trials import FRAME, Trial, generated_trial, physion_folders, physion_trial
 
 NOISE = 3e-4 / np.sqrt(2)
-"""m/s; one draw is added to every particle's velocity."""
+"""One draw of noise with this deviation in m/s is added to every particle's velocity."""
 HELD_OUT_SAMPLES = 8
-"""For each held-out trial."""
+"""This many samples are taken from each held-out trial."""
 
 Sample = tuple[ParticleGraph, Array]
-"""A graph and the velocities [N,3] over its next step."""
+"""A sample is a graph and the velocities [N,3] over its next step."""
+USUAL_DEGREE = 20
+"""A particle has about this many edges."""
 
 
-class PaperLesson:
+class PaperTask:
     def __init__(self, settings: TrainSettings, share: slice, device: torch.device) -> None:
         if settings.data:
             self.trials = [physion_trial(f) for f in physion_folders(settings.data, "train")[share]]
@@ -39,7 +41,7 @@ class PaperLesson:
         self.network = PaperNetwork().to(device)
         self.weights: dict[str, torch.Tensor] = dict(self.network.named_parameters())
         # Messages are summed over about 20 edges, so at the usual scale ten rounds blow up.
-        self.weights["particle_propagator.mlp.weight"].data[:, WIDTH:] /= 20
+        self.weights["particle_propagator.mlp.weight"].data[:, WIDTH:] /= USUAL_DEGREE
 
     def backward(self, random: Generator, batch: int) -> None:
         chosen = random.integers(len(self.trials), size=batch)
@@ -56,7 +58,7 @@ class PaperLesson:
         )
 
     def _loss(self, samples: Sequence[Sample]) -> torch.Tensor:
-        """The mean over graphs of each one's mean square error."""
+        """Returns the mean over graphs of each one's mean square error."""
         found = self.network(ParticleGraph.join([graph for graph, _ in samples]))
         wanted = found.new_tensor(np.concatenate([velocities for _, velocities in samples]))
         counts = np.array([len(velocities) for _, velocities in samples])

@@ -1,4 +1,4 @@
-"""Particle trajectories for the paper's network: generated, or from Physion-particles folders."""
+"""Provides particle trajectories for the paper's network, generated or from Physion's folders."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,12 +13,12 @@ from ..common import Array, InputError, apply
 from ..scene.pickles import read_plain_pickle
 from ..scene.spec import PhysicalSpec, SurfaceSpec
 from ..simulate.paper.graph import voxel_particles
-from ..simulate.paper.rollout import MOST_IN_TRAINING
+from ..simulate.paper.rollout import MAX_IN_TRAINING
 from ..simulate.teacher import run_teacher
 from .scenes import episode
 
 FRAME = 0.01
-"""Seconds."""
+"""A trial's frames are this many seconds apart."""
 PHYSION_FIRST_FRAME = 45
 PHYSION_SHAPES = (
     "cloth_square buddah bowl cone cube cylinder dumbbell octahedron pentagon pipe platonic "
@@ -44,13 +44,16 @@ class Trial:
     pose: Callable[[int], tuple[Array, Array]]
 
     def particles(self, frame: int) -> Array:
-        """[N,3] metres."""
+        """Returns the particles' positions [N,3] in a frame, in metres."""
         positions, rotations = self.pose(frame)
         return apply(rotations[self.objects], self.points) + positions[self.objects]
 
 
 def generated_trial(seed: int, number: int) -> Trial:
-    """The network is told no masses, materials or fixed bodies, so these have none that differ."""
+    """Simulates a random trial.
+
+    The network is told no masses, materials or fixed bodies, so none of those differ.
+    """
     scene = episode(seed, number, zoom=0.5)[0]
     surface = SurfaceSpec(friction=0.4, restitution=0.2, rolling_friction=0.01)
     spec = PhysicalSpec(**surface.model_dump())
@@ -62,7 +65,7 @@ def generated_trial(seed: int, number: int) -> Trial:
 
 
 def physion_folders(folder: Path, split: str) -> list[Path]:
-    """The trials of `split` ("train" or "valid") in one scenario's folder, or in several."""
+    """Lists the trials of `split` ("train" or "valid") in one scenario's folder, or in several."""
     lists = [*folder.glob(f"{split}.txt"), *sorted(folder.glob(f"*/{split}.txt"))]
     rigid = [path for path in lists if path.parent.name != "Drape"]
     trials = [path.parent / name for path in rigid for name in path.read_text("utf-8-sig").split()]
@@ -77,9 +80,9 @@ def physion_trial(folder: Path) -> Trial:
     phases = read_plain_pickle(folder / "phases_dict.pkl")
     random, points = np.random.default_rng(0), []
     for name, own in zip(phases["instance"], phases["obj_points"], strict=True):
-        scenery = len(own) > MOST_IN_TRAINING and name.decode() not in PHYSION_SHAPES.split()
+        scenery = len(own) > MAX_IN_TRAINING and name.decode() not in PHYSION_SHAPES.split()
         kept = random.permutation(np.reshape(own, (-1, 3)))
-        points.append(kept[: 0 if scenery else MOST_IN_TRAINING])
+        points.append(kept[: 0 if scenery else MAX_IN_TRAINING])
     frames = range(PHYSION_FIRST_FRAME, int(phases["time_step"]) - 3)
     return _trial(points, frames, partial(_physion_pose, folder))
 

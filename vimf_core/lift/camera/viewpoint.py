@@ -14,9 +14,9 @@ from ..appearance import Appearance
 from ..depth import DepthMap
 from ..ground import stand_on_ground
 from ..outline import Outline
-from .habits import habit_scores, measures
 from .layout import DESCENT_SPREAD_DEG, LOWEST_DESCENT_DEG, layout_scores
 from .lenses import Lenses
+from .priors import measures, prior_scores
 from .rims import rim_scores
 from .silhouettes import Silhouettes
 from .vanishing import line_scores
@@ -30,15 +30,16 @@ LENS_CONFIDENCE = 0.5
 """With depth, the scores of the lenses count this much, since they share the depth's errors."""
 PITCH_BLUR_DEG = 2.5
 CLOSE_DEG, FAR_DEG, FAR_LOSS = 10.0, 32.0, 0.5
-"""The chosen pitch is most likely to be this close, and loses this much for being that far off."""
+"""The pitch is chosen to be within the first angle; being off by the second costs the third
+value."""
 DOUBTFUL_DEG, DOUBTFUL_CHANCE = 18.0, 0.14
 """The pitch is in doubt if it has this chance of being this many degrees off."""
-MOST_RAISING_DEG = 8.0
+MAX_RAISING_DEG = 8.0
 """The pitch is raised by up to this, to bring a foot under the horizon."""
 
 
 class Guess(NamedTuple):
-    """A camera one unit above the ground, and another pitch that may well be the right one."""
+    """Holds a camera one unit above the ground, and another pitch that may well be right."""
 
     camera: Camera
     rival_deg: float | None = None
@@ -46,7 +47,7 @@ class Guess(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Viewpoint:
-    """All that can tell the camera.
+    """Combines all the cues that can tell the camera.
 
     Attributes:
         upright: the objects that are not said to be in the air.
@@ -67,7 +68,7 @@ class Viewpoint:
     def from_depth(
         self, lenses: Lenses, depth: DepthMap, where: Array, marked: bool
     ) -> Camera | None:
-        """Above the ground that the depth shows among the pixels `where` [h,w], if it shows one."""
+        """Returns the camera above the ground that the depth shows in `where` [h,w], or None."""
         stood = []
         for lens in cancellable(lenses.cameras, self.progress):
             if (camera := stand_on_ground(lens, depth, where, marked)) is None:
@@ -115,7 +116,7 @@ class Viewpoint:
         widths = np.array([lens.long_side_deg for lens in lenses])
         return np.asarray(
             self.lenses.priors[:, None]
-            + habit_scores(measures(self.picture, self.standing), widths, pitches)
+            + prior_scores(measures(self.picture, self.standing), widths, pitches)
             + by_camera.reshape(len(lenses), -1)
             + self._line_scores(lenses, np.tile(pitches, (len(lenses), 1)), roll_deg)
             + SILHOUETTE_WEIGHT * self.silhouettes.grid_scores(lenses, pitches, roll_deg)
@@ -132,7 +133,7 @@ class Viewpoint:
         for_feet, for_spots = (
             LOWEST_DESCENT_DEG - camera.descent_deg(each) for each in (feet, self.ground_spots)
         )
-        return float(np.append(for_feet[for_feet < MOST_RAISING_DEG], for_spots).max(initial=0))
+        return float(np.append(for_feet[for_feet < MAX_RAISING_DEG], for_spots).max(initial=0))
 
 
 def _stood(lens: Camera, pitch_deg: float, roll_deg: float) -> Camera:

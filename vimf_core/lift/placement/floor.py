@@ -19,20 +19,20 @@ from ..slabs import convex_polygon, fixed_slab
 FLOOR_FILLS_DEG = 25.0
 """From this pitch on, the lower part of a photo is taken to show the floor."""
 USUAL_LANDING = 0.9
-"""The share of the photo's height at which things then land."""
+"""Things then land at this share of the photo's height."""
 FLOOR_EDGE_LENGTH, FLOOR_EDGE_SLOPE = 0.2, 0.3
 """A line where a floor meets a wall is this share of the long side, and this level in the photo."""
 LOWEST_EDGE_DEG = 4.0
 """A line that is nearer to the horizon than this is too far off to tell the floor."""
 PAST_THE_EDGE = 0.4
 """Things land this share of the way from such a line to the photo's lower side."""
-LEAST_DESCENT = 0.1
-"""The slope at which a floor is put out of sight, if the whole photo is above the horizon."""
+MIN_DESCENT = 0.1
+"""If the whole photo is above the horizon, the floor is put out of sight at this slope."""
 OUT_OF_SIGHT = 1.2
-"""In its own sizes, how far under the frame a thing lands on a floor that the photo hides."""
+"""On a floor that the photo hides, a thing lands this many of its sizes under the frame."""
 LOWEST_SPOT_DEG = 0.2
 OUTLINE_ERROR = 0.02
-"""The share of the photo's long side by which a drawn outline may be off."""
+"""A drawn outline may be off by this share of the photo's long side."""
 DEPTH_SIDE = 768
 JUST_BEHIND = 1.002
 """A surface hides only what is this much further away, and so nothing that stands on it."""
@@ -40,7 +40,7 @@ CONVEX_ENOUGH = 0.99
 """An outline that fills this share of its hull is one slab."""
 
 VOID = Surroundings(NO_FLOOR, (), np.full((1, 1), np.inf, np.float32))
-"""No floor, and a background so far away that it hides nothing and takes no shadow."""
+"""This has no floor, and a background so far away that it hides nothing and takes no shadow."""
 
 
 def ground_points(camera: Camera, spots: Sequence[Sequence[float]], key: str) -> Array:
@@ -72,7 +72,7 @@ def landing_place(
         return ground_points(camera, [(0.5, row / camera.height)], "at")[0], True
     _, y, z = camera.rays(np.array([camera.width / 2, camera.height]))
     size = max((each.size for each in flying), default=0) / camera.focal[0]
-    descent = max(-y / max(-z, 1e-3), LEAST_DESCENT)
+    descent = max(-y / max(-z, 1e-3), MIN_DESCENT)
     return np.array([0, 0, -camera.position[1] / (descent + OUT_OF_SIGHT * size)]), False
 
 

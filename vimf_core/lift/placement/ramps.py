@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ...common import UP, Array, dot, length, unit
+from ...common import UP, Array, dot, fit_plane, length, unit
 from ...scene.scene import Body
 from ..shapes.evidence import Evidence
 from ..slabs import convex_polygon, fixed_slab
 
 STRAIGHTNESS = 0.72
-"""The share of its bounding rectangle that a plank fills, seen from its side."""
+"""A plank that is seen from its side fills at least this share of its bounding rectangle."""
 GENTLEST_DEG, STEEPEST_DEG = 2.0, 55.0
-TURN_OF_A_BEARER_DEG, TURN_OF_A_STICK_DEG = 20.0, 60.0
+TURN_OF_A_SUPPORTER_DEG, TURN_OF_A_STICK_DEG = 20.0, 60.0
 """A level thing that is turned slopes in the picture too. Past this turn, a ramp is likelier."""
 HIGHEST_VIEW_DEG = 35.0
 """Seen from higher up, a slanted outline is that of something that lies on the ground."""
@@ -21,10 +21,12 @@ FLATNESS, FLAT_SHARE = 0.015, 0.85
 """This share of a ramp's measured points lies within this share of its size of one plane."""
 GENTLEST_MEASURED_DEG = 8.0
 """Measured depth tilts a level top by a few degrees."""
-PLANK_WIDTH, WIDTH_FOR_BORNE = 0.15, 2.0
-"""A ramp's unseen width: over its length, and at least over the size of what it bears."""
+PLANK_WIDTH, WIDTH_FOR_LOAD = 0.15, 2.0
+"""A ramp's unseen width is this share of its length, and at least this many sizes of its load."""
 PROP_SIZE = 0.03
-"""Half the side of the unmasked thing that props a ramp, over the ramp's length."""
+"""The prop under a ramp has a half side of this share of the ramp's length."""
+MIN_AHEAD = 0.05
+"""A ray is taken to run ahead by at least this share of its length."""
 
 
 def ramp_tilt(evidence: Evidence, fixed: bool) -> Array | None:
@@ -47,10 +49,10 @@ def _seen_normal(evidence: Evidence, fixed: bool) -> Array | None:
         run = np.linalg.svd(evidence.points - evidence.points.mean(axis=0), False)[2][0]
     else:
         rays = camera.rays(ends)
-        run = np.diff(rays / np.maximum(-rays[:, 2:], 0.05), axis=0)[0]
+        run = np.diff(rays / np.maximum(-rays[:, 2:], MIN_AHEAD), axis=0)[0]
     slope = np.arctan2(abs(run[1]), length(run[::2]))
     turn = np.degrees(np.arctan2(np.tan(slope), np.sin(np.radians(evidence.descent_deg))))
-    least = 0 if fixed else TURN_OF_A_BEARER_DEG if evidence.borne else TURN_OF_A_STICK_DEG
+    least = 0 if fixed else TURN_OF_A_SUPPORTER_DEG if evidence.supported else TURN_OF_A_STICK_DEG
     if not GENTLEST_DEG < np.degrees(slope) < STEEPEST_DEG:
         return None
     return unit(UP - unit(run) * unit(run)[1]) if len(evidence.points) or turn > least else None
@@ -59,13 +61,12 @@ def _seen_normal(evidence: Evidence, fixed: bool) -> Array | None:
 def _measured_normal(evidence: Evidence) -> Array | None:
     points, flat = evidence.points, np.ones(len(evidence.points), bool)
     for _ in range(3):
-        middle = points[flat].mean(axis=0)
-        normal = np.linalg.svd(points[flat] - middle, full_matrices=False)[2][2]
+        middle, normal = fit_plane(points[flat])
         off = np.abs(dot(points - middle, normal))
         flat = off <= np.quantile(off, FLAT_SHARE)
     slope = np.degrees(np.arccos(min(abs(normal[1]), 1)))
     sloping = GENTLEST_MEASURED_DEG < slope < STEEPEST_DEG
-    is_ramp = sloping and off[flat].max() < FLATNESS * evidence.scale and bool(evidence.borne)
+    is_ramp = sloping and off[flat].max() < FLATNESS * evidence.scale and bool(evidence.supported)
     return normal * np.sign(normal[1]) if is_ramp else None
 
 
@@ -81,9 +82,9 @@ def as_if_level(evidence: Evidence, tilt: Array, is_ramp: bool) -> Evidence:
 
 
 def ramp_width(evidence: Evidence) -> float:
-    """Returns a ramp's unseen width over its length: enough for what it bears."""
-    borne = max((each.size for each in evidence.borne), default=0) / evidence.outline.size
-    return max(PLANK_WIDTH, WIDTH_FOR_BORNE * borne)
+    """Returns a ramp's unseen width over its length: enough for what it supports."""
+    supported = max((each.size for each in evidence.supported), default=0) / evidence.outline.size
+    return max(PLANK_WIDTH, WIDTH_FOR_LOAD * supported)
 
 
 def tilted_back(body: Body, tilt: Array, eye: Array) -> Body:

@@ -1,4 +1,4 @@
-"""How well a body agrees with an outline and with measured points."""
+"""Measures how well a body agrees with an outline and with measured points."""
 
 from dataclasses import replace
 
@@ -9,6 +9,11 @@ from ...geometry.camera import pixel_centres
 from ...geometry.rays import Hits, cast
 from ...scene.scene import Body
 from .evidence import Evidence
+
+EDGE_ALLOWANCE = 0.3
+"""This many wrong pixels are forgiven for each pixel of the outline's edge."""
+MAX_DEPTH_GAP = 0.2
+"""No measured point counts as further off than this share of the object's size."""
 
 
 def silhouette(evidence: Evidence, body: Body, step: int) -> Array:
@@ -22,43 +27,51 @@ def silhouette(evidence: Evidence, body: Body, step: int) -> Array:
     return covered
 
 
-def outline_miss(evidence: Evidence, body: Body, rays_across: int = 72) -> float:
-    """The area in which body and mask differ, over the mask's. Half a pixel of edge is forgiven."""
+def outline_error(evidence: Evidence, body: Body, rays_across: int = 72) -> float:
+    """Returns the area in which body and mask differ, over the mask's.
+
+    Half a pixel of edge is forgiven.
+    """
     outline = evidence.outline
     step = max(round(outline.size / rays_across), 1)
     mask, hidden = outline.mask[::step, ::step], outline.hidden[::step, ::step]
     wrong = ((silhouette(evidence, body, step) ^ mask) & ~hidden).sum() / max(mask.sum(), 1)
-    return float(max(wrong - 0.3 * len(outline.edge) / outline.mask.sum(), 0))
+    return float(max(wrong - EDGE_ALLOWANCE * len(outline.edge) / outline.mask.sum(), 0))
 
 
 def point_hits(evidence: Evidence, body: Body) -> Hits:
-    """The rays to the measured points. A distance under 1 meets the body in front of its point."""
+    """Casts rays to the measured points.
+
+    A distance under 1 meets the body in front of its point.
+    """
     eye = evidence.camera.position
     return cast(body.shape, body.position, body.rotation, eye, evidence.points - eye)
 
 
 def depth_gaps(evidence: Evidence, hits: Hits) -> Array:
-    """[H] how far behind the body's surface each point lies, in sizes of the object."""
+    """Returns how far [H] behind the body's surface each point lies, in sizes of the object."""
     return (1 - hits.distance) * evidence.depth / evidence.scale
 
 
-def depth_miss(evidence: Evidence, body: Body) -> float:
-    """The mean of those gaps, each up to a fifth; 0 without points."""
+def depth_error(evidence: Evidence, body: Body) -> float:
+    """Returns the mean of the `depth_gaps`, each up to `MAX_DEPTH_GAP`; 0 without points."""
     if not len(evidence.points):
         return 0.0
     gaps = depth_gaps(evidence, point_hits(evidence, body))
-    return float(np.abs(gaps).clip(0, 0.2).mean()) if len(gaps) else 0.2
+    return float(np.abs(gaps).clip(0, MAX_DEPTH_GAP).mean()) if len(gaps) else MAX_DEPTH_GAP
 
 
 def at_measured_depth(evidence: Evidence, body: Body) -> Body:
-    """Scaled about the eye, which keeps its outline, until it meets the measured points."""
+    """Scales a body about the eye, which keeps its outline, until it meets the measured points."""
     distance = point_hits(evidence, body).distance if len(evidence.points) else ()
     return (
-        about_eye(body, evidence.camera.position, 1 / np.median(distance))
+        scaled_about_eye(body, evidence.camera.position, 1 / np.median(distance))
         if len(distance)
         else body
     )
 
 
-def about_eye(body: Body, eye: Array, zoom: float) -> Body:
-    return replace(body, shape=body.shape.scaled(zoom), position=eye + (body.position - eye) * zoom)
+def scaled_about_eye(body: Body, eye: Array, scale: float) -> Body:
+    return replace(
+        body, shape=body.shape.scaled(scale), position=eye + (body.position - eye) * scale
+    )

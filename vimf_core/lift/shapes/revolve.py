@@ -1,4 +1,4 @@
-"""Bodies of revolution about an upright axis: bottles, candles, cups and bowls.
+"""Traces bodies of revolution about an upright axis: bottles, candles, cups and bowls.
 
 A profile is [n,2] radius and height, from the bottom up.
 """
@@ -16,24 +16,44 @@ from .evidence import Evidence, Solid
 LEVELS = 176
 SIDES = 48
 WALL = 0.09
-"""A hollow body's wall and base, as a share of its largest radius."""
+"""A hollow body's wall and base are this share of its largest radius thick."""
 ASYMMETRY = 0.012
-"""The share of its size by which a body of revolution may overstep one side of its outline."""
-FLANGE_HEIGHT, FLANGE_REACH = 0.25, 0.15
+"""A body of revolution may overstep one side of its outline by this share of its size."""
+FLANGE_HEIGHT, FLANGE_WIDTH = 0.25, 0.15
 """A ring is no part of the body if it is under this share of its height, and sticks out so far."""
 CONVEX = 0.95
 """An outline that fills this share of its hull has no handle or spout."""
 AXIS_BANDS = 9
-LEAST_LEAN, MOST_LEAN = 0.025, 0.2
-"""The range of the slopes at which an axis is let lean."""
-LEAST_LEANING_HEIGHT = 0.8
+MIN_LEAN, MAX_LEAN = 0.025, 0.2
+"""An axis may lean by a slope between these two."""
+MIN_LEANING_HEIGHT = 0.8
 """An outline that is lower than this share of its width does not show how it leans."""
 END_TOLERANCE = 0.006
-"""The share of its size by which a flat end may stop short of the outline."""
+"""A flat end may stop short of the outline by this share of its size."""
 NARROWEST_BASE = 0.5
-"""As a share of the largest radius."""
+"""A base has at least this share of the largest radius."""
 DEEPEST_CUT = 0.04
-"""The most, as a share of its size, that is cut off its bottom to get such a base."""
+"""At most this share of its size is cut off a body's bottom to get such a base."""
+HEIGHT_MARGIN = 0.6
+"""A profile is traced this share of the cone's largest half size past each of its ends."""
+BISECTIONS = 10
+"""Each radius is found in this many steps of bisection."""
+MAX_RADIUS, MIN_RADIUS = 1.1, 0.01
+"""A radius is under the first share of the cone's, and over the second of the object's size."""
+END_PIXELS = 0.4
+"""A flat end may stop short of the outline by this many more pixels."""
+FOOT_TAPER = 0.95
+"""A profile that is extended to its floor ends with this share of its lowest radius."""
+PROFILE_TOLERANCE = 0.006
+"""The simplified profile stays within this share of the object's size of the traced one."""
+FLARED_TOP, FLARED_BASE = 0.93, 0.88
+"""A flared top has this share of the largest radius, and its base at most this share of the top."""
+MIN_NECK = 0.02
+"""No radius of the mesh is under this share of the largest."""
+MAX_WALL_HEIGHT, MIN_OPENING = 0.4, 0.3
+"""A wall is at most the first share of the height, and leaves the second of each radius open."""
+FLOOR_MARGIN, MAX_SLANT = 0.2, 1.5
+"""The inner wall begins this many walls above its floor, and is widened for slopes up to this."""
 
 _CIRCLE = np.insert(circle(24), 1, 0, axis=1)
 
@@ -66,13 +86,13 @@ def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Axis, 
         core: [N,2] pixels of the outline's thick part, without handles or spouts.
     """
     camera, outline, axis = evidence.camera, evidence.outline, _axis(evidence, cone, core)
-    spare = 0.6 * cone.half.max()
+    spare = HEIGHT_MARGIN * cone.half.max()
     lowest = cone.bottom - spare if evidence.floor is None else evidence.floor
     heights = np.linspace(lowest, cone.top + spare, LEVELS)
     centres = axis.at(heights)
     radii, step = np.zeros(LEVELS), cone.half[[0, 3]].max()
     leftward, slack = _CIRCLE @ camera.rotation[:, 0] < 0, ASYMMETRY * evidence.scale
-    for _ in range(10):
+    for _ in range(BISECTIONS):
         circles = centres[:, None] + (radii + step)[:, None, None] * _CIRCLE
         outside = outline.outside(camera, circles)
         # A mask is never quite symmetric, so what one side leaves free the other may overstep.
@@ -81,15 +101,18 @@ def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Axis, 
             np.maximum(left, right) < np.minimum(-np.minimum(left, right), slack).clip(0)
         )
         step /= 2
-    radii = np.minimum(radii, 1.1 * cone.half[[0, 3]].max())
-    levels = np.flatnonzero(radii > 0.01 * evidence.scale)
+    radii = np.minimum(radii, MAX_RADIUS * cone.half[[0, 3]].max())
+    levels = np.flatnonzero(radii > MIN_RADIUS * evidence.scale)
     if len(levels) < 4:
         return None
     # Past a flat end, smaller circles still fit. It ends where they no longer add to the outline.
     pixels = camera.project(centres[levels, None] + radii[levels, None, None] * _CIRCLE)[0]
-    reach = (np.nan_to_num(pixels) @ DIRECTIONS.T).max(axis=1)
+    extents = (np.nan_to_num(pixels) @ DIRECTIONS.T).max(axis=1)
     enough = (
-        reach > np.minimum(reach.max(axis=0), outline.reach) - END_TOLERANCE * outline.size - 0.4
+        extents
+        > np.minimum(extents.max(axis=0), outline.extents)
+        - END_TOLERANCE * outline.size
+        - END_PIXELS
     )
     first, last = (len(levels) - 1 - enough[::-1].argmax(axis=0)).min(), enough.argmax(axis=0).max()
     if last - first < 2:
@@ -98,8 +121,8 @@ def traced_profile(evidence: Evidence, cone: Solid, core: Array) -> tuple[Axis, 
     profile = _without_flanges(profile) if outline.solidity < CONVEX else profile
     profile = _on_a_base(profile, evidence.scale)
     if evidence.floor is not None and profile[0, 1] > lowest:
-        profile = np.vstack([(0.95 * profile[0, 0], lowest), profile])
-    return axis, _simplified(profile, 0.006 * evidence.scale)
+        profile = np.vstack([(FOOT_TAPER * profile[0, 0], lowest), profile])
+    return axis, _simplified(profile, PROFILE_TOLERANCE * evidence.scale)
 
 
 def _without_flanges(profile: Array) -> Array:
@@ -111,7 +134,7 @@ def _without_flanges(profile: Array) -> Array:
     pieces = ndimage.label(radii > smooth)[0]
     # A ring at either end is a lip or a foot.
     inner = np.abs(np.linspace(-1, 1, len(radii))) < 1 - FLANGE_HEIGHT
-    flanges = np.isin(pieces, pieces[inner & (radii > smooth + FLANGE_REACH * smooth.max())])
+    flanges = np.isin(pieces, pieces[inner & (radii > smooth + FLANGE_WIDTH * smooth.max())])
     return np.column_stack([np.where(flanges, smooth, radii), profile[:, 1]])
 
 
@@ -134,19 +157,17 @@ def _axis(evidence: Evidence, cone: Solid, core: Array) -> Axis:
     bands = np.array_split(heights.argsort(), min(AXIS_BANDS, len(core)))
     middles = [((across[k].min() + across[k].max()) / 2, heights[k].mean()) for k in bands]
     (offsets, levels), lean = np.transpose(middles), 0.0
-    if np.ptp(heights) > LEAST_LEANING_HEIGHT * np.ptp(across) and len(np.unique(levels)) > 2:
+    if np.ptp(heights) > MIN_LEANING_HEIGHT * np.ptp(across) and len(np.unique(levels)) > 2:
         lean = float(np.median(np.diff(offsets) / np.maximum(np.diff(levels), 1e-9)))
         # It must still stand, and measured depth leaves the camera no excuse.
-        most = min(MOST_LEAN, outline.base_width / outline.sides[1] / 2) * (
-            not len(evidence.points)
-        )
-        lean = np.clip(lean, -most, most) * (abs(lean) > LEAST_LEAN)
+        most = min(MAX_LEAN, outline.base_width / outline.sides[1] / 2) * (not len(evidence.points))
+        lean = np.clip(lean, -most, most) * (abs(lean) > MIN_LEAN)
     offset = np.median(offsets - lean * levels) if lean else (across.min() + across.max()) / 2
     return Axis(eye * (1, 0, 1) + way + side * offset, side * lean)
 
 
 def _simplified(line: Array, tolerance: float) -> Array:
-    """The fewest of the points [n,2] that keep a line within `tolerance` (Douglas and Peucker)."""
+    """Simplifies a line [n,2] within `tolerance`, by the method of Douglas and Peucker."""
     off = np.abs((line - line[0]) @ (unit(line[-1] - line[0])[::-1] * (1, -1)))
     if off.max() <= tolerance:
         return line[[0, -1]]
@@ -157,30 +178,30 @@ def _simplified(line: Array, tolerance: float) -> Array:
 
 
 def flares(profile: Array) -> bool:
-    """Whether it is widest at the top and clearly narrower below, as open things are."""
+    """Tells whether it is widest at the top and clearly narrower below, as open things are."""
     top = profile[-1, 0]
-    return bool(top > 0.93 * profile[:, 0].max() and profile[0, 0] < 0.88 * top)
+    return bool(top > FLARED_TOP * profile[:, 0].max() and profile[0, 0] < FLARED_BASE * top)
 
 
 def revolved(
     axis: Axis, profile: Array, hollow: bool, filled_to: float = -np.inf
 ) -> tuple[Shape, Array]:
-    """The shape, and its centre of mass [3] in the world.
+    """Returns the shape of a profile about an axis, and its centre of mass [3] in the world.
 
     Args:
-        filled_to: the height up to which a hollow body is solid, to bear what shows in it.
+        filled_to: the height up to which a hollow body is solid, to support what shows in it.
     """
-    profile = np.maximum(profile, (0.02 * profile[:, 0].max(), -np.inf))
+    profile = np.maximum(profile, (MIN_NECK * profile[:, 0].max(), -np.inf))
     (_, bottom), (_, top) = profile[0], profile[-1]
     inner = np.array([(0, top)])
     if hollow:
-        wall = min(WALL * profile[:, 0].max(), 0.4 * (top - bottom))
+        wall = min(WALL * profile[:, 0].max(), MAX_WALL_HEIGHT * (top - bottom))
         level = np.clip(filled_to, bottom + wall, top - wall / 2)
-        heights = np.append(profile[profile[:, 1] > level + 0.2 * wall, 1][::-1], level)
+        heights = np.append(profile[profile[:, 1] > level + FLOOR_MARGIN * wall, 1][::-1], level)
         outer = np.interp(heights, *profile.T[::-1])
         # A slanted wall needs more width for the same thickness.
-        slant = np.hypot(1, min(abs(profile[-1, 0] - profile[0, 0]) / (top - bottom), 1.5))
-        radii = np.maximum(outer - wall * slant, 0.3 * outer)
+        slant = np.hypot(1, min(abs(profile[-1, 0] - profile[0, 0]) / (top - bottom), MAX_SLANT))
+        radii = np.maximum(outer - wall * slant, MIN_OPENING * outer)
         inner = np.vstack([np.column_stack([radii, heights]), (0, level)])
     mesh = lathe(np.vstack([(0, bottom), profile, inner]), SIDES)
     mesh.vertices = mesh.vertices + np.outer(mesh.vertices[:, 1], axis.lean)

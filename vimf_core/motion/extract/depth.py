@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from ...common import Array, InputError
+from ...geometry.aspect import aspect_error
 from ...geometry.camera import fitted_size
 from ...lift.depth_files import grey_channel
 from ...scene.arrays import DEPTH_NAMES, read_arrays
@@ -14,27 +15,29 @@ from ...scene.files import read_levels
 from .footage import SUFFIXES, Decoded, Footage, decoded, opened, upright
 
 LONG_SIDE = 960
-MOST_BYTES = 8 * 2**30
-"""Of one array in an archive, which has to be read whole."""
+MAX_BYTES = 8 * 2**30
+"""An array in an archive has to be read whole, so it may have at most this many bytes."""
 DARKEST = 0.25
-"""Inverse depth where a depth video is black; white adds 1."""
+"""Black in a depth video stands for this inverse depth, and white for 1 more."""
+DEPTH_ASPECT_TOLERANCE = 0.06
+"""Depth models stretch a picture by up to this share, to a multiple of their patch size."""
 WHOLE = (0.0, 0.0, 1.0, 1.0)
 
 
 def read_clip_depth(path: Path, footage: Footage) -> Array:
-    """[T,h,w] float32, from a file or folder that has one map for each frame of the source."""
+    """Reads depth [T,h,w] float32 from a file or folder with a map for each frame of the source."""
     return lined_up(_maps(path, footage), footage.size, footage.crop, footage.source_size)
 
 
 def _maps(path: Path, footage: Footage) -> Iterable[Array]:
-    """[h,w] for each frame that the footage took."""
+    """Returns the depth map [h,w] of each frame that the footage took."""
     if path.suffix.lower() in SUFFIXES and not path.is_dir():
         return _from_video(path, footage)
     if path.is_dir():
         files = sorted(path.glob("[!.]*.png"), key=lambda file: (len(file.name), file.name))
         check_count(len(files), footage, path)
         return (_from_picture(files[number]) for number in footage.sources)
-    stack = read_arrays(path, DEPTH_NAMES, MOST_BYTES)
+    stack = read_arrays(path, DEPTH_NAMES, MAX_BYTES)
     depth = next(iter(stack.values()), np.zeros(0))
     if depth.ndim != 3:
         raise InputError(f"{path} has no depth; save an array [frames, height, width] named depth.")
@@ -48,7 +51,7 @@ def lined_up(
     crop: tuple[float, ...] = WHOLE,
     source_size: tuple[int, int] | None = None,
 ) -> Array:
-    """Depth maps [h,w] of the source -> [T,h',w'] float32 of its `crop`, NaN where unknown."""
+    """Crops and scales the source's depth maps [h,w] to [T,h',w'] float32, NaN where unknown."""
     width, height = source_size or size
     stack = []
     for depth in maps:
@@ -69,8 +72,8 @@ def lined_up(
 
 
 def same_aspect(first: tuple[float, ...], second: tuple[float, ...]) -> bool:
-    """Of two sizes. Depth models stretch a picture a little, to a multiple of their patch."""
-    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) < 0.06
+    """Tells whether two widths and heights agree as well as a depth model keeps them."""
+    return aspect_error(first, second) < DEPTH_ASPECT_TOLERANCE
 
 
 def check_count(count: int, footage: Footage, path: Path) -> None:
@@ -89,7 +92,7 @@ def _from_picture(path: Path) -> Array:
 
 
 def depth_of_brightness(brightness: Array) -> Array:
-    """From 0 to 1, where near is bright -> depth in no unit."""
+    """Converts brightness from 0 to 1, where near is bright, to depth in no unit."""
     return 1 / (DARKEST + brightness)
 
 

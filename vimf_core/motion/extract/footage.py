@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from ...common import Array, InputError, Progress
+from ...scene.frame_counts import frames_within
 from ...scene.spec import MAX_FRAMES, MAX_SIDE, MAX_VIDEO_PIXELS
 from ..controls import WAN_5B, VideoModel
 from .hdr import HDR_TRANSFERS, tone_mapped
@@ -23,15 +24,21 @@ _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,ogg,gif"
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[:2]) < 19 else {}
 """Before PyAV 19, which has no such option, a title that is not UTF-8 would stop the reading."""
 LARGEST_SOURCE = 8192 * 4352
-FEWEST_FRAMES = 5
+MIN_FRAMES = 5
 SMALLEST_SIDE = 32
 FASTEST = 30.5
-"""Frames a second. A faster clip keeps every second frame, or third, and so on."""
+"""A clip with more frames a second than this keeps every second frame, or third, and so on."""
+ROUND_UP = 0.4
+"""A side is rounded up to the model's step only if it is within this share of a step."""
+RATE_TOLERANCE, NTSC = 0.005, 1.001
+"""A usual frame rate is this close to a whole number, as it is or after this factor."""
+MAX_RATE_DRIFT = 0.1
+"""A clip has no even rate if its average differs from its stated rate by more than this share."""
 
 
 @dataclass(frozen=True)
 class Framing:
-    """What to take of a clip. A 0 follows the clip, within what `model` was trained on."""
+    """Says what to take of a clip. A 0 follows the clip, within what `model` was trained on."""
 
     width: int = 0
     height: int = 0
@@ -45,7 +52,7 @@ class Framing:
         for name, least, most in (
             ("width", SMALLEST_SIDE, MAX_SIDE),
             ("height", SMALLEST_SIDE, MAX_SIDE),
-            ("frames", FEWEST_FRAMES, MAX_FRAMES),
+            ("frames", MIN_FRAMES, MAX_FRAMES),
             ("fps", 1, 240),
             ("start_s", 0, 86_400),
         ):
@@ -53,21 +60,24 @@ class Framing:
                 raise InputError(f"{name} is {value}; give {least} to {most}, or leave it at 0.")
 
     def size(self, shown: Array) -> tuple[int, int]:
-        """Width and height for a clip that a player shows at `shown` [2] pixels."""
+        """Returns width and height for a clip that a player shows at `shown` [2] pixels."""
         given, step = np.array([self.width, self.height]), self.model.side_step
-        zoom = (given / shown).max() or np.sqrt(self.model.area / shown.prod())
+        scale = (given / shown).max() or np.sqrt(self.model.area / shown.prod())
         sides = np.where(
-            given, given, shown * (zoom if given.any() or self.enlarge else min(zoom, 1))
+            given, given, shown * (scale if given.any() or self.enlarge else min(scale, 1))
         )
         width, height = (
-            (np.floor(sides / step + 0.4) * step).clip(SMALLEST_SIDE, MAX_SIDE).astype(int).tolist()
+            (np.floor(sides / step + ROUND_UP) * step)
+            .clip(SMALLEST_SIDE, MAX_SIDE)
+            .astype(int)
+            .tolist()
         )
         return width, height
 
 
 @dataclass(frozen=True, eq=False)
 class Footage:
-    """The part of a clip that was taken.
+    """Holds the part of a clip that was taken.
 
     Attributes:
         frames: [T,H,W,3] uint8.
@@ -111,7 +121,7 @@ def opened(source: Path | BytesIO) -> Iterator[av.VideoStream]:
 
 
 class Decoded(NamedTuple):
-    """A frame as it is stored, and "PQ" or "HLG" if it is in HDR."""
+    """Holds a frame as it is stored, and "PQ" or "HLG" if it is in HDR."""
 
     frame: av.VideoFrame
     hdr: str | None = None
@@ -124,7 +134,7 @@ def decoded(stream: av.VideoStream) -> Iterator[Decoded]:
 
 
 def upright(stored: Decoded) -> Array:
-    """[H,W,3] uint8 in SDR, turned as a player would."""
+    """Returns a frame as [H,W,3] uint8 in SDR, turned as a player would."""
     frame, hdr = stored
     if hdr:
         # Older PyAV uses the frame's own YUV matrix only if the result is given another.
@@ -175,12 +185,12 @@ def read_footage(
                 break
         whole = next(timed, None) is None
         count = sources[-1] + 1 if whole and sources else stream.frames
-    if len(pictures) < FEWEST_FRAMES:
+    if len(pictures) < MIN_FRAMES:
         raise InputError(
             f"The clip has {len(pictures)} frames from {framing.start_s:g} s on, at {fps:g} fps; "
-            f"give one with at least {FEWEST_FRAMES}."
+            f"give one with at least {MIN_FRAMES}."
         )
-    frames = (len(pictures) - 1) // 4 * 4 + 1
+    frames = frames_within(len(pictures))
     if not whole or frames < len(pictures):
         notes.append(f"Took {frames} frames (4n+1) at {fps:g} fps; the clip goes on after them.")
     width, height = np.rint(shown).astype(int).tolist()
@@ -207,16 +217,16 @@ def _check_pixels(frames: int, size: tuple[int, int]) -> None:
 
 
 def _even_rate(stream: av.VideoStream) -> float:
-    """The clip's own rate if it has one, or nearly so."""
+    """Returns the clip's own rate if it has one, or nearly so."""
     meant, found = float(stream.guessed_rate or 0), float(stream.average_rate or 0)
-    usual = any(abs(rate - round(rate)) < 0.005 for rate in (meant, 1.001 * meant))
-    if meant < 1 or not usual or abs((found or meant) / meant - 1) > 0.1:
+    usual = any(abs(rate - round(rate)) < RATE_TOLERANCE for rate in (meant, NTSC * meant))
+    if meant < 1 or not usual or abs((found or meant) / meant - 1) > MAX_RATE_DRIFT:
         return WAN_5B.fps
     return meant / ceil(meant / FASTEST)
 
 
 def _timed(stream: av.VideoStream) -> Generator[tuple[int, Decoded, float], None, None]:
-    """Each frame with its number, and until when it is the nearest, in seconds from the first."""
+    """Yields each frame's number, the frame, and the second until which it is the nearest one."""
     usual = 1 / float(stream.guessed_rate or WAN_5B.fps)
     held, origin, time, step = None, 0.0, 0.0, usual
     for number, stored in enumerate(decoded(stream)):

@@ -1,4 +1,4 @@
-"""How a point's surroundings look, to know it again and to correct its place."""
+"""Matches the image patch around a point, to recognise the point and to correct its place."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,15 @@ import numpy as np
 
 from ...common import Array
 from ...lazy_imports import cv2
-from .opencv import sample
+from .sampling import sample
 
-_AROUND = 1.5 * (np.mgrid[-2:3, -2:3].reshape(2, -1).T[:, ::-1]).astype(np.float32)
+SPACING = 1.5
+"""A patch's samples are this many pixels apart."""
+_AROUND = SPACING * (np.mgrid[-2:3, -2:3].reshape(2, -1).T[:, ::-1]).astype(np.float32)
 _OPPONENTS = 100 * np.array([[0.3, 0.55, 0.15], [0.5, -0.5, 0], [0, -0.5, 0.5]], np.float32)
 _LOGARITHMS = np.log(np.arange(256, dtype=np.float32) + 24)
 _LIKENESS, _DIFFERENCE = np.array([(0.1, 1, 1), (1, 0.3, 0.3)], np.float32)
-"""Weights of brightness and hues: hue tells surfaces apart, and brightness has the detail."""
+"""These weigh brightness and hues: hue tells surfaces apart, and brightness has the detail."""
 
 SUPPORT = 14.0
 """A patch's pixels count for less once their colour is this far from its centre's."""
@@ -21,15 +23,26 @@ SHADOW = 6.0
 NOISE = 1.3
 DEFORMATION = 0.4
 """A patch still matches when it differs by the noise and this share of its own contrast."""
+BLUR = 0.7
+"""A frame is smoothed over this many pixels before patches are taken from it."""
+DAMPING = 0.3
+"""This is added to the diagonal of a patch's normal equations."""
+GOOD_MATCH = 0.25
+"""A patch whose mismatch is under this is not moved."""
+MAX_SHIFT, MIN_GAIN = 1.5, 0.9
+"""A patch moves by at most this many pixels, and only if its mismatch falls to this share."""
 
 
 def appearance(frame: Array) -> Array:
-    """[H,W,3] uint8 -> float32 brightness and two hues, in about percent, so a shadow only adds."""
-    return cv2.transform(cv2.LUT(cv2.GaussianBlur(frame, (0, 0), 0.7), _LOGARITHMS), _OPPONENTS)
+    """Converts [H,W,3] uint8 to float32 log brightness and two hues, in about percent.
+
+    A shadow then only adds a constant.
+    """
+    return cv2.transform(cv2.LUT(cv2.GaussianBlur(frame, (0, 0), BLUR), _LOGARITHMS), _OPPONENTS)
 
 
 class Patches(NamedTuple):
-    """Of N points, with P samples each.
+    """Holds the patches of N points, with P samples each.
 
     Attributes:
         values: [N,P,3] of an `appearance`.
@@ -45,18 +58,18 @@ class Patches(NamedTuple):
 
     @classmethod
     def at(cls, picture: Array, xy: Array) -> "Patches":
-        """Around the pixels [N,2] of an `appearance`."""
+        """Takes patches around the pixels [N,2] of an `appearance`."""
         values = sample(picture, xy.astype(np.float32)[:, None] + _AROUND)
         apart = np.square(values - values[:, len(_AROUND) // 2, None]) @ _LIKENESS
         weights = np.exp(-apart / SUPPORT**2)
         weights /= weights.sum(axis=1, keepdims=True)
         light = values[..., 0] - _mean(weights, values[..., 0])[:, None]
-        slopes = np.stack(np.gradient(light.reshape(-1, 5, 5), 1.5, axis=(2, 1)), axis=-1)
+        slopes = np.stack(np.gradient(light.reshape(-1, 5, 5), SPACING, axis=(2, 1)), axis=-1)
         slopes = slopes.reshape(-1, len(_AROUND), 2)
         slopes -= weights[:, None] @ slopes
         weighted = slopes * weights[..., None]
         # The added term keeps a point where the flow put it, unless its patch has real contrast.
-        normal = weighted.swapaxes(1, 2) @ slopes + 0.3 * np.eye(2, dtype=np.float32)
+        normal = weighted.swapaxes(1, 2) @ slopes + DAMPING * np.eye(2, dtype=np.float32)
         contrast = np.sqrt(_mean(weights, light * light))
         return cls(
             values, weights, weighted @ np.linalg.inv(normal), NOISE + DEFORMATION * contrast
@@ -66,7 +79,7 @@ class Patches(NamedTuple):
         return Patches(*(part[points] for part in self))
 
     def compare(self, picture: Array, xy: Array) -> tuple[Array, Array]:
-        """The mismatch [N] at xy [N,2], under 1 for a match, and a shift [N,2] that lessens it."""
+        """Returns the mismatch [N] at xy [N,2], under 1 for a match, and a shift to lessen it."""
         change = sample(picture, xy[:, None] + _AROUND) - self.values
         light = change[..., 0]
         shift = -(light[:, None] @ self.steering)[:, 0]
@@ -76,12 +89,12 @@ class Patches(NamedTuple):
         return np.sqrt(squares.clip(0)) / self.tolerance, shift
 
     def settle(self, picture: Array, xy: Array) -> tuple[Array, Array]:
-        """The same places [N,2] or better ones close by, and their mismatch [N]."""
+        """Returns the same places [N,2] or better ones close by, and their mismatch [N]."""
         mismatch, shift = self.compare(picture, xy)
-        poor = np.flatnonzero((mismatch > 0.25) & (mismatch < 3))
-        xy, moved = xy.copy(), xy[poor] + shift[poor].clip(-1.5, 1.5)
+        poor = np.flatnonzero((mismatch > GOOD_MATCH) & (mismatch < 3))
+        xy, moved = xy.copy(), xy[poor] + shift[poor].clip(-MAX_SHIFT, MAX_SHIFT)
         again = self.select(poor).compare(picture, moved)[0]
-        better = again < 0.9 * mismatch[poor]
+        better = again < MIN_GAIN * mismatch[poor]
         xy[poor[better]], mismatch[poor[better]] = moved[better], again[better]
         return xy, mismatch
 

@@ -1,4 +1,4 @@
-"""The paper's method: a grid followed from frame 0, and later points that frame 0 cannot see."""
+"""Finds the paper's two streams: a grid followed from frame 0, and points that it cannot see."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,16 +18,24 @@ from .viewpoint import Viewpoint
 
 TRACKED_AREA = 960 * 544
 """Larger frames are tracked at about this many pixels."""
-WITNESS_SPACING = 4.5
-"""Pixels between further points of frame 0, which only tell where its surfaces have gone."""
+DENSE_SPACING = 4.5
+"""Further points of frame 0, this many pixels apart, only tell where its surfaces have gone."""
 BEHIND = 1.04
 """A candidate is hidden in frame 0 when it lies this many times as far as what shows there."""
 SHORTEST = 3
-"""Frames in which an emergent point must show, unless the clip ends first."""
+"""An emergent point must show in this many frames, unless the clip ends first."""
 MOVING = 0.012
 """A point strays when it is this share of the frame's long side from where it would have stayed."""
 CLEAR, WIDE_OPEN = 6.0, 16.0
-"""Pixels that a candidate keeps from frame 0's points, on average. The second grows past 640 px."""
+"""A still and a moving candidate must keep these many pixels from frame 0's points, on average."""
+CUT_SHARE = 0.4
+"""If under this share of the points survives a frame, the clip may have a cut there."""
+MIN_SPACING = 0.8
+"""A new candidate keeps this share of the grid's spacing from the other candidates."""
+VACATED_SHARE = 0.5
+"""A place has been vacated if over this share of the nearest points of frame 0 moves."""
+REFERENCE_SIDE = 640
+"""`WIDE_OPEN` grows in proportion for frames that are longer than this many pixels."""
 
 
 class Tracker(Protocol):
@@ -41,7 +49,10 @@ class Tracker(Protocol):
 
 
 class Streams(NamedTuple):
-    """In `Tracks.objects`, 1 is whatever moves against the background. Depth has no unit."""
+    """Holds both streams.
+
+    In `Tracks.objects`, 1 is whatever moves against the background. Depth has no unit.
+    """
 
     visible: Tracks
     emergent: Tracks
@@ -51,7 +62,7 @@ class Streams(NamedTuple):
         """A warning, if most points vanish at once."""
         counts = self.visible.shown.sum(axis=1) + self.emergent.shown.sum(axis=1)
         stay = sum((each.shown[1:] & each.shown[:-1]).sum(axis=1) for each in self)
-        breaks = np.flatnonzero(stay < 0.4 * counts[:-1]) + 1
+        breaks = np.flatnonzero(stay < CUT_SHARE * counts[:-1]) + 1
         return [
             f"Most points are lost at frame {frame}; if that is a cut, end the clip before it."
             for frame in breaks[:1]
@@ -62,25 +73,28 @@ class Streams(NamedTuple):
 def find_streams(
     frames: Array, depth: Array | None, new_tracker: Callable[[Array], Tracker], progress: Progress
 ) -> Streams:
-    """From frames [T,H,W,3] uint8, and their depth [T,h,w] if known, NaN where it has holes."""
+    """Tracks both streams through frames [T,H,W,3] uint8.
+
+    Their depth [T,h,w] is optional, and NaN where it has holes.
+    """
     size = frames.shape[2], frames.shape[1]
     full, grid = np.array(size), visible_grid(size)
     width, height = np.rint(full * min(np.sqrt(TRACKED_AREA / full.prod()), 1)).astype(int).tolist()
-    zoom = (full / (width, height)).astype(np.float32)
-    if (zoom > 1).any():
+    scale = (full / (width, height)).astype(np.float32)
+    if (scale > 1).any():
         small = np.empty((len(frames), height, width, 3), np.uint8)
         for frame, out in zip(frames, small, strict=True):
             progress(0)
             cv2.resize(frame, (width, height), out, interpolation=cv2.INTER_AREA)
         frames = small
-    search = _Search(frames, depth, new_tracker(frames), max(EMERGENT_SPACING / zoom[0], 4))
-    search.start(np.vstack([grid / zoom, pixel_grid((width, height), WITNESS_SPACING)]))
+    search = _Search(frames, depth, new_tracker(frames), max(EMERGENT_SPACING / scale[0], 4))
+    search.start(np.vstack([grid / scale, pixel_grid((width, height), DENSE_SPACING)]))
     for frame in range(1, len(frames)):
         progress(frame / len(frames))
         search.advance()
     emergent = np.sort(np.random.default_rng(0).permutation(search.emergent())[:MOST_EMERGENT])
     streams = (search.tracks(points) for points in (np.arange(len(grid)), emergent))
-    return Streams(*(replace(each, xy=each.xy * zoom) for each in streams))
+    return Streams(*(replace(each, xy=each.xy * scale) for each in streams))
 
 
 class _Search:
@@ -121,15 +135,17 @@ class _Search:
         self._strays += shown & (away > MOVING * max(self._size))
         self._gaps += shown * at_pixels(gaps, xy)
 
-        free = at_pixels(gaps, self._grid) > WITNESS_SPACING
-        free &= at_pixels(self._distances(xy[shown & ~first]), self._grid) > 0.8 * self._spacing
+        free = at_pixels(gaps, self._grid) > DENSE_SPACING
+        free &= (
+            at_pixels(self._distances(xy[shown & ~first]), self._grid) > MIN_SPACING * self._spacing
+        )
         # Water or smoke is new in every frame, and would add points without end.
         room = round(MOST_EMERGENT * (1 + 3 * frame / self._frames)) - (~first).sum()
         new = np.random.default_rng(frame).permutation(self._grid[free])[:room]
         self._add(new, at_pixels(gaps, new))
 
     def emergent(self) -> Array:
-        """The candidates [N] that frame 0 does not see, by where they would have been in it."""
+        """Returns the candidates [N] that frame 0 does not see, by where they would be in it."""
         xy, nearness, first = self._in_first[:, :2], self._in_first[:, 2], self._births == 0
         unseen = ~inside(xy, self._size)
         if self._depth is not None:
@@ -141,14 +157,17 @@ class _Search:
         gaps, moves = self._gaps / self._showings, self._moves
         # Without depth, what stays is behind whatever was there and has moved off.
         neighbours = KDTree(self._history[0][0][:, :2]).query(np.nan_to_num(xy), 5)[1]
-        unseen |= ~moves & (moves[neighbours].mean(axis=1) > 0.5) & (gaps > CLEAR)
+        unseen |= ~moves & (moves[neighbours].mean(axis=1) > VACATED_SHARE) & (gaps > CLEAR)
         # A side that turns into view is behind nothing of frame 0, but none of its points go there.
-        unseen |= moves & (gaps > WIDE_OPEN * max(*self._size, 640) / 640)
+        unseen |= moves & (gaps > WIDE_OPEN * max(*self._size, REFERENCE_SIDE) / REFERENCE_SIDE)
         lasts = self._showings >= np.minimum(SHORTEST, self._frames - self._births)
         return np.flatnonzero(unseen & lasts & ~first)
 
     def tracks(self, points: Array) -> Tracks:
-        """Of the points [N], in rising order. Before its birth a point waits where it is born."""
+        """Returns the tracks of the sorted points [N].
+
+        Before its birth a point waits where it is born.
+        """
         births, moves = self._births[points], self._moves[points]
         places = np.zeros((self._frames, len(points), 3), np.float32)
         shown = np.zeros(places.shape[:2], bool)
@@ -181,15 +200,15 @@ class _Search:
         )
 
     def _places(self, frame: int, xy: Array) -> Array:
-        """Pixels [N,2] -> places [N,3] float32."""
+        """Adds the inverse depth to pixels [N,2], giving places [N,3] float32."""
         nearness = np.ones(len(xy))
         if self._depth is not None:
-            zoom = np.divide(self._depth.shape[:0:-1], self._size)
-            nearness = self._unit / at_pixels(self._depth[frame], xy * zoom)
+            scale = np.divide(self._depth.shape[:0:-1], self._size)
+            nearness = self._unit / at_pixels(self._depth[frame], xy * scale)
         return np.column_stack([xy, nearness]).astype(np.float32)
 
     def _distances(self, xy: Array) -> Array:
-        """[H,W] pixels to the nearest of the pixels [N,2]."""
+        """Returns each pixel's distance [H,W] to the nearest of the pixels [N,2]."""
         free = np.ones(self._size[::-1], np.uint8)
         free[xy[:, 1].astype(int), xy[:, 0].astype(int)] = 0
         return cv2.distanceTransform(free, cv2.DIST_L2, 3).clip(0, max(self._size))

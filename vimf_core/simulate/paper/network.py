@@ -1,4 +1,7 @@
-"""The paper's network. Its state dict has the keys and shapes of the authors' checkpoint."""
+"""Defines the paper's network.
+
+Its state dict has the keys and shapes of the authors' checkpoint.
+"""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -9,12 +12,14 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from ...common import Array
-from .graph import ParticleGraph
+from .graph import EDGE_FEATURES, NODE_FEATURES, ParticleGraph
 
 ROUNDS = 10
 WIDTH = 200
 CHUNK = 1024
-"""Edges worked on at a time on a CPU, so that they stay in its cache."""
+"""A CPU works on this many edges at a time, so that they stay in its cache."""
+RELATION_WIDTH = 300
+"""The encoder of the edges has layers of this width."""
 
 
 def _encoder(*widths: int) -> nn.ModuleDict:
@@ -31,9 +36,13 @@ class PaperNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.particle_encoder = _encoder(15, WIDTH, WIDTH)
-        self.relation_encoder = _encoder(23, 300, 300, 300)
-        self.relation_propagator = nn.ModuleDict({"mlp": nn.Linear(300 + 2 * WIDTH, WIDTH)})
+        self.particle_encoder = _encoder(NODE_FEATURES, WIDTH, WIDTH)
+        self.relation_encoder = _encoder(
+            EDGE_FEATURES, RELATION_WIDTH, RELATION_WIDTH, RELATION_WIDTH
+        )
+        self.relation_propagator = nn.ModuleDict(
+            {"mlp": nn.Linear(RELATION_WIDTH + 2 * WIDTH, WIDTH)}
+        )
         self.particle_propagator = nn.ModuleDict({"mlp": nn.Linear(2 * WIDTH, WIDTH)})
         outputs = enumerate((WIDTH, WIDTH, 3))
         self.particle_predictor = nn.ModuleDict(
@@ -41,10 +50,12 @@ class PaperNetwork(nn.Module):
         )
 
     def forward(self, graph: ParticleGraph) -> Tensor:
-        """[N,3] m/s."""
+        """Returns every particle's next velocity [N,3], in m/s."""
         relation_weight, relation_bias = self.relation_propagator.parameters()
         particle_weight, particle_bias = self.particle_propagator.parameters()
-        of_edge, of_receiver, of_sender = relation_weight.split([300, WIDTH, WIDTH], dim=1)
+        of_edge, of_receiver, of_sender = relation_weight.split(
+            [RELATION_WIDTH, WIDTH, WIDTH], dim=1
+        )
         of_own, of_messages = particle_weight.chunk(2, dim=1)
         device = relation_weight.device
 
@@ -89,7 +100,7 @@ class PaperNetwork(nn.Module):
 def _perceptron(
     layers: Sequence[tuple[Tensor, ...]], inference: bool
 ) -> Callable[[Tensor], Tensor]:
-    """Linear layers, each a weight and maybe a bias, with ReLU between them.
+    """Chains linear layers, each a weight and maybe a bias, with ReLU between them.
 
     On a CPU, oneDNN's products take half the time of torch's default, but have no gradients.
     """
@@ -107,7 +118,7 @@ def _perceptron(
 
 
 def _blocks(degrees: Array, most_edges: int) -> tuple[list[int], list[int]]:
-    """The particles and edges in each run of one degree, for sorted degrees [N]."""
+    """Counts the particles and the edges in each run of one degree, for sorted degrees [N]."""
     counts, sizes = [], []
     for degree, total in np.column_stack(np.unique(degrees, return_counts=True)).tolist():
         most = max(most_edges // degree, 1)

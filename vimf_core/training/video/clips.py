@@ -1,4 +1,4 @@
-"""The clips that the authors' metadata file lists, read at the size of the training."""
+"""Reads the clips that the authors' metadata file lists, at the size of the training."""
 
 from itertools import islice
 from pathlib import Path
@@ -8,13 +8,14 @@ from PIL import Image, ImageOps
 from pydantic import BaseModel, ValidationError
 
 from ...common import Array, InputError
-from ...motion.extract.footage import FEWEST_FRAMES, decoded, opened, upright
+from ...motion.extract.footage import MIN_FRAMES, decoded, opened, upright
+from ...scene.frame_counts import frames_within
 from ...scene.spec import parse_json
 from .settings import VideoSettings
 
 
 class Entry(BaseModel):
-    """The authors' keys. Paths are relative to the data's root."""
+    """Holds one clip under the authors' keys. Paths are relative to the data's root."""
 
     file_path: str
     text: str = ""
@@ -22,7 +23,7 @@ class Entry(BaseModel):
     control_file_path_2: str | None = None
 
     def files(self, root: Path) -> list[Path | None]:
-        """The clip, its visible stream and its emergent one."""
+        """Returns the clip, its visible stream and its emergent one."""
         names = self.file_path, self.control_file_path, self.control_file_path_2
         return [root / name.replace("\\", "/") if name else None for name in names]
 
@@ -60,7 +61,7 @@ def read_entries(path: Path, root: Path, streams: int) -> list[Entry]:
 
 
 def read_frames(path: Path, settings: VideoSettings) -> tuple[Array, float]:
-    """Its first 4n+1 frames [T,H,W,3] uint8, scaled and cropped about the middle; its aspect.
+    """Returns a clip's first 4n+1 frames [T,H,W,3] uint8, scaled and cropped, and its aspect.
 
     An upright clip gets the longer side as its height.
     """
@@ -72,6 +73,6 @@ def read_frames(path: Path, settings: VideoSettings) -> tuple[Array, float]:
             aspect = picture.width / picture.height
             width, height = sides if aspect < 1 else sides[::-1]
             frames.append(ImageOps.fit(picture, (width, height), Image.Resampling.BILINEAR))
-    if len(frames) < FEWEST_FRAMES:
-        raise InputError(f"{path} has fewer than {FEWEST_FRAMES} frames; remove it from the list.")
-    return np.array(frames[: (len(frames) - 1) // 4 * 4 + 1]), aspect
+    if len(frames) < MIN_FRAMES:
+        raise InputError(f"{path} has fewer than {MIN_FRAMES} frames; remove it from the list.")
+    return np.array(frames[: frames_within(len(frames))]), aspect

@@ -1,4 +1,4 @@
-"""Clips and captions as latents, which are computed once and kept on disk."""
+"""Encodes clips and captions as latents, which are computed once and kept on disk."""
 
 import hashlib
 import json
@@ -13,14 +13,18 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from ...common import InputError
+from ...geometry.aspect import aspect_error
 from ...scene.files import replacing
 from .clips import Entry, read_entries, read_frames
 from .encoders import Encoders
 from .settings import VideoSettings
 
+STREAM_ASPECT_TOLERANCE = 0.02
+"""The aspect of a motion video may differ from that of its clip by this share."""
+
 
 class Example(NamedTuple):
-    """One clip, or with a first axis more, a batch.
+    """Holds the latents of one clip or, with one more axis in front, of a batch.
 
     Attributes:
         video: [48,t,h,w].
@@ -34,7 +38,7 @@ class Example(NamedTuple):
 
 
 class Latents:
-    """Each video has a file of its own in the cache, so runs with other streams share them."""
+    """Caches latents. Each video has a file of its own, so runs with other streams share them."""
 
     def __init__(
         self, lists: Sequence[Path], cache: Path, settings: VideoSettings, encoders: Encoders
@@ -96,14 +100,17 @@ class Latents:
         accelerator.wait_for_everyone()
 
     def _shape(self, files: list[Path | None]) -> tuple[int, ...]:
-        """That of a clip's frames, once its streams are known to match them."""
+        """Returns the shape of a clip's frames, and refuses streams that do not match it."""
         found = {}
         for file in filter(None, files):
             with safe_open(self._stored[file], "pt") as stored:
                 found[file] = json.loads(stored.metadata()["about"])
         (clip, own), *streams = found.items()
         for stream, other in streams:
-            if other[:-1] != own[:-1] or abs(other[-1] / own[-1] - 1) > 0.02:
+            if (
+                other[:-1] != own[:-1]
+                or aspect_error((other[-1], 1), (own[-1], 1)) > STREAM_ASPECT_TOLERANCE
+            ):
                 raise InputError(
                     f"{stream} differs from {clip} in length or aspect; make it again from that "
                     "clip with vimf extract."
@@ -111,7 +118,7 @@ class Latents:
         return tuple(own[:-1])
 
     def example(self, index: int, dropped: tuple[bool, ...] = (False,) * 3) -> Example:
-        """`dropped` is for the caption and each stream.
+        """Loads one example. `dropped` tells whether to leave out the caption, and each stream.
 
         A missing or dropped stream is black video, just as VIMF Conditioning gives it.
         """

@@ -12,16 +12,18 @@ from accelerate import Accelerator, InitProcessGroupKwargs
 
 from ...common import InputError
 from ...export.folder_lock import locked_folder
+from .batches import Draw, training_draw
 from .checkpoint import Checkpoint, weights_path
 from .data import Latents
-from .draws import Draw, training_draw
 from .encoders import Encoders, WanEncoders
-from .flow import flow_loss
+from .flow_matching import flow_loss
 from .model import trainable_model
 from .monitor import Monitor
 from .settings import VideoSettings
 
 GRADIENT_LIMIT = 0.5
+WEIGHT_DECAY = 0.03
+"""This is the authors' weight decay."""
 
 
 def accelerator_for(settings: VideoSettings) -> Accelerator:
@@ -37,7 +39,7 @@ def accelerator_for(settings: VideoSettings) -> Accelerator:
 
 
 class Learner:
-    """A model with its optimiser, which has the authors' settings."""
+    """Holds a model with its optimiser, which has the authors' settings."""
 
     def __init__(
         self, model: torch.nn.Module, settings: VideoSettings, accelerator: Accelerator
@@ -48,11 +50,11 @@ class Learner:
             {"params": [w for name, w in trained.items() if name.startswith("patch_") == first]}
             for first in (False, True)
         ]
-        self.optimiser = torch.optim.AdamW(groups, eps=1e-10, weight_decay=0.03, fused=True)
+        self.optimiser = torch.optim.AdamW(groups, eps=1e-10, weight_decay=WEIGHT_DECAY, fused=True)
         self.model, self._stepping = accelerator.prepare(model, self.optimiser)
 
     def step(self, draws: Iterable[Draw], share: float) -> tuple[float, float]:
-        """One step at this `share` of the rates. Returns the loss and the gradient's norm."""
+        """Takes a step at this `share` of the rates, and returns the loss and the gradient norm."""
         settings, accelerator = self.settings, self.accelerator
         total = torch.zeros((), device=accelerator.device)
         for draw in draws:

@@ -9,26 +9,32 @@ from PIL import Image
 from scipy import ndimage
 from scipy.spatial import Delaunay
 
-from ...common import Array, dot, length, ranges
+from ...common import Array, dot, length, ranges, subsample
 from ...lazy_imports import cv2, trimesh
 
 CELLS = 256
 """The mask is traced on a grid of this many cells along its longer side."""
-LEAST_COVER = 0.3
+MIN_COVER = 0.3
 """A cell that the mask covers by this share is inside, so that a stem thinner than it stays."""
 TRACE_TOLERANCE = 0.8
-"""Cells by which the traced border may leave the mask's."""
+"""The traced border may leave the mask's by this many cells."""
 VERTICES_ACROSS = 24
-"""Along the side of a square that has the mask's area."""
+"""A square of the mask's area would have this many vertices along its side."""
 FINEST_SPACING = 2.5
-"""Cells."""
+"""Vertices are at least this many cells apart."""
 SMOOTHING_ROUNDS = 3
-MOST_BALLS = 600
+MAX_BALLS = 600
+MIN_FACE_AREA = 0.05
+"""A triangle is a sliver if twice its area is under this many times the spacing."""
+BORDER_MARGIN = 0.4
+"""Interior vertices keep this share of the spacing away from the border."""
+RIDGE_CURVATURE = 0.5
+"""The distance to the border has a ridge where its Laplacian is under minus this."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """A mask, covered with triangles.
+    """Holds a mask, covered with triangles.
 
     Attributes:
         pixels: [V,2] the vertices in the picture.
@@ -57,14 +63,14 @@ class Sheet:
         counts = np.ceil(np.multiply(own.size, CELLS / max(own.size))).astype(int)
         grid = np.asarray(own.resize(tuple(counts), Image.Resampling.BILINEAR))
         # A border runs through the middles of its cells, so the mask first grows by one.
-        grid = ndimage.binary_dilation(np.pad(grid >= LEAST_COVER * grid.max(), 2))
+        grid = ndimage.binary_dilation(np.pad(grid >= MIN_COVER * grid.max(), 2))
         inset = ndimage.distance_transform_edt(grid)
         spacing = max(np.sqrt(grid.sum()) / VERTICES_ACROSS, FINEST_SPACING)
         points = np.unique(np.vstack([_border(grid, spacing), _interior(inset, spacing)]), axis=0)
         faces = Delaunay(points).simplices
         first, second, third = points[faces.T]
         x, y = np.rint((first + second + third) / 3).astype(int).T
-        wide = dot(second - first, (third - first)[:, ::-1] * (1, -1)) > 0.05 * spacing
+        wide = dot(second - first, (third - first)[:, ::-1] * (1, -1)) > MIN_FACE_AREA * spacing
         used, faces = np.unique(faces[grid[y, x] & wide], return_inverse=True)
         cell = own.size / counts
         centres, chords = _balls(points[used], inset)
@@ -114,14 +120,16 @@ def _interior(inset: Array, spacing: float) -> Array:
     y, x = np.mgrid[0 : len(inset) - 1 : spacing * np.sqrt(3) / 2, 0 : inset.shape[1] : spacing]
     x[::2] += spacing / 2
     points = np.column_stack([x.ravel(), y.ravel()])
-    return points[ndimage.map_coordinates(inset, points.T[::-1], order=1) > 1 + 0.4 * spacing]
+    return points[
+        ndimage.map_coordinates(inset, points.T[::-1], order=1) > 1 + BORDER_MARGIN * spacing
+    ]
 
 
 def _balls(points: Array, inset: Array) -> tuple[Array, Array]:
     """Returns the centres [B,2] of the largest balls in a mask, and half chords [N,B] at points."""
     # Only the balls on the ridges of the inset reach the surface of their union.
-    ridge = np.argwhere((inset > 0) & (ndimage.laplace(inset) < -0.5))
-    ridge = ridge[:: 1 + len(ridge) // MOST_BALLS]
+    ridge = np.argwhere((inset > 0) & (ndimage.laplace(inset) < -RIDGE_CURVATURE))
+    ridge = subsample(ridge, MAX_BALLS)
     centres, radii = ridge[:, ::-1], inset[tuple(ridge.T)] - 0.5
     apart = dot(points, points)[:, None] - 2 * points @ centres.T + dot(centres, centres)
     return centres, np.sqrt((radii**2 - apart).clip(0), dtype=np.float32)

@@ -17,35 +17,45 @@ from ...scene.scene import Body
 from ...scene.spec import ObjectSpec
 from .evidence import Evidence, Solid
 from .fit import all_fits
-from .fit_scores import at_measured_depth, depth_miss, outline_miss, point_hits
+from .fit_scores import at_measured_depth, depth_error, outline_error, point_hits
 from .forms import Form, stretched
 
 YAWS = 12
 FINALISTS = 40
 NOT_UPRIGHT = 0.01
-"""What it costs, as a share of the mask, to stand a mesh on anything but its own -Y."""
+"""Standing a mesh on anything but its own -Y adds this to its outline error."""
 
 _CAMERA_AXES = [np.diag(signs) for signs in ((1.0, 1, 1), (1.0, -1, -1), (-1.0, 1, -1))]
-"""From the axes in which tools pose a mesh (glTF, OpenCV, PyTorch3D) to our camera's."""
+"""These turn the axes in which tools pose a mesh (glTF, OpenCV, PyTorch3D) into our camera's."""
+HULL_DIRECTIONS, TRIAL_RAYS = 200, 40
+"""A mesh is fitted by its extent in this many directions, then judged by this many rays across."""
+NOT_UPRIGHT_FIT = 0.002
+"""Standing a mesh on anything but its own -Y adds this to the error of its first fit."""
+COPLANAR, SAME_SIDE = 0.995, 0.97
+"""Faces with these cosines between them form one flat face, and count as the same way down."""
+MIN_BASE_AREA = 0.02
+"""A mesh can stand on a flat face that has this share of its hull's area."""
+MAX_STANCES = 14
+"""At most this many ways up are tried."""
 
 
 def registered(
     evidence: Evidence, mesh: trimesh.Trimesh, spec: ObjectSpec, tick: Callable[[], None]
 ) -> Body:
-    """Tries every likely way up at every yaw, first by the outline's reach and then by rays.
+    """Tries every likely way up at every yaw, first by the outline's extents and then by rays.
 
     `tick` is called often, and may cancel.
     """
     shape = from_mesh(solid_mesh(mesh))[0]
     shape = shape.scaled(1 / shape.radius)
     points = shape.outer_particles.points
-    points = points[np.unique((spread_directions(200) @ points.T).argmax(axis=1))]
+    points = points[np.unique((spread_directions(HULL_DIRECTIONS) @ points.T).argmax(axis=1))]
     outline_only = replace(evidence, points=evidence.points[:0], floor=None, thickness=None)
     fits = []
     for place, stance in enumerate(_stances(evidence, shape, spec.airborne)):
         tick()
         for solid in _yaws(outline_only, points @ stance.T):
-            fits.append((solid.error + 0.002 * (place > 0), place, stance, solid))
+            fits.append((solid.error + NOT_UPRIGHT_FIT * (place > 0), place, stance, solid))
     eye, tried = evidence.camera.position, []
     for _, place, stance, solid in sorted(fits, key=lambda each: each[0])[:FINALISTS]:
         tick()
@@ -59,19 +69,19 @@ def registered(
             spec,
             resting=not spec.airborne,
         )
-        miss = outline_miss(evidence, body, 40) + NOT_UPRIGHT * (place > 0)
+        miss = outline_error(evidence, body, TRIAL_RAYS) + NOT_UPRIGHT * (place > 0)
         tried.append((miss + _depth_spread(evidence, body), body))
     return at_measured_depth(evidence, min(tried, key=lambda each: each[0])[1])
 
 
 def _depth_spread(evidence: Evidence, body: Body) -> float:
-    """`depth_miss` as if the body were at the measured depth."""
+    """Returns twice the `depth_error` that the body would have at the measured depth."""
     if not len(evidence.points):
         return 0.0
     eye = evidence.camera.position
     distance = point_hits(evidence, body).distance
-    zoom = float(np.median(distance)) if len(distance) else 1.0
-    return 2 * depth_miss(replace(evidence, points=eye + (evidence.points - eye) * zoom), body)
+    scale = float(np.median(distance)) if len(distance) else 1.0
+    return 2 * depth_error(replace(evidence, points=eye + (evidence.points - eye) * scale), body)
 
 
 def _yaws(evidence: Evidence, points: Array) -> list[Solid]:
@@ -84,25 +94,25 @@ def _yaws(evidence: Evidence, points: Array) -> list[Solid]:
 
 
 def _stances(evidence: Evidence, shape: Shape, airborne: bool) -> list[Array]:
-    """Rotations [3,3] that may stand the mesh the right way up; the first leaves it as it is."""
+    """Returns rotations [3,3] that may stand the mesh up; the first leaves it as it is."""
     hull = ConvexHull(shape.outer_particles.points)
     normals, corners = hull.equations[:, :3], hull.points[hull.simplices]
     areas = trimesh.triangles.area(corners)
-    flatness = (normals @ normals.T > 0.995) @ areas
+    flatness = (normals @ normals.T > COPLANAR) @ areas
 
     def steady(down: Array) -> Array:
-        """The broadest face that is about this way."""
-        near = normals @ down > 0.97
+        """Returns the broadest face that is about this way."""
+        near = normals @ down > SAME_SIDE
         best = (flatness * near).argmax()
         return (
             normals[best]
-            if near.any() and flatness[best] > 0.02 * hull.area and not airborne
+            if near.any() and flatness[best] > MIN_BASE_AREA * hull.area and not airborne
             else down
         )
 
     posed = [-UP @ evidence.camera.rotation @ axes for axes in _CAMERA_AXES]
     downs = [steady(down) for down in (-UP, *posed, UP, *np.eye(3)[::2], *-np.eye(3)[::2])]
     for face in np.argsort(-flatness):
-        if len(downs) < 14 and (np.array(downs) @ normals[face]).max() < 0.97:
+        if len(downs) < MAX_STANCES and (np.array(downs) @ normals[face]).max() < SAME_SIDE:
             downs.append(normals[face])
     return [Rotation.align_vectors([-UP], [down])[0].as_matrix() for down in downs]

@@ -8,20 +8,20 @@ from ..geometry.camera import fitted_size
 from ..lazy_imports import cv2
 
 LONG_SIDE = 640
-MOST_PIECES = 500
-MOST_SEGMENTS = 90
+MAX_PIECES = 500
+MAX_SEGMENTS = 90
 SHORTEST_PIECE = 0.015
 SHORTEST_SEGMENT = 0.04
 FRAME_MARGIN = 0.008
 """A line this near to the picture's side is a border that was added to it."""
 END_ERROR = 0.0015
-"""How far the end of a segment is usually off."""
+"""The end of a segment is usually off by this share of the long side."""
 ANGLE_ERROR = np.radians(1.5)
-"""How far a real edge is usually from being exactly upright or level, in the picture."""
+"""A real edge is usually this far from being exactly upright or level in the picture."""
 PARALLEL = 0.998
-"""The least cosine between two pieces of one line."""
+"""Two pieces of one line have at least this cosine between them."""
 WIDEST_GAP = 0.7
-"""Between two pieces of one line, as a share of the shorter one."""
+"""The gap between two pieces of one line is at most this share of the shorter one."""
 
 
 def line_segments(photo: Image.Image) -> Array:
@@ -35,13 +35,13 @@ def line_segments(photo: Image.Image) -> Array:
     lengths, middles = length(segments[:, 1] - segments[:, 0]), segments.mean(axis=1)
     within = (np.minimum(middles, size / size.max() - middles) > FRAME_MARGIN).all(axis=1)
     kept = np.flatnonzero(within & (lengths > SHORTEST_SEGMENT))
-    return segments[kept[np.argsort(-lengths[kept])[:MOST_SEGMENTS]]]
+    return segments[kept[np.argsort(-lengths[kept])[:MAX_SEGMENTS]]]
 
 
 def _joined(pieces: Array) -> Array:
     """Joins pieces [N,2,2] that lie on one line with small gaps, the longest first."""
     lengths = length(pieces[:, 1] - pieces[:, 0])
-    order = np.argsort(-lengths)[: min(MOST_PIECES, (lengths > SHORTEST_PIECE).sum())]
+    order = np.argsort(-lengths)[: min(MAX_PIECES, (lengths > SHORTEST_PIECE).sum())]
     pieces, lengths = pieces[order], lengths[order]
     directions, free = unit(pieces[:, 1] - pieces[:, 0]), np.ones(len(pieces), bool)
     joined = []

@@ -1,4 +1,4 @@
-"""Pushes as arrows on the numbered photo: what is asked for, before anything is simulated."""
+"""Draws pushes as arrows on the numbered photo, before anything is simulated."""
 
 from collections.abc import Sequence
 
@@ -16,19 +16,28 @@ CLEAR = 22
 HEAD = 22
 SHORTEST = 90
 MARGIN = 8
-"""Pixels: the room around a number, an arrow's head, the shortest way drawn, the picture's rim."""
+"""These are the pixels kept clear around a number, of an arrow's head, of the shortest arrow, and
+of the picture's margin."""
+CAPTION_SIZE, CAPTION_LINE = 22, 26
+"""Captions have this font size, and are stacked this many pixels apart."""
+NUMBER_RADIUS = 18.0
+"""No caption may come within this many pixels of an object's number."""
+MIN_SPIN_RADIUS = 60
+"""The ring that shows a spin has at least this radius, in pixels."""
+SHAFT_INSET, HEAD_HALF_WIDTH = 0.7, 0.55
+"""The shaft ends this far from the tip, and the head is this wide, in lengths of the head."""
 
 
 def arrows_picture(scene: Scene, pushes: Sequence[Push], progress: Progress = no_progress) -> Array:
-    """[h,w,3] uint8, as large as the numbered preview."""
+    """Returns the numbered preview [h,w,3] uint8, with an arrow and a caption for each push."""
     picture = Image.fromarray(numbered_preview(scene, progress=progress))
     camera, draw = scene.camera.resized(*picture.size), ImageDraw.Draw(picture)
     intents = [Intent.of(push, scene) for push in pushes]
     lines = [_line(intent, camera) for intent in intents]
     for intent, line in zip(intents, lines, strict=True):
         _draw_arrow(draw, line, tuple(object_colour(intent.body.number).astype(int).tolist()))
-    font = ImageFont.load_default(22)
-    taken = [(_seen(body, camera), np.full(2, 18.0)) for body in scene.bodies]
+    font = ImageFont.load_default(CAPTION_SIZE)
+    taken = [(_seen(body, camera), np.full(2, NUMBER_RADIUS)) for body in scene.bodies]
     for push, line in zip(pushes, lines, strict=True):
         caption = _caption(push)
         half = np.array([draw.textlength(caption, font) / 2 + 4, 13])
@@ -46,28 +55,31 @@ def _caption(push: Push) -> str:
 def _free_place(
     line: Array, half: Array, taken: list[tuple[Array, Array]], size: tuple[int, int]
 ) -> Array:
-    """[2] beside the line's middle, for a box that covers none of `taken` (centre, half sides)."""
+    """Returns a pixel [2] beside the line where a caption covers the fewest boxes of `taken`."""
     middle = len(line) // 2
     across, down = np.abs(line[middle] - line[middle - 1])
     beside = (half[0] + 12, 0) if down > across else (0, -24)
-    steps = np.outer([0, -1, 2, -2, 3, -3, 4, -4], (0, 26))
+    steps = np.outer([0, -1, 2, -2, 3, -3, 4, -4], (0, CAPTION_LINE))
     places = np.clip(line[middle] + beside + steps, half, size - half)
     covered = sum((np.abs(places - centre) < half + room).all(axis=1) for centre, room in taken)
     return places[np.argmin(covered)]
 
 
 def _seen(body: Body, camera: Camera, step: Array | float = 0) -> Array:
-    """[2] the pixel of its photographed centre, moved by `step` [3]; NaN behind the camera."""
+    """Projects a body's photographed centre plus `step` [3] to a pixel; NaN behind the camera."""
     return camera.project(body.photographed + step)[0]
 
 
 def _line(intent: Intent, camera: Camera) -> Array:
-    """[N,2] pixels, from the arrow's tail to its tip."""
+    """Returns the pixels [N,2] of a push's arrow, from its tail to its tip."""
     push, body = intent.push, intent.body
     start, limits = _seen(body, camera), np.array([camera.width, camera.height]) - MARGIN
     if push.action == "spin" and not push.aimed:
-        reach = length(_seen(body, camera, camera.rotation[:, 0] * body.shape.radius) - start)
-        return start + max(reach, 60) * np.roll(circle(48), 8, axis=0)[:40] * (1, -0.5)
+        radius = length(_seen(body, camera, camera.rotation[:, 0] * body.shape.radius) - start)
+        return start + max(radius, MIN_SPIN_RADIUS) * np.roll(circle(48), 8, axis=0)[:40] * (
+            1,
+            -0.5,
+        )
     way = _end(intent, camera) - start
     room = np.abs(np.where(way > 0, limits, MARGIN) - start)
     way = way * min((room / np.maximum(np.abs(way), 1e-9)).min(), 1)
@@ -83,7 +95,7 @@ def _line(intent: Intent, camera: Camera) -> Array:
 
 
 def _end(intent: Intent, camera: Camera) -> Array:
-    """[2] the pixel that a push aims at, which may be off the picture."""
+    """Returns the pixel [2] that a push aims at, which may be off the picture."""
     push, body = intent.push, intent.body
     if push.to is not None:
         return np.multiply(push.to, (camera.width, camera.height))
@@ -99,9 +111,9 @@ def _end(intent: Intent, camera: Camera) -> Array:
 
 def _draw_arrow(draw: ImageDraw.ImageDraw, line: Array, colour: tuple[int, ...]) -> None:
     tip = line[-1]
-    last = np.flatnonzero(length(line - tip) > 0.7 * HEAD).max(initial=0)
+    last = np.flatnonzero(length(line - tip) > SHAFT_INSET * HEAD).max(initial=0)
     along = unit(tip - line[last])
-    base, across = tip - HEAD * along, 0.55 * HEAD * along[::-1] * (1, -1)
+    base, across = tip - HEAD * along, HEAD_HALF_WIDTH * HEAD * along[::-1] * (1, -1)
     shaft = line[: max(last + 1, 2)].ravel().tolist()
     draw.line(shaft, "black", 11, "curve")
     draw.line(shaft, colour, 7, "curve")
