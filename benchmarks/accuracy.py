@@ -72,7 +72,7 @@ def sums(found: Array, true: Array) -> Array:
 @one_blas_thread()
 def measure(number: int) -> Array:
     """[span, method, 2, 6] for one scene."""
-    scene, random = episode(SEED, number, UNSEEN, zoom=0.5)
+    scene, random = episode(SEED, number, UNSEEN, scale=0.5)
     points = {k: voxel_particles(b.shape) for k, b in enumerate(scene.bodies) if not b.spec.fixed}
 
     def velocities(positions: Array, rotations: Array) -> Array:

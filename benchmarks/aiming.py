@@ -146,7 +146,7 @@ def _collision_domino(table: _Table) -> Case:
 def _to_spot(table: _Table, action: str, far: float) -> Case:
     scene, spot = table.scene(far)
     body, camera = scene.bodies[0], scene.camera
-    spot = spot + UP * body.reach(-UP)
+    spot = spot + UP * body.extent_along(-UP)
     shares = camera.project(spot)[0] / (camera.width, camera.height)
 
     def happens(rollout: Rollout) -> bool:

@@ -37,7 +37,7 @@ def authors_clip(folder: Path) -> Clip:
 
 def coarse_clip() -> Clip:
     """Things of a few dozen faces fall into a tray."""
-    scene = episode(5, 4, UNSEEN, zoom=1)[0]
+    scene = episode(5, 4, UNSEEN, scale=1)[0]
     camera = replace(Camera.from_lens(640, 352, 50).pitched(20), position=np.array([0, 3.0, 6]))
     rollout = roll_out(replace(scene, camera=camera), [[]], 2)[0]
     return make_clip(rollout, VideoSpec(width=640, frames=41, fps=20, time_scale=1))

@@ -7,7 +7,7 @@ from multiprocessing import Pool
 import numpy as np
 from common import print_table
 
-from vimf_core.common import GRAVITY, Array, apply, dot, one_blas_thread
+from vimf_core.common import GRAVITY, Array, dot, matvec, one_blas_thread
 from vimf_core.geometry.particles import Particles
 from vimf_core.scene.rollout import Rollout
 from vimf_core.simulate.collision import detect_collisions
@@ -26,10 +26,10 @@ def energy_rise(rollout: Rollout) -> float:
     steps = np.diff(rollout.times)
     heights = rollout.sample(rollout.times[:-1] + steps / 2)[0][..., 1]
     velocities = np.diff(rollout.positions, axis=0) / steps[:, None, None]
-    spins = apply(rollout.rotations.swapaxes(2, 3), rollout.spins)[:-1]
+    spins = matvec(rollout.rotations.swapaxes(2, 3), rollout.spins)[:-1]
     system = System(rollout.scene)
     energy = (GRAVITY * heights + dot(velocities, velocities) / 2) @ system.mass[:-1]
-    energy += dot(spins, apply(system.inertia[:-1], spins)).sum(axis=1) / 2
+    energy += dot(spins, matvec(system.inertia[:-1], spins)).sum(axis=1) / 2
     return float((energy - np.minimum.accumulate(energy)).max() / energy[0])
 
 

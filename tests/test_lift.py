@@ -138,7 +138,7 @@ def test_the_preview_marks_each_object():
 
 def standing(kind, x=0.0, z=-0.7, seed=0):
     shape, _ = thing(np.random.default_rng(seed), kind)
-    return body(shape, 0, (x, shape.reach(np.array([0, -1.0, 0])), z))
+    return body(shape, 0, (x, shape.extent_along(np.array([0, -1.0, 0])), z))
 
 
 @pytest.mark.parametrize("pitch", [4, 17, 33, 58, 90])

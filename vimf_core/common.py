@@ -68,27 +68,27 @@ def dot(first: Array, second: Array) -> Array:
     return np.einsum("...i,...i->...", first, second)
 
 
-def apply(matrices: Array, vectors: Array) -> Array:
+def matvec(matrices: Array, vectors: Array) -> Array:
     """Returns the products [...,I] of matrices [...,I,J] and vectors [...,J]."""
     return np.einsum("...ij,...j->...i", matrices, vectors)
 
 
-def times(vectors: Array, matrix: Array) -> Array:
+def matmul_rows(vectors: Array, matrix: Array) -> Array:
     """Returns vectors [...,I] @ matrix [I,J], with each of the J components contiguous in memory.
 
     Arithmetic on many short vectors is several times as fast in that layout, and keeps it.
-    `picked` and `side_by_side` give it too.
+    `take_rows` and `stack_columns` give it too.
     """
     flat = matrix.T @ vectors.reshape(-1, len(matrix)).T
     return flat.T.reshape(*vectors.shape[:-1], len(flat))
 
 
-def picked(vectors: Array, rows: Array) -> Array:
-    """Returns the rows [M,D] of vectors [N,D] at indices [M], in the layout of `times`."""
+def take_rows(vectors: Array, rows: Array) -> Array:
+    """Returns the rows [M,D] of vectors [N,D] at indices [M], in the layout of `matmul_rows`."""
     return vectors.T.take(rows, 1).T
 
 
-def side_by_side(*parts: Array) -> Array:
+def stack_columns(*parts: Array) -> Array:
     """Parts [N] or [N,C] -> [N,sum of C]."""
     return np.vstack([part.T for part in parts]).T
 

@@ -62,5 +62,7 @@ def _flight(intent: Intent) -> tuple[float, float]:
     body, size = intent.body, float(intent.body.shape.size.max())
     ways = size * np.linspace(*FREE_RANGE, 29)
     ends = body.position + np.outer(ways / ROOM_USED, intent.heading)
-    seen = in_view(intent.scene.camera, ends + intent.heading * body.reach(intent.heading), 0.0)
+    seen = in_view(
+        intent.scene.camera, ends + intent.heading * body.extent_along(intent.heading), 0.0
+    )
     return float(ways[seen].max(initial=ways[0])), 0.0

@@ -55,7 +55,12 @@ def ladder(intent: Intent, chain: list[int]) -> list[Aim]:
         return [
             Aim(max(speed_to_cover(intent, d), v)) for d, v in zip(distances, brisk, strict=True)
         ]
-    gap = max(way_to_goal(intent)[0] - body.reach(intent.heading) - other.reach(-intent.heading), 0)
+    gap = max(
+        way_to_goal(intent)[0]
+        - body.extent_along(intent.heading)
+        - other.extent_along(-intent.heading),
+        0,
+    )
     # What stands on the target holds it down, and only comes down if that is knocked well clear.
     floor = body.clearance
     load = [
@@ -145,7 +150,7 @@ def varied(intent: Intent, aim: Aim, amount: float, random: Generator) -> Aim:
 def _reach(intent: Intent) -> float:
     """Metres to the side of its goal at which the body still touches it, about."""
     bodies = (intent.body, intent.other) if intent.other else (intent.body,)
-    return sum((b.reach(np.eye(3)[0]) + b.reach(np.eye(3)[2])) / 2 for b in bodies)
+    return sum((b.extent_along(np.eye(3)[0]) + b.extent_along(np.eye(3)[2])) / 2 for b in bodies)
 
 
 def _spread(intent: Intent) -> float:
@@ -162,6 +167,6 @@ def _drops(intent: Intent, chain: list[int]) -> list[Aim]:
         return [Aim(0.0)]
     first, second = (intent.scene.bodies[k] for k in chain[:2])
     back: Array = unit((first.position - second.position) * LEVEL)
-    rim = min(intent.body.reach(back), intent.body.reach(-UP))
-    offsets = first.reach(back) + rim * np.linspace(0.25, 0.85, 5)
+    rim = min(intent.body.extent_along(back), intent.body.extent_along(-UP))
+    offsets = first.extent_along(back) + rim * np.linspace(0.25, 0.85, 5)
     return [Aim(0.0, drift=tuple(back[::2] * far / fall_seconds(intent, 0))) for far in offsets]

@@ -28,7 +28,7 @@ def standing(scene: Scene) -> Standing:
     return [(k, under) for k, under in pairs if under >= 0 and not scene.bodies[under].spec.fixed]
 
 
-def bearers(pairs: Standing, top: int) -> list[int]:
+def supporters(pairs: Standing, top: int) -> list[int]:
     """Returns a body, and all that support it, directly or not."""
     return reachable(top, lambda upper: (under for k, under in pairs if k == upper))
 
@@ -72,17 +72,20 @@ def _row(intent: Intent, first: int) -> list[int]:
 def _slender(body: Body, heading: Array | None) -> bool:
     """Tells whether a free body is much taller than thick, along `heading` or at its thinnest."""
     ways = body.rotation.T if heading is None else heading[None]
-    thickness = min(body.reach(way) + body.reach(-way) for way in ways)
-    return not body.spec.fixed and body.reach(UP) + body.reach(-UP) > SLENDERNESS * thickness
+    thickness = min(body.extent_along(way) + body.extent_along(-way) for way in ways)
+    return (
+        not body.spec.fixed
+        and body.extent_along(UP) + body.extent_along(-UP) > SLENDERNESS * thickness
+    )
 
 
 def _falls_onto(body: Body, other: Body, way: Array, heading: Array | None) -> bool:
     """Tells whether `other`, at the offset `way` [3], goes next if `body` falls along `heading`."""
-    height, toward = body.reach(UP) + body.reach(-UP), unit(way)
+    height, toward = body.extent_along(UP) + body.extent_along(-UP), unit(way)
     if not 0 < length(way) < MAX_ROW_SPACING * height or (
         heading is not None and toward @ heading < MIN_ROW_COSINE
     ):
         return False
-    gap = length(way) - body.reach(toward) - other.reach(-toward)
+    gap = length(way) - body.extent_along(toward) - other.extent_along(-toward)
     level = abs(body.clearance - other.clearance) < MAX_ROW_STEP * height
     return bool(level and gap < MAX_ROW_GAP * height) and _slender(other, toward)

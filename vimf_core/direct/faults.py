@@ -49,12 +49,12 @@ def missed_target(course: Course, marks: Collection[int]) -> str:
     gaps = length(apart * LEVEL)
     nearest = int(gaps.argmin())
     toward = unit(apart[nearest] * LEVEL)
-    gap = max(gaps[nearest] - body.reach(toward) - other.reach(-toward), 0)
+    gap = max(gaps[nearest] - body.extent_along(toward) - other.extent_along(-toward), 0)
     if cause := _out_of_time(course) or _blocked(course, marks, nearest):
         return cause
     if intent.push.action == "topple":
         return f"it falls short of {other.label}; push or throw it instead"
-    if abs(apart[nearest, 1]) > body.reach(UP) + other.reach(-UP):
+    if abs(apart[nearest, 1]) > body.extent_along(UP) + other.extent_along(-UP):
         side = "below" if apart[nearest, 1] > 0 else "above"
         cure = _harder(intent) if intent.push.action == "throw" else "throw it, without a 'speed'"
         return f"it stays {side} {other.label}; {cure}"

@@ -52,7 +52,7 @@ class Intent:
         if body.spec.fixed:
             raise InputError(f"A push names {body.label}, which is fixed; remove one of the two.")
         flies = push.action in ("drop", "throw")
-        height = body.reach(-UP) if flies else body.position[1]
+        height = body.extent_along(-UP) if flies else body.position[1]
         if push.to is not None:
             reached = push.action != "topple" and push.speed is None
             place, grounded = _under(scene, body, push.to, height, reached)

@@ -92,7 +92,7 @@ def fall_seconds(intent: Intent, speed: float) -> float:
     body, other = intent.body, intent.other
     fall = body.clearance if intent.goal is None else -way_to_goal(intent)[1]
     if other:
-        top = fall - body.reach(-UP) - other.reach(UP)
+        top = fall - body.extent_along(-UP) - other.extent_along(UP)
         fall = top if top > 0 else min(fall, body.clearance)
     fall = max(fall, MIN_FALL * body.shape.radius)
     return float((np.sqrt(speed**2 + 2 * GRAVITY * fall) - speed) / GRAVITY)
@@ -120,7 +120,7 @@ def _pivot(intent: Intent, heading: Array) -> tuple[Array, Array]:
         faces = unit(np.concatenate([body.rotation.T, -body.rotation.T]) * LEVEL)
         if (faces @ heading).max() > FACE_COSINE:
             heading = faces[(faces @ heading).argmax()]
-    height = body.reach(-UP)
+    height = body.extent_along(-UP)
     points = body.shape.outer_particles.points @ body.rotation.T
     foot = (points[points[:, 1] < -FOOT_DEPTH * height] @ heading).max(initial=0)
     return cross(UP, heading), UP * height - heading * foot

@@ -9,7 +9,7 @@ from ..scene.rollout import Contact, Rollout
 from ..scene.verdict import Verdict
 from ..simulate.launch import Launch
 from . import faults
-from .chain import Standing, bearers, chain, standing
+from .chain import Standing, chain, standing, supporters
 from .course import TIPPED, VISIBLE_TRAVEL, Course, first
 from .intent import Intent
 
@@ -119,7 +119,9 @@ class Outcome:
         target, numbers = self.intent.target, self.intent.scene.numbers
         if target is None:
             return set()
-        return set(numbers[bearers(self._standing if self.intent.slides else [], target)].tolist())
+        return set(
+            numbers[supporters(self._standing if self.intent.slides else [], target)].tolist()
+        )
 
     @cached_property
     def _standing(self) -> Standing:
@@ -130,7 +132,9 @@ class Outcome:
         """[C] the cosine of the lean from which each of the chain cannot rock back."""
         bodies = (self.intent.scene.bodies[k] for k in self.chain)
         heading = self.intent.heading
-        balance = [np.arctan2(body.reach(heading), body.reach(-UP)) for body in bodies]
+        balance = [
+            np.arctan2(body.extent_along(heading), body.extent_along(-UP)) for body in bodies
+        ]
         return np.cos(np.maximum(np.add(balance, 0.2), TIPPED))
 
     def _arrives(self, course: Course) -> bool:
@@ -173,6 +177,6 @@ class Outcome:
         return times[done] if course.in_photo[done] else seen, times[done], times[end]
 
     def _down(self, course: Course, which: list[int]) -> Array:
-        heights = np.array([self.intent.scene.bodies[k].reach(-UP) for k in which])
+        heights = np.array([self.intent.scene.bodies[k].extent_along(-UP) for k in which])
         sunk = self.intent.scene.positions[which, 1] - course.places[-1, which, 1]
         return np.asarray((course.tilts[-1, which] > TIPPED) | (sunk > heights))

@@ -44,7 +44,7 @@ def above_its_goal(scene: Scene, push: Push) -> Scene:
     body, other = intent.body, intent.other
     place = body.position if intent.goal is None else intent.goal
     if other:
-        place = place + UP * (other.reach(UP) + body.reach(-UP))
+        place = place + UP * (other.extent_along(UP) + body.extent_along(-UP))
     return scene.with_body(_raised(scene, body.moved(place - body.position)))
 
 

@@ -45,7 +45,11 @@ class Scenario(NamedTuple):
                 number,
                 shape,
                 np.array(
-                    [x, y + shape.reach(-UP) - size[1] / 2, self.nearer * (number == 1) - 0.8]
+                    [
+                        x,
+                        y + shape.extent_along(-UP) - size[1] / 2,
+                        self.nearer * (number == 1) - 0.8,
+                    ]
                 ),
                 tilt if kind == "sphere" else np.eye(3),
             )

@@ -11,7 +11,7 @@ from scipy.optimize import linprog
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 from scipy.spatial.transform import Rotation
 
-from ..common import Array, apply, unit
+from ..common import Array, matvec, unit
 from ..geometry.camera import Camera
 from ..lazy_imports import trimesh
 from ..render.texture import Texture, texels, texture_of
@@ -95,7 +95,7 @@ def _textured(texture: Texture, rest: Array, faces: Array) -> tuple[trimesh.Trim
     best = (normals @ np.array([donor.facing for donor in donors]).T).argmax(axis=1)
     used, faces = np.unique(faces * len(donors) + best[:, None], return_inverse=True)
     vertex, donor = np.divmod(used, len(donors))
-    turned = apply(np.array([each.turn for each in donors])[donor], rest[vertex])
+    turned = matvec(np.array([each.turn for each in donors])[donor], rest[vertex])
     uv = texels(texture.projection, turned) / texture.paint.shape[1::-1]
     mesh = trimesh.Trimesh(rest[vertex], faces.reshape(-1, 3), process=False)
     picture = Image.fromarray(np.minimum(texture.paint[..., :3], 255).astype(np.uint8))

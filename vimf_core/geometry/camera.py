@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..common import Array, length, times, unit
+from ..common import Array, length, matmul_rows, unit
 
 DEFAULT_FOV_DEG = 40.0
 """Across the picture's long side, when nothing tells the lens."""
@@ -92,7 +92,7 @@ class Camera:
 
     def project(self, points: Array) -> tuple[Array, Array]:
         """World points [...,3] -> pixels [...,2], NaN behind the camera, and depth [...] in m."""
-        local = times(np.asarray(points), self.rotation) - self.position @ self.rotation
+        local = matmul_rows(np.asarray(points), self.rotation) - self.position @ self.rotation
         depth = -local[..., 2]
         ahead = np.where(depth > 1e-9, depth, np.nan)[..., None]
         return self.centre + local[..., :2] / ahead * (self.focal * (1, -1)), depth
@@ -100,7 +100,7 @@ class Camera:
     def rays(self, pixels: Array) -> Array:
         """Pixels [...,2] -> world directions [...,3], scaled to reach depth 1."""
         plane = (pixels - self.centre) / (self.focal * (1, -1))
-        return times(plane, self.rotation[:, :2].T) + self.forward
+        return matmul_rows(plane, self.rotation[:, :2].T) + self.forward
 
     def descent_deg(self, pixels: Array) -> Array:
         """Pixels [...,2] -> [...] the degrees by which their rays point under the horizon."""

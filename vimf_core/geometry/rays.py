@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common import Array, Progress, cancellable, dot, no_progress, picked, times, unit
+from ..common import Array, Progress, cancellable, dot, matmul_rows, no_progress, take_rows, unit
 from .camera import Camera, pixel_centres
 from .shapes import Shape
 
@@ -37,20 +37,20 @@ class Hits(NamedTuple):
 
 def cast(shape: Shape, position: Array, rotation: Array, origins: Array, directions: Array) -> Hits:
     """Rays from `origins` [3] or [N,3] along `directions` [N,3] against one posed shape."""
-    directions = times(directions, rotation)
-    origins = times(origins - position, rotation)
+    directions = matmul_rows(directions, rotation)
+    origins = matmul_rows(origins - position, rotation)
     square = dot(directions, directions)
     closest = -dot(origins, directions) / square
     inside = 1.01 * shape.radius**2 - dot(origins, origins) + closest**2 * square
     rays = np.flatnonzero(inside > 0)
     # Rays start at the bounding ball, which keeps float32 exact for small, distant bodies.
     skipped = np.maximum(closest[rays] - np.sqrt(inside[rays] / square[rays]), 0)
-    along = picked(directions, rays)
-    start = along * skipped[:, None] + (origins if origins.ndim == 1 else picked(origins, rays))
+    along = take_rows(directions, rays)
+    start = along * skipped[:, None] + (origins if origins.ndim == 1 else take_rows(origins, rays))
     found = shape.surface.cast(start, along)
     hit = np.flatnonzero(found["primID"] >= 0)
     further = found["tfar"][hit]
-    points = picked(start, hit) + picked(along, hit) * further[:, None]
+    points = take_rows(start, hit) + take_rows(along, hit) * further[:, None]
     return Hits(rays[hit], skipped[hit] + further, points, found["primID"][hit])
 
 

@@ -109,7 +109,7 @@ class Shape:
             return from_mesh(self.mesh.copy().apply_scale((1, scale, 1)))[0]
         return primitive(self.kind, self.size * (1, scale, 1))
 
-    def reach(self, direction: Array) -> float:
+    def extent_along(self, direction: Array) -> float:
         """Returns how far the shape extends along the unit vector `direction` [3], in metres."""
         outer = self.outer_particles
         return float((outer.points @ direction + outer.radii).max())

@@ -41,9 +41,9 @@ def backdrop(
     fronts, backs, tops = np.zeros((3, 256))
     for body in bodies:
         middle = camera.project(body.position)[1]
-        fronts[body.number] = middle - body.reach(-camera.forward)
-        backs[body.number] = middle + body.reach(camera.forward)
-        tops[body.number] = body.position[1] + body.reach(UP)
+        fronts[body.number] = middle - body.extent_along(-camera.forward)
+        backs[body.number] = middle + body.extent_along(camera.forward)
+        tops[body.number] = body.position[1] + body.extent_along(UP)
     apart, nearest = ndimage.distance_transform_edt(depth.labels == 0, return_indices=True)
     owner, distance = depth.labels[tuple(nearest)], depth.depth
     heights = camera.position[1] + rays[..., 1] * distance

@@ -318,7 +318,7 @@ class _Lift:
         middles = {body.number: abs(camera.project(body.position)[1]) for body in bodies}
         fronts = {
             body.number: max(
-                middles[body.number] - SEEN_FRONT * body.reach(-camera.forward),
+                middles[body.number] - SEEN_FRONT * body.extent_along(-camera.forward),
                 middles[body.number] / 4,
             )
             for body in bodies

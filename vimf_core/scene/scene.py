@@ -110,11 +110,11 @@ class Body:
     @property
     def clearance(self) -> float:
         """Height of the lowest point above the ground, in metres."""
-        return float(self.position[1]) - self.reach(-UP)
+        return float(self.position[1]) - self.extent_along(-UP)
 
-    def reach(self, direction: Array) -> float:
+    def extent_along(self, direction: Array) -> float:
         """Returns how far it extends from its centre along a world direction [3], in metres."""
-        return self.shape.reach(direction @ self.rotation)
+        return self.shape.extent_along(direction @ self.rotation)
 
     def placed(self, points: Array) -> Array:
         """Transforms points [N,3] from the shape's axes to the world."""

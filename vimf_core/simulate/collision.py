@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common import GRAVITY, Array, apply, cross, dot, length, ranges, unit
+from ..common import GRAVITY, Array, cross, dot, length, matvec, ranges, unit
 from ..geometry.distance_fields import signed_distance
 from .system import HULL_NORMALS, State, System, surface_spin
 
@@ -138,10 +138,10 @@ def _near_particles(system: System, state: State, pairs: Array, margin: Array) -
     # Everything is measured in the other body's axes.
     to_other = state.rotation[second].swapaxes(1, 2)
     rotations = to_other @ _lowest_particle_first(state.rotation[first], system.is_cylinder[own])
-    shifts = apply(to_other, state.position[first] - state.position[second])
+    shifts = matvec(to_other, state.position[first] - state.position[second])
 
     def placed(points: Array, pair: Array) -> Array:
-        return apply(rotations.take(pair, 0), points) + shifts.take(pair, 0)
+        return matvec(rotations.take(pair, 0), points) + shifts.take(pair, 0)
 
     counts = system.cluster_count[own, other]
     pair = np.repeat(np.arange(len(pairs)), counts)
@@ -181,8 +181,8 @@ def _near_particles(system: System, state: State, pairs: Array, margin: Array) -
     near = np.flatnonzero(distance < allowed)
     rows = second[pair[near]]
     to_world = state.rotation[rows]
-    centre = apply(to_world, point[near]) + state.position[rows]
-    normal, inset = apply(to_world, normal[near]), apply(to_world, (probe - point)[near])
+    centre = matvec(to_world, point[near]) + state.position[rows]
+    normal, inset = matvec(to_world, normal[near]), matvec(to_world, (probe - point)[near])
     return pair[near], particle[near], (distance - radius)[near], normal, centre, inset
 
 
@@ -205,14 +205,14 @@ def _swept_walls(
     slop, to_world = system.slop[own, other], state.rotation[rows[:, 1]]
     # The ray keeps a little off the nearest surface, which the particle may be touching.
     start, way = inset + 2 * normal * slop[:, None], travel - inset
-    origins, directions = (apply(to_world.swapaxes(1, 2), x) for x in (point + start, way))
+    origins, directions = (matvec(to_world.swapaxes(1, 2), x) for x in (point + start, way))
     steps, facing = np.zeros(len(rows)), np.zeros((len(rows), 3))
     for body in np.unique(other):
         rays = other == body
         steps[rays], facing[rays] = system.surfaces[body].first_faces(
             origins[rays], directions[rays]
         )
-    facing = apply(to_world, facing)
+    facing = matvec(to_world, facing)
     gap = -dot(facing, start + np.minimum(steps, 9)[:, None] * way)
     new = (
         (steps < SWEEP_LENGTH)
@@ -250,7 +250,7 @@ def _rounded_box_distance(system: System, body: Array, points: Array) -> tuple[A
     radial, outward = length(flat), unit(flat)
     if (slabs := system.is_slab[body[round_]]).any():
         sides = system.sides[body[round_][slabs]]
-        past = apply(sides[..., :2], flat[slabs]) - sides[..., 2]
+        past = matvec(sides[..., :2], flat[slabs]) - sides[..., 2]
         radial[slabs] = past.max(axis=1)
         outward[slabs] = sides[np.arange(len(sides)), past.argmax(axis=1), :2]
     folded[round_, 0], folded[round_, 2] = radial, -np.inf

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from ..common import GRAVITY, Array, apply, cross, unit
+from ..common import GRAVITY, Array, cross, matvec, unit
 from ..geometry.connectivity import flood
 from .collision import Proximity
 from .mass_scaling import mass_scales
@@ -108,7 +108,7 @@ def build_contacts(
         jacobian=jacobian.swapaxes(1, 2).reshape(-1, 6, 12),
         response=response.reshape(-1, 12, 6),
         inverse_mass=np.maximum.reduceat(diagonal, [0, 1, 3], axis=2),
-        free_motion=apply(jacobian, twist[rows]).sum(axis=1),
+        free_motion=matvec(jacobian, twist[rows]).sum(axis=1),
         reference_energy=reference_speed[:, None] ** 2 / diagonal[:, :, :1].sum(axis=1),
         min_separating_speed=min_separating_speed,
         impact_speed=(near.closing_speed * step.impacting)[selected],

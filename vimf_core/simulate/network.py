@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..common import Array, apply
+from ..common import Array, matvec
 from .contacts import Contacts
 from .solver import BandedSolver
 
@@ -137,7 +137,7 @@ class ContactNetwork:
     def locked_channels(self, contacts: Contacts, impulse: Array, twist: Array) -> Array:
         """Returns the channels [E,6] that press or stick, under impulses [E,6] and twists [N,6]."""
         target, cone = self._law(contacts)
-        motion = apply(contacts.jacobian, twist[contacts.rows].reshape(-1, 12)) - target
+        motion = matvec(contacts.jacobian, twist[contacts.rows].reshape(-1, 12)) - target
         allowed_share = self._project(
             impulse, motion, _shared_inverse_mass(contacts), cone, contacts.pair
         ).allowed_share

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dpbtrf, dpbtrs
 
-from ..common import Array, apply
+from ..common import Array, matvec
 from .contacts import Contacts
 
 LOCKED = 1e7
@@ -51,7 +51,7 @@ class BandedSolver:
         """Returns the part of the twists [N,6] that the `locked` channels [E,6] leave free."""
         contacts = self.contacts
         stiffness = LOCKED * locked / contacts.inverse_mass.sum(axis=1).repeat([1, 2, 3], axis=1)
-        motion = apply(contacts.jacobian, twist[contacts.rows].reshape(-1, 12))
+        motion = matvec(contacts.jacobian, twist[contacts.rows].reshape(-1, 12))
         change = self._change(self.factor(stiffness), -stiffness * motion)
         left = twist.copy()
         left[self._bodies] += change.reshape(-1, 6)

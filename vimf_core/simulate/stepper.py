@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common import GRAVITY, Array, apply, dot, length
+from ..common import GRAVITY, Array, dot, length, matvec
 from ..geometry.connectivity import flood
 from ..scene.rollout import turned
 from .collision import Proximity, detect_collisions
@@ -134,12 +134,12 @@ class Stepper:
         order = np.argsort(keys)
         self._warm_keys, self._warm_forces = keys[order], forces[order]
         change = np.zeros_like(contacts.twist)
-        np.add.at(change, contacts.rows, apply(contacts.response, impulse).reshape(-1, 2, 6))
+        np.add.at(change, contacts.rows, matvec(contacts.response, impulse).reshape(-1, 2, 6))
         return contacts.twist + self._limit_energy(contacts, change), impulse
 
     def _limit_energy(self, contacts: Contacts, change: Array) -> Array:
         """Scales a world's changes of twist [N,6] back if they would add kinetic energy."""
-        count, momentum = self.system.count, apply(contacts.mass, change)
+        count, momentum = self.system.count, matvec(contacts.mass, change)
         linear = dot(contacts.twist, momentum).reshape(-1, count).sum(axis=1)
         square = dot(change, momentum).reshape(-1, count).sum(axis=1)
         share = np.clip(-2 * linear / np.maximum(square, 1e-300), 0, 1)
@@ -149,10 +149,10 @@ class Stepper:
         """Moves the bodies, keeping their angular momentum as they turn."""
         system, state = self.system, self.state
         spin = twist[:, 3:]
-        momentum = apply(in_world_axes(system.inertia, state.rotation), spin)
+        momentum = matvec(in_world_axes(system.inertia, state.rotation), spin)
         state.position = state.position + twist[:, :3] * seconds[:, None]
         state.rotation = turned(state.rotation, spin * seconds[:, None])
-        new_spin = apply(in_world_axes(system.inverse_inertia, state.rotation), momentum)
+        new_spin = matvec(in_world_axes(system.inverse_inertia, state.rotation), momentum)
         gain = dot(new_spin, momentum) / np.maximum(dot(spin, momentum), 1e-300)
         new_spin /= np.sqrt(np.maximum(gain, 1))[:, None]
         state.twist = np.concatenate([twist[:, :3], new_spin], axis=1)

@@ -9,8 +9,8 @@ from ..common import (
     UP,
     Array,
     Progress,
-    apply,
     cancellable,
+    matvec,
     no_progress,
     spread_directions,
 )
@@ -218,8 +218,8 @@ def mass_matrices(mass: Array, inertia: Array, rotation: Array) -> Array:
 
 def surface_spin(system: System, rotation: Array, spin: Array, rows: Array) -> Array:
     """Returns the spins [...,3] of the state's `rows`, less their parts about axes of symmetry."""
-    own = apply(rotation.swapaxes(-1, -2), spin) * system.asymmetric_axes[rows % system.count]
-    return apply(rotation, own)
+    own = matvec(rotation.swapaxes(-1, -2), spin) * system.asymmetric_axes[rows % system.count]
+    return matvec(rotation, own)
 
 
 def in_world_axes(tensors: Array, rotation: Array) -> Array:

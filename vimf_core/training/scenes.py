@@ -20,27 +20,27 @@ SIZES = (0.02, 3.0)
 
 
 def episode(
-    seed: int, number: int, shapes: Family = SEEN, zoom: float | None = None
+    seed: int, number: int, shapes: Family = SEEN, scale: float | None = None
 ) -> tuple[Scene, Generator]:
     """Returns scene `number` of an endless series of the scenarios in turn, and its generator."""
     random = np.random.default_rng([seed, number])
-    return random_scene(random, list(SCENARIOS)[number % len(SCENARIOS)], shapes, zoom), random
+    return random_scene(random, list(SCENARIOS)[number % len(SCENARIOS)], shapes, scale), random
 
 
 def random_scene(
-    random: Generator, scenario: str, shapes: Family = SEEN, zoom: float | None = 1.0
+    random: Generator, scenario: str, shapes: Family = SEEN, scale: float | None = 1.0
 ) -> Scene:
-    """Returns one scene of a kind in `SCENARIOS`. A `zoom` of None is drawn from `SIZES`."""
+    """Returns one scene of a kind in `SCENARIOS`. A `scale` of None is drawn from `SIZES`."""
     made = SCENARIOS[scenario](_SceneBuilder(random, shapes))
-    zoom = zoom or float(np.exp(random.uniform(*np.log(SIZES))))
+    scale = scale or float(np.exp(random.uniform(*np.log(SIZES))))
     common, spread = _surface(random), random.choice([0.5, 0.5, 2.3])
     bodies = []
     for number, body in enumerate(made, 1):
         surface = common if random.random() < 0.7 else _surface(random)
-        mass = 100 * zoom**3 * float(np.exp(random.uniform(-spread, spread)))
+        mass = 100 * scale**3 * float(np.exp(random.uniform(-spread, spread)))
         spec = PhysicalSpec(mass=mass, fixed=body.spec.fixed, **surface.model_dump())
-        body = replace(body, velocity=body.velocity * zoom**0.5, spin=body.spin / zoom**0.5)
-        bodies.append(replace(body.scaled(zoom), number=number, spec=spec))
+        body = replace(body, velocity=body.velocity * scale**0.5, spin=body.spin / scale**0.5)
+        bodies.append(replace(body.scaled(scale), number=number, spec=spec))
     return Scene(Camera.from_lens(64, 64), tuple(bodies), common)
 
 
@@ -167,7 +167,7 @@ def _roll(builder: _SceneBuilder) -> list[Body]:
     ramp = builder.put(primitive("box", np.array([3, 0.2, 2.0])), 0, -0.2, slope, 0)
     body = Body(0, shape, ramp.position, (slope * lying).as_matrix())
     normal = slope.apply(UP)
-    place = ramp.position + normal * (0.1 + body.reach(-normal)) - slope.apply(RIGHT)
+    place = ramp.position + normal * (0.1 + body.extent_along(-normal)) - slope.apply(RIGHT)
     return [_fixed(ramp), replace(body, position=place)]
 
 

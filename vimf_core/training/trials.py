@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..common import Array, InputError, apply
+from ..common import Array, InputError, matvec
 from ..scene.pickles import read_plain_pickle
 from ..scene.spec import PhysicalSpec, SurfaceSpec
 from ..simulate.paper.graph import voxel_particles
@@ -46,7 +46,7 @@ class Trial:
     def particles(self, frame: int) -> Array:
         """Returns the particles' positions [N,3] in a frame, in metres."""
         positions, rotations = self.pose(frame)
-        return apply(rotations[self.objects], self.points) + positions[self.objects]
+        return matvec(rotations[self.objects], self.points) + positions[self.objects]
 
 
 def generated_trial(seed: int, number: int) -> Trial:
@@ -54,7 +54,7 @@ def generated_trial(seed: int, number: int) -> Trial:
 
     The network is told no masses, materials or fixed bodies, so none of those differ.
     """
-    scene = episode(seed, number, zoom=0.5)[0]
+    scene = episode(seed, number, scale=0.5)[0]
     surface = SurfaceSpec(friction=0.4, restitution=0.2, rolling_friction=0.01)
     spec = PhysicalSpec(**surface.model_dump())
     bodies = tuple(replace(b, spec=spec) for b in scene.bodies if b.clearance > -0.01)

@@ -139,6 +139,6 @@ def _shrunk(bodies: tuple[Body, ...], overlaps: Array, bearing: set[int]) -> tup
         if share and not bearing.intersection(bodies[k].number for k in twins):
             smaller = shape.scaled(1 - share)
             for k in twins:
-                position = bodies[k].position - UP * (share * bodies[k].reach(-UP))
+                position = bodies[k].position - UP * (share * bodies[k].extent_along(-UP))
                 shrunk[k] = replace(bodies[k], shape=smaller, position=position)
     return tuple(shrunk)

@@ -159,14 +159,17 @@ class Placement:
         usual, spread = 1.0, DEPTH_ERROR * size
         if not self._measured(body):
             middle = np.mean([each.position for each in supporters], axis=0)
-            top = max(each.position[1] + each.reach(UP) for each in supporters)
+            top = max(each.position[1] + each.extent_along(UP) for each in supporters)
             # From the side it is as far off as their middle; from above, as their top.
-            to_top, foot = middle * (1, 0, 1) + UP * top - self.eye, way - UP * body.reach(-UP)
+            to_top, foot = (
+                middle * (1, 0, 1) + UP * top - self.eye,
+                way - UP * body.extent_along(-UP),
+            )
             level = length(unit(way)[::2]) ** 2
             sideways = (middle - self.eye)[::2] @ way[::2] / max(way[::2] @ way[::2], 1e-12)
             usual = max(level * sideways + (1 - level) * length(to_top) / length(foot), 1e-3)
             radii = (
-                length((b.position - middle)[::2]) + b.reach(unit(way * (1, 0, 1) + 1e-9))
+                length((b.position - middle)[::2]) + b.extent_along(unit(way * (1, 0, 1) + 1e-9))
                 for b in supporters
             )
             spread = OFF_CENTRE * max(radii)
@@ -181,12 +184,12 @@ class Placement:
     def _fit_hidden_top(self, number: int, height: float) -> None:
         """Makes a body whose top the photo does not show reach just up to what it supports."""
         body, outline = self.placed[number], self.evidence[number].outline
-        scale = 1 + (height - body.position[1] - body.reach(UP)) / body.shape.size[1]
+        scale = 1 + (height - body.position[1] - body.extent_along(UP)) / body.shape.size[1]
         hidden = outline.top_is_hidden and body.rotation[1, 1] > LEVEL_COSINE
         solid = body.shape.kind != "sphere" and (scale > MIN_HOLLOW_SCALE or not body.shape.hollow)
         free = number not in self._loaded
         if hidden and solid and free and HIDDEN_TOP_RANGE[0] < scale < HIDDEN_TOP_RANGE[1]:
-            position = body.position + UP * (scale - 1) * body.reach(-UP)
+            position = body.position + UP * (scale - 1) * body.extent_along(-UP)
             self.placed[number] = replace(
                 body, shape=body.shape.scaled_in_height(scale), position=position
             )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...common import Array, apply, length, unit
+from ...common import Array, length, matvec, unit
 
 LEVEL_ROW = 0.04
 """An object may rise or sink by this share of its size to join a row across the photo."""
@@ -27,7 +27,7 @@ def row_scales(places: Array, play: Array, level: Array) -> Array:
     # A line is where the product of a place with these two numbers is 1.
     pairs = places[np.array(np.triu_indices(len(places), 1)).T]
     pairs = pairs[np.abs(np.linalg.det(unit(pairs))) > MIN_SINE][:2000]
-    slanted = apply(np.linalg.inv(pairs), np.ones(2))
+    slanted = matvec(np.linalg.inv(pairs), np.ones(2))
     depths = places[level & (places[:, 1] < -MIN_AHEAD * length(places)), 1]
     across = np.outer(1 / depths, (0, 1))
     near = np.abs(np.vstack([across, slanted]) @ places.T - 1) / play

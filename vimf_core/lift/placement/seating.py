@@ -45,7 +45,7 @@ def seated(
         gaps = _surface_heights(supporters, points) - points[..., 1]
         rises, sizes = gaps.max(axis=1), scales * body.shape.size.max()
         if not np.isfinite(rises).any():
-            top = max(each.position[1] + each.reach(UP) for each in supporters)
+            top = max(each.position[1] + each.extent_along(UP) for each in supporters)
             return usual, float(top - eye[1] - usual * (body.clearance - eye[1]))
         bearing = (gaps >= (rises - TOUCHING * sizes)[:, None])[..., None]
         low, high = (np.where(bearing, side * offsets[:, ::2], np.inf).min(1) for side in (1, -1))

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
-from ...common import Array, InputError, Progress, apply, length
+from ...common import Array, InputError, Progress, length, matvec
 from ...scene.rollout import Rollout, rigid_turn, turned
 from ...scene.scene import Scene
 from ..contact_events import ContactEvents
@@ -105,7 +105,7 @@ class _Run:
         return Rollout.from_poses(self.scene, times, positions, rotations, events)
 
     def _particles(self, position: Array, rotation: Array) -> Array:
-        return apply(rotation[self.objects], self.points) + position[self.objects]
+        return matvec(rotation[self.objects], self.points) + position[self.objects]
 
     def _launch(self, twists: dict[int, Array], step: float) -> None:
         """Launches bodies.

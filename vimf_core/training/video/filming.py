@@ -22,7 +22,7 @@ from ...simulate.pgds import roll_out
 from ..scenes import random_scene
 from .settings import ACTIONS, PairSettings
 
-ZOOMS = (0.1, 0.2)
+SCALES = (0.1, 0.2)
 """The scenes' bodies become 3 to 20 cm long."""
 FPS = 24
 HUES = {"red": 0, "orange": 22, "yellow": 52, "green": 120, "cyan": 180, "blue": 228, "purple": 275}
@@ -62,9 +62,9 @@ class Films:
         if not self._last or self._last[0] != episode:
             random = np.random.default_rng([settings.seed, episode])
             self._last = episode, *_simulated(random, scenario, settings.frames)
-        _, rollout, zoom = self._last
+        _, rollout, scale = self._last
         random = np.random.default_rng([settings.seed, episode, view + 1])
-        clip = _clip(random, rollout, zoom, settings)
+        clip = _clip(random, rollout, scale, settings)
         look, colours = _look(random, clip)
         things = ", ".join(
             f"{'an' if colour == 'orange' else 'a'} {colour} {NOUNS.get(body.shape.kind, 'object')}"
@@ -81,17 +81,17 @@ def _lingering(frames: int) -> float:
 def _simulated(random: Generator, scenario: str, frames: int) -> tuple[Rollout, float]:
     """Returns a rollout in which something moves by half its size or more, and its scale."""
     while True:
-        zoom = random.uniform(*ZOOMS)
-        scene = random_scene(random, scenario, zoom=zoom)
-        (rollout,) = roll_out(scene, [[]], 1.2 * zoom**0.5 * _lingering(frames))
+        scale = random.uniform(*SCALES)
+        scene = random_scene(random, scenario, scale=scale)
+        (rollout,) = roll_out(scene, [[]], 1.2 * scale**0.5 * _lingering(frames))
         radii = np.array([shape.radius for shape in scene.shapes])
         if (length(rollout.positions - scene.positions) > radii).any():
-            return rollout, zoom
+            return rollout, scale
 
 
-def _clip(random: Generator, rollout: Rollout, zoom: float, settings: PairSettings) -> Clip:
+def _clip(random: Generator, rollout: Rollout, scale: float, settings: PairSettings) -> Clip:
     travel = length(rollout.positions - rollout.positions[0]).max(axis=1)
-    framed_travel = min(zoom * random.uniform(1.2, 2.4), 0.98 * travel.max())
+    framed_travel = min(scale * random.uniform(1.2, 2.4), 0.98 * travel.max())
     framed = rollout.times[np.argmax(travel > framed_travel)]
     seconds = min(framed * _lingering(settings.frames), rollout.duration)
     size = settings.width, settings.height
