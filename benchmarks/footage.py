@@ -12,6 +12,8 @@ from vimf_core.common import UP, Array, dot, length, no_progress
 from vimf_core.direct.direct import direct
 from vimf_core.example.studio import LAMP, PAINTS
 from vimf_core.geometry.camera import Camera
+from vimf_core.geometry.frame import Frame
+from vimf_core.geometry.posed import SurfacePoints
 from vimf_core.geometry.rays import cast
 from vimf_core.geometry.shapes import primitive
 from vimf_core.motion.tracks import EMERGENT_SPACING, pixel_grid
@@ -120,13 +122,22 @@ def render(clip: Clip, contrast: float, seed: int) -> tuple[Array, Array]:
     return np.array(frames), np.array(depths)
 
 
+def points_under(clip: Clip, frame: int, pixels: Array) -> SurfacePoints:
+    """Returns the points of the bodies or the background that a frame shows at pixels [N,2]."""
+    camera = clip.cameras[frame]
+    points = SurfacePoints.fixed(background_points(clip, camera, pixels))
+    on_bodies, which = Frame(camera, clip.posed[frame]).points_under(pixels)
+    points.put(which, on_bodies)
+    return points
+
+
 def true_tracks(clip: Clip, frames: Array, pixels: Array) -> Tracks:
     """Of what lies under pixels [N,2] in these frames [N]."""
-    bodies, points = np.zeros(len(frames), int), np.zeros((len(frames), 3))
+    points = SurfacePoints.fixed(np.zeros((len(frames), 3)))
     for frame in np.unique(frames):
         own = frames == frame
-        bodies[own], points[own] = surfaces(clip, frame, pixels[own].astype(float))[:2]
-    return follow(clip, bodies, points, no_progress)
+        points.put(own, points_under(clip, frame, pixels[own].astype(float)))
+    return follow(clip, points, no_progress)
 
 
 def _under_way(clip: Clip) -> Array:
@@ -152,8 +163,8 @@ def scores(clip: Clip, tracks: dict[str, Array]) -> dict[str, Array]:
     hidden = ~true_tracks(clip, births, xy[births, np.arange(len(births))]).shown[0]
     pixels, covered = pixel_grid(clip.size, 3), []
     for frame in range(4, clip.frames, 4):
-        bodies, points = surfaces(clip, frame, pixels)[:2]
-        new = ~follow(clip.every(clip.frames), bodies, points, no_progress).shown[0]
+        points = points_under(clip, frame, pixels)
+        new = ~follow(clip.every(clip.frames), points, no_progress).shown[0]
         covered.append(KDTree(xy[frame, emergent[frame]]).query(pixels[new])[0] <= EMERGENT_SPACING)
     return {
         "error": error[shown & moving],

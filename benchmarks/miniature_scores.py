@@ -12,6 +12,8 @@ from PIL import Image
 from vimf_core.common import Array, InputError, length, no_progress
 from vimf_core.example.studio import labels_and_depth
 from vimf_core.geometry.camera import pixel_centres
+from vimf_core.geometry.frame import Frame
+from vimf_core.geometry.posed import SurfacePoints
 from vimf_core.lift.depth import Geometry
 from vimf_core.lift.lift import lift
 from vimf_core.motion.visibility import follow
@@ -91,12 +93,13 @@ def _hidden_at_first(film: Film, frame: int) -> Array:
     scene = film.scene_at(frame)
     labels, depth = labels_and_depth(scene, film.look)
     rays = scene.camera.rays(pixel_centres(*np.indices(labels.shape)))
-    points = (scene.camera.position + rays * depth[..., None]).reshape(-1, 3)
-    bodies = labels.ravel().astype(int) - 1
-    for k, body in enumerate(scene.bodies):
-        points[bodies == k] = (points[bodies == k] - body.position) @ body.rotation
+    world = scene.camera.position + rays * depth[..., None]
+    points = SurfacePoints.fixed(world.reshape(-1, 3))
+    view = Frame(scene.camera, scene.posed())
+    on_bodies, pixels = view.points_shown(np.ones(len(scene.bodies), bool))
+    points.put(pixels, on_bodies)
     first = film.clip.every(film.clip.frames)
-    return ~follow(first, bodies, points, no_progress).shown[0].reshape(labels.shape)
+    return ~follow(first, points, no_progress).shown[0].reshape(labels.shape)
 
 
 def _hsv(colours: Array) -> Array:

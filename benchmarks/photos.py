@@ -8,7 +8,7 @@ from common import print_table
 
 from vimf_core.common import Array, length
 from vimf_core.direct.direct import Take, direct
-from vimf_core.geometry.rays import nearest_bodies
+from vimf_core.example.studio import nearest_bodies
 from vimf_core.lift.shot import scene_of
 from vimf_core.scene.files import read_shot
 from vimf_core.scene.rollout import Rollout

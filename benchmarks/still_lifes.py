@@ -9,8 +9,9 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from vimf_core.common import UP, Array, length
+from vimf_core.example.studio import nearest_bodies
 from vimf_core.geometry.camera import Camera
-from vimf_core.geometry.rays import ground_distance, nearest_bodies, window_rays
+from vimf_core.geometry.rays import ground_distance, window_rays
 from vimf_core.geometry.shapes import Shape, from_mesh, lathe, primitive, rounded_box
 from vimf_core.scene.scene import Body, Scene
 

@@ -10,7 +10,7 @@ from still_lifes import observed, still_life
 from vimf_core.common import length
 from vimf_core.direct.direct import direct
 from vimf_core.example import EXAMPLE_SHOT
-from vimf_core.geometry.rays import nearest_bodies
+from vimf_core.example.studio import nearest_bodies
 from vimf_core.lift.lift import lift
 from vimf_core.lift.placement.overlap import supports
 from vimf_core.lift.shot import scene_of

@@ -27,7 +27,7 @@ IN_FRAME, ARC = 0.9, 0.5
 
 def colours(folders: Iterable[Path]) -> list[tuple[str | None, str]]:
     """Returns each object's labelled colour, and the one that it is given."""
-    pairs = []
+    pairs: list[tuple[str | None, str]] = []
     for folder in folders:
         labelled = json.loads((folder / "truth.json").read_text("utf-8"))["objects"]
         photo, labels = read_photo(folder / "photo.jpg"), read_mask(folder / "masks.png")

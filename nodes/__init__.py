@@ -3,6 +3,7 @@
 from comfy_api.latest import ComfyExtension, io
 from server import PromptServer
 
+from ..vimf_core.kernels import LOG as KERNELS_LOG
 from . import (
     clip,
     controls,
@@ -21,6 +22,7 @@ from . import (
     video,
     vlm,
 )
+from .sockets import OnRunningNode
 from .upgrades import decode_in_one_piece
 
 STAGES = (
@@ -46,6 +48,7 @@ STAGES = (
 class VIMFExtension(ComfyExtension):
     async def on_load(self) -> None:
         PromptServer.instance.add_on_prompt_handler(decode_in_one_piece)
+        KERNELS_LOG.addHandler(OnRunningNode())
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [node for stage in STAGES for node in stage.NODES]

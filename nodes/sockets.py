@@ -73,6 +73,15 @@ def show_notes(notes: Iterable[str], node: str) -> None:
     PromptServer.instance.send_progress_text(text.replace("://", " "), node)
 
 
+class OnRunningNode(logging.Handler):
+    """Shows what a log says on the node that is running."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        server = PromptServer.instance
+        if server.last_node_id:
+            server.send_progress_text(record.getMessage(), server.last_node_id)
+
+
 def lies_within(path: Path, folder: Path) -> bool:
     """Tells whether a path lies within a folder, also once links are followed.
 

@@ -11,8 +11,7 @@ from scipy.spatial.transform import Rotation
 from still_lifes import thing
 
 from vimf_core.common import InputError
-from vimf_core.example.studio import photograph
-from vimf_core.geometry.rays import nearest_bodies
+from vimf_core.example.studio import nearest_bodies, photograph
 from vimf_core.geometry.shapes import from_mesh
 from vimf_core.lift.depth import Geometry
 from vimf_core.lift.lift import Extras, lift

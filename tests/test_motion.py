@@ -6,14 +6,12 @@ import pytest
 from helpers import body, push, scene, shared
 
 from vimf_core.common import InputError, unit
-from vimf_core.example.studio import LAMP, photograph
-from vimf_core.geometry.rays import nearest_bodies
+from vimf_core.example.studio import LAMP, nearest_bodies, photograph
 from vimf_core.motion.draft import draft_frames, first_frame
 from vimf_core.motion.markers import marker_frames
 from vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visible_tracks
 from vimf_core.motion.visibility import Tracks
 from vimf_core.render.passes import Passes
-from vimf_core.render.raster import raster
 from vimf_core.render.removal import Removal
 from vimf_core.scene.clip import Retouch
 from vimf_core.scene.framing import make_clip
@@ -122,7 +120,7 @@ def test_what_enters_the_frame_or_is_uncovered_emerges():
         list(marker_frames(f(clip), clip.size))[-1].any(axis=2)
         for f in (visible_tracks, emergent_tracks)
     ]
-    labels, invented = Passes(clip).bodies(20)[0], list(Passes(clip).holds())[20] == -1
+    labels, invented = Passes(clip).labels(20), list(Passes(clip).holds())[20] == -1
     assert 0.3 < invented[labels > 0].mean() < 0.7
     assert both[1][invented].mean() > 0.6 and both[1][clip.labels > 0].mean() > 0.6
     hold = list(Passes(clip).holds())[-1]
@@ -192,19 +190,6 @@ def test_a_shadow_mask_and_a_clean_plate_override_the_estimates(passing):
     ).all()
     with pytest.raises(InputError, match="framed like neither"):
         draft_frames(replace(clip, retouch=Retouch(plate[:100])))
-
-
-def test_filling_in_between_rays_gives_the_pixels_that_every_ray_does():
-    world = scene(
-        body("box", 0.2, (0, 0.1, -0.7), turn=(20, 30, 10)), body("sphere", 0.2, (0.25, 0.1, -0.7))
-    )
-    for each in world.bodies:
-        patch = raster(world.camera, each.shape, each.position, each.rotation)
-        index, depth = nearest_bodies(
-            world.camera, [each.shape], each.position[None], each.rotation[None]
-        )
-        assert np.array_equal(np.sort(patch.pixels), np.flatnonzero(index == 0))
-        assert patch.depth == pytest.approx(depth.flat[patch.pixels], rel=5e-3)
 
 
 def test_the_draft_moves_the_object_and_leaves_no_trace(passing):

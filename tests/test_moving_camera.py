@@ -13,7 +13,7 @@ from vimf_core.example.studio import photograph
 from vimf_core.motion.controls import ati_json
 from vimf_core.motion.draft import draft_frames
 from vimf_core.motion.tracks import emergent_tracks, visible_tracks
-from vimf_core.render.background import background_depth
+from vimf_core.render.background import Background
 from vimf_core.render.passes import Passes
 from vimf_core.scene.framing import make_clip
 from vimf_core.scene.scene import Surroundings
@@ -76,11 +76,11 @@ def test_the_draft_and_its_depth_have_the_parallax_of_the_true_scene(clip):
         (p[..., 1] > 1.6 * p[..., 2]) & (p[..., 1] > 0.6 * p[..., 0]) for p in (last, photo)
     )
     assert (drawn & true).sum() / (drawn | true).sum() > 0.85
-    off = np.abs(background_depth(clip, clip.cameras[-1]) / depth - 1)
+    off = np.abs(Background(clip, clip.cameras[-1]).depth / depth - 1)
     assert (off[labels != 1] < 0.02).mean() > 0.9
     nearness = list(Passes(clip).nearness())[-1]
     assert np.median(nearness[labels == 2]) > np.median(nearness[labels == 1]) > nearness[0, 0]
-    assert ((Passes(clip).bodies(8)[0] == 1) == (labels == 1)).mean() > 0.995
+    assert ((Passes(clip).labels(8) == 1) == (labels == 1)).mean() > 0.995
 
 
 def test_what_a_pan_brings_in_joins_the_emergent_stream(world):
@@ -127,7 +127,7 @@ def test_what_is_dropped_starts_off_screen_and_ends_in_its_place(things, variati
     world = scene(*(replace(each, resting=True) for each in things))
     take = push(world, {"object": 1, "action": "drop"}, variation=variation, seed=1)
     clip = make_clip(take.rollout, VideoSpec(width=256, frames=5, fps=1))
-    assert not (Passes(clip).bodies(0)[0] == 1).any() and take.pushes[0]["met"]
+    assert not (Passes(clip).labels(0) == 1).any() and take.pushes[0]["met"]
     off = length(take.rollout.positions[-1, 0] - things[0].position)
     assert off < 0.02 * things[0].shape.size.max()
 

@@ -8,7 +8,7 @@ from photos import outline_iou
 from test_lift import lifted
 
 from vimf_core.direct.course import tilts
-from vimf_core.geometry.rays import nearest_bodies
+from vimf_core.example.studio import nearest_bodies
 from vimf_core.lift.shapes.sheets import Sheet
 from vimf_core.simulate.pgds import roll_out
 

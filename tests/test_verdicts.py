@@ -34,7 +34,7 @@ def film(source, *pushes, folder=EXAMPLE_SHOT.parent, **video):
 
 
 def mask(clip, frame, number=1):
-    return Passes(clip).bodies(frame % clip.frames)[0] == number
+    return Passes(clip).labels(frame % clip.frames) == number
 
 
 def centre(clip, frame, number=1):

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import logging
 import signal
 import sys
 import warnings
@@ -52,6 +53,9 @@ def _own_the_process() -> None:
     warnings.filterwarnings("ignore", module="PIL")
     # Like Ctrl+C, this removes the files that are being written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    compiles = logging.getLogger("vimf.kernels")
+    compiles.setLevel(logging.INFO)
+    compiles.addHandler(logging.StreamHandler(sys.stdout))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

@@ -7,18 +7,17 @@ call and loops by itself, without the GIL, so Python's threads can run several a
 
 import atexit
 import logging
-import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from .console import stderr_muted
 from .lazy_imports import warp
 
 LOG = logging.getLogger("vimf.kernels")
@@ -61,7 +60,8 @@ def _in_rows(argument: Any) -> Any:
 @cache
 def _start_warp() -> None:
     warp.config.log_level = max(warp.config.log_level, warp.LOG_WARNING)
-    with _native_errors_hidden():
+    # Warp warns of a missing CUDA driver, which we never use.
+    with stderr_muted():
         try:
             warp.init()
         except OSError:
@@ -88,16 +88,3 @@ def _use_temporary_cache() -> None:
     """Takes the place of a cache folder that cannot be written, until the process ends."""
     warp.config.kernel_cache_dir = folder = tempfile.mkdtemp(prefix="vimf-kernels-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-
-
-@contextmanager
-def _native_errors_hidden() -> Iterator[None]:
-    """Warp's native code warns of a missing CUDA driver, which we never use."""
-    errors = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(errors, 2)
-        os.close(errors)

@@ -4,25 +4,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from .direct.direct import Take
 from .direct.shot import filmed
 from .export.gltf import glb_bytes, quaternions
-from .export.mp4 import write_mp4
 from .export.output_folder import output_folder
 from .export.ownership import SIMULATION_FILES, VIDEO_FILES
 from .export.report import shot_report
-from .export.streams import write_stream
-from .lift.check_picture import check_picture
-from .lift.placement.overlap import with_supports
+from .export.videos import write_videos
 from .lift.shot import scene_of, shot_files
-from .motion.draft import draft_frames
-from .motion.tracks import emergent_tracks, visible_tracks
-from .render.passes import Passes
 from .scene.authors import read_authors_folder
 from .scene.clip import Clip
 from .scene.files import check_no_overwrite, read_shot
@@ -65,7 +57,7 @@ def run_shot(
             _write_rollout(clip, paths["rollout.npz"])
             paths["scene.glb"].write_bytes(glb_bytes(clip, data_uris=False))
         if videos:
-            _write_videos(clip, paths, timed)
+            write_videos(clip, paths, timed)
         report = shot_report(take, clip, timed.seconds)
         outputs.report = report
     return [*report["notes"], *report["doubts"], *outputs.notes]
@@ -115,17 +107,3 @@ def _write_rollout(clip: Clip, path: Path) -> None:
         quaternions=quaternions(rotations),
         pixels=np.array(pixels),
     )
-
-
-def _write_videos(clip: Clip, paths: dict[str, Path], timed: _Stopwatch) -> None:
-    arrays: dict[str, Any] = {}
-    for stream, choose in (("visible", visible_tracks), ("emergent", emergent_tracks)):
-        with timed(stream):
-            tracks = choose(clip)
-            arrays |= write_stream(paths[f"{stream}.mp4"], stream, tracks, clip.size, clip.fps)
-    np.savez(paths["tracks.npz"], **arrays)
-    with timed("draft"):
-        write_mp4(paths["draft.mp4"], draft_frames(clip), clip.size, clip.fps)
-    Image.fromarray(Passes(clip).labels(0)).save(paths["labels.png"])
-    picture = Image.fromarray(check_picture(with_supports(clip.scene)))
-    picture.save(paths["check.png"], compress_level=1)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ..common import GRAVITY, UP, Array, length, unit
+from ..scene.materials import mix_coefficients
 from ..scene.spec import MAX_SPEED
 from . import arcs
 from .intent import LEVEL, Intent
@@ -16,6 +17,8 @@ HAND_SPEED = 2.5
 """The m/s of a firm shove. No aimed slide meets its target faster, unless the things are large."""
 HAND_RANGE = (1.5, 4.0)
 """In units of sqrt(g * size): what `HAND_SPEED` is raised or lowered to for their size."""
+ROLLING_SHARE = 0.7
+"""Only this share of a rolling body's resistance slows its centre; the rest slows its spin."""
 TOPPLE_SPREAD = np.radians(52)
 """A topple may turn this far from its heading, so that the body comes to lie in the frame."""
 
@@ -92,7 +95,7 @@ def speed_to_cover(intent: Intent, metres: float) -> float:
     rolls = length(rolling_axle(intent, intent.heading)) > 0.9
     key = "rolling_friction" if rolls else "friction"
     own, ground = body.material_value(key), getattr(intent.scene.ground, key)
-    resistance = (own if ground is None else np.sqrt(own * ground)) * (0.7 if rolls else 1)
+    resistance = mix_coefficients(own, ground) * (ROLLING_SHARE if rolls else 1)
     return float(np.sqrt(2 * GRAVITY * max(resistance, 1e-4) * metres))
 
 

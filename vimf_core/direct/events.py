@@ -28,19 +28,19 @@ def events(rollout: Rollout, cameras: Sequence[Camera]) -> tuple[list[Event], se
     steps = np.unique(np.concatenate([steps, marks, [len(times) - 1]]))
     seen, gone = _visibility(rollout, steps, cameras)
     found, leaders, last_paths = list[Event](), set[int](), dict[int, Path]()
-    for k in np.flatnonzero(np.ptp(rollout.rotations, axis=0).any(axis=(1, 2)) | _moves(rollout)):
+    for k in np.flatnonzero(_moves(rollout)).tolist():
         own = {int(mark) for mark, (body, _) in zip(marks, pushes, strict=True) if body == k}
         starts = sorted({0, *own})
         for start, end in zip(starts, [*starts[1:], steps[-1]], strict=True):
             span = (steps >= start) & (steps <= end)
             if span.sum() < 2:
                 continue
-            path = Path(rollout, int(k), steps[span], seen[span, k], gone[span, k])
+            path = Path(rollout, k, steps[span], seen[span, k], gone[span, k])
             leads = start in own or _starts_unaided(path)
             told = path.events(leads)
             found += told
-            leaders |= {int(k)} if leads and told else set()
-            last_paths[int(k)] = path
+            leaders |= {k} if leads and told else set()
+            last_paths[k] = path
     alone = len({event.body for event in found if event.verb not in (SHIFTS, WOBBLES)}) == 1
     for k in sorted(leaders):
         ending = last_paths[k].exit() or (last_paths[k].rest() if alone else None)
@@ -62,7 +62,9 @@ def way_words(way: Sequence[float], camera: Camera) -> str:
 
 
 def _moves(rollout: Rollout) -> Array:
-    return np.asarray(np.ptp(rollout.positions, axis=0).any(axis=1))
+    """Returns [K] bool."""
+    turns = np.ptp(rollout.rotations, axis=0).any(axis=(1, 2))
+    return np.asarray(turns | np.ptp(rollout.positions, axis=0).any(axis=1))
 
 
 def _starts_unaided(path: Path) -> bool:

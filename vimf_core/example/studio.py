@@ -1,6 +1,7 @@
 """Path-traces pictures whose true scene is known, for examples, tests and training clips."""
 
 import sys
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from scipy import ndimage
 
 from ..common import UP, Array, dot, length, unit
 from ..geometry.camera import Camera, pixel_centres
-from ..geometry.rays import cast, ground_distance, nearest_bodies
+from ..geometry.rays import cast, ground_distance, window_around, window_rays
+from ..geometry.shapes import Shape
 from ..scene.scene import Scene
 from .scenarios import EXAMPLES
 
@@ -72,6 +74,26 @@ def labels_and_depth(scene: Scene, look: Look) -> tuple[Array, Array]:
     index, depth = nearest_bodies(camera, scene.shapes, scene.positions, scene.rotations)
     labels = scene.numbers_then_zero[index]
     return labels.astype(np.uint8), np.minimum(depth, _room_distance(camera, look, rays))
+
+
+def nearest_bodies(
+    camera: Camera, shapes: Sequence[Shape], positions: Array, rotations: Array
+) -> tuple[Array, Array]:
+    """Returns for each pixel [H,W] the index of the nearest shape or -1, and its depth or inf.
+
+    It casts rays, and shares nothing with `Frame`, which the tests hold to it.
+    """
+    index = np.full((camera.height, camera.width), -1)
+    depth = np.full(index.shape, np.inf)
+    for k, (shape, position, rotation) in enumerate(zip(shapes, positions, rotations, strict=True)):
+        window = window_around(camera, shape.bounds @ rotation.T + position)
+        rays = window_rays(camera, window).reshape(-1, 3)
+        hits = cast(shape, position, rotation, camera.position, rays)
+        own = np.full(depth[window].shape, np.inf)
+        own.flat[hits.rays] = hits.distance
+        index[window][own < depth[window]] = k
+        depth[window] = np.minimum(own, depth[window])
+    return index, depth
 
 
 def _room_distance(camera: Camera, look: Look, rays: Array) -> Array:

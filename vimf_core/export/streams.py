@@ -2,17 +2,23 @@
 
 from pathlib import Path
 
-from ..common import Array
+from ..common import Array, Progress, cancellable, no_progress
 from ..motion.markers import marker_frames
 from ..motion.visibility import Tracks
-from .mp4 import write_mp4
+from .mp4 import SMALL, write_mp4
 
 
 def write_stream(
-    path: Path, name: str, tracks: Tracks, size: tuple[int, int], fps: float
+    path: Path,
+    name: str,
+    tracks: Tracks,
+    size: tuple[int, int],
+    fps: float,
+    preset: str = SMALL,
+    progress: Progress = no_progress,
 ) -> dict[str, Array]:
     """Writes a motion video, and gives that stream's arrays for tracks.npz."""
-    write_mp4(path, marker_frames(tracks, size), size, fps)
+    write_mp4(path, cancellable(marker_frames(tracks, size), progress), size, fps, preset)
     return {
         f"{name}_xy": tracks.xy,
         f"{name}_shown": tracks.shown,

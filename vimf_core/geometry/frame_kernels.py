@@ -28,7 +28,8 @@ def pixel_of(vertex: wp.vec3d) -> wp.vec2:
 def edge_planes(a: wp.vec3d, b: wp.vec3d, c: wp.vec3d) -> wp.mat33d:
     """Returns the matrix that takes a pixel's ray to its barycentric weights over its depth."""
     first = wp.cross(b, c)
-    return wp.matrix_from_rows(first, wp.cross(c, a), wp.cross(a, b)) / wp.dot(a, first)
+    scale = Real(1.0) / wp.dot(a, first)
+    return wp.matrix_from_rows(first, wp.cross(c, a), wp.cross(a, b)) * scale
 
 
 @wp.func
@@ -49,6 +50,22 @@ def covered_box(
     p, q, r = pixels[face[0]], pixels[face[1]], pixels[face[2]]
     low, high = wp.min(p, wp.min(q, r)), wp.max(p, wp.max(q, r))
     return wp.vec4(low[0] - 0.01, low[1] - 0.01, high[0] + 0.01, high[1] + 0.01)
+
+
+@wp.func
+def span(planes: wp.mat33d, row: Real, height: Real, left: Real, right: Real) -> wp.vec2d:
+    """Returns the x between which a triangle crosses a band of rows, within `left` and `right`."""
+    first, last = left, right
+    for side in range(3):
+        slope, rise = planes[side, 0], planes[side, 1]
+        offset = rise * row + planes[side, 2] + wp.max(rise * height, Real(0.0))
+        if slope > Real(0.0):
+            first = wp.max(first, -offset / slope - Real(ON_EDGE))
+        elif slope < Real(0.0):
+            last = wp.min(last, -offset / slope + Real(ON_EDGE))
+        elif offset < Real(0.0):
+            last = left - Real(1.0)
+    return wp.vec2d(wp.min(first, right + Real(1.0)), wp.max(last, left - Real(1.0)))
 
 
 @kernel
@@ -112,23 +129,13 @@ def rasterise(
             planes = edge_planes(seen[corners[0]], seen[corners[1]], seen[corners[2]])
             nearness = planes[0] + planes[1] + planes[2]
             for y in range(y0, y1 + 1):
-                row, first, last = Real(y) + Real(0.5), Real(x0), Real(x1)
-                for side in range(3):
-                    slope = planes[side, 0]
-                    offset = planes[side, 1] * row + planes[side, 2]
-                    if slope > Real(0.0):
-                        first = wp.max(first, -offset / slope - Real(0.5) - Real(ON_EDGE))
-                    elif slope < Real(0.0):
-                        last = wp.min(last, -offset / slope - Real(0.5) + Real(ON_EDGE))
-                    elif offset < Real(0.0):
-                        last = Real(-1.0)
-                if first > last:
-                    continue
-                start, step = int(wp.ceil(first)), float(nearness[0])
+                row, half = Real(y) + Real(0.5), Real(0.5)
+                ends = span(planes, row, Real(0.0), Real(x0) + half, Real(x1) + half)
+                start, step = int(wp.ceil(ends[0] - half)), float(nearness[0])
                 at_start = float(
                     wp.dot(nearness, wp.vec3d(Real(start) + Real(0.5), row, Real(1.0)))
                 )
-                for x in range(start, int(last) + 1):
+                for x in range(start, int(wp.floor(ends[1] - half)) + 1):
                     far = 1.0 / (at_start + step * float(x - start))
                     if far > 0.0 and far < depth[y - top, x - left]:
                         depth[y - top, x - left] = far
@@ -177,18 +184,22 @@ def first_hits(
                 continue
             x0, x1 = wp.max(int(box[0]), 0) // CELL, wp.min(int(box[2]), width - 1) // CELL
             y0, y1 = wp.max(int(box[1]), 0) // CELL, wp.min(int(box[3]), height - 1) // CELL
+            inward = wp.vec4(box[0], box[1], -box[2], -box[3])
             planes, known = wp.mat33d(), int(0)
             for y in range(y0, y1 + 1):
-                for x in range(x0, x1 + 1):
+                first, last = x0, x1
+                if x1 - x0 > 1:
+                    # A long, thin triangle crosses only a few squares of its box.
+                    if known == 0:
+                        planes = edge_planes(seen[corners[0]], seen[corners[1]], seen[corners[2]])
+                        known = 1
+                    ends = span(planes, Real(y * CELL), Real(CELL), Real(0.0), Real(width - 1))
+                    first, last = wp.max(int(ends[0]) // CELL, x0), wp.min(int(ends[1]) // CELL, x1)
+                for x in range(first, last + 1):
                     asked = heads[y * columns + x]
                     while asked >= 0:
                         at = rays[asked]
-                        if (
-                            at[0] >= box[0]
-                            and at[0] <= box[2]
-                            and at[1] >= box[1]
-                            and at[1] <= box[3]
-                        ):
+                        if wp.min(wp.vec4(at[0], at[1], -at[0], -at[1]) - inward) >= 0.0:
                             if known == 0:
                                 planes = edge_planes(
                                     seen[corners[0]], seen[corners[1]], seen[corners[2]]

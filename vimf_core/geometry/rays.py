@@ -1,11 +1,10 @@
 """Exact ray casting against posed bodies."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..common import Array, Progress, cancellable, dot, matmul_rows, no_progress, take_rows, unit
+from ..common import Array, dot, matmul_rows, take_rows, unit
 from .camera import Camera, pixel_centres
 from .shapes import Shape
 
@@ -80,32 +79,6 @@ def widened(
 def window_rays(camera: Camera, window: Window) -> Array:
     """[h,w,3] directions through a window's pixels, scaled to reach depth 1."""
     return camera.rays(pixel_centres(*np.mgrid[window]))
-
-
-def view(camera: Camera, shape: Shape, position: Array, rotation: Array) -> tuple[Window, Hits]:
-    """What a camera sees of one shape: rays count through the window, and distance is depth."""
-    window = window_around(camera, shape.bounds @ rotation.T + position)
-    rays = window_rays(camera, window).reshape(-1, 3)
-    return window, cast(shape, position, rotation, camera.position, rays)
-
-
-def nearest_bodies(
-    camera: Camera,
-    shapes: Sequence[Shape],
-    positions: Array,
-    rotations: Array,
-    progress: Progress = no_progress,
-) -> tuple[Array, Array]:
-    """For each pixel [H,W]: the index of the nearest shape or -1, and its depth (m) or inf."""
-    index = np.full((camera.height, camera.width), -1)
-    depth = np.full(index.shape, np.inf)
-    for k, shape in enumerate(cancellable(shapes, progress, 1)):
-        window, hits = view(camera, shape, positions[k], rotations[k])
-        own = np.full(depth[window].shape, np.inf)
-        own.flat[hits.rays] = hits.distance
-        index[window][own < depth[window]] = k
-        depth[window] = np.minimum(own, depth[window])
-    return index, depth
 
 
 def ground_distance(camera: Camera, rays: Array, level: float = 0) -> Array:

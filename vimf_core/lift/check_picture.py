@@ -6,9 +6,10 @@ from textwrap import wrap
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ..common import Array, Progress, cancellable, circle, length, no_progress, unit
+from ..common import Array, Progress, circle, length, no_progress, unit
 from ..geometry.camera import Camera
-from ..geometry.rays import view
+from ..geometry.frame import Frame
+from ..geometry.posed import Posed
 from ..scene.scene import Body, Scene
 from .preview import draw_numbers, object_colour, photo_view
 
@@ -137,15 +138,12 @@ def _with_bodies(
     picture: Image.Image, camera: Camera, bodies: list[Body], opacity: float, progress: Progress
 ) -> Image.Image:
     """Paints each body lit in its colour, and numbers it."""
-    colours, depth = np.array(picture), np.full(picture.size[::-1], np.inf, np.float32)
-    for body in cancellable(bodies, progress, 1):
-        window, hits = view(camera, body.shape, body.position, body.rotation)
-        at = np.unravel_index(hits.rays, depth[window].shape)
-        nearer = hits.distance < depth[window][at]
-        at = at[0][nearer], at[1][nearer]
-        lit = hits.normals(body.shape)[nearer] @ (LIGHT @ camera.rotation.T @ body.rotation)
-        depth[window][at] = hits.distance[nearer]
-        colours[window][at] = np.outer(AMBIENT + (1 - AMBIENT) * lit, object_colour(body.number))
+    progress(1)
+    view = Frame(camera, [Posed.rigid(each.shape, each.position, each.rotation) for each in bodies])
+    colours, shown = np.array(picture), view.nearest.body >= 0
+    lit = AMBIENT + (1 - AMBIENT) * view.normals()[shown] @ (LIGHT @ camera.rotation.T)
+    paints = np.array([object_colour(body.number) for body in bodies])
+    colours[view.window][shown] = lit[:, None] * paints[view.nearest.body[shown]]
     picture = Image.blend(picture, Image.fromarray(colours), opacity)
     draw_numbers(picture, camera, bodies, radius=NUMBER_RADIUS)
     return picture

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from ..common import Array, Progress, no_progress
 from ..geometry.camera import Camera
-from ..geometry.rays import nearest_bodies
+from ..geometry.frame import Frame
 from ..scene.scene import Body, Scene
 
 LONG_SIDE = 1024
@@ -30,7 +30,8 @@ def photo_view(scene: Scene, long_side: int) -> tuple[Camera, Image.Image]:
 
 def bodies_shown(scene: Scene, camera: Camera, progress: Progress) -> Array:
     """Returns [h,w] the index of the body that each pixel shows as photographed, or -1."""
-    return nearest_bodies(camera, scene.shapes, scene.photographed, scene.rotations, progress)[0]
+    progress(1)
+    return Frame(camera, scene.posed(photographed=True)).index()
 
 
 def numbered_preview(scene: Scene, white: bool = False, progress: Progress = no_progress) -> Array:

@@ -6,7 +6,9 @@ import numpy as np
 
 from ..common import Array
 from ..geometry.camera import Camera, pixel_centres
-from ..geometry.rays import ground_distance, nearest_bodies
+from ..geometry.frame import Frame
+from ..geometry.posed import Posed
+from ..geometry.rays import ground_distance
 from ..scene.scene import Body
 from .depth import DepthMap
 
@@ -42,8 +44,8 @@ def calibrated(
 ) -> DepthMap | None:
     """Turns the picture into depth that agrees with the ground [h,w] and with rough bodies."""
     small, camera = picture.reduced(256), picture.camera(camera)
-    poses = np.array([b.position for b in bodies]), np.array([b.rotation for b in bodies])
-    on_bodies = nearest_bodies(small.camera(camera), [b.shape for b in bodies], *poses)[1]
+    posed = [Posed.rigid(body.shape, body.position, body.rotation) for body in bodies]
+    on_bodies = Frame(small.camera(camera), posed).depth()
     body_pixels = small.sample(np.isfinite(on_bodies) & (small.labels > 0), BODY_SAMPLES)
     pixels = picture.sample(ground, GROUND_SAMPLES)
     rays = camera.rays(pixel_centres(*np.divmod(pixels, ground.shape[1])))

@@ -2,7 +2,6 @@
 
 # mypy: ignore-errors
 # Warp needs float() and int() around a number that a loop changes.
-# ruff: noqa: UP018
 
 import warp as wp
 

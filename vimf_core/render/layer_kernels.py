@@ -26,7 +26,13 @@ TAP_SPACING = wp.constant(1.5)
 
 @wp.func
 def ramp(value: float, start: float, end: float) -> float:
-    return wp.clamp((value - start) / (end - start), 0.0, 1.0)
+    return wp.clamp((value - start) * (1.0 / (end - start)), 0.0, 1.0)
+
+
+@wp.func
+def unit(vector: wp.vec3) -> wp.vec3:
+    """This takes one division, where Warp's own takes three."""
+    return vector * (1.0 / wp.sqrt(wp.length_sq(vector) + 1e-30))
 
 
 @wp.func
@@ -182,21 +188,19 @@ def shade(
                 for side in range(3):
                     planes[side, 2] = float(here[side])
             w = planes * wp.vec3(at[0] - corner[0], at[1] - corner[1], 1.0)
-            w = w / (w[0] + w[1] + w[2])
+            w = w * (1.0 / (w[0] + w[1] + w[2]))
             a, b, c = corners[0], corners[1], corners[2]
             point = rest_vertices[a] * w[0] + rest_vertices[b] * w[1] + rest_vertices[c] * w[2]
             rest = rest_normals[f, 0] * w[0] + rest_normals[f, 1] * w[1] + rest_normals[f, 2] * w[2]
-            normal = wp.normalize(
-                normals[f, 0] * w[0] + normals[f, 1] * w[1] + normals[f, 2] * w[2]
-            )
+            normal = unit(normals[f, 0] * w[0] + normals[f, 1] * w[1] + normals[f, 2] * w[2])
 
             origin = constants[k, 2]
             place = projections[layout[k, 3]] * point + origin
             colour = paint_at(paint, layout[k, 0], layout[k, 1], layout[k, 2], place)
-            then = wp.dot(rest, wp.normalize(constants[k, 0] - point))
+            then = wp.dot(rest, unit(constants[k, 0] - point))
             kept = ramp(then, WELL_SEEN - BLEND, WELL_SEEN)
             if kept < 1.0 and then > -BLEND:
-                ray = wp.normalize(to_rays[k] * wp.vec3(at[0], at[1], 1.0))
+                ray = unit(to_rays[k] * wp.vec3(at[0], at[1], 1.0))
                 stretch = wp.abs(wp.dot(normal, ray)) / (then + BLEND)
                 kept = wp.max(kept, ramp(stretch, MOST_STRETCH, 1.0))
             kept = kept * colour[3]
@@ -222,7 +226,8 @@ def shade(
             total[3] = wp.uint8(wp.min(float(total[3]) + 255.0 * share + 0.5, 255.0))
             colours[y, x] = total
             sweep = sweeps[a] * w[0] + sweeps[b] * w[1] + sweeps[c] * w[2]
-            sweep = sweep * wp.min(MOST_BLUR / (wp.length(sweep) + 1e-6), 1.0)
+            if wp.length_sq(sweep) > MOST_BLUR * MOST_BLUR:
+                sweep = wp.normalize(sweep) * MOST_BLUR
             blur[y, x] = wp.vec2b(wp.int8(wp.rint(sweep[0])), wp.int8(wp.rint(sweep[1])))
 
 

@@ -22,7 +22,7 @@ DIMMEST, BRIGHTEST, MOST_TINT = -1.5, 1.25, 0.5
 BLACK = 10.0
 """Added to colours before their logarithm, so that noise in the dark does not count."""
 DETAIL_BLUR, DETAIL_CONTRAST, DETAIL_ROUNDS = 2.5, 0.2, 4
-"""On a curved body, what is smooth over this many cells and under this log contrast is light too."""
+"""On a curved body, what is smooth over so many cells and under this log contrast is light."""
 DETAIL_SUPPORT = 0.15
 """That counts by half where only this share of the pixels agrees with it."""
 HIGHLIGHT_SPAN = 0.14

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ..common import Array, InputError
 from ..geometry.camera import Camera
-from ..geometry.rays import nearest_bodies
+from ..geometry.frame import Frame
 from ..geometry.shapes import from_mesh
 from .checking import checked, parse_json
 from .files import open_picture, read_mesh, read_photo
@@ -165,7 +165,7 @@ def _labels(folder: Path, scene: Scene) -> Array:
 
     They are in detection order, so each goes to the body that covers most of it.
     """
-    index = nearest_bodies(scene.camera, scene.shapes, scene.positions, scene.rotations)[0]
+    index = Frame(scene.camera, scene.posed()).index()
     labels = np.zeros(index.shape, np.uint8)
     for path in sorted((folder / "scene_3dgs").glob("mask_*.png")):
         mask = np.asarray(open_picture(path).convert("L")) > 0

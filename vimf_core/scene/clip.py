@@ -115,7 +115,7 @@ class Clip:
     @cached_property
     def photographed(self) -> tuple[Posed, ...]:
         """The bodies as the photo shows them."""
-        return tuple(Posed.rigid(b.shape, b.photographed, b.rotation) for b in self.scene.bodies)
+        return tuple(self.scene.posed(photographed=True))
 
     def repeats(self, frame: int) -> bool:
         """Whether a frame shows the bodies just as the one before it does."""

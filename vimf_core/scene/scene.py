@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from ..common import UP, Array, InputError
 from ..geometry.camera import Camera
+from ..geometry.posed import Posed
 from ..geometry.shapes import Shape, past_sides
 from .materials import MATERIALS, UNNAMED, UNNAMED_BALL, Material
 from .spec import PhysicalSpec, SurfaceSpec
@@ -234,6 +235,13 @@ class Scene:
     def rotations(self) -> Array:
         """The rotations [K,3,3] from the bodies' axes to the world's."""
         return np.array([body.rotation for body in self.bodies])
+
+    def posed(self, photographed: bool = False) -> list[Posed]:
+        """Returns the bodies at time zero, or else where the photo shows them."""
+        places = self.photographed if photographed else self.positions
+        return [
+            Posed.rigid(b.shape, at, b.rotation) for b, at in zip(self.bodies, places, strict=True)
+        ]
 
     def with_body(self, body: Body) -> "Scene":
         """Returns the scene with `body` in place of the one that has its number."""

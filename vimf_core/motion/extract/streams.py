@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 
 from ...common import Array, Progress, length, one_blas_thread
 from ...geometry.camera import inside
-from ...lazy_imports import cv2
 from ...geometry.frame import at_pixels
+from ...lazy_imports import cv2
 from ..tracks import BACKGROUND_DEPTH, EMERGENT_SPACING, MOST_EMERGENT, pixel_grid, visible_grid
 from ..visibility import Tracks
 from .viewpoint import Viewpoint

@@ -1,0 +1,55 @@
+"""Writes what `vimf run` draws: the draft and both motion videos, side by side on two threads."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ..common import Progress, one_blas_thread
+from ..lift.check_picture import check_picture
+from ..lift.placement.overlap import with_supports
+from ..motion.draft import draft_frames
+from ..motion.tracks import emergent_tracks, visible_tracks
+from ..render.passes import Passes
+from ..scene.clip import Clip
+from .mp4 import QUICK, write_mp4
+from .streams import write_stream
+
+Timer = Callable[[str], AbstractContextManager[None]]
+
+
+def write_videos(clip: Clip, paths: Mapping[str, Path], timed: Timer) -> None:
+    """The streams are written while the draft's photo is prepared, which takes one core."""
+    over = Event()
+
+    def unless_over(share: float) -> None:
+        if over.is_set():
+            raise CancelledError
+
+    with one_blas_thread(), ThreadPoolExecutor(1) as beside:
+        streams = beside.submit(_write_streams_and_pictures, clip, paths, timed, unless_over)
+        try:
+            with timed("draft"):
+                write_mp4(paths["draft.mp4"], draft_frames(clip), clip.size, clip.fps, QUICK)
+            streams.result()
+        finally:
+            over.set()
+
+
+def _write_streams_and_pictures(
+    clip: Clip, paths: Mapping[str, Path], timed: Timer, progress: Progress
+) -> None:
+    arrays: dict[str, Any] = {}
+    for stream, choose in (("visible", visible_tracks), ("emergent", emergent_tracks)):
+        with timed(stream):
+            path, tracks = paths[f"{stream}.mp4"], choose(clip, progress)
+            arrays |= write_stream(path, stream, tracks, clip.size, clip.fps, QUICK, progress)
+    np.savez(paths["tracks.npz"], **arrays)
+    Image.fromarray(Passes(clip).labels(0)).save(paths["labels.png"], compress_level=1)
+    picture = Image.fromarray(check_picture(with_supports(clip.scene)))
+    picture.save(paths["check.png"], compress_level=1)
