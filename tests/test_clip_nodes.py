@@ -8,6 +8,7 @@ import pytest
 from comfyui_server import find, inputs, node, without, workflow
 from frontend import WORKFLOWS
 from helpers import shared
+from PIL import Image
 
 
 def preview():
@@ -81,3 +82,14 @@ def test_no_workflow_takes_its_sentence_from_the_rollout(name):
     links = [value for each in graph.values() for value in each["inputs"].values()]
     assert not any([key, 2] in links for key in rollouts)
     assert all(graph[key]["inputs"]["seconds"] == 0 for key in rollouts)
+
+
+def test_moving_objects_are_saved_with_alpha(comfyui):
+    graph = preview()
+    graph["objects"] = node("VIMFMovingObjects", clip=[find(graph, "VIMFClip"), 0])
+    graph["masks"] = node("VIMFMasks", clip=[find(graph, "VIMFClip"), 0], objects="")
+    alpha, masks = comfyui.values(graph, alpha=["objects", 1], masks=["masks", 0])
+    assert np.abs(alpha - masks).mean() < 0.1 * masks.mean() and alpha[alpha < 1].max() > 0
+    saved = node("SaveImage", images=["objects", 0], filename_prefix="objects")
+    picture = Image.open(comfyui.saved(comfyui.run(graph | {"saved": saved})["saved"]))
+    assert np.asarray(picture)[..., 3] / 255 == pytest.approx(alpha[0], abs=0.005)

@@ -1,5 +1,6 @@
 """What the docs show must run, and their links must lead somewhere."""
 
+import pkgutil
 import re
 
 import pytest
@@ -14,6 +15,12 @@ def test_the_library_example_runs():
     )
     exec(code, names := {})
     assert names["take"].pushes[0]["met"] and names["frames"][-1].shape == (352, 640, 3)
+
+
+def test_the_homes_that_the_library_promises_can_be_imported():
+    promise = (ROOT / "docs/library.md").read_text("utf-8").split("So do their homes")[1]
+    homes = re.findall(r"`([\w.]+)`", promise)
+    assert len(homes) == 11 and all(pkgutil.resolve_name(f"vimf_core.{home}") for home in homes)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

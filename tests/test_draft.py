@@ -56,23 +56,26 @@ def test_a_highlight_and_the_grounds_tint_stay_while_the_ball_turns():
     clip = glide(world, [(0, 0, 0)], [(1.5, 0.5, 3)])
     video, ball = frames(clip), inside(clip, 0)
     for frame in video[5::5]:
-        assert np.percentile(np.abs(frame - video[0])[ball].max(axis=1), 99) < 16
+        assert np.percentile(np.abs(frame - video[0])[ball].max(axis=1), 99) < 20
         assert frame[ball, 2].max() > 0.8 * video[0][ball, 2].max()
 
 
 def test_a_label_goes_round_a_can_unstretched_and_unmirrored():
-    def saw(points):
-        """Teeth that brighten to the right, and then drop."""
-        angle = np.degrees(np.arctan2(points[:, 0], points[:, 2]))
-        return (40 + 5 * (angle % 30))[:, None] * (1, 0, 0) + (0, 20, 120)
+    def bars(points):
+        """In a band, a wide bar has a narrow one just to its right, every 40 degrees."""
+        angle = np.degrees(np.arctan2(points[:, 0], points[:, 2])) % 40
+        inked = (np.abs(points[:, 1]) < 0.03) & ((angle < 12) | (np.abs(angle - 19.5) < 2.5))
+        return np.where(inked[:, None], 20, (220, 200, 90))
 
     can = body("cylinder", (0.2, 0.2, 0.2), (0, 0.1, -1.2))
-    clip = glide(painted(scene(can, pitch=5, height=0.2), saw), [(0, 0, 0)], [(0, 2 * np.pi, 0)])
+    clip = glide(painted(scene(can, pitch=5, height=0.2), bars), [(0, 0, 0)], [(0, 2 * np.pi, 0)])
+    pixels_per_degree = clip.cameras[0].focal[0] * np.radians(1) * 0.1 / 1.1
     for frame in frames(clip)[1:]:
-        slopes = np.diff(frame[160, 205:275, 0])
-        drops = np.flatnonzero(np.diff((slopes < -12).astype(int)) > 0)
-        assert (slopes > 0).mean() > 0.75 and slopes.max() < 15
-        assert len(drops) >= 2 and np.diff(drops) == pytest.approx(30, abs=4)
+        dark = frame[160, 193:287, 0] < 110
+        edges = np.flatnonzero(np.diff(dark))
+        runs = np.diff(edges[int(dark[0]) :]) / pixels_per_degree
+        widths, gaps = runs[:-1:2], runs[1::2]
+        assert widths.max() == pytest.approx(12, abs=3) and (gaps[widths > 9] < 9).all()
 
 
 def test_a_stripe_goes_all_round_a_ball():

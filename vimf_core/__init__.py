@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .lift.lift import lift as lift_photo  # noqa: F401
     from .lift.masks import read_mask as read_mask
     from .motion.draft import draft_frames as draft_frames
+    from .motion.draft import moving_objects as moving_objects
     from .motion.markers import marker_frames as marker_frames
     from .motion.tracks import emergent_tracks as emergent_tracks
     from .motion.tracks import visible_tracks as visible_tracks
@@ -45,7 +46,7 @@ _HOMES = {
     "lift.depth_files": ("read_depth",),
     "lift.lift": ("lift_photo",),
     "lift.masks": ("read_mask",),
-    "motion.draft": ("draft_frames",),
+    "motion.draft": ("draft_frames", "moving_objects"),
     "motion.markers": ("marker_frames",),
     "motion.tracks": ("emergent_tracks", "visible_tracks"),
     "pipeline": ("run_shot",),

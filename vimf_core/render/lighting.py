@@ -19,6 +19,10 @@ RIDGE, PATTERN = 0.004, 0.3
 """The fit's pull to `USUAL_LIGHT`, and the log contrast from which a pixel counts as print."""
 DIMMEST, BRIGHTEST, MOST_TINT = -1.5, 1.25, 0.5
 """The least log light, the most light over the median, and the most log tint of an underside."""
+SLIGHT_TINT, OTHER_HUES = 0.08, (0.005, 0.02)
+"""The limit of the tint falls to this as the share of pixels of other hues rises over that range."""
+BEYOND_WHITE = 320.0
+"""No paint is brighter than this level, under its body's usual light."""
 BLACK = 10.0
 """Added to colours before their logarithm, so that noise in the dark does not count."""
 DETAIL_BLUR, DETAIL_CONTRAST, DETAIL_ROUNDS = 2.5, 0.2, 4
@@ -65,9 +69,27 @@ def separated(
     if curved:
         light += _detail(places[rows, columns], logs - terms @ factors)
     light = light.astype(np.float32)
-    light -= np.median(_looked_up(light, places[rows, columns][None])[0], axis=0)
-    light_map = _light_map(light, shine)
+    fitted = _looked_up(light, places[rows, columns][None])[0]
+    light_map = _light_map(_less_tinted(light - np.median(fitted, axis=0), logs - fitted), shine)
+    # A pale part in what the fit takes for deep shade shows that the shade is not so deep.
+    levels, gains = paint[rows, columns].max(axis=1), np.exp(fitted - np.median(fitted, axis=0))
+    too_pale = levels > BEYOND_WHITE * gains.mean(axis=1)
+    if too_pale.mean() > OTHER_HUES[0]:
+        light_map[..., :3] = np.maximum(light_map[..., :3], np.median(levels[too_pale]) / 255)
     return paint / _looked_up(light_map, places)[..., :3], light_map
+
+
+def _less_tinted(light: Array, paints: Array) -> Array:
+    """Limits the hue of log light [S,S,3] if the log paints [N,3] have other hues to spoil.
+
+    A strong colour tells little of the light in its weak channels, which other colours need.
+    """
+    hues = paints - paints.mean(axis=1, keepdims=True)
+    others = np.mean(np.abs(hues - np.median(hues, axis=0)).max(axis=1) > PATTERN)
+    limit = np.interp(others, OTHER_HUES, (MOST_TINT, SLIGHT_TINT))
+    strength = np.exp(np.median(paints, axis=0))
+    grey = (light @ (strength / strength.sum()))[..., None]
+    return np.asarray(grey + np.clip(light - grey, -limit, limit))
 
 
 def _light_map(logs: Array, shine: Array) -> Array:
