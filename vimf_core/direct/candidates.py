@@ -95,7 +95,7 @@ def speed_to_cover(intent: Intent, metres: float) -> float:
     rolls = length(rolling_axle(intent, intent.heading)) > 0.9
     key = "rolling_friction" if rolls else "friction"
     own, ground = body.material_value(key), getattr(intent.scene.ground, key)
-    resistance = mix_coefficients(own, ground) * (ROLLING_SHARE if rolls else 1)
+    resistance = float(mix_coefficients(own, ground)) * (ROLLING_SHARE if rolls else 1)
     return float(np.sqrt(2 * GRAVITY * max(resistance, 1e-4) * metres))
 
 

@@ -6,9 +6,9 @@ the corners (Olano and Greer, 1997). That needs no clipping of what is partly be
 """
 
 import warp as wp
+from warp import float64
 
 kernel = wp.kernel(module="vimf_frame", enable_backward=False)
-Real = wp.float64
 
 FAR_OFF = wp.constant(30_000.0)
 """Pixels. What passes beside the camera gets no further off screen than this."""
@@ -28,7 +28,7 @@ def pixel_of(vertex: wp.vec3d) -> wp.vec2:
 def edge_planes(a: wp.vec3d, b: wp.vec3d, c: wp.vec3d) -> wp.mat33d:
     """Returns the matrix that takes a pixel's ray to its barycentric weights over its depth."""
     first = wp.cross(b, c)
-    scale = Real(1.0) / wp.dot(a, first)
+    scale = float64(1.0) / wp.dot(a, first)
     return wp.matrix_from_rows(first, wp.cross(c, a), wp.cross(a, b)) * scale
 
 
@@ -43,29 +43,31 @@ def covered_box(
     nothing = wp.vec4(FAR_OFF, FAR_OFF, -FAR_OFF, -FAR_OFF)
     a, b, c = seen[face[0]], seen[face[1]], seen[face[2]]
     volume = wp.dot(a, wp.cross(b, c))
-    if volume == Real(0.0) or volume * Real(front) < Real(0.0):
+    if volume == float64(0.0) or volume * float64(front) < float64(0.0):
         return nothing
-    if wp.min(a[2], wp.min(b[2], c[2])) <= Real(0.0):
-        return wp.where(wp.max(a[2], wp.max(b[2], c[2])) <= Real(0.0), nothing, -nothing)
+    if wp.min(a[2], wp.min(b[2], c[2])) <= float64(0.0):
+        return wp.where(wp.max(a[2], wp.max(b[2], c[2])) <= float64(0.0), nothing, -nothing)
     p, q, r = pixels[face[0]], pixels[face[1]], pixels[face[2]]
     low, high = wp.min(p, wp.min(q, r)), wp.max(p, wp.max(q, r))
     return wp.vec4(low[0] - 0.01, low[1] - 0.01, high[0] + 0.01, high[1] + 0.01)
 
 
 @wp.func
-def span(planes: wp.mat33d, row: Real, height: Real, left: Real, right: Real) -> wp.vec2d:
+def span(
+    planes: wp.mat33d, row: float64, height: float64, left: float64, right: float64
+) -> wp.vec2d:
     """Returns the x between which a triangle crosses a band of rows, within `left` and `right`."""
     first, last = left, right
     for side in range(3):
         slope, rise = planes[side, 0], planes[side, 1]
-        offset = rise * row + planes[side, 2] + wp.max(rise * height, Real(0.0))
-        if slope > Real(0.0):
-            first = wp.max(first, -offset / slope - Real(ON_EDGE))
-        elif slope < Real(0.0):
-            last = wp.min(last, -offset / slope + Real(ON_EDGE))
-        elif offset < Real(0.0):
-            last = left - Real(1.0)
-    return wp.vec2d(wp.min(first, right + Real(1.0)), wp.max(last, left - Real(1.0)))
+        offset = rise * row + planes[side, 2] + wp.max(rise * height, float64(0.0))
+        if slope > float64(0.0):
+            first = wp.max(first, -offset / slope - float64(ON_EDGE))
+        elif slope < float64(0.0):
+            last = wp.min(last, -offset / slope + float64(ON_EDGE))
+        elif offset < float64(0.0):
+            last = left - float64(1.0)
+    return wp.vec2d(wp.min(first, right + float64(1.0)), wp.max(last, left - float64(1.0)))
 
 
 @kernel
@@ -78,7 +80,7 @@ def project(
     seen: wp.array[wp.vec3d],
     pixels: wp.array[wp.vec2],
     boxes: wp.array[wp.vec4],
-):
+) -> None:
     """Fills in the vertices of the `drawn` bodies as the camera sees them, and each one's box."""
     for entry in range(drawn.shape[0]):
         k = drawn[entry]
@@ -88,7 +90,7 @@ def project(
         for v in range(starts[k][0], starts[k + 1][0]):
             vertex = matrix * wp.vec3d(vertices[v]) + origin
             seen[v] = vertex
-            if vertex[2] > Real(0.0):
+            if vertex[2] > float64(0.0):
                 pixel = pixel_of(vertex)
                 pixels[v] = pixel
                 low, high = wp.min(low, pixel), wp.max(high, pixel)
@@ -114,7 +116,7 @@ def rasterise(
     depth: wp.array2d[float],
     body: wp.array2d[wp.int16],
     face: wp.array2d[wp.int32],
-):
+) -> None:
     """Draws what is nearer than `depth` into a window whose corner is at `left` and `top`."""
     right, bottom = left + depth.shape[1] - 1, top + depth.shape[0] - 1
     for entry in range(drawn.shape[0]):
@@ -129,11 +131,11 @@ def rasterise(
             planes = edge_planes(seen[corners[0]], seen[corners[1]], seen[corners[2]])
             nearness = planes[0] + planes[1] + planes[2]
             for y in range(y0, y1 + 1):
-                row, half = Real(y) + Real(0.5), Real(0.5)
-                ends = span(planes, row, Real(0.0), Real(x0) + half, Real(x1) + half)
+                row, half = float64(y) + float64(0.5), float64(0.5)
+                ends = span(planes, row, float64(0.0), float64(x0) + half, float64(x1) + half)
                 start, step = int(wp.ceil(ends[0] - half)), float(nearness[0])
                 at_start = float(
-                    wp.dot(nearness, wp.vec3d(Real(start) + Real(0.5), row, Real(1.0)))
+                    wp.dot(nearness, wp.vec3d(float64(start) + float64(0.5), row, float64(1.0)))
                 )
                 for x in range(start, int(wp.floor(ends[1] - half)) + 1):
                     far = 1.0 / (at_start + step * float(x - start))
@@ -167,7 +169,7 @@ def first_hits(
     depth: wp.array[float],
     body: wp.array[wp.int32],
     face: wp.array[wp.int32],
-):
+) -> None:
     """The same for any points of the picture. `heads` and `following` list those in each square."""
     columns = (width + CELL - 1) // CELL
     for ray in range(rays.shape[0]):
@@ -193,7 +195,9 @@ def first_hits(
                     if known == 0:
                         planes = edge_planes(seen[corners[0]], seen[corners[1]], seen[corners[2]])
                         known = 1
-                    ends = span(planes, Real(y * CELL), Real(CELL), Real(0.0), Real(width - 1))
+                    ends = span(
+                        planes, float64(y * CELL), float64(CELL), float64(0.0), float64(width - 1)
+                    )
                     first, last = wp.max(int(ends[0]) // CELL, x0), wp.min(int(ends[1]) // CELL, x1)
                 for x in range(first, last + 1):
                     asked = heads[y * columns + x]
@@ -205,9 +209,11 @@ def first_hits(
                                     seen[corners[0]], seen[corners[1]], seen[corners[2]]
                                 )
                                 known = 1
-                            weights = planes * wp.vec3d(Real(at[0]), Real(at[1]), Real(1.0))
+                            weights = planes * wp.vec3d(
+                                float64(at[0]), float64(at[1]), float64(1.0)
+                            )
                             nearness = weights[0] + weights[1] + weights[2]
-                            inside = wp.min(weights) > -Real(ON_EDGE) * nearness
+                            inside = wp.min(weights) > -float64(ON_EDGE) * nearness
                             if inside and float(nearness) * depth[asked] > 1.0:
                                 depth[asked] = 1.0 / float(nearness)
                                 body[asked] = k
@@ -227,7 +233,7 @@ def locate(
     coordinates: wp.array[wp.vec3d],
     pixels: wp.array[wp.vec2],
     depth: wp.array[float],
-):
+) -> None:
     """Fills in where surface points are. Their pixels are NaN behind the camera."""
     for i in range(body.shape[0]):
         at = coordinates[i]
@@ -236,7 +242,7 @@ def locate(
             corners = faces[starts[body[i]][1] + face[i]]
             point = seen[corners[0]] * at[0] + seen[corners[1]] * at[1] + seen[corners[2]] * at[2]
         depth[i] = float(point[2])
-        pixels[i] = wp.where(point[2] > Real(1e-9), pixel_of(point), wp.vec2(wp.nan))
+        pixels[i] = wp.where(point[2] > float64(1e-9), pixel_of(point), wp.vec2(wp.nan))
 
 
 @kernel
@@ -250,13 +256,15 @@ def pixel_normals(
     body: wp.array2d[wp.int16],
     face: wp.array2d[wp.int32],
     normals: wp.array2d[wp.vec3],
-):
+) -> None:
     for y in range(body.shape[0]):
         for x in range(body.shape[1]):
             if int(body[y, x]) >= 0:
                 f = face[y, x]
                 planes = edge_planes(seen[faces[f][0]], seen[faces[f][1]], seen[faces[f][2]])
-                ray = wp.vec3d(Real(left + x) + Real(0.5), Real(top + y) + Real(0.5), Real(1.0))
+                ray = wp.vec3d(
+                    float64(left + x) + float64(0.5), float64(top + y) + float64(0.5), float64(1.0)
+                )
                 weights, own = wp.vec3(planes * ray), wp.vec3(0.0)
                 for corner in range(3):
                     own += corner_normals[f, corner] * weights[corner]
@@ -272,7 +280,7 @@ def corner_normals(
     crease: float,
     units: wp.array[wp.vec3],
     normals: wp.array2d[wp.vec3],
-):
+) -> None:
     """Averages the normals around each vertex. `corners` are sorted by vertex, from `starts`."""
     for f in range(faces.shape[0]):
         a, b, c = vertices[faces[f][0]], vertices[faces[f][1]], vertices[faces[f][2]]

@@ -48,7 +48,7 @@ class _Painter:
     def __init__(self, clip: Clip, progress: Progress) -> None:
         self.clip, camera = clip, clip.cameras[0]
         removal = None if clip.photo is None or clip.labels is None else Removal(clip, progress)
-        self.lamp = removal and removal.lamp
+        self.lamp = removal.lamp if removal else None
         self.gloss = (removal.gloss, removal.gloss_blur) if removal else (0.0, 0.0)
         moved_camera = np.array([each is not camera for each in clip.cameras])
         self.drawn = (clip.departure > 0) | moved_camera[:, None]

@@ -92,7 +92,7 @@ class Canvases:
     @cached_property
     def _hiding(self) -> Array:
         depth = self._first.hiding_depth
-        return np.float32(np.inf) if depth is None else depth
+        return np.array(np.inf, np.float32) if depth is None else depth
 
     @cached_property
     def _body_depth(self) -> Array:

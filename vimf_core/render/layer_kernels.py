@@ -73,14 +73,18 @@ def shade_at(shade: wp.array2d[float], at: wp.vec2) -> float:
 
 
 @wp.func
-def differ(body: wp.array2d[wp.int16], depth: wp.array2d[float], y: int, x: int, v: int, u: int):
+def differ(
+    body: wp.array2d[wp.int16], depth: wp.array2d[float], y: int, x: int, v: int, u: int
+) -> bool:
     if body[y, x] != body[v, u]:
         return True
     return int(body[y, x]) >= 0 and wp.abs(depth[y, x] - depth[v, u]) > DEPTH_JUMP * depth[y, x]
 
 
 @kernel
-def find_edges(body: wp.array2d[wp.int16], depth: wp.array2d[float], edge: wp.array2d[wp.uint8]):
+def find_edges(
+    body: wp.array2d[wp.int16], depth: wp.array2d[float], edge: wp.array2d[wp.uint8]
+) -> None:
     for y in range(body.shape[0]):
         below = wp.min(y + 1, body.shape[0] - 1)
         for x in range(body.shape[1]):
@@ -156,7 +160,7 @@ def shade(
     sample_face: wp.array[wp.int32],
     colours: wp.array2d[wp.vec4ub],
     blur: wp.array2d[wp.vec2b],
-):
+) -> None:
     """Adds up each inner pixel's colour, and then the samples of those on an `edge`.
 
     Each vertex has its way over the screen while the shutter is open (`sweeps`), and an opacity.
@@ -245,7 +249,7 @@ def motion_blur(
     top: int,
     spread: wp.array2d[wp.vec2b],
     blurred: wp.array2d[wp.vec4ub],
-):
+) -> None:
     """Smears each pixel along its sweep, into a larger window with the layer at `left` and `top`.
 
     A body's edge pixels first hand their sweep on to all that they pass over.
@@ -282,7 +286,7 @@ def motion_blur(
 
 
 @kernel
-def composite(colours: wp.array2d[wp.vec4ub], picture: wp.array2d[wp.vec3ub]):
+def composite(colours: wp.array2d[wp.vec4ub], picture: wp.array2d[wp.vec3ub]) -> None:
     """Lays colours that are multiplied by their opacity over a picture of the same size."""
     for y in range(colours.shape[0]):
         for x in range(colours.shape[1]):
@@ -301,7 +305,7 @@ def mix(
     shares: wp.array2d[float],
     factor: float,
     picture: wp.array2d[wp.vec3ub],
-):
+) -> None:
     """Moves a picture toward `source`, by `shares` times `factor`."""
     for y in range(shares.shape[0]):
         for x in range(shares.shape[1]):
@@ -320,7 +324,7 @@ def darken(
     top: int,
     receives: wp.array2d[wp.uint8],
     picture: wp.array2d[wp.vec3ub],
-):
+) -> None:
     """Takes a small `shadow`'s share of the light from a window's pixels that receive it."""
     for y in range(picture.shape[0]):
         for x in range(picture.shape[1]):

@@ -20,7 +20,7 @@ RIDGE, PATTERN = 0.004, 0.3
 DIMMEST, BRIGHTEST, MOST_TINT = -1.5, 1.25, 0.5
 """The least log light, the most light over the median, and the most log tint of an underside."""
 SLIGHT_TINT, OTHER_HUES = 0.08, (0.005, 0.02)
-"""The limit of the tint falls to this as the share of pixels of other hues rises over that range."""
+"""The limit of the tint falls to this as the share of other hues rises over that range."""
 BEYOND_WHITE = 320.0
 """No paint is brighter than this level, under its body's usual light."""
 BLACK = 10.0

@@ -69,8 +69,8 @@ class Passes:
         clip, first = self.clip, self.clip.cameras[0]
         before = np.zeros(clip.size[::-1], np.uint8) if clip.labels is None else clip.labels
         photo = Frame(first, clip.photographed)
-        cut_off = (photo.boxes[:, :2] < 0) | (photo.boxes[:, 2:] > clip.size)
-        cut_off = cut_off.any(axis=1) & (clip.photo is not None)
+        beyond = (photo.boxes[:, :2] < 0) | (photo.boxes[:, 2:] > clip.size)
+        cut_off = np.asarray(beyond.any(axis=1) & (clip.photo is not None))
 
         def hold(frame: int) -> Array:
             camera, moved = clip.cameras[frame], np.zeros(256, bool)

@@ -28,7 +28,7 @@ def hide_sky_from_ground(
     balls: wp.array[wp.vec4],
     weights: wp.array[float],
     light: wp.array2d[float],
-):
+) -> None:
     """Dims `light` on the plane y = 0. `rays` is the inverse of the camera's `lens`."""
     for i in range(balls.shape[0]):
         ball = balls[i]
@@ -68,7 +68,7 @@ def shade_bodies(
     sky: float,
     to_lamp: wp.vec3,
     shade: wp.array2d[float],
-):
+) -> None:
     """Fills in a window's shade on bodies. The length of `to_lamp` is the lamp's strength.
 
     A shadow is new, and so is drawn, as far as either of the two bodies has moved.

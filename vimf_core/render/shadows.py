@@ -44,7 +44,7 @@ def shadows(camera: Camera, posed: Sequence[Posed], casting: Array, lamp: Lamp |
     balls, owners = _balls(posed)
     # What the lamp does not give comes from the sky.
     sky = DARKEST_CONTACT * (1 - lamp.strength / 2 if lamp else 1)
-    rays, weights = np.float32(np.linalg.inv(view.lens)), np.float32(casting)
+    rays, weights = np.float32(np.linalg.inv(view.lens)), casting.astype(np.float32)
     ground, bodies = np.ones(size, np.float32), np.zeros(size, np.float32)
     if camera.position[1] > 0:
         _KERNELS.hide_sky_from_ground(

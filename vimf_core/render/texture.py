@@ -106,7 +106,7 @@ class Atlas:
     """
 
     def __init__(self, textures: Sequence[Texture]) -> None:
-        def each(parts: Sequence[Array]) -> Array:
+        def each(parts: Sequence[object]) -> Array:
             return np.array(parts, np.float32)
 
         sizes = np.array([texture.paint.shape[1::-1] for texture in textures])
