@@ -1,4 +1,4 @@
-"""Finds the pixels just outside an object's mask that still show the object."""
+"""Finds the pixels just outside an object's mask that may still show the object."""
 
 import numpy as np
 
@@ -9,42 +9,50 @@ from .windows import bounds, distance_to, grown
 
 RINGS = 5
 """A mask may fall short of its object by this many rings."""
-STRETCH = 8
-"""A ring is judged over this many ring widths to each side."""
-FAINTEST = 4.0
-"""The levels by which a ring must differ from the ground further out, on plain ground."""
-OVER_GRAIN = 0.8
-"""On other ground, it must also differ by this share of the standard deviation there."""
+STRETCH = 9
+"""A ring is judged over this many squares, each two rings wide."""
+PLAIN = 2.5
+"""Ground whose standard deviation is under this many levels loses nothing by being repainted."""
+OVER_GRAIN = 1.0
+"""On other ground, a ring stands out if it differs by this many standard deviations."""
 
 
 def with_fringe(photo: Array, own: Array, objects: Array, width: int) -> tuple[Window, Array]:
     """Returns a window, and in it the mask `own` [H,W] bool with the fringe that it missed.
 
     The first ring around the mask, `width` pixels wide, always belongs to it. Each further one does
-    where the one before it stands out from the ground. `objects` [H,W] bool are no ground.
+    where the ground is plain, or where the one before it stands out from the ground. `objects`
+    [H,W] bool are no ground.
     """
     window = bounds(own, (RINGS + 3) * width)
     if not own[window].size:
         return window, own[window]
     rings = np.ceil(distance_to(own[window]) / width - 0.45)
-    free, colours = ~objects[window], photo[window]
-    small = [max(side // (2 * width), 1) for side in free.shape[::-1]]
+    free = ~objects[window]
+    rows, columns = np.nonzero(free & (rings <= RINGS + 3))
+    numbers, colours = rings[rows, columns], photo[window][rows, columns].astype(float)
+    cells = (rows // (2 * width), columns // (2 * width))
+    shape = tuple(-(-side // (2 * width)) for side in free.shape)
+    places = np.ravel_multi_index(cells, shape)
+    values = np.vstack([colours.T, np.square(colours).sum(axis=1), np.ones(len(rows))])
 
-    def moments(ring: Array) -> Array:
-        """Returns [h,w,4] at a small size: the ring's local mean colour, and its mean square."""
-        values = np.zeros((*ring.shape, 4), np.uint8)
-        values[ring] = np.column_stack([colours[ring], np.full(np.count_nonzero(ring), 255)])
-        sums = cv2.resize(values.astype(np.float32), small, interpolation=cv2.INTER_AREA)
-        sums = cv2.blur(sums, (STRETCH + 1,) * 2)
-        return sums[..., :3] * (255 / np.maximum(sums[..., 3:], 1e-3))
+    def means(chosen: Array) -> Array:
+        """Returns [N,4]: near each pixel, the mean colour and mean square of the chosen ones."""
+        sums = [np.bincount(places[chosen], each, np.prod(shape)) for each in values[:, chosen]]
+        near = cv2.blur(np.dstack([each.reshape(shape) for each in sums]) + 0.0, (STRETCH,) * 2)
+        return near[cells][:, :4] / np.maximum(near[cells][:, 4:], 1e-6)
 
-    far = [moments(free & (rings == RINGS + step)) for step in (1, 2, 3)]
-    ground, grain = np.mean(far, axis=0), np.ptp(far, axis=0).max(axis=2)
-    outline = rings <= 1
-    spreads = np.ones(ground.shape[:2], bool)
-    for number in range(1, RINGS):
-        change = np.abs(moments(free & (rings == number)) - ground).max(axis=2)
-        spreads &= change > FAINTEST + 3 * grain
-        wide = cv2.resize(grown(spreads, 1).view(np.uint8), rings.shape[::-1], interpolation=0)
-        outline |= wide.view(bool) & (rings == number + 1)
-    return window, outline & (free | own[window])
+    ground = means(numbers > RINGS)
+    grain = np.sqrt(np.maximum(ground[:, 3] - np.square(ground[:, :3]).sum(axis=1), 0) / 3)
+    outline, stands_out = own[window].copy(), np.ones(len(rows), bool)
+    for number in range(1, RINGS + 1):
+        taken = (numbers <= number) & (stands_out | (grain < PLAIN))
+        outline[rows[taken], columns[taken]] = True
+        change = np.abs(means(numbers == number) - ground)[:, :3].max(axis=1)
+        stands_out &= change > PLAIN + OVER_GRAIN * grain
+    return window, outline | (free & _closed(outline | ~free, RINGS * width) & grown(outline, RINGS * width))
+
+
+def _closed(mask: Array, pixels: int) -> Array:
+    """Fills the narrow gaps of a mask, which show more of shade and halo than of the ground."""
+    return ~grown(~grown(np.pad(mask, pixels), pixels), pixels)[pixels:-pixels, pixels:-pixels]

@@ -17,15 +17,16 @@ FADE_HEIGHT = 1.2
 """A reflection fades to nothing at this height, in lengths of its body."""
 BODY_PIXELS = 40
 """Reflections are fitted in a copy in which a body is about this many pixels across."""
-BLURS = (0.0, 0.025, 0.05, 0.1, 0.17, 0.28)
-"""The blurs that are tried. What is softer than the last is a matt ground's bounced light."""
+BLURS = (0.0, 0.025, 0.05, 0.08, 0.12, 0.17, 0.23, 0.32)
+"""The blurs that are tried. The last one stands for a matt ground's bounced light."""
 FAINTEST, STRONGEST = 0.06, 0.9
-LEAST_LIKENESS = 0.55
+LEAST_LIKENESS = 0.65
 """The correlation that a reflection must have with the photo, both near its body and far off."""
+LEAST_CONTRAST = 5.0
+"""The levels by which a full reflection must differ from the ground, or else it cannot be told."""
 FEWEST_PIXELS = 60
 VISIBLE = 0.015
 """A reflection shows where it makes up more than this share of the colour."""
-DEBUG = []
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +111,8 @@ def fit_gloss(reflections: list[Mirrored]) -> tuple[float, float]:
     strength = float(np.vdot(found, model) / (np.vdot(model, model) + model.size))
     # Light that a body throws on a matt ground also has its colour, but only near its foot.
     likeness = min(_likeness(found[part], model[part]) for part in (far, ~far))
-    DEBUG.append(np.round([strength, BLURS[best], *(_likeness(found[part], model[part]) for part in (far, ~far))], 2))
-    if strength < FAINTEST or likeness < LEAST_LIKENESS:
+    plain = np.sqrt(np.mean(np.square(model))) < LEAST_CONTRAST
+    if strength < FAINTEST or likeness < LEAST_LIKENESS or plain or BLURS[best] == BLURS[-1]:
         return 0.0, 0.0
     return min(strength, STRONGEST), BLURS[best]
 
@@ -123,7 +124,7 @@ def _samples(reflection: Mirrored) -> tuple[Array, Array, Array]:
     shows, and those [B,N,3] that a full reflection would make at each of `BLURS`.
     """
     images = np.array([reflection.blurred(blur) for blur in BLURS])
-    zone = grown(images[len(BLURS) // 2, ..., 3] > VISIBLE, 3)
+    zone = grown(images[BLURS.index(0.12), ..., 3] > VISIBLE, 3)
     base = smooth_fill(reflection.photo, zone | ~reflection.ground).astype(np.float32)
     used = zone & reflection.ground
     base, images, below = base[used], images[:, used], reflection.below[used]

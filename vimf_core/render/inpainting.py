@@ -6,27 +6,33 @@ replaces that guess with patches of the picture, from coarse to fine.
 
 import numpy as np
 
-from ..common import Array, Progress, no_progress
+from ..common import Array, Progress, dot, no_progress
 from ..geometry.rays import Window
 from ..kernels import Kernels
 from ..lazy_imports import cv2
 from .repeats import repeated
-from .windows import bounds, grown
+from .windows import bounds, distance_to, grown, local_mean
 
 KERNELS = Kernels(".inpainting_kernels", __package__)
 
 PATCH = 8
 """Pixels across a patch, as in the kernels."""
-COARSEST_HOLE, FINEST_HOLE = 12_000, 100_000
+COARSEST_HOLE, FINEST_HOLE = 3_000, 100_000
 """The most pixels in the hole at the first and at the last scale on which patches are matched."""
+BRIDGED_HOLE = 12_000
+"""The same for the scale on which lines are bridged."""
 DIRECTIONS = 32
 ALONG_ROWS = 8.0
 """How much more a fill follows rows than other lines: table edges and horizons run across."""
+TENSOR_SIGMA = 2.5
+"""The pixels over which the direction of an edge is measured."""
 FAINT_LINE = 120.0
 """Squared levels. Edges and mismatches well under this do not steer a fill."""
-GRAIN_GAIN = 5.0
+ACROSS_GAIN, ALONG_GAIN = 60.0, 300.0
+"""A squared slope across a line speaks for it, and one along it against it, by these factors."""
+GRAIN_GAIN = 10.0
 """The strength of the grain counts this many times as much as a colour when patches are matched."""
-GUESS_TRUST = 0.25
+GUESS_TRUST = 0.15
 """The weight of a filled pixel in a match, against 1 for a known one."""
 ROW_COST = 1.0
 """The share by which a patch costs more if it comes from one hole's size above or below.
@@ -56,9 +62,10 @@ def textured_fill(
 
     Pixels in `unusable` [H,W] bool are neither copied nor continued, and stay as they are.
     """
-    for _ in range(2):
-        picture, hole = _with_repeats(picture, hole, unusable)
-    return _patch_matched(picture, hole, unusable, progress)
+    picture, rest = _with_repeats(picture, hole, unusable)
+    if rest is not hole:
+        picture, rest = _with_repeats(picture, rest, unusable)
+    return _patch_matched(picture, rest, unusable, progress)
 
 
 def _with_repeats(picture: Array, hole: Array, unusable: Array) -> tuple[Array, Array]:
@@ -82,6 +89,7 @@ def _patch_matched(picture: Array, hole: Array, unusable: Array, progress: Progr
         return picture
     size = np.sqrt(np.count_nonzero(hole))
     top, bottom = _halvings(hole, COARSEST_HOLE), _halvings(hole, FINEST_HOLE)
+    lines = 2 ** _halvings(hole, BRIDGED_HOLE)
     margin = 2 * PATCH * 2**top
     window = bounds(hole, margin + int(size / 4), margin + int(size))
     colours, wanted, unknown = (
@@ -89,14 +97,13 @@ def _patch_matched(picture: Array, hole: Array, unusable: Array, progress: Progr
         for part in (picture[window], hole[window], hole[window] | unusable[window])
     )
     full = _with_grain_channel(colours, unknown)
-    guess = _bridged(_shrunk(full, 2**top), _any_within(unknown, 2**top))
+    guess = _bridged(_shrunk(full, lines), _any_within(unknown, lines))
     field = None
     for level in range(top, bottom - 1, -1):
         progress(0)
         zoom = 2**level
         small, missing = _shrunk(full, zoom), _any_within(unknown, zoom)
-        enlarged = cv2.resize(guess, small.shape[1::-1], interpolation=cv2.INTER_LINEAR)
-        cv2.copyTo(enlarged, missing.view(np.uint8), small)
+        cv2.copyTo(cv2.resize(guess, small.shape[1::-1]), missing.view(np.uint8), small)
         own = _any_within(wanted, zoom)
         if field:
             field.paint(small, own, 2)
@@ -154,26 +161,26 @@ def _bridged(picture: Array, hole: Array) -> Array:
     """Fills the hole of a small picture [h,w,4] uint8 along the lines whose two ends agree."""
     if hole.all():
         return picture
-    result, window = picture.copy(), bounds(hole, 4)
+    result, window = picture.copy(), bounds(hole, 6)
     picture, hole = picture[window], np.ascontiguousarray(hole[window])
     nearest = cv2.distanceTransformWithLabels(
         hole.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )[1]
     padded = picture[~hole][nearest - 1].astype(np.float32)
     colours = np.ascontiguousarray(padded[..., :3])
-    slopes = [cv2.Sobel(colours, -1, x, 1 - x, scale=1 / 8) for x in (1, 0)]
-    # A slope is only known from the second pixel beside the hole.
-    wide = grown(hole, 1)
-    clearance = cv2.distanceTransform((hole if wide.all() else wide).view(np.uint8), cv2.DIST_L2, 5)
-    total = np.full(hole.shape, 1e-20, np.float32)
+    dx, dy = (cv2.Sobel(colours, -1, x, 1 - x, scale=1 / 8) for x in (1, 0))
+    products = np.dstack([dot(dx, dx), dot(dx, dy), dot(dy, dy)])
+    tensors = local_mean(products, ~grown(hole, 1), TENSOR_SIGMA)
+    clearance = distance_to(~hole)
+    total = np.full(hole.shape, 1e-30, np.float32)
     blend = padded * total[..., None]
     for angle in np.arange(DIRECTIONS) * np.pi / DIRECTIONS:
-        values, scores = np.zeros_like(padded), np.zeros_like(colours)
+        values, scores = np.zeros_like(padded), np.zeros_like(padded)
         way = float(np.cos(angle)), float(np.sin(angle))
-        KERNELS.bridge(padded, *slopes, clearance, *way, values, scores)
-        mismatch, edge, _ = cv2.split(cv2.GaussianBlur(scores, (0, 0), 1.2))
-        fit = (FAINT_LINE + np.maximum(edge, 0)) / (FAINT_LINE + 2 * mismatch)
-        weight = fit * np.square(fit * scores[..., 2]) * (1 if angle else ALONG_ROWS)
+        KERNELS.bridge(padded, tensors, clearance, *way, values, scores)
+        mismatch, along, across, shortness = cv2.split(scores)
+        fit = (FAINT_LINE + ACROSS_GAIN * across) / (FAINT_LINE + ALONG_GAIN * along + mismatch)
+        weight = np.square(fit * fit * shortness) * (1 if angle else ALONG_ROWS)
         blend += values * weight[..., None]
         total += weight
     result[window][hole] = blend[hole] / total[hole, None] + 0.5
@@ -183,9 +190,8 @@ def _bridged(picture: Array, hole: Array) -> Array:
 def _with_grain_channel(colours: Array, unknown: Array) -> Array:
     """[H,W,3] -> [H,W,4] uint8. Without this channel, a smooth guess would pick smooth patches."""
     grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
-    # A median keeps edges, so they do not count as grain.
-    grain = cv2.convertScaleAbs(cv2.absdiff(grey, cv2.medianBlur(grey, 5)), alpha=GRAIN_GAIN)
-    known = np.where(grown(unknown, 1), np.uint8(0), np.uint8(255))
+    grain = cv2.convertScaleAbs(cv2.absdiff(grey, cv2.blur(grey,(5,5))), alpha=GRAIN_GAIN)
+    known = np.where(grown(unknown, 2), np.uint8(0), np.uint8(255))
     local = cv2.divide(cv2.blur(grain & known, (9, 9)), cv2.blur(known, (9, 9)), scale=255)
     return cv2.merge([*cv2.split(colours), local])
 

@@ -18,10 +18,10 @@ NOISE = wp.constant(2.0)
 """Squared levels that are added to each cost, so that on plain ground the nearer patch wins."""
 COHERENT = wp.constant(0.75)
 """A neighbour's offset costs only this share, so that large pieces are copied whole."""
+SIDEWAYS = wp.constant(0.3)
+"""An offset along a row costs this share of one across rows."""
 OPEN_END = wp.constant(600.0)
 """The mismatch, in squared levels, of a line that leaves the picture at one end."""
-SLOPE_GAIN = wp.constant(8.0)
-"""A squared slope counts this many times as much as a squared difference."""
 
 
 @wp.func
@@ -47,20 +47,22 @@ def _line_end(clearance: wp.array2d(dtype=float), start: wp.vec2, way: wp.vec2) 
 @kernel
 def bridge(
     picture: wp.array2d(dtype=wp.vec4),
-    slope_x: wp.array2d(dtype=wp.vec3),
-    slope_y: wp.array2d(dtype=wp.vec3),
+    tensors: wp.array2d(dtype=wp.vec3),
     clearance: wp.array2d(dtype=float),
     cos: float,
     sin: float,
     values: wp.array2d(dtype=wp.vec4),
-    scores: wp.array2d(dtype=wp.vec3),
+    scores: wp.array2d(dtype=wp.vec4),
 ):
     """Interpolates each unknown pixel between the two ends of its line in one direction.
 
-    `clearance` is the distance to the nearest known pixel. A score holds how much the ends differ,
-    how strong an edge runs along the line at both, and one over the line's length.
+    `tensors` holds the structure tensor's xx, xy and yy, and `clearance` the distance to the nearest
+    known pixel. A score holds the squared difference of the ends, their squared slopes along the
+    line and across it, and one over the line's length.
     """
     way = wp.vec2(cos, sin)
+    along = wp.vec3(cos * cos, 2.0 * cos * sin, sin * sin)
+    across = wp.vec3(sin * sin, -2.0 * cos * sin, cos * cos)
     for y in range(picture.shape[0]):
         for x in range(picture.shape[1]):
             if clearance[y, x] == 0.0:
@@ -73,19 +75,15 @@ def bridge(
                 b = a
                 mismatch, trust = OPEN_END, 0.5
             if a[2] == 0:
-                scores[y, x] = wp.vec3(OPEN_END, 0.0, 0.0)
                 continue
             span = float(a[2] + b[2])
             first = picture[a[1], a[0]]
             change = picture[b[1], b[0]] - first
-            ax, ay = slope_x[a[1], a[0]], slope_y[a[1], a[0]]
-            bx, by = slope_x[b[1], b[0]], slope_y[b[1], b[0]]
-            along = wp.length_sq(ax * cos + ay * sin) + wp.length_sq(bx * cos + by * sin)
-            edge = wp.dot(ay * cos - ax * sin, by * cos - bx * sin)
-            mismatch += wp.length_sq(wp.vec3(change[0], change[1], change[2]))
-            mismatch += SLOPE_GAIN * along
             values[y, x] = first + change * (float(a[2]) / span)
-            scores[y, x] = wp.vec3(mismatch, trust * SLOPE_GAIN * edge, trust / span)
+            mismatch += wp.length_sq(wp.vec3(change[0], change[1], change[2]))
+            one, other = tensors[a[1], a[0]], tensors[b[1], b[0]]
+            edge = wp.sqrt(wp.abs(wp.dot(one, across) * wp.dot(other, across)))
+            scores[y, x] = wp.vec4(mismatch, wp.dot(one + other, along), trust * edge, trust / span)
 
 
 @kernel
@@ -151,7 +149,7 @@ def match(
             bias = wp.min(wp.max(mean, -limit), limit)
             cost = wp.dot(squares, wp.vec4(1.0)) / total + NOISE
             cost -= (1.0 - BIAS_COST) * wp.dot(bias, 2.0 * mean - bias)
-            cost *= share * (1.0 + row_cost * float(wp.abs(offset[0])))
+            cost *= share * (1.0 + row_cost * (float(wp.abs(offset[0])) + SIDEWAYS * float(wp.abs(offset[1]))))
             if cost < lowest:
                 best, lowest, best_bias = offset, cost, bias
         offsets[cell[0], cell[1]] = best

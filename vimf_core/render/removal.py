@@ -130,7 +130,9 @@ class Removal:
         for number in range(1, count):
             own = hole & (groups == number)
             unfilled &= ~own
-            picture = textured_fill(picture, own, unfilled, self.progress)
+            # What is left of an outline must not be continued into the hole.
+            edge = grown(own, 2 * self.rim) & ~own
+            picture = textured_fill(picture, own, unfilled | edge, self.progress)
         return smooth_fill(picture, staying)
 
     @cached_property

@@ -17,9 +17,11 @@ RING = 9
 CANDIDATES = 10
 BLURS, STEPS = (2.0, 0.8), 6
 """A fit takes this many Gauss-Newton steps at each of these blurs, in pixels."""
-LEAST_CONTRAST = 12.0
-"""The standard deviation of grey levels in a ring below which it shows no pattern."""
-MOST_MISFIT = 0.25
+SECTORS, LEAST_CONTRAST = 8, 5.0
+"""In a pattern, most sectors of the ring have this standard deviation of grey levels."""
+BUSIER = 1.5
+"""What is copied into the hole may have this many times the ring's mean slope."""
+MOST_MISFIT = 0.4
 """The largest difference that is left in the ring, as a share of that standard deviation."""
 LEAST_KNOWN = 0.6
 """The share of the hole, and of its ring, that must map onto known pixels."""
@@ -41,9 +43,17 @@ def repeated(picture: Array, hole: Array, unknown: Array) -> tuple[Array, Array]
         return None
     shrink = np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2], [0, 0, 1]])
     warp, size = np.linalg.solve(shrink, found @ shrink), hole.shape[::-1]
-    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    known = cv2.warpPerspective((~unknown).view(np.uint8), warp, size, flags=flags).view(bool)
-    return cv2.warpPerspective(picture, warp, size, flags=flags), known
+    clear = (~grown(unknown, 2)).view(np.uint8)
+    known = cv2.warpPerspective(clear, warp, size, flags=cv2.WARP_INVERSE_MAP).view(bool)
+    copy = cv2.warpPerspective(picture, warp, size, flags=cv2.WARP_INVERSE_MAP | cv2.INTER_CUBIC)
+    # The light differs from place to place, so the copy takes on that of the ring.
+    shifted, lost = (
+        cv2.resize(part, grey.shape[::-1], interpolation=cv2.INTER_AREA)
+        for part in (copy, ~known * np.uint8(255))
+    )
+    ring = grown(inside > 0, RING) & (hidden == 0) & (lost == 0)
+    change = local_mean(colours - shifted.astype(np.float32), ring, HOLE_SIZE / 4)
+    return cv2.add(copy, cv2.resize(change.round().astype(np.int16), size), dtype=cv2.CV_8U), known
 
 
 def _homography(grey: Array, hole: Array, unknown: Array) -> Array | None:
@@ -55,14 +65,20 @@ def _homography(grey: Array, hole: Array, unknown: Array) -> Array | None:
     for sigma in BLURS:
         soft = local_mean(grey[..., None], ~unknown, sigma)[..., 0]
         layers.append(cv2.merge([soft, *np.gradient(soft)[::-1], (~unknown).astype(np.float32)]))
-    contrast = layers[-1][ring, 0].std()
+    points, inner = np.argwhere(ring)[::3, ::-1], np.argwhere(hole)[::7, ::-1]
+    # A few edges, such as a horizon, fit in many places and tell nothing of what lies between.
+    x, y = (points - inner.mean(axis=0)).T
+    sectors = (SECTORS * (np.arctan2(y, x) / (2 * np.pi) + 0.5)).astype(int) % SECTORS
+    values, dx, dy, _ = layers[-1][points[:, 1], points[:, 0]].T
+    contrast = np.percentile([values[sectors == each].std() for each in np.unique(sectors)], 25)
     if contrast < LEAST_CONTRAST:
         return None
-    points, inner = np.argwhere(ring)[::3, ::-1], np.argwhere(hole)[::7, ::-1]
+    busiest = BUSIER * np.hypot(dx, dy).mean()
     best, least = None, MOST_MISFIT * contrast
     for shift in _shifts(layers[0][..., 0], ring, hole, unknown):
         warp, misfit = _refined(layers, points, shift)
-        if misfit < least and _sampled(layers[-1], warp, inner)[:, 3].mean() > LEAST_KNOWN:
+        _, dx, dy, known = _sampled(layers[-1], warp, inner).T
+        if misfit < least and known.mean() > LEAST_KNOWN and np.hypot(dx, dy).mean() < busiest:
             best, least = warp, misfit
     return best
 

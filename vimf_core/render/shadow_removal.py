@@ -21,8 +21,10 @@ FAINTEST_EDGE = 0.025
 """The least slope of an edge, in log brightness per pixel."""
 OVER_GRAIN = 2.5
 """An edge is also this many times as steep as the usual slope around the zone."""
-SHARP = 1.7
-"""The slope of a sharp edge falls by this factor when the picture is blurred."""
+CRISP, SHARP = 1.35, 1.7
+"""The slopes of a crisp and of a sharp edge fall by these factors when the picture is blurred."""
+LEAST_OUTSIDE = 3
+"""A line leaves the zone if more of its pixels than this lie outside."""
 MOST_TINT = 0.45
 """The change of hue across a shadow's edge, as a share of the change of brightness."""
 ORIENTATIONS = 12
@@ -30,8 +32,16 @@ ACROSS_EDGES = 0.02
 """How firmly the light is held even across an edge of the ground, and under an object."""
 FAINTEST = 0.02
 """Darkness under this, in log brightness, is left as it is."""
-LEAST_EVIDENCE = 0.3
-DEBUG = []
+BLURS, BLUR_PER_GRAIN = (1.0, 2.5), 30.0
+"""The darkness is blurred within this range of pixels, and more on ground with more grain."""
+SLACK = 1.3
+"""A shadow may be this many times as dark as the lightest place between it and its object."""
+DARKEST = 0.8
+"""Ground that is darker than this is repainted, not relit."""
+CLEAR_DIP = 0.05
+"""On even ground, this much darkness at an object's foot clearly tells of a shadow."""
+FIRST_EVIDENCE, FURTHER_EVIDENCE = 0.25, 0.05
+"""The share of its foot at which one object must show a shadow, and then each of its neighbours."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,37 +71,52 @@ def relit(picture: Array, darkness: Array) -> Array:
     )
 
 
-def find_shadows(picture: Array, hidden: Array, casters: list[Caster]) -> tuple[Array, Array]:
-    """Returns the shadows' darkness [h,w,3] in log brightness, and each caster's share [K,h,w].
+def find_shadows(
+    picture: Array, hidden: Array, casters: list[Caster]
+) -> tuple[Array, Array, Array]:
+    """Measures the shadows in a picture [h,w,3] uint8 whose objects are some fifty pixels across.
 
-    Args:
-        picture: [h,w,3] uint8, so small that an object is some fifty pixels across.
-        hidden: [h,w] bool, where it does not show the ground. The darkness goes on under there.
+    Returns their darkness [h,w,3] in log brightness, which goes on where the ground is `hidden`
+    [h,w]; where they are too dark or too sharp to be relit [h,w]; and each caster's share [K,h,w].
     """
-    nothing = np.zeros(picture.shape, np.float32), np.zeros((len(casters), *hidden.shape))
     zone = np.any([caster.zone for caster in casters], axis=0)
+    nothing = np.zeros(picture.shape, np.float32), zone & False, np.zeros((len(casters), *zone.shape))
     if not (zone & ~hidden).any():
         return nothing
-    padded = np.where(hidden[..., None], local_mean(picture.astype(np.float32), ~hidden, 1), picture)
-    light = log_colours(cv2.medianBlur(padded.astype(np.uint8), 3))
+    beside = local_mean(picture.astype(np.float32), ~hidden, 1).astype(np.uint8)
+    light = log_colours(cv2.medianBlur(np.where(hidden[..., None], beside, picture), 3))
+    seen = ~grown(hidden, 1)
+    around = _steepness(light)[seen & ~zone]
+    grain = OVER_GRAIN * float(np.median(around)) if len(around) else 0.0
     away = distance_to(np.any([caster.foot for caster in casters], axis=0))
-    darkness = _integrated(light, zone, hidden, _ground_edges(light, zone, hidden, away))
-    grey = darkness.mean(axis=2)
+    edges = _ground_edges(light, zone, seen, away, max(FAINTEST_EDGE, grain))
+    darkness = _integrated(light, zone, hidden, edges)
     feet = [caster.foot & ~hidden for caster in casters]
-    casts = [_evidence(grey, foot, hidden) > LEAST_EVIDENCE for foot in feet]
-    if not any(casts):
+    grey = darkness.mean(axis=2)
+    noise = CLEAR_DIP + 2 * (grain + float(np.median(np.abs(grey[zone & ~hidden]))))
+    evidence = np.array([_evidence(grey, foot, hidden, noise) for foot in feet])
+    if evidence.max() < FIRST_EVIDENCE:
         return nothing
-    soft = cv2.GaussianBlur(darkness, (0, 0), 1.2)
+    casts = evidence > FURTHER_EVIDENCE
+    seeds = np.compress(casts, feet, axis=0).any(axis=0)
+    soft = cv2.GaussianBlur(darkness, (0, 0), float(np.clip(BLUR_PER_GRAIN * grain, *BLURS)))
     grey = soft.mean(axis=2)
-    joined = _flooded(grey, np.any(np.compress(casts, feet, axis=0), axis=0))
-    kept = np.clip(2 * joined / np.maximum(grey, 1e-6), 0, 1) * np.clip(joined / FAINTEST - 0.5, 0, 1)
+    joined = _flooded(grey, seeds)
+    kept = np.clip(SLACK * joined / grey.clip(1e-6), 0, 1) * np.clip(joined / FAINTEST - 0.5, 0, 1)
+    missed = np.abs(darkness - soft).mean(axis=2) * kept > FAINTEST / 2 + 2 * grain
+    rough = (missed & ~edges) | (grey * kept > DARKEST) | (seeds & (kept > 0.5))
     nearness = np.array(
         [
             (found + 1e-9) * (2 + distance_to(caster.core | caster.foot).clip(0, 1e3)) ** -3.0
             for caster, found in zip(casters, casts, strict=True)
         ]
     )
-    return soft * kept[..., None], nearness / nearness.sum(axis=0)
+    return soft * kept[..., None], grown(rough & ~hidden, 1), nearness / nearness.sum(axis=0)
+
+
+def _steepness(light: Array) -> Array:
+    """[h,w,C] -> [h,w], the root mean square of the channels' slopes."""
+    return np.sqrt(np.square(_slopes(light)).sum(axis=0).mean(axis=2))
 
 
 def _slopes(light: Array) -> Array:
@@ -99,32 +124,39 @@ def _slopes(light: Array) -> Array:
     return np.array([cv2.Sobel(light, -1, x, 1 - x, scale=1 / 8) for x in (1, 0)])
 
 
-def _ground_edges(light: Array, zone: Array, hidden: Array, away: Array) -> Array:
+def _ground_edges(light: Array, zone: Array, seen: Array, away: Array, least: float) -> Array:
     """Returns [h,w] bool: the edges that belong to the ground, and so cannot be a shadow's.
 
     They run on straight out of the zone, change the hue, or get darker `away` from the objects.
     """
-    slopes, seen = _slopes(light), ~grown(hidden, 1)
-    steepness = np.sqrt(np.square(slopes).sum(axis=0).mean(axis=2))
-    around = steepness[seen & ~zone]
-    least = max(FAINTEST_EDGE, OVER_GRAIN * float(np.median(around)) if len(around) else 0)
+    steepness = _steepness(light)
     edges = seen & (steepness > least)
-    blurred = np.square(_slopes(cv2.GaussianBlur(light, (0, 0), 2))).sum(axis=0).mean(axis=2)
-    sharp = edges & (steepness > SHARP * np.sqrt(blurred))
-    dx, dy = slopes.mean(axis=3)
+    blurred = _steepness(cv2.GaussianBlur(light, (0, 0), 2))
+    sharp = seen & (steepness > np.maximum(SHARP * blurred, 2 * least))
+    dx, dy = _slopes(light).mean(axis=3)
     brightness = np.hypot(dx, dy)
     tinted = steepness**2 > (1 + MOST_TINT**2) * brightness**2
     outward_y, outward_x = np.gradient(away)
     found = sharp & (tinted | (dx * outward_x + dy * outward_y < -0.5 * brightness))
-    angles, outside = np.arctan2(dy, dx), ~zone
+    angles, soft = np.arctan2(dy, dx), edges & (steepness < CRISP * blurred)
+    crisp = edges & ~soft
     for normal in np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS:
-        aligned = edges & (np.abs(np.sin(angles - normal)) < np.sin(np.pi / ORIENTATIONS))
+        facing = np.cos(angles - np.float32(normal)) / np.cos(np.pi / ORIENTATIONS)
         x, y = round(3 * np.sin(normal)), round(3 * np.cos(normal))
         stroke = cv2.line(np.zeros((7, 7), np.uint8), (3 - x, 3 + y), (3 + x, 3 - y), (1,))
-        count, lines = cv2.connectedComponents(cv2.dilate(aligned.view(np.uint8), stroke))
-        leaves = np.bincount(lines[aligned & outside], minlength=count) > 3
-        found |= aligned & leaves[lines]
+        # A crisp line goes on past a crossing, where on a chessboard its dark side changes.
+        aligned = crisp & (np.abs(facing) > 1)
+        found |= _leaving(aligned, cv2.dilate(aligned.view(np.uint8), stroke), zone)
+        for aligned in (soft & (facing > 1), soft & (facing < -1)):
+            found |= _leaving(aligned, aligned.view(np.uint8), zone)
     return grown(found, 1)
+
+
+def _leaving(pixels: Array, joined: Array, zone: Array) -> Array:
+    """Returns those `pixels` [h,w] whose piece of `joined` [h,w] uint8 goes on outside `zone`."""
+    count, pieces = cv2.connectedComponents(joined)
+    outside = np.bincount(pieces[pixels & ~zone], minlength=count)
+    return np.asarray(pixels & (outside > LEAST_OUTSIDE)[pieces])
 
 
 def _integrated(light: Array, zone: Array, hidden: Array, edges: Array) -> Array:
@@ -152,14 +184,13 @@ def _integrated(light: Array, zone: Array, hidden: Array, edges: Array) -> Array
     return darkness
 
 
-def _evidence(darkness: Array, foot: Array, hidden: Array) -> float:
+def _evidence(darkness: Array, foot: Array, hidden: Array, noise: float) -> float:
+    """Returns about the share of a foot where the ground is dark, and gets lighter further out."""
     if not foot.any():
         return 0.0
-    further = ~hidden & ~grown(foot, 2)
-    beside = local_mean(darkness[..., None], further, 3)[..., 0]
-    a, b = darkness[foot], (darkness - beside)[foot]
-    DEBUG.append([*np.percentile(a, (25, 50, 75)), *np.percentile(b, (25, 50, 75)), np.tanh(a/.15).mean(), np.tanh(b/.08).mean()])
-    return float(min(DEBUG[-1][-2:]))
+    beside = local_mean(darkness[..., None], ~hidden & ~grown(foot, 2), 3)[..., 0]
+    dip = np.minimum(darkness, 2 * (darkness - beside))[foot]
+    return float(np.tanh(dip.clip(0) / noise).mean())
 
 
 def _flooded(darkness: Array, seeds: Array) -> Array:

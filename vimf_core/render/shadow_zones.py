@@ -13,7 +13,7 @@ from ..lazy_imports import cv2
 from ..scene.clip import Clip
 from .lamp import Lamp, on_ground, shadow_outline
 from .shadow_removal import FAINTEST, Caster, find_shadows
-from .windows import bounds, grown
+from .windows import bounds, distance_to, grown
 
 OVERVIEW = 320
 """The long side of the copy in which zones are first laid out."""
@@ -26,10 +26,10 @@ LONGER = 1.8
 GROUND_MARGIN, PICTURE_MARGIN = 0.5, 0.2
 """A zone is wider than the shadow by these shares of the body's size: on the ground, and again in
 the picture, since the ground's tilt is a guess."""
+FOOT_MARGIN = 0.7
+"""In the picture, a zone also reaches this share of the body's size from its foot."""
 FOOT_HEIGHT = 0.2
 """The share of a body's height that counts as its foot."""
-DARKEST, STEEPEST = 0.6, 0.06
-"""Ground is repainted, not relit, where its darkness or the slope of that per pixel is higher."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +38,13 @@ class Shadow:
 
     Attributes:
         small: [h,w,3] float32, their darkness in log brightness.
+        rough: [h,w] bool, where a smooth gain cannot bring the ground back.
         shares: for each body's index, [h,w] from 0 to 1: how far the shadow goes when it does.
     """
 
     window: Window
     small: Array
+    rough: Array
     shares: dict[int, Array]
 
     @cached_property
@@ -52,10 +54,8 @@ class Shadow:
 
     @cached_property
     def too_dark(self) -> Array:
-        """Bool at the size of the window: where a smooth gain cannot bring the ground back."""
-        grey = self.small.mean(axis=2)
-        rough = (grey > DARKEST) | (np.hypot(*np.gradient(grey)) > STEEPEST)
-        return self._enlarged(grown(rough, 1) * np.uint8(255)) > 127
+        """`rough` at the size of the window."""
+        return self._enlarged(self.rough * np.uint8(255)) > 127
 
     def share(self, k: int) -> Array:
         """Returns a body's share as uint8 up to 255, at the size of the window."""
@@ -109,14 +109,15 @@ def photographed_shadows(
         )
         shown = resampled(clip.labels[tall, wide], width, height)
         casters = [_caster(small, shown == numbers[k], hulls[numbers[k]], lamp) for k in members]
-        darkness, shares = find_shadows(picture, covered > 8, casters)
+        darkness, rough, shares = find_shadows(picture, covered > 8, casters)
         mine = shares[[members.index(k) for k in own if k in members]]
         darkness *= mine.sum(axis=0)[..., None]
-        there = grown(np.abs(darkness).max(axis=2) > FAINTEST / 4, 2)
+        rough &= mine.sum(axis=0) > 0.5
+        there = grown(rough | (np.abs(darkness).max(axis=2) > FAINTEST / 4), 2)
         if there.any():
             mine *= there / np.maximum(mine.max(axis=0), 1e-9)
             found = dict(zip((k for k in own if k in members), mine, strict=True))
-            shadows.append(Shadow((tall, wide), darkness, found))
+            shadows.append(Shadow((tall, wide), darkness, rough, found))
     return shadows
 
 
@@ -141,4 +142,5 @@ def _caster(camera: Camera, own: Array, hull: Array, lamp: Lamp | None) -> Caste
     if low > FOOT_HEIGHT * (high - low):
         return Caster(zone, core, core)
     sole = drawn(hull[hull[:, 1] <= low + FOOT_HEIGHT * (high - low)], 0 * slant)
-    return Caster(zone, core, grown(own, 2) & grown(sole, 2 + int(size / 12)))
+    foot = grown(own, 2) & grown(sole, 2 + int(size / 12))
+    return Caster(zone | (distance_to(foot) < FOOT_MARGIN * size), core, foot)
