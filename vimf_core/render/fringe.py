@@ -5,7 +5,7 @@ import numpy as np
 from ..common import Array
 from ..geometry.rays import Window
 from ..lazy_imports import cv2
-from .windows import bounds, distance_to, grown
+from .windows import bounds, closed, distance_to, grown
 
 RINGS = 5
 """A mask may fall short of its object by this many rings."""
@@ -50,9 +50,6 @@ def with_fringe(photo: Array, own: Array, objects: Array, width: int) -> tuple[W
         outline[rows[taken], columns[taken]] = True
         change = np.abs(means(numbers == number) - ground)[:, :3].max(axis=1)
         stands_out &= change > PLAIN + OVER_GRAIN * grain
-    return window, outline | (free & _closed(outline | ~free, RINGS * width) & grown(outline, RINGS * width))
-
-
-def _closed(mask: Array, pixels: int) -> Array:
-    """Fills the narrow gaps of a mask, which show more of shade and halo than of the ground."""
-    return ~grown(~grown(np.pad(mask, pixels), pixels), pixels)[pixels:-pixels, pixels:-pixels]
+    # A narrow gap shows more of shade and halo than of the ground.
+    gaps = closed(outline | ~free, RINGS * width) & grown(outline, RINGS * width)
+    return window, outline | (free & gaps)

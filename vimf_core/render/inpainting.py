@@ -4,6 +4,8 @@ Lines are first bridged across the hole in a small copy. PatchMatch (Barnes and 
 replaces that guess with patches of the picture, from coarse to fine.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..common import Array, Progress, dot, no_progress
@@ -39,6 +41,9 @@ ROW_COST = 1.0
 
 Along a row the ground is at one distance, so its texture has one scale and one blur.
 """
+STRAY, DOUBT = 20.0, 25.0
+"""Patches may stray from the bridged colours by the first many levels, and freely where the lines
+through a pixel disagree by the second."""
 SEAM_POWER = 6
 """The higher this is, the less neighbouring patches are blended, which would dull their grain."""
 
@@ -50,7 +55,7 @@ def smooth_fill(picture: Array, hole: Array) -> Array:
     zoom = 2 ** _halvings(hole, COARSEST_HOLE)
     window = bounds(hole, 4 * zoom)
     colours = cv2.cvtColor(_padded(picture[window], zoom), cv2.COLOR_RGB2RGBA)
-    small = _bridged(_shrunk(colours, zoom), _any_within(_padded(hole[window], zoom), zoom))
+    small = _bridged(_shrunk(colours, zoom), _any_within(_padded(hole[window], zoom), zoom)).picture
     large = cv2.resize(small, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_LINEAR)
     return _pasted(picture, window, large, hole)
 
@@ -103,19 +108,43 @@ def _patch_matched(picture: Array, hole: Array, unusable: Array, progress: Progr
         progress(0)
         zoom = 2**level
         small, missing = _shrunk(full, zoom), _any_within(unknown, zoom)
-        cv2.copyTo(cv2.resize(guess, small.shape[1::-1]), missing.view(np.uint8), small)
+        cv2.copyTo(cv2.resize(guess.picture, small.shape[1::-1]), missing.view(np.uint8), small)
         own = _any_within(wanted, zoom)
         if field:
             field.paint(small, own, 2)
+            guess.restore(small, own)
         stride, passes = (2, 4) if level == top else (4, 3 if level > bottom else 2)
         finer = _Field(missing, own, stride, field)
         if len(finer.sources):
-            finer.improve(small, passes, max(small.shape) if level >= top - 1 else PATCH)
+            finer.improve(small, guess, passes, max(small.shape) if level >= top - 1 else PATCH)
             field = finer
     if field is None:
         return np.where(hole[..., None], smooth_fill(picture, hole | unusable), picture)
     field.paint(full, wanted, 2**bottom, SEAM_POWER)
+    guess.restore(full, wanted)
     return _pasted(picture, window, full, hole)
+
+
+class _Guess(NamedTuple):
+    """The bridged fill [h,w,4] uint8, and from 0 to 1 [h,w] how well its lines agree."""
+
+    picture: Array
+    sureness: Array
+
+    def restore(self, picture: Array, hole: Array) -> None:
+        """Brings back the colours where patches, for want of a fitting one, have strayed far.
+
+        `picture` [H,W,4] uint8 shows the same window at any size.
+        """
+        size = min(picture.shape[1::-1], self.picture.shape[1::-1])
+        now, wanted, sureness = (
+            cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (picture, *self)
+        )
+        change = cv2.blur(cv2.subtract(wanted, now, dtype=cv2.CV_32F), (3, 3))
+        far = np.maximum.reduce([np.abs(channel) for channel in cv2.split(change)[:3]])
+        share = cv2.blur(sureness * np.clip(far / STRAY - 1, 0, 1), (3, 3))
+        steps = cv2.resize((change * share[..., None]).astype(np.int16), hole.shape[::-1])
+        cv2.add(picture, steps, picture, hole.view(np.uint8), cv2.CV_8U)
 
 
 class _Field:
@@ -136,13 +165,14 @@ class _Field:
             parents = np.clip(parents, 0, np.subtract(coarser.offsets.shape[:2], 1))
             self.offsets[tuple(self.cells.T)] = 2 * coarser.offsets[tuple(parents.T)]
 
-    def improve(self, picture: Array, passes: int, radius: int) -> None:
+    def improve(self, picture: Array, guess: _Guess, passes: int, radius: int) -> None:
         """Matches the patches of `picture` [h,w,4] and repaints its hole, in turn."""
         row_cost = float(ROW_COST / np.sqrt(np.count_nonzero(self.hole)))
         orders = self.cells, self.cells[::-1].copy()
         for number in range(passes):
             if number > 1:
                 self.paint(picture, self.hole, 1)
+                guess.restore(picture, self.hole)
             search = orders[number % 2], self.stride, radius, row_cost, number
             KERNELS.match(
                 picture, self.trust, self.usable, self.sources, *search, self.offsets, self.biases
@@ -157,10 +187,11 @@ class _Field:
         )
 
 
-def _bridged(picture: Array, hole: Array) -> Array:
+def _bridged(picture: Array, hole: Array) -> _Guess:
     """Fills the hole of a small picture [h,w,4] uint8 along the lines whose two ends agree."""
+    sureness = np.zeros(hole.shape, np.float32)
     if hole.all():
-        return picture
+        return _Guess(picture, sureness)
     result, window = picture.copy(), bounds(hole, 6)
     picture, hole = picture[window], np.ascontiguousarray(hole[window])
     nearest = cv2.distanceTransformWithLabels(
@@ -173,7 +204,7 @@ def _bridged(picture: Array, hole: Array) -> Array:
     tensors = local_mean(products, ~grown(hole, 1), TENSOR_SIGMA)
     clearance = distance_to(~hole)
     total = np.full(hole.shape, 1e-30, np.float32)
-    blend = padded * total[..., None]
+    blend, squares = padded * total[..., None], np.zeros_like(padded)
     for angle in np.arange(DIRECTIONS) * np.pi / DIRECTIONS:
         values, scores = np.zeros_like(padded), np.zeros_like(padded)
         way = float(np.cos(angle)), float(np.sin(angle))
@@ -181,10 +212,14 @@ def _bridged(picture: Array, hole: Array) -> Array:
         mismatch, along, across, shortness = cv2.split(scores)
         fit = (FAINT_LINE + ACROSS_GAIN * across) / (FAINT_LINE + ALONG_GAIN * along + mismatch)
         weight = np.square(fit * fit * shortness) * (1 if angle else ALONG_ROWS)
-        blend += values * weight[..., None]
+        weighted = values * weight[..., None]
+        blend += weighted
+        squares += weighted * values
         total += weight
-    result[window][hole] = blend[hole] / total[hole, None] + 0.5
-    return result
+    mean, square = (each[hole] / total[hole, None] for each in (blend, squares))
+    result[window][hole] = mean + 0.5
+    sureness[window][hole] = np.exp(-np.square((square - mean**2)[:, :3].mean(axis=1) / DOUBT**2))
+    return _Guess(result, sureness)
 
 
 def _with_grain_channel(colours: Array, unknown: Array) -> Array:

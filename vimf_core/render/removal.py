@@ -131,7 +131,7 @@ class Removal:
             own = hole & (groups == number)
             unfilled &= ~own
             # What is left of an outline must not be continued into the hole.
-            edge = grown(own, 2 * self.rim) & ~own
+            edge = grown(own, self.rim + 1) & ~own
             picture = textured_fill(picture, own, unfilled | edge, self.progress)
         return smooth_fill(picture, staying)
 

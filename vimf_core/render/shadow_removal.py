@@ -13,20 +13,24 @@ from scipy.sparse.linalg import splu
 
 from ..common import Array
 from ..lazy_imports import cv2
-from .windows import distance_to, grown, local_mean
+from .windows import closed, distance_to, grown, local_mean
 
 BLACK = 10.0
 """Levels that are added before a logarithm is taken, so that noise in the dark counts little."""
-FAINTEST_EDGE = 0.025
-"""The least slope of an edge, in log brightness per pixel."""
+FAINTEST_EDGE, FAINTEST_SHARP_EDGE = 0.006, 0.05
+"""The least slopes of an edge and of a sharp one, in log brightness per pixel."""
 OVER_GRAIN = 2.5
 """An edge is also this many times as steep as the usual slope around the zone."""
 CRISP, SHARP = 1.35, 1.7
 """The slopes of a crisp and of a sharp edge fall by these factors when the picture is blurred."""
-LEAST_OUTSIDE = 3
-"""A line leaves the zone if more of its pixels than this lie outside."""
+LEAST_OUTSIDE, STEEPER = 3, 3.0
+"""A line leaves the zone if more pixels than the first lie outside. It is followed inside as long
+as it is at most the second times as steep."""
 MOST_TINT = 0.45
 """The change of hue across a shadow's edge, as a share of the change of brightness."""
+NEAR, FAR = 3, 10
+"""Pixels from the predicted shadow. Beyond the first, a shadow only gets lighter, and beyond the
+second it has no sharp edge."""
 ORIENTATIONS = 12
 ACROSS_EDGES = 0.02
 """How firmly the light is held even across an edge of the ground, and under an object."""
@@ -36,8 +40,9 @@ BLURS, BLUR_PER_GRAIN = (1.0, 2.5), 30.0
 """The darkness is blurred within this range of pixels, and more on ground with more grain."""
 SLACK = 1.3
 """A shadow may be this many times as dark as the lightest place between it and its object."""
-DARKEST = 0.8
-"""Ground that is darker than this is repainted, not relit."""
+DARKEST, MOST_MISSED = 1.0, 0.15
+"""Ground is repainted, not relit, if it is darker than the first, or the blur changes its darkness
+by the second as a share."""
 CLEAR_DIP = 0.05
 """On even ground, this much darkness at an object's foot clearly tells of a shadow."""
 FIRST_EVIDENCE, FURTHER_EVIDENCE = 0.25, 0.05
@@ -88,7 +93,7 @@ def find_shadows(
     seen = ~grown(hidden, 1)
     around = _steepness(light)[seen & ~zone]
     grain = OVER_GRAIN * float(np.median(around)) if len(around) else 0.0
-    away = distance_to(np.any([caster.foot for caster in casters], axis=0))
+    away = distance_to(np.any([caster.core | caster.foot for caster in casters], axis=0))
     edges = _ground_edges(light, zone, seen, away, max(FAINTEST_EDGE, grain))
     darkness = _integrated(light, zone, hidden, edges)
     feet = [caster.foot & ~hidden for caster in casters]
@@ -103,15 +108,27 @@ def find_shadows(
     grey = soft.mean(axis=2)
     joined = _flooded(grey, seeds)
     kept = np.clip(SLACK * joined / grey.clip(1e-6), 0, 1) * np.clip(joined / FAINTEST - 0.5, 0, 1)
-    missed = np.abs(darkness - soft).mean(axis=2) * kept > FAINTEST / 2 + 2 * grain
-    rough = (missed & ~edges) | (grey * kept > DARKEST) | (seeds & (kept > 0.5))
+    rough = _too_rough(darkness * kept[..., None], soft * kept[..., None], seeds, hidden | edges, grain)
     nearness = np.array(
         [
             (found + 1e-9) * (2 + distance_to(caster.core | caster.foot).clip(0, 1e3)) ** -3.0
             for caster, found in zip(casters, casts, strict=True)
         ]
     )
-    return soft * kept[..., None], grown(rough & ~hidden, 1), nearness / nearness.sum(axis=0)
+    return soft * kept[..., None], rough, nearness / nearness.sum(axis=0)
+
+
+def _too_rough(darkness: Array, gain: Array, seeds: Array, unsure: Array, grain: float) -> Array:
+    """Returns [h,w] bool: where a smooth `gain` [h,w,3] cannot make up for the `darkness`.
+
+    That is at the foot, in deep shade and along a sharp outline. `unsure` pixels do not count.
+    """
+    grey, missed = gain.mean(axis=2), np.abs(darkness - gain).mean(axis=2)
+    outline = (missed > FAINTEST / 4 + grain + MOST_MISSED * grey) & ~unsure
+    rough = outline | (grey > DARKEST) | (seeds & (grey > FAINTEST))
+    # Specks are the ground's own pattern, while a shadow's outline leads back to its object.
+    pieces = cv2.connectedComponents(grown(rough, 1).view(np.uint8))[1]
+    return closed(np.isin(pieces, pieces[seeds & rough]), 2)
 
 
 def _steepness(light: Array) -> Array:
@@ -127,17 +144,19 @@ def _slopes(light: Array) -> Array:
 def _ground_edges(light: Array, zone: Array, seen: Array, away: Array, least: float) -> Array:
     """Returns [h,w] bool: the edges that belong to the ground, and so cannot be a shadow's.
 
-    They run on straight out of the zone, change the hue, or get darker `away` from the objects.
+    They run on straight out of the zone, change the hue, or do not suit their distance `away` [h,w]
+    from the predicted shadows. An edge is steeper than `least`.
     """
     steepness = _steepness(light)
     edges = seen & (steepness > least)
     blurred = _steepness(cv2.GaussianBlur(light, (0, 0), 2))
-    sharp = seen & (steepness > np.maximum(SHARP * blurred, 2 * least))
+    sharp = seen & (steepness > np.maximum(SHARP * blurred, max(FAINTEST_SHARP_EDGE, 2 * least)))
     dx, dy = _slopes(light).mean(axis=3)
     brightness = np.hypot(dx, dy)
     tinted = steepness**2 > (1 + MOST_TINT**2) * brightness**2
     outward_y, outward_x = np.gradient(away)
-    found = sharp & (tinted | (dx * outward_x + dy * outward_y < -0.5 * brightness))
+    darkens = (dx * outward_x + dy * outward_y < -0.5 * brightness) & (away > NEAR)
+    found = sharp & (tinted | darkens | (away > FAR))
     angles, soft = np.arctan2(dy, dx), edges & (steepness < CRISP * blurred)
     crisp = edges & ~soft
     for normal in np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS:
@@ -146,17 +165,19 @@ def _ground_edges(light: Array, zone: Array, seen: Array, away: Array, least: fl
         stroke = cv2.line(np.zeros((7, 7), np.uint8), (3 - x, 3 + y), (3 + x, 3 - y), (1,))
         # A crisp line goes on past a crossing, where on a chessboard its dark side changes.
         aligned = crisp & (np.abs(facing) > 1)
-        found |= _leaving(aligned, cv2.dilate(aligned.view(np.uint8), stroke), zone)
+        found |= _leaving(aligned, cv2.dilate(aligned.view(np.uint8), stroke), zone, steepness)
         for aligned in (soft & (facing > 1), soft & (facing < -1)):
-            found |= _leaving(aligned, aligned.view(np.uint8), zone)
+            found |= _leaving(aligned, aligned.view(np.uint8), zone, steepness)
     return grown(found, 1)
 
 
-def _leaving(pixels: Array, joined: Array, zone: Array) -> Array:
-    """Returns those `pixels` [h,w] whose piece of `joined` [h,w] uint8 goes on outside `zone`."""
+def _leaving(pixels: Array, joined: Array, zone: Array, steepness: Array) -> Array:
+    """Returns the `pixels` [h,w] whose piece of `joined` [h,w] uint8 is as steep outside `zone`."""
     count, pieces = cv2.connectedComponents(joined)
-    outside = np.bincount(pieces[pixels & ~zone], minlength=count)
-    return np.asarray(pixels & (outside > LEAST_OUTSIDE)[pieces])
+    outside = pixels & ~zone
+    counts, sums = (np.bincount(pieces[outside], each, count) for each in (None, steepness[outside]))
+    limits = np.where(counts > LEAST_OUTSIDE, STEEPER * sums / counts.clip(1), 0)
+    return np.asarray(pixels & (steepness < limits[pieces]))
 
 
 def _integrated(light: Array, zone: Array, hidden: Array, edges: Array) -> Array:

@@ -25,6 +25,11 @@ def grown(mask: Array, pixels: int) -> Array:
     return cv2.dilate(mask.view(np.uint8), square).view(bool)
 
 
+def closed(mask: Array, pixels: int) -> Array:
+    """Returns a mask [H,W] bool without the gaps that are at most twice this wide."""
+    return ~grown(~grown(np.pad(mask, pixels), pixels), pixels)[pixels:-pixels, pixels:-pixels]
+
+
 def distance_to(mask: Array) -> Array:
     """Returns [H,W] float32: the pixels to the nearest one of a mask [H,W] bool."""
     return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5)
