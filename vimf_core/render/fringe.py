@@ -21,7 +21,7 @@ def with_fringe(photo: Array, own: Array, objects: Array, width: int) -> tuple[W
     """Returns a window, and in it the mask `own` [H,W] bool with the fringe that it missed.
 
     The first ring around the mask, `width` pixels wide, always belongs to it. Each further one does
-    where the ground is plain, or where the one before it stands out from the ground. `objects`
+    where the ground is plain, or where it and those before it stand out from the ground. `objects`
     [H,W] bool are no ground.
     """
     window = bounds(own, (RINGS + 3) * width)
@@ -46,10 +46,11 @@ def with_fringe(photo: Array, own: Array, objects: Array, width: int) -> tuple[W
     grain = np.sqrt(np.maximum(ground[:, 3] - np.square(ground[:, :3]).sum(axis=1), 0) / 3)
     outline, stands_out = own[window].copy(), np.ones(len(rows), bool)
     for number in range(1, RINGS + 1):
+        if number > 1:
+            change = np.abs(means(numbers == number) - ground)[:, :3].max(axis=1)
+            stands_out &= change > PLAIN + OVER_GRAIN * grain
         taken = (numbers <= number) & (stands_out | (grain < PLAIN))
         outline[rows[taken], columns[taken]] = True
-        change = np.abs(means(numbers == number) - ground)[:, :3].max(axis=1)
-        stands_out &= change > PLAIN + OVER_GRAIN * grain
     # A narrow gap shows more of shade and halo than of the ground.
     gaps = closed(outline | ~free, RINGS * width) & grown(outline, RINGS * width)
     return window, outline | (free & gaps)

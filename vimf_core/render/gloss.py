@@ -11,7 +11,7 @@ from ..lazy_imports import cv2
 from ..scene.scene import Body
 from .background import at_pixels
 from .inpainting import smooth_fill
-from .windows import grown
+from .windows import grown, nearest_values
 
 FADE_HEIGHT = 1.2
 """A reflection fades to nothing at this height, in lengths of its body."""
@@ -64,7 +64,9 @@ class Mirrored:
         return resampled(shown, wide.stop - wide.start, tall.stop - tall.start)
 
 
-def mirrored(camera: Camera, photo: Array, own: Array, ground: Array, body: Body) -> Mirrored | None:
+def mirrored(
+    camera: Camera, photo: Array, own: Array, ground: Array, body: Body
+) -> Mirrored | None:
     """Mirrors a body as photographed, whose pixels are `own` [H,W]; None if too little shows."""
     flip, size = np.array([1.0, -1, 1]), np.sqrt(np.count_nonzero(own))
     window = window_around(camera, body.placed(body.shape.bounds) * flip, int(size / 2) + 2)
@@ -79,24 +81,21 @@ def mirrored(camera: Camera, photo: Array, own: Array, ground: Array, body: Body
     pixels = camera.project(points)[0]
     fade = np.clip(1 - points[:, 1] / (FADE_HEIGHT * body.shape.size.max()), 0, 1)
     inside = at_pixels(own, pixels)
-    if not inside.any():
+    if not (inside & (fade > 0)).any():
         return None
     colours = at_pixels(photo, pixels)
     # A point that the mask leaves out would bring the background's colour.
     colours = np.where(inside[:, None], colours, np.median(colours[inside], axis=0))
     image = np.zeros((height, width, 4), np.float32)
     image.reshape(-1, 4)[hits.rays] = np.column_stack([colours * fade[:, None], fade])
-    below, missed = np.zeros((height, width), np.float32), np.ones((height, width), np.uint8)
+    below, hit = np.zeros((height, width), np.float32), np.zeros((height, width), bool)
     drop = small.project(points * flip)[0] - small.project(points * (1, 0, 1))[0]
-    below.flat[hits.rays], missed.flat[hits.rays] = np.nan_to_num(np.hypot(*drop.T)), 0
-    nearest = cv2.distanceTransformWithLabels(
-        missed, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
-    )[1]
+    below.flat[hits.rays], hit.flat[hits.rays] = np.nan_to_num(np.hypot(*drop.T)), True
     colours, clear = (
         cv2.resize(part, (width, height), interpolation=cv2.INTER_AREA)
         for part in (photo[window], ground[window] * np.uint8(255))
     )
-    return Mirrored(window, colours, ~grown(clear < 255, 1), image, below[missed == 0][nearest - 1])
+    return Mirrored(window, colours, ~grown(clear < 255, 1), image, nearest_values(below, hit))
 
 
 def fit_gloss(reflections: list[Mirrored]) -> tuple[float, float]:
@@ -107,28 +106,32 @@ def fit_gloss(reflections: list[Mirrored]) -> tuple[float, float]:
     far, found = (np.concatenate([each[part] for each in samples]) for part in (0, 1))
     wanted = np.concatenate([each[2] for each in samples], axis=1)
     best = int(np.argmax([_likeness(found, each) for each in wanted]))
-    model = wanted[best]
+    model, blur = wanted[best], BLURS[best % len(BLURS)]
     strength = float(np.vdot(found, model) / (np.vdot(model, model) + model.size))
     # Light that a body throws on a matt ground also has its colour, but only near its foot.
     likeness = min(_likeness(found[part], model[part]) for part in (far, ~far))
     plain = np.sqrt(np.mean(np.square(model))) < LEAST_CONTRAST
-    if strength < FAINTEST or likeness < LEAST_LIKENESS or plain or BLURS[best] == BLURS[-1]:
+    if strength < FAINTEST or likeness < LEAST_LIKENESS or plain or blur == BLURS[-1]:
         return 0.0, 0.0
-    return min(strength, STRONGEST), BLURS[best]
+    return min(strength, STRONGEST), blur
 
 
 def _samples(reflection: Mirrored) -> tuple[Array, Array, Array]:
     """Compares the ground in and beside a reflection with a fill from further out.
 
     Returns [N] bool for the half that is far from the body, the changes [N,3] that the photo
-    shows, and those [B,N,3] that a full reflection would make at each of `BLURS`.
+    shows, and those [2B,N,3] that a full reflection would make at each of `BLURS`: first with the
+    body's pattern, and then in its commonest colour.
     """
     images = np.array([reflection.blurred(blur) for blur in BLURS])
     zone = grown(images[BLURS.index(0.12), ..., 3] > VISIBLE, 3)
     base = smooth_fill(reflection.photo, zone | ~reflection.ground).astype(np.float32)
-    used = zone & reflection.ground
+    used, solid = zone & reflection.ground, reflection.image[..., 3] > 0
     base, images, below = base[used], images[:, used], reflection.below[used]
-    wanted = images[..., :3] - base * images[..., 3:]
+    # Where the shape is only roughly right, a reflection's outline fits but its pattern does not.
+    plain = np.median(reflection.image[solid, :3] / reflection.image[solid, 3:], axis=0)
+    colours = np.concatenate([images[..., :3], plain * images[..., 3:]])
+    wanted = colours - base * np.tile(images[..., 3:], (2, 1, 1))
     changes = np.concatenate([[reflection.photo[used] - base], wanted])
     # A shadow dims all channels alike, so that part of a change tells nothing.
     hue = unit(base + 8)

@@ -13,7 +13,7 @@ from ..geometry.rays import Window
 from ..kernels import Kernels
 from ..lazy_imports import cv2
 from .repeats import repeated
-from .windows import bounds, distance_to, grown, local_mean
+from .windows import bounds, distance_to, grown, local_mean, nearest_values
 
 KERNELS = Kernels(".inpainting_kernels", __package__)
 
@@ -194,10 +194,7 @@ def _bridged(picture: Array, hole: Array) -> _Guess:
         return _Guess(picture, sureness)
     result, window = picture.copy(), bounds(hole, 6)
     picture, hole = picture[window], np.ascontiguousarray(hole[window])
-    nearest = cv2.distanceTransformWithLabels(
-        hole.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-    )[1]
-    padded = picture[~hole][nearest - 1].astype(np.float32)
+    padded = nearest_values(picture, ~hole).astype(np.float32)
     colours = np.ascontiguousarray(padded[..., :3])
     dx, dy = (cv2.Sobel(colours, -1, x, 1 - x, scale=1 / 8) for x in (1, 0))
     products = np.dstack([dot(dx, dx), dot(dx, dy), dot(dy, dy)])
@@ -225,7 +222,7 @@ def _bridged(picture: Array, hole: Array) -> _Guess:
 def _with_grain_channel(colours: Array, unknown: Array) -> Array:
     """[H,W,3] -> [H,W,4] uint8. Without this channel, a smooth guess would pick smooth patches."""
     grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
-    grain = cv2.convertScaleAbs(cv2.absdiff(grey, cv2.blur(grey,(5,5))), alpha=GRAIN_GAIN)
+    grain = cv2.convertScaleAbs(cv2.absdiff(grey, cv2.blur(grey, (5, 5))), alpha=GRAIN_GAIN)
     known = np.where(grown(unknown, 2), np.uint8(0), np.uint8(255))
     local = cv2.divide(cv2.blur(grain & known, (9, 9)), cv2.blur(known, (9, 9)), scale=255)
     return cv2.merge([*cv2.split(colours), local])

@@ -149,7 +149,9 @@ def match(
             bias = wp.min(wp.max(mean, -limit), limit)
             cost = wp.dot(squares, wp.vec4(1.0)) / total + NOISE
             cost -= (1.0 - BIAS_COST) * wp.dot(bias, 2.0 * mean - bias)
-            cost *= share * (1.0 + row_cost * (float(wp.abs(offset[0])) + SIDEWAYS * float(wp.abs(offset[1]))))
+            cost *= share * (
+                1.0 + row_cost * (float(wp.abs(offset[0])) + SIDEWAYS * float(wp.abs(offset[1])))
+            )
             if cost < lowest:
                 best, lowest, best_bias = offset, cost, bias
         offsets[cell[0], cell[1]] = best
@@ -176,7 +178,9 @@ def vote(
             if hole[y, x] == wp.uint8(0):
                 continue
             colour, total = wp.vec4(), float(0.0)
-            for row in range(wp.max(y / step - span + 1, 0), wp.min(y / step + 1, offsets.shape[0])):
+            for row in range(
+                wp.max(y / step - span + 1, 0), wp.min(y / step + 1, offsets.shape[0])
+            ):
                 for column in range(
                     wp.max(x / step - span + 1, 0), wp.min(x / step + 1, offsets.shape[1])
                 ):

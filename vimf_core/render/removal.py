@@ -23,8 +23,10 @@ from .shadow_removal import relit
 from .shadow_zones import Shadow, photographed_shadows
 from .shadows import hull_points
 from .texture import Skin, skin_of
-from .windows import bounds, grown
+from .windows import bounds, distance_to, grown, nearest_values
 
+UNCHANGED = 10
+"""The levels by which a user's plate may differ from the photo where it was not inpainted."""
 MOST_MIRRORED = 4
 """The ground's gloss is fitted on this many of the bodies that leave, the largest ones."""
 
@@ -105,19 +107,18 @@ class Removal:
             footprints.append(Footprint(window, *(part * mine for part in parts)))
         return footprints
 
-    @cached_property
-    def vacated(self) -> Array:
-        """[H,W] bool: the bodies that leave, with their shadows and reflections."""
-        vacated = np.zeros(self.labels.shape, bool)
+    def inpainting_mask(self, margin: int = 0) -> Array:
+        """Returns [H,W] bool: the bodies that leave and what they cast, `margin` pixels wider."""
+        mask = np.zeros(self.labels.shape, bool)
         for k in self.leaving:
-            vacated[self.each[k].window] |= self.each[k].cast > 0
-        return vacated
+            mask[self.each[k].window] |= self.each[k].cast > 0
+        return np.asarray(distance_to(mask) <= margin)
 
     @cached_property
     def plate(self) -> Array:
         """[H,W,3] uint8: the photo without its objects, and without what those that leave cast."""
         if self.given_plate is not None:
-            return self.given_plate
+            return smooth_fill(self.given_plate, self._left_in(self.given_plate))
         hole = np.zeros(self.labels.shape, bool)
         for k in self.leaving:
             hole |= self._outline(k) | self._marked(k)
@@ -171,7 +172,9 @@ class Removal:
         if not self.leaving:
             return []
         hidden = grown(self.labels > 0, self.rim) | self.front
-        hulls = {body.number: hull for body, hull in zip(self.bodies, self._placed_hulls, strict=True)}
+        hulls = {
+            body.number: hull for body, hull in zip(self.bodies, self._placed_hulls, strict=True)
+        }
         mirrors = np.zeros_like(hidden)
         for k in self.leaving:
             mirrors |= self._reflection(k)
@@ -209,6 +212,16 @@ class Removal:
             covered[window] |= outline
         return covered
 
+    def _left_in(self, plate: Array) -> Array:
+        """Returns [H,W] bool: the bodies that stay and that the user's plate still shows."""
+        same = cv2.absdiff(plate, self.photo).max(axis=2) <= UNCHANGED
+        counts, kept = (
+            np.bincount(each.ravel(), minlength=256) for each in (self.labels, self.labels[same])
+        )
+        shown = 2 * kept > counts
+        shown[[0, *self.clip.scene.numbers[self.leaving]]] = False
+        return grown(shown[self.labels], 2 * self.rim + 1) & ~self.inpainting_mask()
+
     def _own(self, k: int) -> Array:
         return np.asarray(self.labels == self.bodies[k].number)
 
@@ -241,14 +254,13 @@ class Removal:
             zone = self.given_shadows > self.given_shadows.max() // 2
         elif self.given_plate is not None:
             change = np.abs(self.given_plate.astype(np.int16) - self.photo).max(axis=2)
-            pieces = ndimage.label((ndimage.uniform_filter(change, 7) > 10) | (self.labels > 0))[0]
+            pieces = ndimage.label(
+                (ndimage.uniform_filter(change, 7) > UNCHANGED) | (self.labels > 0)
+            )[0]
             zone = np.isin(pieces, np.unique(pieces[self.labels > 0]))
         else:
             return None
-        nearest = ndimage.distance_transform_edt(
-            self.labels == 0, return_distances=False, return_indices=True
-        )
-        return np.asarray(self.labels[tuple(np.asarray(nearest))] * zone)
+        return np.asarray(nearest_values(self.labels, self.labels > 0) * zone)
 
 
 def reflection(camera: Camera, skin: Skin, position: Array, rotation: Array) -> tuple[Patch, Array]:

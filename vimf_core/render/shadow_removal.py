@@ -85,7 +85,11 @@ def find_shadows(
     [h,w]; where they are too dark or too sharp to be relit [h,w]; and each caster's share [K,h,w].
     """
     zone = np.any([caster.zone for caster in casters], axis=0)
-    nothing = np.zeros(picture.shape, np.float32), zone & False, np.zeros((len(casters), *zone.shape))
+    nothing = (
+        np.zeros(picture.shape, np.float32),
+        zone & False,
+        np.zeros((len(casters), *zone.shape)),
+    )
     if not (zone & ~hidden).any():
         return nothing
     beside = local_mean(picture.astype(np.float32), ~hidden, 1).astype(np.uint8)
@@ -93,7 +97,8 @@ def find_shadows(
     seen = ~grown(hidden, 1)
     around = _steepness(light)[seen & ~zone]
     grain = OVER_GRAIN * float(np.median(around)) if len(around) else 0.0
-    away = distance_to(np.any([caster.core | caster.foot for caster in casters], axis=0))
+    predicted = np.any([caster.core | caster.foot for caster in casters], axis=0)
+    away = (distance_to(predicted) - distance_to(~predicted)).clip(-1e3, 1e3)
     edges = _ground_edges(light, zone, seen, away, max(FAINTEST_EDGE, grain))
     darkness = _integrated(light, zone, hidden, edges)
     feet = [caster.foot & ~hidden for caster in casters]
@@ -108,7 +113,9 @@ def find_shadows(
     grey = soft.mean(axis=2)
     joined = _flooded(grey, seeds)
     kept = np.clip(SLACK * joined / grey.clip(1e-6), 0, 1) * np.clip(joined / FAINTEST - 0.5, 0, 1)
-    rough = _too_rough(darkness * kept[..., None], soft * kept[..., None], seeds, hidden | edges, grain)
+    rough = _too_rough(
+        darkness * kept[..., None], soft * kept[..., None], seeds, hidden | edges, grain
+    )
     nearness = np.array(
         [
             (found + 1e-9) * (2 + distance_to(caster.core | caster.foot).clip(0, 1e3)) ** -3.0
@@ -151,12 +158,14 @@ def _ground_edges(light: Array, zone: Array, seen: Array, away: Array, least: fl
     edges = seen & (steepness > least)
     blurred = _steepness(cv2.GaussianBlur(light, (0, 0), 2))
     sharp = seen & (steepness > np.maximum(SHARP * blurred, max(FAINTEST_SHARP_EDGE, 2 * least)))
-    dx, dy = _slopes(light).mean(axis=3)
-    brightness = np.hypot(dx, dy)
-    tinted = steepness**2 > (1 + MOST_TINT**2) * brightness**2
-    outward_y, outward_x = np.gradient(away)
-    darkens = (dx * outward_x + dy * outward_y < -0.5 * brightness) & (away > NEAR)
-    found = sharp & (tinted | darkens | (away > FAR))
+    slopes = _slopes(light)
+    dx, dy = slopes.mean(axis=3)
+    brightness, (outward_y, outward_x) = np.hypot(dx, dy), np.gradient(away)
+    outward = (dx * outward_x + dy * outward_y) / brightness.clip(1e-6)
+    # On a strong colour a shadow changes the hue too, but every channel gets lighter at its outline.
+    rising = (slopes[0] * dx[..., None] + slopes[1] * dy[..., None]).min(axis=2) > 0
+    tinted = (steepness**2 > (1 + MOST_TINT**2) * brightness**2) & ~(rising & (outward > 0.5))
+    found = sharp & (tinted | ((outward < -0.5) & (away > NEAR)) | (away > FAR))
     angles, soft = np.arctan2(dy, dx), edges & (steepness < CRISP * blurred)
     crisp = edges & ~soft
     for normal in np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS:
@@ -175,7 +184,9 @@ def _leaving(pixels: Array, joined: Array, zone: Array, steepness: Array) -> Arr
     """Returns the `pixels` [h,w] whose piece of `joined` [h,w] uint8 is as steep outside `zone`."""
     count, pieces = cv2.connectedComponents(joined)
     outside = pixels & ~zone
-    counts, sums = (np.bincount(pieces[outside], each, count) for each in (None, steepness[outside]))
+    counts, sums = (
+        np.bincount(pieces[outside], each, count) for each in (None, steepness[outside])
+    )
     limits = np.where(counts > LEAST_OUTSIDE, STEEPER * sums / counts.clip(1), 0)
     return np.asarray(pixels & (steepness < limits[pieces]))
 

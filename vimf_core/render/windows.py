@@ -35,6 +35,16 @@ def distance_to(mask: Array) -> Array:
     return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5)
 
 
+def nearest_values(picture: Array, known: Array) -> Array:
+    """Gives each pixel of `picture` [H,W,...] the value of the nearest `known` [H,W] one."""
+    if not known.any():
+        return picture
+    numbers = cv2.distanceTransformWithLabels(
+        (~known).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )[1]
+    return np.asarray(picture[known][numbers - 1])
+
+
 def local_mean(values: Array, weights: Array, sigma: float) -> Array:
     """Returns the Gaussian mean of `values` [H,W,C] float32 under `weights` [H,W]; 0 without any."""
     weights = weights.astype(np.float32)
