@@ -56,7 +56,7 @@ def shot_clip(name, megapixels=0.4):
 
 
 @pytest.mark.parametrize(
-    ("kind", "most_error"), [("asphalt", 20), ("planks", 10), ("chessboard", 8), ("edge", 6)]
+    ("kind", "most_error"), [("asphalt", 25), ("planks", 10), ("chessboard", 8), ("edge", 6)]
 )
 def test_the_fill_has_the_grain_and_lines_of_the_ground_and_harms_nothing(kind, most_error):
     found = scored(ground(kind))

@@ -14,20 +14,20 @@ STRETCH = 9
 PLAIN = 2.5
 """Ground whose standard deviation is under this many levels loses nothing by being repainted."""
 OVER_GRAIN = 1.0
-"""On other ground, a ring stands out if it differs by this many standard deviations."""
+"""On other ground, a ring stands out by this many standard deviations, and the first by half."""
 
 
 def with_fringe(photo: Array, own: Array, objects: Array, width: int) -> tuple[Window, Array]:
     """Returns a window, and in it the mask `own` [H,W] bool with the fringe that it missed.
 
-    The first ring around the mask, `width` pixels wide, always belongs to it. Each further one does
-    where the ground is plain, or where it and those before it stand out from the ground. `objects`
-    [H,W] bool are no ground.
+    The fringe is made of rings that are `width` pixels wide, the first one half of that. A ring
+    belongs to it where the ground is plain, or where it and those before it stand out from the
+    ground. `objects` [H,W] bool are no ground.
     """
     window = bounds(own, (RINGS + 3) * width)
     if not own[window].size:
         return window, own[window]
-    rings = np.ceil(distance_to(own[window]) / width - 0.45)
+    rings = np.ceil((distance_to(own[window]) - 0.5) / width + 0.5 * (width > 1))
     free = ~objects[window]
     rows, columns = np.nonzero(free & (rings <= RINGS + 3))
     numbers, colours = rings[rows, columns], photo[window][rows, columns].astype(float)
@@ -46,9 +46,8 @@ def with_fringe(photo: Array, own: Array, objects: Array, width: int) -> tuple[W
     grain = np.sqrt(np.maximum(ground[:, 3] - np.square(ground[:, :3]).sum(axis=1), 0) / 3)
     outline, stands_out = own[window].copy(), np.ones(len(rows), bool)
     for number in range(1, RINGS + 1):
-        if number > 1:
-            change = np.abs(means(numbers == number) - ground)[:, :3].max(axis=1)
-            stands_out &= change > PLAIN + OVER_GRAIN * grain
+        change = np.abs(means(numbers == number) - ground)[:, :3].max(axis=1)
+        stands_out &= change > PLAIN + OVER_GRAIN * grain * (1 if number > 1 else 0.5)
         taken = (numbers <= number) & (stands_out | (grain < PLAIN))
         outline[rows[taken], columns[taken]] = True
     # A narrow gap shows more of shade and halo than of the ground.

@@ -112,7 +112,7 @@ class Removal:
         mask = np.zeros(self.labels.shape, bool)
         for k in self.leaving:
             mask[self.each[k].window] |= self.each[k].cast > 0
-        return np.asarray(distance_to(mask) <= margin)
+        return np.asarray((distance_to(mask) <= margin) & ~self._staying)
 
     @cached_property
     def plate(self) -> Array:
@@ -203,11 +203,16 @@ class Removal:
         }
 
     @cached_property
+    def _staying(self) -> Array:
+        """[H,W] bool: the masks of the bodies that do not leave."""
+        stays = np.ones(256, np.uint8)
+        stays[[0, *self.clip.scene.numbers[self.leaving]]] = 0
+        return cv2.LUT(self.labels, stays).view(bool)
+
+    @cached_property
     def _covered(self) -> Array:
         """[H,W] bool: the objects, and what stays in front of them."""
-        gone = np.zeros(256, np.uint8)
-        gone[self.clip.scene.numbers[self.leaving]] = gone[0] = 1
-        covered = self.front | grown(cv2.LUT(self.labels, gone) == 0, 2 * self.rim + 1)
+        covered = self.front | grown(self._staying, 2 * self.rim + 1)
         for window, outline in self._outlines.values():
             covered[window] |= outline
         return covered
@@ -218,9 +223,8 @@ class Removal:
         counts, kept = (
             np.bincount(each.ravel(), minlength=256) for each in (self.labels, self.labels[same])
         )
-        shown = 2 * kept > counts
-        shown[[0, *self.clip.scene.numbers[self.leaving]]] = False
-        return grown(shown[self.labels], 2 * self.rim + 1) & ~self.inpainting_mask()
+        shown = (2 * kept > counts)[self.labels] & self._staying
+        return grown(shown, 2 * self.rim + 1) & ~self.inpainting_mask()
 
     def _own(self, k: int) -> Array:
         return np.asarray(self.labels == self.bodies[k].number)

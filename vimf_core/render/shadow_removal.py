@@ -43,9 +43,15 @@ SLACK = 1.3
 DARKEST, MOST_MISSED = 1.0, 0.15
 """Ground is repainted, not relit, if it is darker than the first, or the blur changes its darkness
 by the second as a share."""
+BAND_PIXELS = 40
+"""A part of the picture with fewer pixels tells nothing."""
 CLEAR_DIP = 0.05
 """On even ground, this much darkness at an object's foot clearly tells of a shadow."""
-FIRST_EVIDENCE, FURTHER_EVIDENCE = 0.25, 0.05
+CLUTTER_DOUBT = 1.5
+"""The evidence that is needed grows by this times the share of the zone that is edges."""
+CLEAR_CORE = 1.4
+"""A predicted shadow is there if it is darker than its surroundings by this many times the noise."""
+FIRST_EVIDENCE, FURTHER_EVIDENCE = 0.22, 0.05
 """The share of its foot at which one object must show a shadow, and then each of its neighbours."""
 
 
@@ -101,14 +107,10 @@ def find_shadows(
     away = (distance_to(predicted) - distance_to(~predicted)).clip(-1e3, 1e3)
     edges = _ground_edges(light, zone, seen, away, max(FAINTEST_EDGE, grain))
     darkness = _integrated(light, zone, hidden, edges)
-    feet = [caster.foot & ~hidden for caster in casters]
-    grey = darkness.mean(axis=2)
-    noise = CLEAR_DIP + 2 * (grain + float(np.median(np.abs(grey[zone & ~hidden]))))
-    evidence = np.array([_evidence(grey, foot, hidden, noise) for foot in feet])
-    if evidence.max() < FIRST_EVIDENCE:
+    casts = _casting(darkness.mean(axis=2), casters, zone & ~hidden, hidden, edges, grain)
+    if not casts.any():
         return nothing
-    casts = evidence > FURTHER_EVIDENCE
-    seeds = np.compress(casts, feet, axis=0).any(axis=0)
+    seeds = np.compress(casts, [caster.foot for caster in casters], axis=0).any(axis=0) & ~hidden
     soft = cv2.GaussianBlur(darkness, (0, 0), float(np.clip(BLUR_PER_GRAIN * grain, *BLURS)))
     grey = soft.mean(axis=2)
     joined = _flooded(grey, seeds)
@@ -216,6 +218,18 @@ def _integrated(light: Array, zone: Array, hidden: Array, edges: Array) -> Array
     return darkness
 
 
+def _casting(
+    darkness: Array, casters: list[Caster], seen: Array, hidden: Array, edges: Array, grain: float
+) -> Array:
+    """Returns [K] bool: the casters that have a shadow, as the `seen` [h,w] part of the zone tells."""
+    noise = CLEAR_DIP + 2 * (grain + float(np.median(np.abs(darkness[seen]))))
+    doubt = 1 + CLUTTER_DOUBT * edges[seen].mean()
+    soft = np.array([_evidence(darkness, each.foot & ~hidden, hidden, noise) for each in casters])
+    contrasts = np.array([_core_contrast(darkness, each.core, hidden) for each in casters])
+    sure = (soft > FIRST_EVIDENCE * doubt) | (contrasts > CLEAR_CORE * noise * doubt)
+    return np.asarray(sure | (sure.any() & (soft > FURTHER_EVIDENCE)))
+
+
 def _evidence(darkness: Array, foot: Array, hidden: Array, noise: float) -> float:
     """Returns about the share of a foot where the ground is dark, and gets lighter further out."""
     if not foot.any():
@@ -223,6 +237,17 @@ def _evidence(darkness: Array, foot: Array, hidden: Array, noise: float) -> floa
     beside = local_mean(darkness[..., None], ~hidden & ~grown(foot, 2), 3)[..., 0]
     dip = np.minimum(darkness, 2 * (darkness - beside))[foot]
     return float(np.tanh(dip.clip(0) / noise).mean())
+
+
+def _core_contrast(darkness: Array, core: Array, hidden: Array) -> float:
+    """Returns how much darker most of a predicted shadow is than most of the ground around it.
+
+    This tells a hard shadow, which is no darker at the foot than further out.
+    """
+    inner, outer = core & ~hidden, grown(core, 5) & ~grown(core, 2) & ~hidden
+    if min(inner.sum(), outer.sum()) < BAND_PIXELS:
+        return 0.0
+    return float(np.percentile(darkness[inner], 30) - max(np.percentile(darkness[outer], 70), 0))
 
 
 def _flooded(darkness: Array, seeds: Array) -> Array:
