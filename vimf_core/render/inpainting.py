@@ -24,14 +24,8 @@ COARSEST_HOLE, FINEST_HOLE = 3_000, 100_000
 BRIDGED_HOLE = 12_000
 """The same for the scale on which lines are bridged."""
 DIRECTIONS = 32
-ALONG_ROWS = 8.0
-"""How much more a fill follows rows than other lines: table edges and horizons run across."""
 TENSOR_SIGMA = 2.5
 """The pixels over which the direction of an edge is measured."""
-FAINT_LINE = 120.0
-"""Squared levels. Edges and mismatches well under this do not steer a fill."""
-ACROSS_GAIN, ALONG_GAIN = 60.0, 300.0
-"""A squared slope across a line speaks for it, and one along it against it, by these factors."""
 GRAIN_GAIN = 10.0
 """The strength of the grain counts this many times as much as a colour when patches are matched."""
 GUESS_TRUST = 0.15
@@ -55,7 +49,8 @@ def smooth_fill(picture: Array, hole: Array) -> Array:
     zoom = 2 ** _halvings(hole, COARSEST_HOLE)
     window = bounds(hole, 4 * zoom)
     colours = cv2.cvtColor(_padded(picture[window], zoom), cv2.COLOR_RGB2RGBA)
-    small = _bridged(_shrunk(colours, zoom), _any_within(_padded(hole[window], zoom), zoom)).picture
+    missing = _any_within(_padded(hole[window], zoom), zoom)
+    small = _bridged(_shrunk(colours, zoom), missing, missing).picture
     large = cv2.resize(small, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_LINEAR)
     return _pasted(picture, window, large, hole)
 
@@ -102,7 +97,9 @@ def _patch_matched(picture: Array, hole: Array, unusable: Array, progress: Progr
         for part in (picture[window], hole[window], hole[window] | unusable[window])
     )
     full = _with_grain_channel(colours, unknown)
-    guess = _bridged(_shrunk(full, lines), _any_within(unknown, lines))
+    missing = _any_within(unknown, lines)
+    near = grown(_any_within(wanted, lines), PATCH * 2**top // lines)
+    guess = _bridged(_shrunk(full, lines), near & missing, missing)
     field = None
     for level in range(top, bottom - 1, -1):
         progress(0)
@@ -187,35 +184,26 @@ class _Field:
         )
 
 
-def _bridged(picture: Array, hole: Array) -> _Guess:
-    """Fills the hole of a small picture [h,w,4] uint8 along the lines whose two ends agree."""
+def _bridged(picture: Array, hole: Array, unknown: Array) -> _Guess:
+    """Fills the hole of a small picture [h,w,4] uint8 along the lines whose two ends agree.
+
+    The rest of `unknown` [h,w] bool, which includes the hole, takes the nearest known colour.
+    """
     sureness = np.zeros(hole.shape, np.float32)
-    if hole.all():
+    if unknown.all():
         return _Guess(picture, sureness)
-    result, window = picture.copy(), bounds(hole, 6)
-    picture, hole = picture[window], np.ascontiguousarray(hole[window])
-    padded = nearest_values(picture, ~hole).astype(np.float32)
-    colours = np.ascontiguousarray(padded[..., :3])
-    dx, dy = (cv2.Sobel(colours, -1, x, 1 - x, scale=1 / 8) for x in (1, 0))
+    result, window = nearest_values(picture, ~unknown), bounds(unknown, 6)
+    padded, unknown = result[window].astype(np.float32), np.ascontiguousarray(unknown[window])
+    dx, dy = (cv2.Sobel(padded, -1, x, 1 - x, scale=1 / 8)[..., :3] for x in (1, 0))
     products = np.dstack([dot(dx, dx), dot(dx, dy), dot(dy, dy)])
-    tensors = local_mean(products, ~grown(hole, 1), TENSOR_SIGMA)
-    clearance = distance_to(~hole)
-    total = np.full(hole.shape, 1e-30, np.float32)
-    blend, squares = padded * total[..., None], np.zeros_like(padded)
-    for angle in np.arange(DIRECTIONS) * np.pi / DIRECTIONS:
-        values, scores = np.zeros_like(padded), np.zeros_like(padded)
-        way = float(np.cos(angle)), float(np.sin(angle))
-        KERNELS.bridge(padded, tensors, clearance, *way, values, scores)
-        mismatch, along, across, shortness = cv2.split(scores)
-        fit = (FAINT_LINE + ACROSS_GAIN * across) / (FAINT_LINE + ALONG_GAIN * along + mismatch)
-        weight = np.square(fit * fit * shortness) * (1 if angle else ALONG_ROWS)
-        weighted = values * weight[..., None]
-        blend += weighted
-        squares += weighted * values
-        total += weight
-    mean, square = (each[hole] / total[hole, None] for each in (blend, squares))
-    result[window][hole] = mean + 0.5
-    sureness[window][hole] = np.exp(-np.square((square - mean**2)[:, :3].mean(axis=1) / DOUBT**2))
+    tensors = local_mean(products, ~grown(unknown, 1), TENSOR_SIGMA)
+    angles = np.arange(DIRECTIONS) * np.pi / DIRECTIONS
+    ways = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
+    pixels = np.ascontiguousarray(np.argwhere(hole[window]), np.int32)
+    means, variances = np.zeros((2, len(pixels), 4), np.float32)
+    KERNELS.bridge(padded, tensors, distance_to(~unknown), ways, pixels, means, variances)
+    result[hole] = means + 0.5
+    sureness[hole] = np.exp(-np.square(variances[:, :3].mean(axis=1) / DOUBT**2))
     return _Guess(result, sureness)
 
 

@@ -20,6 +20,12 @@ COHERENT = wp.constant(0.75)
 """A neighbour's offset costs only this share, so that large pieces are copied whole."""
 SIDEWAYS = wp.constant(0.3)
 """An offset along a row costs this share of one across rows."""
+ALONG_ROWS = wp.constant(8.0)
+"""How much more a fill follows rows than other lines: table edges and horizons run across."""
+FAINT_LINE = wp.constant(120.0)
+"""Squared levels. Edges and mismatches well under this do not steer a fill."""
+ACROSS_GAIN, ALONG_GAIN = wp.constant(60.0), wp.constant(300.0)
+"""A squared slope across a line speaks for it, and one along it against it, by these factors."""
 OPEN_END = wp.constant(600.0)
 """The mismatch, in squared levels, of a line that leaves the picture at one end."""
 
@@ -49,25 +55,24 @@ def bridge(
     picture: wp.array2d(dtype=wp.vec4),
     tensors: wp.array2d(dtype=wp.vec3),
     clearance: wp.array2d(dtype=float),
-    cos: float,
-    sin: float,
-    values: wp.array2d(dtype=wp.vec4),
-    scores: wp.array2d(dtype=wp.vec4),
+    ways: wp.array(dtype=wp.vec2),
+    pixels: wp.array(dtype=wp.vec2i),
+    means: wp.array(dtype=wp.vec4),
+    variances: wp.array(dtype=wp.vec4),
 ):
-    """Interpolates each unknown pixel between the two ends of its line in one direction.
+    """Blends, for each of the unknown `pixels`, what the lines through it interpolate there.
 
+    A line counts more if it is short, if its ends are alike, and if an edge runs along it at both.
     `tensors` holds the structure tensor's xx, xy and yy, and `clearance` the distance to the nearest
-    known pixel. A score holds the squared difference of the ends, their squared slopes along the
-    line and across it, and one over the line's length.
+    known pixel. The first of the `ways` runs along the rows.
     """
-    way = wp.vec2(cos, sin)
-    along = wp.vec3(cos * cos, 2.0 * cos * sin, sin * sin)
-    across = wp.vec3(sin * sin, -2.0 * cos * sin, cos * cos)
-    for y in range(picture.shape[0]):
-        for x in range(picture.shape[1]):
-            if clearance[y, x] == 0.0:
-                continue
-            start = wp.vec2(float(x) + 0.5, float(y) + 0.5)
+    for i in range(pixels.shape[0]):
+        start = wp.vec2(float(pixels[i][1]) + 0.5, float(pixels[i][0]) + 0.5)
+        nearest = picture[pixels[i][0], pixels[i][1]]
+        total = float(1e-25)
+        sums, squares = nearest * total, wp.cw_mul(nearest, nearest) * total
+        for number in range(ways.shape[0]):
+            way = ways[number]
             a, b = _line_end(clearance, start, way), _line_end(clearance, start, -way)
             mismatch, trust = 0.0, 1.0
             if a[2] == 0 or b[2] == 0:
@@ -79,11 +84,22 @@ def bridge(
             span = float(a[2] + b[2])
             first = picture[a[1], a[0]]
             change = picture[b[1], b[0]] - first
-            values[y, x] = first + change * (float(a[2]) / span)
-            mismatch += wp.length_sq(wp.vec3(change[0], change[1], change[2]))
             one, other = tensors[a[1], a[0]], tensors[b[1], b[0]]
-            edge = wp.sqrt(wp.abs(wp.dot(one, across) * wp.dot(other, across)))
-            scores[y, x] = wp.vec4(mismatch, wp.dot(one + other, along), trust * edge, trust / span)
+            xx, xy, yy = way[0] * way[0], 2.0 * way[0] * way[1], way[1] * way[1]
+            mismatch += wp.length_sq(wp.vec3(change[0], change[1], change[2]))
+            mismatch += ALONG_GAIN * wp.dot(one + other, wp.vec3(xx, xy, yy))
+            across = wp.vec3(yy, -xy, xx)
+            edge = ACROSS_GAIN * wp.sqrt(wp.abs(wp.dot(one, across) * wp.dot(other, across)))
+            fit = (FAINT_LINE + trust * edge) / (FAINT_LINE + mismatch)
+            root = fit * fit * trust / span
+            weight = root * root * wp.where(number == 0, ALONG_ROWS, 1.0)
+            value = first + change * (float(a[2]) / span)
+            sums += value * weight
+            squares += wp.cw_mul(value, value) * weight
+            total += weight
+        mean = sums / total
+        means[i] = mean
+        variances[i] = squares / total - wp.cw_mul(mean, mean)
 
 
 @kernel

@@ -32,7 +32,7 @@ NEAR, FAR = 3, 10
 """Pixels from the predicted shadow. Beyond the first, a shadow only gets lighter, and beyond the
 second it has no sharp edge."""
 ORIENTATIONS = 12
-ACROSS_EDGES = 0.02
+ACROSS_EDGES, UNDER_OBJECTS = 0.02, 0.005
 """How firmly the light is held even across an edge of the ground, and under an object."""
 FAINTEST = 0.02
 """Darkness under this, in log brightness, is left as it is."""
@@ -203,7 +203,7 @@ def _integrated(light: Array, zone: Array, hidden: Array, edges: Array) -> Array
         used = zone[a] | zone[b]
         covered, crossed = (hidden[a] | hidden[b])[used], (edges[a] | edges[b])[used]
         pairs.append([number[a][used], number[b][used]])
-        weights.append(np.where(covered, ACROSS_EDGES, np.where(crossed, 10 * ACROSS_EDGES, 1)))
+        weights.append(np.where(covered, UNDER_OBJECTS, np.where(crossed, ACROSS_EDGES, 1)))
         steps.append((light[b][used] - light[a][used]) * ~(covered | crossed)[:, None])
     ends, weight = np.concatenate(pairs, axis=1), np.concatenate(weights)
     signs, links = np.repeat([1.0, -1], len(weight)), np.tile(np.arange(len(weight)), 2)
