@@ -17,7 +17,7 @@ class VIMFInpaintMask(io.ComfyNode):
             node_id="VIMFInpaintMask",
             display_name="Inpaint Mask (VIMF)",
             category=CATEGORY,
-            description="The photo and the mask from which any inpainting node makes a clean plate.",
+            description="The photo and the mask from which an inpainting node makes a clean plate.",
             search_aliases=["clean plate", "remove object"],
             inputs=[
                 ClipType.Input("clip", tooltip="From the Clip node."),

@@ -63,8 +63,8 @@ def bridge(
     """Blends, for each of the unknown `pixels`, what the lines through it interpolate there.
 
     A line counts more if it is short, if its ends are alike, and if an edge runs along it at both.
-    `tensors` holds the structure tensor's xx, xy and yy, and `clearance` the distance to the nearest
-    known pixel. The first of the `ways` runs along the rows.
+    `tensors` holds the structure tensor's xx, xy and yy, and `clearance` the distance to the
+    nearest known pixel. The first of the `ways` runs along the rows.
     """
     for i in range(pixels.shape[0]):
         start = wp.vec2(float(pixels[i][1]) + 0.5, float(pixels[i][0]) + 0.5)

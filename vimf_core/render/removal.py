@@ -19,7 +19,6 @@ from .gloss import FADE_HEIGHT, Mirrored, fit_gloss, mirrored
 from .inpainting import smooth_fill, textured_fill
 from .lamp import Lamp, find_lamp
 from .raster import Patch, raster
-from .shadow_removal import relit
 from .shadow_zones import Shadow, photographed_shadows
 from .shadows import hull_points
 from .texture import Skin, skin_of
@@ -27,6 +26,8 @@ from .windows import bounds, distance_to, grown, nearest_values
 
 UNCHANGED = 10
 """The levels by which a user's plate may differ from the photo where it was not inpainted."""
+NEARLY_WHOLE = 0.9
+"""What the plate replaces by more than this share is worth inpainting."""
 MOST_MIRRORED = 4
 """The ground's gloss is fitted on this many of the bodies that leave, the largest ones."""
 
@@ -111,7 +112,7 @@ class Removal:
         """Returns [H,W] bool: the bodies that leave and what they cast, `margin` pixels wider."""
         mask = np.zeros(self.labels.shape, bool)
         for k in self.leaving:
-            mask[self.each[k].window] |= self.each[k].cast > 0
+            mask[self.each[k].window] |= self.each[k].cast > NEARLY_WHOLE
         return np.asarray((distance_to(mask) <= margin) & ~self._staying)
 
     @cached_property
@@ -123,7 +124,7 @@ class Removal:
         for k in self.leaving:
             hole |= self._outline(k) | self._marked(k)
         for shadow in self._estimated:
-            hole[shadow.window] |= shadow.too_dark
+            hole[shadow.window] |= shadow.repainted()
         picture, staying = self._relit, self._covered & ~hole
         # Holes that lie far apart are filled one by one, each in its own small window.
         count, groups = cv2.connectedComponents(grown(hole, 4 * self.rim).view(np.uint8))
@@ -142,8 +143,8 @@ class Removal:
         bare = self.photo.copy()
         np.copyto(bare, self.plate, where=self._covered[..., None])
         for shadow in self._estimated:
-            under = self._covered[shadow.window]
-            bare[shadow.window][under] = relit(bare[shadow.window][under], -shadow.darkness[under])
+            under = self._covered[shadow.window][..., None]
+            np.copyto(bare[shadow.window], shadow.relit(bare, -1), where=under)
         return bare
 
     @cached_property
@@ -191,7 +192,7 @@ class Removal:
     def _relit(self) -> Array:
         picture = self.photo.copy()
         for shadow in self._estimated:
-            picture[shadow.window] = relit(picture[shadow.window], shadow.darkness)
+            picture[shadow.window] = shadow.relit(picture)
         return picture
 
     @cached_property

@@ -32,7 +32,7 @@ NEAR, FAR = 3, 10
 """Pixels from the predicted shadow. Beyond the first, a shadow only gets lighter, and beyond the
 second it has no sharp edge."""
 ORIENTATIONS = 12
-ACROSS_EDGES, UNDER_OBJECTS = 0.02, 0.005
+ACROSS_EDGES, UNDER_OBJECTS = 0.03, 0.01
 """How firmly the light is held even across an edge of the ground, and under an object."""
 FAINTEST = 0.02
 """Darkness under this, in log brightness, is left as it is."""
@@ -50,9 +50,9 @@ CLEAR_DIP = 0.05
 CLUTTER_DOUBT = 1.5
 """The evidence that is needed grows by this times the share of the zone that is edges."""
 CLEAR_CORE = 1.4
-"""A predicted shadow is there if it is darker than its surroundings by this many times the noise."""
+"""A predicted shadow is there if it is this many times the noise darker than its surroundings."""
 FIRST_EVIDENCE, FURTHER_EVIDENCE = 0.22, 0.05
-"""The share of its foot at which one object must show a shadow, and then each of its neighbours."""
+"""The share of its foot at which one object must show a shadow, and then each neighbour."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,16 +70,9 @@ class Caster:
     foot: Array
 
 
-def log_colours(picture: Array) -> Array:
+def _log_colours(picture: Array) -> Array:
     """Returns float32 log brightness for each channel of a uint8 picture."""
     return cv2.LUT(picture, np.log(np.arange(256, dtype=np.float32) + BLACK))
-
-
-def relit(picture: Array, darkness: Array) -> Array:
-    """Returns `picture` [H,W,3] uint8 made brighter by `darkness` [H,W,3] in log brightness."""
-    return np.clip((picture + np.float32(BLACK)) * np.exp(darkness) - (BLACK - 0.5), 0, 255).astype(
-        np.uint8
-    )
 
 
 def find_shadows(
@@ -99,7 +92,7 @@ def find_shadows(
     if not (zone & ~hidden).any():
         return nothing
     beside = local_mean(picture.astype(np.float32), ~hidden, 1).astype(np.uint8)
-    light = log_colours(cv2.medianBlur(np.where(hidden[..., None], beside, picture), 3))
+    light = _log_colours(cv2.medianBlur(np.where(hidden[..., None], beside, picture), 3))
     seen = ~grown(hidden, 1)
     around = _steepness(light)[seen & ~zone]
     grain = OVER_GRAIN * float(np.median(around)) if len(around) else 0.0
@@ -164,7 +157,7 @@ def _ground_edges(light: Array, zone: Array, seen: Array, away: Array, least: fl
     dx, dy = slopes.mean(axis=3)
     brightness, (outward_y, outward_x) = np.hypot(dx, dy), np.gradient(away)
     outward = (dx * outward_x + dy * outward_y) / brightness.clip(1e-6)
-    # On a strong colour a shadow changes the hue too, but every channel gets lighter at its outline.
+    # On a strong colour a shadow changes the hue too, but every channel rises at its outline.
     rising = (slopes[0] * dx[..., None] + slopes[1] * dy[..., None]).min(axis=2) > 0
     tinted = (steepness**2 > (1 + MOST_TINT**2) * brightness**2) & ~(rising & (outward > 0.5))
     found = sharp & (tinted | ((outward < -0.5) & (away > NEAR)) | (away > FAR))
@@ -221,7 +214,7 @@ def _integrated(light: Array, zone: Array, hidden: Array, edges: Array) -> Array
 def _casting(
     darkness: Array, casters: list[Caster], seen: Array, hidden: Array, edges: Array, grain: float
 ) -> Array:
-    """Returns [K] bool: the casters that have a shadow, as the `seen` [h,w] part of the zone tells."""
+    """Returns [K] bool: the casters that have a shadow. `seen` [h,w] is the zone's open ground."""
     noise = CLEAR_DIP + 2 * (grain + float(np.median(np.abs(darkness[seen]))))
     doubt = 1 + CLUTTER_DOUBT * edges[seen].mean()
     soft = np.array([_evidence(darkness, each.foot & ~hidden, hidden, noise) for each in casters])

@@ -1,7 +1,6 @@
 """Tells from the bodies' shapes where their shadows can lie in the photo, and finds them there."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -12,7 +11,7 @@ from ..geometry.rays import Window
 from ..lazy_imports import cv2
 from ..scene.clip import Clip
 from .lamp import Lamp, on_ground, shadow_outline
-from .shadow_removal import FAINTEST, Caster, find_shadows
+from .shadow_removal import BLACK, Caster, find_shadows
 from .windows import bounds, distance_to, grown
 
 OVERVIEW = 320
@@ -28,6 +27,8 @@ GROUND_MARGIN, PICTURE_MARGIN = 0.5, 0.2
 the picture, since the ground's tilt is a guess."""
 FOOT_MARGIN = 0.7
 """In the picture, a zone also reaches this share of the body's size from its foot."""
+FEATHER = 0.05
+"""Where a shadow is fainter than this, the plate is blended with the photo."""
 FOOT_HEIGHT = 0.2
 """The share of a body's height that counts as its foot."""
 
@@ -37,24 +38,29 @@ class Shadow:
     """The shadows of some bodies that leave, measured in a small copy of a window of the photo.
 
     Attributes:
-        small: [h,w,3] float32, their darkness in log brightness.
+        darkness: [h,w,3] float32, in log brightness.
         rough: [h,w] bool, where a smooth gain cannot bring the ground back.
         shares: for each body's index, [h,w] from 0 to 1: how far the shadow goes when it does.
     """
 
     window: Window
-    small: Array
+    darkness: Array
     rough: Array
     shares: dict[int, Array]
 
-    @cached_property
-    def darkness(self) -> Array:
-        """`small` at the size of the window."""
-        return self._enlarged(self.small)
+    def relit(self, picture: Array, sign: int = 1) -> Array:
+        """Returns the window of `picture` [H,W,3] uint8 without the shadows; with -1, with them."""
+        channels = []
+        for channel, gain in zip(
+            cv2.split(picture[self.window]), cv2.split(np.exp(sign * self.darkness)), strict=True
+        ):
+            lifted = cv2.add(channel, np.array([BLACK]), dtype=cv2.CV_32F)
+            lifted *= self._enlarged(gain)
+            channels.append(cv2.subtract(lifted, np.array([BLACK]), dtype=cv2.CV_8U))
+        return cv2.merge(channels)
 
-    @cached_property
-    def too_dark(self) -> Array:
-        """`rough` at the size of the window."""
+    def repainted(self) -> Array:
+        """Returns `rough` at the size of the window."""
         return self._enlarged(self.rough * np.uint8(255)) > 127
 
     def share(self, k: int) -> Array:
@@ -113,7 +119,7 @@ def photographed_shadows(
         mine = shares[[members.index(k) for k in own if k in members]]
         darkness *= mine.sum(axis=0)[..., None]
         rough &= mine.sum(axis=0) > 0.5
-        there = grown(rough | (np.abs(darkness).max(axis=2) > FAINTEST / 4), 2)
+        there = np.maximum(grown(rough, 1), np.abs(darkness).max(axis=2) / FEATHER).clip(0, 1)
         if there.any():
             mine *= there / np.maximum(mine.max(axis=0), 1e-9)
             found = dict(zip((k for k in own if k in members), mine, strict=True))

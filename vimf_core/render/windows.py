@@ -46,7 +46,7 @@ def nearest_values(picture: Array, known: Array) -> Array:
 
 
 def local_mean(values: Array, weights: Array, sigma: float) -> Array:
-    """Returns the Gaussian mean of `values` [H,W,C] float32 under `weights` [H,W]; 0 without any."""
+    """Returns the Gaussian mean of `values` [H,W,C] float32 under `weights` [H,W], or 0."""
     weights = weights.astype(np.float32)
     total = cv2.GaussianBlur(weights, (0, 0), sigma)[..., None]
     sums = cv2.GaussianBlur(values * weights[..., None], (0, 0), sigma).reshape(values.shape)
