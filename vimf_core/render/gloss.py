@@ -15,7 +15,7 @@ from .windows import grown, nearest_values
 
 FADE_HEIGHT = 1.2
 """A reflection fades to nothing at this height, in lengths of its body."""
-BODY_PIXELS = 32
+BODY_PIXELS = 40
 """Reflections are fitted in a copy in which a body is about this many pixels across."""
 BLURS = (0.0, 0.025, 0.05, 0.08, 0.12, 0.17, 0.23, 0.32)
 """The blurs that are tried. The last one stands for a matt ground's bounced light."""

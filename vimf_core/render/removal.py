@@ -180,7 +180,13 @@ class Removal:
         for k in self.leaving:
             mirrors |= self._reflection(k)
         return photographed_shadows(
-            self.clip, hidden | mirrors, hulls, self.leaving, self._likely_lamp, self.progress
+            self.clip,
+            hidden | mirrors,
+            hulls,
+            self.leaving,
+            self._likely_lamp,
+            self.rim,
+            self.progress,
         )
 
     @property

@@ -40,18 +40,22 @@ BLURS, BLUR_PER_GRAIN = (1.0, 2.5), 30.0
 """The darkness is blurred within this range of pixels, and more on ground with more grain."""
 SLACK = 1.3
 """A shadow may be this many times as dark as the lightest place between it and its object."""
-DARKEST, MOST_MISSED = 1.0, 0.15
+DARKEST, MOST_MISSED = 0.9, 0.15
 """Ground is repainted, not relit, if it is darker than the first, or the blur changes its darkness
 by the second as a share."""
 BAND_PIXELS = 40
 """A part of the picture with fewer pixels tells nothing."""
 CLEAR_DIP = 0.05
 """On even ground, this much darkness at an object's foot clearly tells of a shadow."""
+LINE_WEIGHT = 0.15
+"""A clear line of contact counts as this share of a foot."""
 CLUTTER_DOUBT = 1.5
 """The evidence that is needed grows by this times the share of the zone that is edges."""
-CLEAR_CORE = 1.4
-"""A predicted shadow is there if it is this many times the noise darker than its surroundings."""
-FIRST_EVIDENCE, FURTHER_EVIDENCE = 0.22, 0.05
+CORE_WEIGHT = 0.2
+"""So much counts a predicted shadow that is darker than its surroundings by the noise."""
+EXPLAINED = 0.6
+"""An edge is a shadow's after all if the darkness around it makes up this share of its step."""
+FIRST_EVIDENCE, FURTHER_EVIDENCE = 0.28, 0.05
 """The share of its foot at which one object must show a shadow, and then each neighbour."""
 
 
@@ -76,12 +80,13 @@ def _log_colours(picture: Array) -> Array:
 
 
 def find_shadows(
-    picture: Array, hidden: Array, casters: list[Caster]
+    picture: Array, hidden: Array, casters: list[Caster], lines: Array
 ) -> tuple[Array, Array, Array]:
     """Measures the shadows in a picture [h,w,3] uint8 whose objects are some fifty pixels across.
 
     Returns their darkness [h,w,3] in log brightness, which goes on where the ground is `hidden`
     [h,w]; where they are too dark or too sharp to be relit [h,w]; and each caster's share [K,h,w].
+    `lines` [K] tells from -1 to 1 how clearly the full photo shows each one's line of contact.
     """
     zone = np.any([caster.zone for caster in casters], axis=0)
     nothing = (
@@ -100,9 +105,12 @@ def find_shadows(
     away = (distance_to(predicted) - distance_to(~predicted)).clip(-1e3, 1e3)
     edges = _ground_edges(light, zone, seen, away, max(FAINTEST_EDGE, grain))
     darkness = _integrated(light, zone, hidden, edges)
-    casts = _casting(darkness.mean(axis=2), casters, zone & ~hidden, hidden, edges, grain)
+    casts = _casting(darkness.mean(axis=2), casters, lines, zone, hidden, edges, grain)
     if not casts.any():
         return nothing
+    if (mistaken := edges & zone & seen & (away <= FAR) & _explained(light, darkness)).any():
+        edges &= ~grown(mistaken, 2)
+        darkness = _integrated(light, zone, hidden, edges)
     seeds = np.compress(casts, [caster.foot for caster in casters], axis=0).any(axis=0) & ~hidden
     soft = cv2.GaussianBlur(darkness, (0, 0), float(np.clip(BLUR_PER_GRAIN * grain, *BLURS)))
     grey = soft.mean(axis=2)
@@ -159,7 +167,9 @@ def _ground_edges(light: Array, zone: Array, seen: Array, away: Array, least: fl
     outward = (dx * outward_x + dy * outward_y) / brightness.clip(1e-6)
     # On a strong colour a shadow changes the hue too, but every channel rises at its outline.
     rising = (slopes[0] * dx[..., None] + slopes[1] * dy[..., None]).min(axis=2) > 0
-    tinted = (steepness**2 > (1 + MOST_TINT**2) * brightness**2) & ~(rising & (outward > 0.5))
+    tinted = (steepness**2 > (1 + MOST_TINT**2) * brightness**2) & ~(
+        rising & (outward > np.where(away > NEAR, 0.5, -0.5))
+    )
     found = sharp & (tinted | ((outward < -0.5) & (away > NEAR)) | (away > FAR))
     angles, soft = np.arctan2(dy, dx), edges & (steepness < CRISP * blurred)
     crisp = edges & ~soft
@@ -211,15 +221,33 @@ def _integrated(light: Array, zone: Array, hidden: Array, edges: Array) -> Array
     return darkness
 
 
+def _explained(light: Array, darkness: Array) -> Array:
+    """Returns [h,w] bool: the strong edges of `light` [h,w,3] that `darkness` shares."""
+    steps, gains = (
+        _slopes(cv2.GaussianBlur(each, (0, 0), 1.5)).mean(axis=3) for each in (light, -darkness)
+    )
+    squares = np.square(steps).sum(axis=0)
+    undone = (steps * gains).sum(axis=0) > EXPLAINED * squares
+    return np.asarray(undone & (squares > FAINTEST_SHARP_EDGE**2))
+
+
 def _casting(
-    darkness: Array, casters: list[Caster], seen: Array, hidden: Array, edges: Array, grain: float
+    darkness: Array,
+    casters: list[Caster],
+    lines: Array,
+    zone: Array,
+    hidden: Array,
+    edges: Array,
+    grain: float,
 ) -> Array:
-    """Returns [K] bool: the casters that have a shadow. `seen` [h,w] is the zone's open ground."""
+    """Returns [K] bool: the casters that have a shadow."""
+    seen = zone & ~hidden
     noise = CLEAR_DIP + 2 * (grain + float(np.median(np.abs(darkness[seen]))))
     doubt = 1 + CLUTTER_DOUBT * edges[seen].mean()
     soft = np.array([_evidence(darkness, each.foot & ~hidden, hidden, noise) for each in casters])
     contrasts = np.array([_core_contrast(darkness, each.core, hidden) for each in casters])
-    sure = (soft > FIRST_EVIDENCE * doubt) | (contrasts > CLEAR_CORE * noise * doubt)
+    evidence = (soft + CORE_WEIGHT * contrasts.clip(0) / noise) / doubt + LINE_WEIGHT * lines
+    sure = evidence > FIRST_EVIDENCE
     return np.asarray(sure | (sure.any() & (soft > FURTHER_EVIDENCE)))
 
 

@@ -12,7 +12,7 @@ from ..lazy_imports import cv2
 from ..scene.clip import Clip
 from .lamp import Lamp, on_ground, shadow_outline
 from .shadow_removal import BLACK, Caster, find_shadows
-from .windows import bounds, distance_to, grown
+from .windows import bounds, distance_to, grown, local_mean
 
 OVERVIEW = 320
 """The long side of the copy in which zones are first laid out."""
@@ -27,6 +27,8 @@ GROUND_MARGIN, PICTURE_MARGIN = 0.5, 0.2
 the picture, since the ground's tilt is a guess."""
 FOOT_MARGIN = 0.7
 """In the picture, a zone also reaches this share of the body's size from its foot."""
+CLEAR_LINE = 0.04
+"""A line of contact is clear if it is this much darker, in log brightness, than the ground."""
 FEATHER = 0.05
 """Where a shadow is fainter than this, the plate is blended with the photo."""
 FOOT_HEIGHT = 0.2
@@ -78,6 +80,7 @@ def photographed_shadows(
     hulls: dict[int, Array],
     leaving: list[int],
     lamp: Lamp | None,
+    rim: int,
     progress: Progress,
 ) -> list[Shadow]:
     """Finds the shadows of the bodies with the indices `leaving`. Zones that meet are joined.
@@ -85,6 +88,7 @@ def photographed_shadows(
     Args:
         hidden: [H,W] bool, where the photo does not show the plain ground.
         hulls: for each body's number, its outermost world points [N,3] as photographed.
+        rim: the pixels by which a mask may be off.
     """
     assert clip.photo is not None and clip.labels is not None
     camera, numbers = clip.cameras[0], list(hulls)
@@ -115,7 +119,9 @@ def photographed_shadows(
         )
         shown = resampled(clip.labels[tall, wide], width, height)
         casters = [_caster(small, shown == numbers[k], hulls[numbers[k]], lamp) for k in members]
-        darkness, rough, shares = find_shadows(picture, covered > 8, casters)
+        part = clip.photo[tall, wide], clip.labels[tall, wide]
+        lines = np.array([_contact_line(*part, numbers[k], rim) for k in members])
+        darkness, rough, shares = find_shadows(picture, covered > 8, casters, lines)
         mine = shares[[members.index(k) for k in own if k in members]]
         darkness *= mine.sum(axis=0)[..., None]
         rough &= mine.sum(axis=0) > 0.5
@@ -125,6 +131,29 @@ def photographed_shadows(
             found = dict(zip((k for k in own if k in members), mine, strict=True))
             shadows.append(Shadow((tall, wide), darkness, rough, found))
     return shadows
+
+
+def _contact_line(photo: Array, labels: Array, number: int, rim: int) -> float:
+    """Returns from -1 to 1 how far the ground is darker right beside a mask's lowest quarter.
+
+    A real object has such a line where it meets the ground, even in the softest light.
+    """
+    own = labels == number
+    tall, _ = bounds(own, 0)
+    own[: tall.stop - (tall.stop - tall.start) // 4 - 1] = False
+    window = bounds(own, 5 * rim + 4)
+    if not own.any():
+        return 0.0
+    away, free = distance_to(labels[window] == number), labels[window] == 0
+    near, far = (
+        free & (away > rim) & (away <= 2 * rim + 1),
+        free & (away > 3 * rim + 2) & (away <= 5 * rim + 4),
+    )
+    if not (near.any() and far.any()):
+        return 0.0
+    light = np.log(cv2.cvtColor(photo[window], cv2.COLOR_RGB2GRAY) + np.float32(BLACK))[..., None]
+    outer, inner = (local_mean(light, ring, 3 * rim)[near] for ring in (far, near))
+    return float(np.tanh((outer - inner) / CLEAR_LINE).mean())
 
 
 def _caster(camera: Camera, own: Array, hull: Array, lamp: Lamp | None) -> Caster:
