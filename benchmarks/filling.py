@@ -26,7 +26,7 @@ from vimf_core.scene.spec import LiftSpec, VideoSpec
 
 BLOCK = 0.16
 """The block's side, as a share of the root of the photo's area."""
-COLOURS = (200, 60, 50), (50, 90, 190), (230, 200, 70)
+COLOURS = np.array([(200, 60, 50), (50, 90, 190), (230, 200, 70)])
 SHADOW_DEPTH = 0.45
 """The share of the light that the drawn shadow takes where it is darkest."""
 GRAIN_SIGMA, GRAIN_FLOOR = 2.0, 0.25
@@ -55,7 +55,7 @@ class Score:
 
 def block_place(folder: Path) -> tuple[int, int, int]:
     """Returns left, top and side of a square that is clear of the objects and level with them."""
-    objects = np.atleast_3d(read_mask(folder / "masks.png")).any(axis=2)
+    objects = np.asarray(np.atleast_3d(read_mask(folder / "masks.png")).any(axis=2))
     (height, width), side = objects.shape, round(BLOCK * np.sqrt(objects.size))
     random = np.random.default_rng(list(folder.name.encode()))
     corners = random.integers(side // 2, (width - 3 * side // 2, height - 3 * side // 2), (200, 2))
@@ -72,7 +72,7 @@ def block_place(folder: Path) -> tuple[int, int, int]:
 def pasted(photo: Array, place: tuple[int, int, int], shadow: bool = False) -> Scene:
     """Lifts the photo with a block at `place`, which may cast a soft shadow to one side."""
     left, top, side = place
-    y, x = np.indices(photo.shape[:2])
+    y, x = np.mgrid[: len(photo), : photo.shape[1]]
     across, down = (x - left) / side - 0.5, (y - top) / side - 1
     picture = photo.astype(float)
     if shadow:

@@ -109,7 +109,7 @@ def photographed_shadows(
         zoom = min(BODY_PIXELS / size, np.sqrt(MOST_PIXELS / zone.sum()), scale.min()) / scale
         tall, wide = (
             slice(round(side.start * factor), round(side.stop * factor))
-            for side, factor in zip(bounds(zone, 2 + int(size / 5)), scale, strict=True)
+            for side, factor in zip(bounds(np.asarray(zone), 2 + int(size / 5)), scale, strict=True)
         )
         height, width = np.maximum(np.rint(hidden[tall, wide].shape * zoom), 3).astype(int).tolist()
         small = camera.cropped((wide.start, tall.start, wide.stop, tall.stop), width, height)
