@@ -204,11 +204,8 @@ class VIMFMasks(io.ComfyNode):
             Passes(clip).masks(scene.numbers[chosen].tolist()), (clip.frames, *clip.size[::-1]), 1
         )
         vacated = np.zeros((1, *clip.size[::-1]), np.float32)
-        for k, trace in enumerate(
-            Removal(clip, progress_bar()).each if clip.photo is not None else ()
-        ):
-            if k in chosen:
-                vacated[0][trace.window] = np.maximum(vacated[0][trace.window], trace.cast > 0)
+        if clip.photo is not None:
+            vacated[0] = Removal(clip, progress_bar(), leaving=chosen).inpainting_mask()
         return io.NodeOutput(masks, torch.from_numpy(vacated))
 
 

@@ -167,10 +167,7 @@ def test_a_reflection_goes_with_its_object():
     clip = glide(replace(world, photo=photo), [(0.3, 0, 0)], [(0, 0, 0)])
     assert Removal(matt).gloss == 0 and 0.2 < Removal(clip).gloss < 0.7
     glossy, plain = (list(draft_frames(each))[-1].astype(int) for each in (clip, matt))
-    assert (
-        np.abs(glossy - plain)[mirrored].mean()
-        < 0.4 * np.abs(photo.astype(int) - world.photo)[mirrored].mean()
-    )
+    assert np.abs((glossy - plain)[mirrored].mean(axis=0)).max() < 3
     assert (plain - glossy)[:, 240:, 1].max() > 15
 
 

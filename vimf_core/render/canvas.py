@@ -10,8 +10,8 @@ from ..geometry.frame import Frame
 from ..lazy_imports import cv2
 from ..scene.clip import Clip
 from .background import Background, looked_up
+from .floor import plain_floor
 from .layer import KERNELS, Layer, Shader
-from .plate import plain_floor
 from .removal import Removal
 
 

@@ -4,35 +4,40 @@ Lines are first bridged across the hole in a small copy. PatchMatch (Barnes and 
 replaces that guess with patches of the picture, from coarse to fine.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..common import Array, Progress, no_progress
+from ..common import Array, Progress, dot, no_progress
 from ..geometry.rays import Window
 from ..kernels import Kernels
 from ..lazy_imports import cv2
 from .repeats import repeated
-from .windows import bounds, grown
+from .windows import bounds, distance_to, grown, local_mean, nearest_values
 
 KERNELS = Kernels(".inpainting_kernels", __package__)
 
 PATCH = 8
 """Pixels across a patch, as in the kernels."""
-COARSEST_HOLE, FINEST_HOLE = 12_000, 100_000
+COARSEST_HOLE, FINEST_HOLE = 3_000, 100_000
 """The most pixels in the hole at the first and at the last scale on which patches are matched."""
+BRIDGED_HOLE = 12_000
+"""The same for the scale on which lines are bridged."""
 DIRECTIONS = 32
-ALONG_ROWS = 8.0
-"""How much more a fill follows rows than other lines: table edges and horizons run across."""
-FAINT_LINE = 120.0
-"""Squared levels. Edges and mismatches well under this do not steer a fill."""
-GRAIN_GAIN = 5.0
+TENSOR_SIGMA = 2.5
+"""The pixels over which the direction of an edge is measured."""
+GRAIN_GAIN = 10.0
 """The strength of the grain counts this many times as much as a colour when patches are matched."""
-GUESS_TRUST = 0.25
+GUESS_TRUST = 0.15
 """The weight of a filled pixel in a match, against 1 for a known one."""
 ROW_COST = 1.0
 """The share by which a patch costs more if it comes from one hole's size above or below.
 
 Along a row the ground is at one distance, so its texture has one scale and one blur.
 """
+STRAY, DOUBT = 20.0, 25.0
+"""Patches may stray from the bridged colours by the first many levels, and freely where the lines
+through a pixel disagree by the second."""
 SEAM_POWER = 6
 """The higher this is, the less neighbouring patches are blended, which would dull their grain."""
 
@@ -44,7 +49,8 @@ def smooth_fill(picture: Array, hole: Array) -> Array:
     zoom = 2 ** _halvings(hole, COARSEST_HOLE)
     window = bounds(hole, 4 * zoom)
     colours = cv2.cvtColor(_padded(picture[window], zoom), cv2.COLOR_RGB2RGBA)
-    small = _bridged(_shrunk(colours, zoom), _any_within(_padded(hole[window], zoom), zoom))
+    missing = _any_within(_padded(hole[window], zoom), zoom)
+    small = _bridged(_shrunk(colours, zoom), missing, missing).picture
     large = cv2.resize(small, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_LINEAR)
     return _pasted(picture, window, large, hole)
 
@@ -56,9 +62,10 @@ def textured_fill(
 
     Pixels in `unusable` [H,W] bool are neither copied nor continued, and stay as they are.
     """
-    for _ in range(2):
-        picture, hole = _with_repeats(picture, hole, unusable)
-    return _patch_matched(picture, hole, unusable, progress)
+    picture, rest = _with_repeats(picture, hole, unusable)
+    if rest is not hole:
+        picture, rest = _with_repeats(picture, rest, unusable)
+    return _patch_matched(picture, rest, unusable, progress)
 
 
 def _with_repeats(picture: Array, hole: Array, unusable: Array) -> tuple[Array, Array]:
@@ -82,6 +89,7 @@ def _patch_matched(picture: Array, hole: Array, unusable: Array, progress: Progr
         return picture
     size = np.sqrt(np.count_nonzero(hole))
     top, bottom = _halvings(hole, COARSEST_HOLE), _halvings(hole, FINEST_HOLE)
+    lines = 2 ** _halvings(hole, BRIDGED_HOLE)
     margin = 2 * PATCH * 2**top
     window = bounds(hole, margin + int(size / 4), margin + int(size))
     colours, wanted, unknown = (
@@ -89,26 +97,51 @@ def _patch_matched(picture: Array, hole: Array, unusable: Array, progress: Progr
         for part in (picture[window], hole[window], hole[window] | unusable[window])
     )
     full = _with_grain_channel(colours, unknown)
-    guess = _bridged(_shrunk(full, 2**top), _any_within(unknown, 2**top))
+    missing = _any_within(unknown, lines)
+    near = grown(_any_within(wanted, lines), PATCH * 2**top // lines)
+    guess = _bridged(_shrunk(full, lines), near & missing, missing)
     field = None
     for level in range(top, bottom - 1, -1):
         progress(0)
         zoom = 2**level
         small, missing = _shrunk(full, zoom), _any_within(unknown, zoom)
-        enlarged = cv2.resize(guess, small.shape[1::-1], interpolation=cv2.INTER_LINEAR)
-        cv2.copyTo(enlarged, missing.view(np.uint8), small)
+        cv2.copyTo(cv2.resize(guess.picture, small.shape[1::-1]), missing.view(np.uint8), small)
         own = _any_within(wanted, zoom)
         if field:
             field.paint(small, own, 2)
+            guess.restore(small, own)
         stride, passes = (2, 4) if level == top else (4, 3 if level > bottom else 2)
         finer = _Field(missing, own, stride, field)
         if len(finer.sources):
-            finer.improve(small, passes, max(small.shape) if level >= top - 1 else PATCH)
+            finer.improve(small, guess, passes, max(small.shape) if level >= top - 1 else PATCH)
             field = finer
     if field is None:
         return np.where(hole[..., None], smooth_fill(picture, hole | unusable), picture)
     field.paint(full, wanted, 2**bottom, SEAM_POWER)
+    guess.restore(full, wanted)
     return _pasted(picture, window, full, hole)
+
+
+class _Guess(NamedTuple):
+    """The bridged fill [h,w,4] uint8, and from 0 to 1 [h,w] how well its lines agree."""
+
+    picture: Array
+    sureness: Array
+
+    def restore(self, picture: Array, hole: Array) -> None:
+        """Brings back the colours where patches, for want of a fitting one, have strayed far.
+
+        `picture` [H,W,4] uint8 shows the same window at any size.
+        """
+        size = min(picture.shape[1::-1], self.picture.shape[1::-1])
+        now, wanted, sureness = (
+            cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (picture, *self)
+        )
+        change = cv2.blur(cv2.subtract(wanted, now, dtype=cv2.CV_32F), (3, 3))
+        far = np.maximum.reduce([np.abs(channel) for channel in cv2.split(change)[:3]])
+        share = cv2.blur(sureness * np.clip(far / STRAY - 1, 0, 1), (3, 3))
+        steps = cv2.resize((change * share[..., None]).astype(np.int16), hole.shape[::-1])
+        cv2.add(picture, steps, picture, hole.view(np.uint8), cv2.CV_8U)
 
 
 class _Field:
@@ -129,13 +162,14 @@ class _Field:
             parents = np.clip(parents, 0, np.subtract(coarser.offsets.shape[:2], 1))
             self.offsets[tuple(self.cells.T)] = 2 * coarser.offsets[tuple(parents.T)]
 
-    def improve(self, picture: Array, passes: int, radius: int) -> None:
+    def improve(self, picture: Array, guess: _Guess, passes: int, radius: int) -> None:
         """Matches the patches of `picture` [h,w,4] and repaints its hole, in turn."""
         row_cost = float(ROW_COST / np.sqrt(np.count_nonzero(self.hole)))
         orders = self.cells, self.cells[::-1].copy()
         for number in range(passes):
             if number > 1:
                 self.paint(picture, self.hole, 1)
+                guess.restore(picture, self.hole)
             search = orders[number % 2], self.stride, radius, row_cost, number
             KERNELS.match(
                 picture, self.trust, self.usable, self.sources, *search, self.offsets, self.biases
@@ -150,42 +184,34 @@ class _Field:
         )
 
 
-def _bridged(picture: Array, hole: Array) -> Array:
-    """Fills the hole of a small picture [h,w,4] uint8 along the lines whose two ends agree."""
-    if hole.all():
-        return picture
-    result, window = picture.copy(), bounds(hole, 4)
-    picture, hole = picture[window], np.ascontiguousarray(hole[window])
-    nearest = cv2.distanceTransformWithLabels(
-        hole.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-    )[1]
-    padded = picture[~hole][nearest - 1].astype(np.float32)
-    colours = np.ascontiguousarray(padded[..., :3])
-    slopes = [cv2.Sobel(colours, -1, x, 1 - x, scale=1 / 8) for x in (1, 0)]
-    # A slope is only known from the second pixel beside the hole.
-    wide = grown(hole, 1)
-    clearance = cv2.distanceTransform((hole if wide.all() else wide).view(np.uint8), cv2.DIST_L2, 5)
-    total = np.full(hole.shape, 1e-20, np.float32)
-    blend = padded * total[..., None]
-    for angle in np.arange(DIRECTIONS) * np.pi / DIRECTIONS:
-        values, scores = np.zeros_like(padded), np.zeros_like(colours)
-        way = float(np.cos(angle)), float(np.sin(angle))
-        KERNELS.bridge(padded, *slopes, clearance, *way, values, scores)
-        mismatch, edge, _ = cv2.split(cv2.GaussianBlur(scores, (0, 0), 1.2))
-        fit = (FAINT_LINE + np.maximum(edge, 0)) / (FAINT_LINE + 2 * mismatch)
-        weight = fit * np.square(fit * scores[..., 2]) * (1 if angle else ALONG_ROWS)
-        blend += values * weight[..., None]
-        total += weight
-    result[window][hole] = blend[hole] / total[hole, None] + 0.5
-    return result
+def _bridged(picture: Array, hole: Array, unknown: Array) -> _Guess:
+    """Fills the hole of a small picture [h,w,4] uint8 along the lines whose two ends agree.
+
+    The rest of `unknown` [h,w] bool, which includes the hole, takes the nearest known colour.
+    """
+    sureness = np.zeros(hole.shape, np.float32)
+    if unknown.all():
+        return _Guess(picture, sureness)
+    result, window = nearest_values(picture, ~unknown), bounds(unknown, 6)
+    padded, unknown = result[window].astype(np.float32), np.ascontiguousarray(unknown[window])
+    dx, dy = (cv2.Sobel(padded, -1, x, 1 - x, scale=1 / 8)[..., :3] for x in (1, 0))
+    products = np.dstack([dot(dx, dx), dot(dx, dy), dot(dy, dy)])
+    tensors = local_mean(products, ~grown(unknown, 1), TENSOR_SIGMA)
+    angles = np.arange(DIRECTIONS) * np.pi / DIRECTIONS
+    ways = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
+    pixels = np.ascontiguousarray(np.argwhere(hole[window]), np.int32)
+    means, variances = np.zeros((2, len(pixels), 4), np.float32)
+    KERNELS.bridge(padded, tensors, distance_to(~unknown), ways, pixels, means, variances)
+    result[hole] = means + 0.5
+    sureness[hole] = np.exp(-np.square(variances[:, :3].mean(axis=1) / DOUBT**2))
+    return _Guess(result, sureness)
 
 
 def _with_grain_channel(colours: Array, unknown: Array) -> Array:
     """[H,W,3] -> [H,W,4] uint8. Without this channel, a smooth guess would pick smooth patches."""
     grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
-    # A median keeps edges, so they do not count as grain.
-    grain = cv2.convertScaleAbs(cv2.absdiff(grey, cv2.medianBlur(grey, 5)), alpha=GRAIN_GAIN)
-    known = np.where(grown(unknown, 1), np.uint8(0), np.uint8(255))
+    grain = cv2.convertScaleAbs(cv2.absdiff(grey, cv2.blur(grey, (5, 5))), alpha=GRAIN_GAIN)
+    known = np.where(grown(unknown, 2), np.uint8(0), np.uint8(255))
     local = cv2.divide(cv2.blur(grain & known, (9, 9)), cv2.blur(known, (9, 9)), scale=255)
     return cv2.merge([*cv2.split(colours), local])
 

@@ -10,6 +10,7 @@ from PIL import Image
 from scipy import ndimage
 
 from ..common import Array, InputError, Progress, cancellable, no_progress
+from ..geometry.aspect import ASPECT_TOLERANCE, aspect_error
 from ..geometry.rays import Window
 from ..lazy_imports import cv2
 from ..scene.clip import Clip
@@ -18,10 +19,13 @@ from .fringe import with_fringe
 from .gloss import Mirrored, fit_gloss, mirrored
 from .inpainting import smooth_fill, textured_fill
 from .lamp import Lamp, find_lamp
-from .shadow_removal import relit
 from .shadow_zones import Shadow, photographed_shadows
-from .windows import bounds, grown
+from .windows import bounds, distance_to, grown, nearest_values
 
+UNCHANGED = 10
+"""The levels by which a user's plate may differ from the photo where it was not inpainted."""
+NEARLY_WHOLE = 0.9
+"""What the plate replaces by more than this share is worth inpainting."""
 MOST_MIRRORED = 4
 """The ground's gloss is fitted on this many of the bodies that leave, the largest ones."""
 
@@ -91,24 +95,23 @@ class Removal:
             footprints.append(Footprint(window, *(part * mine for part in parts)))
         return footprints
 
-    @cached_property
-    def vacated(self) -> Array:
-        """[H,W] bool: the bodies that leave, with their shadows and reflections."""
-        vacated = np.zeros(self.labels.shape, bool)
+    def inpainting_mask(self, margin: int = 0) -> Array:
+        """Returns [H,W] bool: the bodies that leave and what they cast, `margin` pixels wider."""
+        mask = np.zeros(self.labels.shape, bool)
         for k in self.leaving:
-            vacated[self.each[k].window] |= self.each[k].cast > 0
-        return vacated
+            mask[self.each[k].window] |= self.each[k].cast > NEARLY_WHOLE
+        return np.asarray((distance_to(mask) <= margin) & ~self._staying)
 
     @cached_property
     def plate(self) -> Array:
         """[H,W,3] uint8: the photo without its objects, and without what those that leave cast."""
         if self.given_plate is not None:
-            return self.given_plate
+            return smooth_fill(self.given_plate, self._left_in(self.given_plate))
         hole = np.zeros(self.labels.shape, bool)
         for k in self.leaving:
             hole |= self._outline(k) | self._marked(k)
         for shadow in self._estimated:
-            hole[shadow.window] |= shadow.too_dark
+            hole[shadow.window] |= shadow.repainted()
         picture, staying = self._relit, self._covered & ~hole
         # Holes that lie far apart are filled one by one, each in its own small window.
         count, groups = cv2.connectedComponents(grown(hole, 4 * self.rim).view(np.uint8))
@@ -116,7 +119,9 @@ class Removal:
         for number in range(1, count):
             own = hole & (groups == number)
             unfilled &= ~own
-            picture = textured_fill(picture, own, unfilled, self.progress)
+            # What is left of an outline must not be continued into the hole.
+            edge = grown(own, self.rim + 1) & ~own
+            picture = textured_fill(picture, own, unfilled | edge, self.progress)
         return smooth_fill(picture, staying)
 
     @cached_property
@@ -125,8 +130,8 @@ class Removal:
         bare = self.photo.copy()
         np.copyto(bare, self.plate, where=self._covered[..., None])
         for shadow in self._estimated:
-            under = self._covered[shadow.window]
-            bare[shadow.window][under] = relit(bare[shadow.window][under], -shadow.darkness[under])
+            under = self._covered[shadow.window][..., None]
+            np.copyto(bare[shadow.window], shadow.relit(bare, -1), where=under)
         return bare
 
     @cached_property
@@ -162,7 +167,13 @@ class Removal:
         for k in self.leaving:
             mirrors |= self._reflection(k)
         return photographed_shadows(
-            self.clip, hidden | mirrors, hulls, self.leaving, self._likely_lamp, self.progress
+            self.clip,
+            hidden | mirrors,
+            hulls,
+            self.leaving,
+            self._likely_lamp,
+            self.rim,
+            self.progress,
         )
 
     @property
@@ -174,7 +185,7 @@ class Removal:
     def _relit(self) -> Array:
         picture = self.photo.copy()
         for shadow in self._estimated:
-            picture[shadow.window] = relit(picture[shadow.window], shadow.darkness)
+            picture[shadow.window] = shadow.relit(picture)
         return picture
 
     @cached_property
@@ -186,14 +197,28 @@ class Removal:
         }
 
     @cached_property
+    def _staying(self) -> Array:
+        """[H,W] bool: the masks of the bodies that do not leave."""
+        stays = np.ones(256, np.uint8)
+        stays[[0, *self.clip.scene.numbers[self.leaving]]] = 0
+        return cv2.LUT(self.labels, stays).view(bool)
+
+    @cached_property
     def _covered(self) -> Array:
         """[H,W] bool: the objects, and what stays in front of them."""
-        gone = np.zeros(256, np.uint8)
-        gone[self.clip.scene.numbers[self.leaving]] = gone[0] = 1
-        covered = self.front | grown(cv2.LUT(self.labels, gone) == 0, 2 * self.rim + 1)
+        covered = self.front | grown(self._staying, 2 * self.rim + 1)
         for window, outline in self._outlines.values():
             covered[window] |= outline
         return covered
+
+    def _left_in(self, plate: Array) -> Array:
+        """Returns [H,W] bool: the bodies that stay and that the user's plate still shows."""
+        same = cv2.absdiff(plate, self.photo).max(axis=2) <= UNCHANGED
+        counts, kept = (
+            np.bincount(each.ravel(), minlength=256) for each in (self.labels, self.labels[same])
+        )
+        shown = (2 * kept > counts)[self.labels] & self._staying
+        return grown(shown, 2 * self.rim + 1) & ~self.inpainting_mask()
 
     def _own(self, k: int) -> Array:
         return np.asarray(self.labels == self.bodies[k].number)
@@ -227,24 +252,22 @@ class Removal:
             zone = self.given_shadows > self.given_shadows.max() // 2
         elif self.given_plate is not None:
             change = np.abs(self.given_plate.astype(np.int16) - self.photo).max(axis=2)
-            pieces = ndimage.label((ndimage.uniform_filter(change, 7) > 10) | (self.labels > 0))[0]
+            pieces = ndimage.label(
+                (ndimage.uniform_filter(change, 7) > UNCHANGED) | (self.labels > 0)
+            )[0]
             zone = np.isin(pieces, np.unique(pieces[self.labels > 0]))
         else:
             return None
-        nearest = ndimage.distance_transform_edt(
-            self.labels == 0, return_distances=False, return_indices=True
-        )
-        return np.asarray(self.labels[tuple(np.asarray(nearest))] * zone)
+        return np.asarray(nearest_values(self.labels, self.labels > 0) * zone)
 
 
 def _framed(clip: Clip, picture: Array | None, what: str) -> Array | None:
     if picture is None:
         return None
     camera, (height, width) = clip.scene.camera, picture.shape[:2]
-    as_photo, as_clip = (
-        abs(width * h / (height * w) - 1) for w, h in ((camera.width, camera.height), clip.size)
-    )
-    if min(as_photo, as_clip) > 0.03:
+    sizes = (camera.width, camera.height), clip.size
+    as_photo, as_clip = (aspect_error((width, height), size) for size in sizes)
+    if min(as_photo, as_clip) > ASPECT_TOLERANCE:
         raise InputError(
             f"The {what} is {width}x{height}, which is framed like neither the photo nor the clip; "
             "make it from one of them."

@@ -13,25 +13,50 @@ from scipy.sparse.linalg import splu
 
 from ..common import Array
 from ..lazy_imports import cv2
-from .windows import distance_to, grown, local_mean
+from .windows import closed, distance_to, grown, local_mean
 
 BLACK = 10.0
 """Levels that are added before a logarithm is taken, so that noise in the dark counts little."""
-FAINTEST_EDGE = 0.025
-"""The least slope of an edge, in log brightness per pixel."""
+FAINTEST_EDGE, FAINTEST_SHARP_EDGE = 0.006, 0.05
+"""The least slopes of an edge and of a sharp one, in log brightness per pixel."""
 OVER_GRAIN = 2.5
 """An edge is also this many times as steep as the usual slope around the zone."""
-SHARP = 1.7
-"""The slope of a sharp edge falls by this factor when the picture is blurred."""
+CRISP, SHARP = 1.35, 1.7
+"""The slopes of a crisp and of a sharp edge fall by these factors when the picture is blurred."""
+LEAST_OUTSIDE, STEEPER = 3, 3.0
+"""A line leaves the zone if more pixels than the first lie outside. It is followed inside as long
+as it is at most the second times as steep."""
 MOST_TINT = 0.45
 """The change of hue across a shadow's edge, as a share of the change of brightness."""
+NEAR, FAR = 3, 10
+"""Pixels from the predicted shadow. Beyond the first, a shadow only gets lighter, and beyond the
+second it has no sharp edge."""
 ORIENTATIONS = 12
-ACROSS_EDGES = 0.02
+ACROSS_EDGES, UNDER_OBJECTS = 0.03, 0.01
 """How firmly the light is held even across an edge of the ground, and under an object."""
 FAINTEST = 0.02
 """Darkness under this, in log brightness, is left as it is."""
-LEAST_EVIDENCE = 0.3
-DEBUG = []
+BLURS, BLUR_PER_GRAIN = (1.0, 2.5), 30.0
+"""The darkness is blurred within this range of pixels, and more on ground with more grain."""
+SLACK = 1.3
+"""A shadow may be this many times as dark as the lightest place between it and its object."""
+DARKEST, MOST_MISSED = 0.9, 0.15
+"""Ground is repainted, not relit, if it is darker than the first, or the blur changes its darkness
+by the second as a share."""
+BAND_PIXELS = 40
+"""A part of the picture with fewer pixels tells nothing."""
+CLEAR_DIP = 0.05
+"""On even ground, this much darkness at an object's foot clearly tells of a shadow."""
+LINE_WEIGHT = 0.15
+"""A clear line of contact counts as this share of a foot."""
+CLUTTER_DOUBT = 1.5
+"""The evidence that is needed grows by this times the share of the zone that is edges."""
+CORE_WEIGHT = 0.2
+"""So much counts a predicted shadow that is darker than its surroundings by the noise."""
+EXPLAINED = 0.6
+"""An edge is a shadow's after all if the darkness around it makes up this share of its step."""
+FIRST_EVIDENCE, FURTHER_EVIDENCE = 0.28, 0.05
+"""The share of its foot at which one object must show a shadow, and then each neighbour."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,45 +74,50 @@ class Caster:
     foot: Array
 
 
-def log_colours(picture: Array) -> Array:
+def _log_colours(picture: Array) -> Array:
     """Returns float32 log brightness for each channel of a uint8 picture."""
     return cv2.LUT(picture, np.log(np.arange(256, dtype=np.float32) + BLACK))
 
 
-def relit(picture: Array, darkness: Array) -> Array:
-    """Returns `picture` [H,W,3] uint8 made brighter by `darkness` [H,W,3] in log brightness."""
-    return np.clip((picture + np.float32(BLACK)) * np.exp(darkness) - (BLACK - 0.5), 0, 255).astype(
-        np.uint8
-    )
+def find_shadows(
+    picture: Array, hidden: Array, casters: list[Caster], lines: Array
+) -> tuple[Array, Array, Array]:
+    """Measures the shadows in a picture [h,w,3] uint8 whose objects are some fifty pixels across.
 
-
-def find_shadows(picture: Array, hidden: Array, casters: list[Caster]) -> tuple[Array, Array]:
-    """Returns the shadows' darkness [h,w,3] in log brightness, and each caster's share [K,h,w].
-
-    Args:
-        picture: [h,w,3] uint8, so small that an object is some fifty pixels across.
-        hidden: [h,w] bool, where it does not show the ground. The darkness goes on under there.
+    Returns their darkness [h,w,3] in log brightness, which goes on where the ground is `hidden`
+    [h,w]; where they are too dark or too sharp to be relit [h,w]; and each caster's share [K,h,w].
+    `lines` [K] tells from -1 to 1 how clearly the full photo shows each one's line of contact.
     """
-    nothing = np.zeros(picture.shape, np.float32), np.zeros((len(casters), *hidden.shape))
     zone = np.any([caster.zone for caster in casters], axis=0)
+    nothing = (
+        np.zeros(picture.shape, np.float32),
+        zone & False,
+        np.zeros((len(casters), *zone.shape)),
+    )
     if not (zone & ~hidden).any():
         return nothing
-    padded = np.where(
-        hidden[..., None], local_mean(picture.astype(np.float32), ~hidden, 1), picture
-    )
-    light = log_colours(cv2.medianBlur(padded.astype(np.uint8), 3))
-    away = distance_to(np.any([caster.foot for caster in casters], axis=0))
-    darkness = _integrated(light, zone, hidden, _ground_edges(light, zone, hidden, away))
-    grey = darkness.mean(axis=2)
-    feet = [caster.foot & ~hidden for caster in casters]
-    casts = [_evidence(grey, foot, hidden) > LEAST_EVIDENCE for foot in feet]
-    if not any(casts):
+    beside = local_mean(picture.astype(np.float32), ~hidden, 1).astype(np.uint8)
+    light = _log_colours(cv2.medianBlur(np.where(hidden[..., None], beside, picture), 3))
+    seen = ~grown(hidden, 1)
+    around = _steepness(light)[seen & ~zone]
+    grain = OVER_GRAIN * float(np.median(around)) if len(around) else 0.0
+    predicted = np.any([caster.core | caster.foot for caster in casters], axis=0)
+    away = (distance_to(predicted) - distance_to(~predicted)).clip(-1e3, 1e3)
+    edges = _ground_edges(light, zone, seen, away, max(FAINTEST_EDGE, grain))
+    darkness = _integrated(light, zone, hidden, edges)
+    casts = _casting(darkness.mean(axis=2), casters, lines, zone, hidden, edges, grain)
+    if not casts.any():
         return nothing
-    soft = cv2.GaussianBlur(darkness, (0, 0), 1.2)
+    if (mistaken := edges & zone & seen & (away <= FAR) & _explained(light, darkness)).any():
+        edges &= ~grown(mistaken, 2)
+        darkness = _integrated(light, zone, hidden, edges)
+    seeds = np.compress(casts, [caster.foot for caster in casters], axis=0).any(axis=0) & ~hidden
+    soft = cv2.GaussianBlur(darkness, (0, 0), float(np.clip(BLUR_PER_GRAIN * grain, *BLURS)))
     grey = soft.mean(axis=2)
-    joined = _flooded(grey, np.any(np.compress(casts, feet, axis=0), axis=0))
-    kept = np.clip(2 * joined / np.maximum(grey, 1e-6), 0, 1) * np.clip(
-        joined / FAINTEST - 0.5, 0, 1
+    joined = _flooded(grey, seeds)
+    kept = np.clip(SLACK * joined / grey.clip(1e-6), 0, 1) * np.clip(joined / FAINTEST - 0.5, 0, 1)
+    rough = _too_rough(
+        darkness * kept[..., None], soft * kept[..., None], seeds, hidden | edges, grain
     )
     nearness = np.array(
         [
@@ -95,7 +125,25 @@ def find_shadows(picture: Array, hidden: Array, casters: list[Caster]) -> tuple[
             for caster, found in zip(casters, casts, strict=True)
         ]
     )
-    return soft * kept[..., None], nearness / nearness.sum(axis=0)
+    return soft * kept[..., None], rough, nearness / nearness.sum(axis=0)
+
+
+def _too_rough(darkness: Array, gain: Array, seeds: Array, unsure: Array, grain: float) -> Array:
+    """Returns [h,w] bool: where a smooth `gain` [h,w,3] cannot make up for the `darkness`.
+
+    That is at the foot, in deep shade and along a sharp outline. `unsure` pixels do not count.
+    """
+    grey, missed = gain.mean(axis=2), np.abs(darkness - gain).mean(axis=2)
+    outline = (missed > FAINTEST / 4 + grain + MOST_MISSED * grey) & ~unsure
+    rough = outline | (grey > DARKEST) | (seeds & (grey > FAINTEST))
+    # Specks are the ground's own pattern, while a shadow's outline leads back to its object.
+    pieces = cv2.connectedComponents(grown(rough, 1).view(np.uint8))[1]
+    return closed(np.isin(pieces, pieces[seeds & rough]), 2)
+
+
+def _steepness(light: Array) -> Array:
+    """[h,w,C] -> [h,w], the root mean square of the channels' slopes."""
+    return np.sqrt(np.square(_slopes(light)).sum(axis=0).mean(axis=2))
 
 
 def _slopes(light: Array) -> Array:
@@ -103,32 +151,49 @@ def _slopes(light: Array) -> Array:
     return np.array([cv2.Sobel(light, -1, x, 1 - x, scale=1 / 8) for x in (1, 0)])
 
 
-def _ground_edges(light: Array, zone: Array, hidden: Array, away: Array) -> Array:
+def _ground_edges(light: Array, zone: Array, seen: Array, away: Array, least: float) -> Array:
     """Returns [h,w] bool: the edges that belong to the ground, and so cannot be a shadow's.
 
-    They run on straight out of the zone, change the hue, or get darker `away` from the objects.
+    They run on straight out of the zone, change the hue, or do not suit their distance `away` [h,w]
+    from the predicted shadows. An edge is steeper than `least`.
     """
-    slopes, seen = _slopes(light), ~grown(hidden, 1)
-    steepness = np.sqrt(np.square(slopes).sum(axis=0).mean(axis=2))
-    around = steepness[seen & ~zone]
-    least = max(FAINTEST_EDGE, OVER_GRAIN * float(np.median(around)) if len(around) else 0)
+    steepness = _steepness(light)
     edges = seen & (steepness > least)
-    blurred = np.square(_slopes(cv2.GaussianBlur(light, (0, 0), 2))).sum(axis=0).mean(axis=2)
-    sharp = edges & (steepness > SHARP * np.sqrt(blurred))
+    blurred = _steepness(cv2.GaussianBlur(light, (0, 0), 2))
+    sharp = seen & (steepness > np.maximum(SHARP * blurred, max(FAINTEST_SHARP_EDGE, 2 * least)))
+    slopes = _slopes(light)
     dx, dy = slopes.mean(axis=3)
-    brightness = np.hypot(dx, dy)
-    tinted = steepness**2 > (1 + MOST_TINT**2) * brightness**2
-    outward_y, outward_x = np.gradient(away)
-    found = sharp & (tinted | (dx * outward_x + dy * outward_y < -0.5 * brightness))
-    angles, outside = np.arctan2(dy, dx), ~zone
+    brightness, (outward_y, outward_x) = np.hypot(dx, dy), np.gradient(away)
+    outward = (dx * outward_x + dy * outward_y) / brightness.clip(1e-6)
+    # On a strong colour a shadow changes the hue too, but every channel rises at its outline.
+    rising = (slopes[0] * dx[..., None] + slopes[1] * dy[..., None]).min(axis=2) > 0
+    tinted = (steepness**2 > (1 + MOST_TINT**2) * brightness**2) & ~(
+        rising & (outward > np.where(away > NEAR, 0.5, -0.5))
+    )
+    found = sharp & (tinted | ((outward < -0.5) & (away > NEAR)) | (away > FAR))
+    angles, soft = np.arctan2(dy, dx), edges & (steepness < CRISP * blurred)
+    crisp = edges & ~soft
     for normal in np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS:
-        aligned = edges & (np.abs(np.sin(angles - normal)) < np.sin(np.pi / ORIENTATIONS))
+        facing = np.cos(angles - np.float32(normal)) / np.cos(np.pi / ORIENTATIONS)
         x, y = round(3 * np.sin(normal)), round(3 * np.cos(normal))
         stroke = cv2.line(np.zeros((7, 7), np.uint8), (3 - x, 3 + y), (3 + x, 3 - y), (1,))
-        count, lines = cv2.connectedComponents(cv2.dilate(aligned.view(np.uint8), stroke))
-        leaves = np.bincount(lines[aligned & outside], minlength=count) > 3
-        found |= aligned & leaves[lines]
+        # A crisp line goes on past a crossing, where on a chessboard its dark side changes.
+        aligned = crisp & (np.abs(facing) > 1)
+        found |= _leaving(aligned, cv2.dilate(aligned.view(np.uint8), stroke), zone, steepness)
+        for aligned in (soft & (facing > 1), soft & (facing < -1)):
+            found |= _leaving(aligned, aligned.view(np.uint8), zone, steepness)
     return grown(found, 1)
+
+
+def _leaving(pixels: Array, joined: Array, zone: Array, steepness: Array) -> Array:
+    """Returns the `pixels` [h,w] whose piece of `joined` [h,w] uint8 is as steep outside `zone`."""
+    count, pieces = cv2.connectedComponents(joined)
+    outside = pixels & ~zone
+    counts, sums = (
+        np.bincount(pieces[outside], each, count) for each in (None, steepness[outside])
+    )
+    limits = np.where(counts > LEAST_OUTSIDE, STEEPER * sums / counts.clip(1), 0)
+    return np.asarray(pixels & (steepness < limits[pieces]))
 
 
 def _integrated(light: Array, zone: Array, hidden: Array, edges: Array) -> Array:
@@ -141,7 +206,7 @@ def _integrated(light: Array, zone: Array, hidden: Array, edges: Array) -> Array
         used = zone[a] | zone[b]
         covered, crossed = (hidden[a] | hidden[b])[used], (edges[a] | edges[b])[used]
         pairs.append([number[a][used], number[b][used]])
-        weights.append(np.where(covered, ACROSS_EDGES, np.where(crossed, 10 * ACROSS_EDGES, 1)))
+        weights.append(np.where(covered, UNDER_OBJECTS, np.where(crossed, ACROSS_EDGES, 1)))
         steps.append((light[b][used] - light[a][used]) * ~(covered | crossed)[:, None])
     ends, weight = np.concatenate(pairs, axis=1), np.concatenate(weights)
     signs, links = np.repeat([1.0, -1], len(weight)), np.tile(np.arange(len(weight)), 2)
@@ -156,21 +221,54 @@ def _integrated(light: Array, zone: Array, hidden: Array, edges: Array) -> Array
     return darkness
 
 
-def _evidence(darkness: Array, foot: Array, hidden: Array) -> float:
+def _explained(light: Array, darkness: Array) -> Array:
+    """Returns [h,w] bool: the strong edges of `light` [h,w,3] that `darkness` shares."""
+    steps, gains = (
+        _slopes(cv2.GaussianBlur(each, (0, 0), 1.5)).mean(axis=3) for each in (light, -darkness)
+    )
+    squares = np.square(steps).sum(axis=0)
+    undone = (steps * gains).sum(axis=0) > EXPLAINED * squares
+    return np.asarray(undone & (squares > FAINTEST_SHARP_EDGE**2))
+
+
+def _casting(
+    darkness: Array,
+    casters: list[Caster],
+    lines: Array,
+    zone: Array,
+    hidden: Array,
+    edges: Array,
+    grain: float,
+) -> Array:
+    """Returns [K] bool: the casters that have a shadow."""
+    seen = zone & ~hidden
+    noise = CLEAR_DIP + 2 * (grain + float(np.median(np.abs(darkness[seen]))))
+    doubt = 1 + CLUTTER_DOUBT * edges[seen].mean()
+    soft = np.array([_evidence(darkness, each.foot & ~hidden, hidden, noise) for each in casters])
+    contrasts = np.array([_core_contrast(darkness, each.core, hidden) for each in casters])
+    evidence = (soft + CORE_WEIGHT * contrasts.clip(0) / noise) / doubt + LINE_WEIGHT * lines
+    sure = evidence > FIRST_EVIDENCE
+    return np.asarray(sure | (sure.any() & (soft > FURTHER_EVIDENCE)))
+
+
+def _evidence(darkness: Array, foot: Array, hidden: Array, noise: float) -> float:
+    """Returns about the share of a foot where the ground is dark, and gets lighter further out."""
     if not foot.any():
         return 0.0
-    further = ~hidden & ~grown(foot, 2)
-    beside = local_mean(darkness[..., None], further, 3)[..., 0]
-    a, b = darkness[foot], (darkness - beside)[foot]
-    DEBUG.append(
-        [
-            *np.percentile(a, (25, 50, 75)),
-            *np.percentile(b, (25, 50, 75)),
-            np.tanh(a / 0.15).mean(),
-            np.tanh(b / 0.08).mean(),
-        ]
-    )
-    return float(min(DEBUG[-1][-2:]))
+    beside = local_mean(darkness[..., None], ~hidden & ~grown(foot, 2), 3)[..., 0]
+    dip = np.minimum(darkness, 2 * (darkness - beside))[foot]
+    return float(np.tanh(dip.clip(0) / noise).mean())
+
+
+def _core_contrast(darkness: Array, core: Array, hidden: Array) -> float:
+    """Returns how much darker most of a predicted shadow is than most of the ground around it.
+
+    This tells a hard shadow, which is no darker at the foot than further out.
+    """
+    inner, outer = core & ~hidden, grown(core, 5) & ~grown(core, 2) & ~hidden
+    if min(inner.sum(), outer.sum()) < BAND_PIXELS:
+        return 0.0
+    return float(np.percentile(darkness[inner], 30) - max(np.percentile(darkness[outer], 70), 0))
 
 
 def _flooded(darkness: Array, seeds: Array) -> Array:

@@ -1,7 +1,6 @@
 """Tells from the bodies' shapes where their shadows can lie in the photo, and finds them there."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -12,8 +11,8 @@ from ..geometry.rays import Window
 from ..lazy_imports import cv2
 from ..scene.clip import Clip
 from .lamp import Lamp, on_ground, shadow_outline
-from .shadow_removal import FAINTEST, Caster, find_shadows
-from .windows import bounds, grown
+from .shadow_removal import BLACK, Caster, find_shadows
+from .windows import bounds, distance_to, grown, local_mean
 
 OVERVIEW = 320
 """The long side of the copy in which zones are first laid out."""
@@ -26,10 +25,14 @@ LONGER = 1.8
 GROUND_MARGIN, PICTURE_MARGIN = 0.5, 0.2
 """A zone is wider than the shadow by these shares of the body's size: on the ground, and again in
 the picture, since the ground's tilt is a guess."""
+FOOT_MARGIN = 0.7
+"""In the picture, a zone also reaches this share of the body's size from its foot."""
+CLEAR_LINE = 0.04
+"""A line of contact is clear if it is this much darker, in log brightness, than the ground."""
+FEATHER = 0.05
+"""Where a shadow is fainter than this, the plate is blended with the photo."""
 FOOT_HEIGHT = 0.2
 """The share of a body's height that counts as its foot."""
-DARKEST, STEEPEST = 0.6, 0.06
-"""Ground is repainted, not relit, where its darkness or the slope of that per pixel is higher."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,25 +40,30 @@ class Shadow:
     """The shadows of some bodies that leave, measured in a small copy of a window of the photo.
 
     Attributes:
-        small: [h,w,3] float32, their darkness in log brightness.
+        darkness: [h,w,3] float32, in log brightness.
+        rough: [h,w] bool, where a smooth gain cannot bring the ground back.
         shares: for each body's index, [h,w] from 0 to 1: how far the shadow goes when it does.
     """
 
     window: Window
-    small: Array
+    darkness: Array
+    rough: Array
     shares: dict[int, Array]
 
-    @cached_property
-    def darkness(self) -> Array:
-        """`small` at the size of the window."""
-        return self._enlarged(self.small)
+    def relit(self, picture: Array, sign: int = 1) -> Array:
+        """Returns the window of `picture` [H,W,3] uint8 without the shadows; with -1, with them."""
+        channels = []
+        for channel, gain in zip(
+            cv2.split(picture[self.window]), cv2.split(np.exp(sign * self.darkness)), strict=True
+        ):
+            lifted = cv2.add(channel, np.array([BLACK]), dtype=cv2.CV_32F)
+            lifted *= self._enlarged(gain)
+            channels.append(cv2.subtract(lifted, np.array([BLACK]), dtype=cv2.CV_8U))
+        return cv2.merge(channels)
 
-    @cached_property
-    def too_dark(self) -> Array:
-        """Bool at the size of the window: where a smooth gain cannot bring the ground back."""
-        grey = self.small.mean(axis=2)
-        rough = (grey > DARKEST) | (np.hypot(*np.gradient(grey)) > STEEPEST)
-        return self._enlarged(grown(rough, 1) * np.uint8(255)) > 127
+    def repainted(self) -> Array:
+        """Returns `rough` at the size of the window."""
+        return self._enlarged(self.rough * np.uint8(255)) > 127
 
     def share(self, k: int) -> Array:
         """Returns a body's share as uint8 up to 255, at the size of the window."""
@@ -72,6 +80,7 @@ def photographed_shadows(
     hulls: dict[int, Array],
     leaving: list[int],
     lamp: Lamp | None,
+    rim: int,
     progress: Progress,
 ) -> list[Shadow]:
     """Finds the shadows of the bodies with the indices `leaving`. Zones that meet are joined.
@@ -79,6 +88,7 @@ def photographed_shadows(
     Args:
         hidden: [H,W] bool, where the photo does not show the plain ground.
         hulls: for each body's number, its outermost world points [N,3] as photographed.
+        rim: the pixels by which a mask may be off.
     """
     assert clip.photo is not None and clip.labels is not None
     camera, numbers = clip.cameras[0], list(hulls)
@@ -99,7 +109,7 @@ def photographed_shadows(
         zoom = min(BODY_PIXELS / size, np.sqrt(MOST_PIXELS / zone.sum()), scale.min()) / scale
         tall, wide = (
             slice(round(side.start * factor), round(side.stop * factor))
-            for side, factor in zip(bounds(zone, 2 + int(size / 5)), scale, strict=True)
+            for side, factor in zip(bounds(np.asarray(zone), 2 + int(size / 5)), scale, strict=True)
         )
         height, width = np.maximum(np.rint(hidden[tall, wide].shape * zoom), 3).astype(int).tolist()
         small = camera.cropped((wide.start, tall.start, wide.stop, tall.stop), width, height)
@@ -109,15 +119,41 @@ def photographed_shadows(
         )
         shown = resampled(clip.labels[tall, wide], width, height)
         casters = [_caster(small, shown == numbers[k], hulls[numbers[k]], lamp) for k in members]
-        darkness, shares = find_shadows(picture, covered > 8, casters)
+        part = clip.photo[tall, wide], clip.labels[tall, wide]
+        lines = np.array([_contact_line(*part, numbers[k], rim) for k in members])
+        darkness, rough, shares = find_shadows(picture, covered > 8, casters, lines)
         mine = shares[[members.index(k) for k in own if k in members]]
         darkness *= mine.sum(axis=0)[..., None]
-        there = grown(np.abs(darkness).max(axis=2) > FAINTEST / 4, 2)
+        rough &= mine.sum(axis=0) > 0.5
+        there = np.maximum(grown(rough, 1), np.abs(darkness).max(axis=2) / FEATHER).clip(0, 1)
         if there.any():
             mine *= there / np.maximum(mine.max(axis=0), 1e-9)
             found = dict(zip((k for k in own if k in members), mine, strict=True))
-            shadows.append(Shadow((tall, wide), darkness, found))
+            shadows.append(Shadow((tall, wide), darkness, rough, found))
     return shadows
+
+
+def _contact_line(photo: Array, labels: Array, number: int, rim: int) -> float:
+    """Returns from -1 to 1 how far the ground is darker right beside a mask's lowest quarter.
+
+    A real object has such a line where it meets the ground, even in the softest light.
+    """
+    own = labels == number
+    tall, _ = bounds(own, 0)
+    own[: tall.stop - (tall.stop - tall.start) // 4 - 1] = False
+    window = bounds(own, 5 * rim + 4)
+    if not own.any():
+        return 0.0
+    away, free = distance_to(labels[window] == number), labels[window] == 0
+    near, far = (
+        free & (away > rim) & (away <= 2 * rim + 1),
+        free & (away > 3 * rim + 2) & (away <= 5 * rim + 4),
+    )
+    if not (near.any() and far.any()):
+        return 0.0
+    light = np.log(cv2.cvtColor(photo[window], cv2.COLOR_RGB2GRAY) + np.float32(BLACK))[..., None]
+    outer, inner = (local_mean(light, ring, 3 * rim)[near] for ring in (far, near))
+    return float(np.tanh((outer - inner) / CLEAR_LINE).mean())
 
 
 def _caster(camera: Camera, own: Array, hull: Array, lamp: Lamp | None) -> Caster:
@@ -141,4 +177,5 @@ def _caster(camera: Camera, own: Array, hull: Array, lamp: Lamp | None) -> Caste
     if low > FOOT_HEIGHT * (high - low):
         return Caster(zone, core, core)
     sole = drawn(hull[hull[:, 1] <= low + FOOT_HEIGHT * (high - low)], 0 * slant)
-    return Caster(zone, core, grown(own, 2) & grown(sole, 2 + int(size / 12)))
+    foot = grown(own, 2) & grown(sole, 2 + int(size / 12))
+    return Caster(zone | (distance_to(foot) < FOOT_MARGIN * size), core, foot)
