@@ -157,3 +157,14 @@ def test_a_large_frame_needs_little_more_memory_than_its_pixels():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * sum(sizes)
+
+
+def test_a_shape_that_is_larger_than_its_mask_keeps_the_masks_outline():
+    world = painted(scene(body("box", 0.1, (-0.05, 0.05, -0.8))), lambda _: (200, 0, 0))
+    diagonal = np.indices(world.labels.shape).sum(axis=0)
+    notch = diagonal < diagonal[world.labels > 0].min() + 45
+    world.labels[notch], world.photo[notch] = 0, GREEN
+    clip = replace(glide(world, [(0.04, 0, 0)], [(0, 0, 0)]), shutter_deg=0)
+    drawn = list(moving_objects(clip))[-1][..., 3].sum() / 255
+    assert drawn == pytest.approx(world.labels.sum(), rel=0.04)
+    assert Passes(clip).labels(20).sum() > 1.08 * drawn

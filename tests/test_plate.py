@@ -10,7 +10,7 @@ from comfyui_server import find, inputs, node, without, workflow
 from helpers import body, scene, shared
 from scipy import ndimage
 
-from vimf_core.geometry.rays import nearest_bodies
+from vimf_core.example.studio import nearest_bodies
 from vimf_core.lift.shot import scene_of
 from vimf_core.motion.draft import draft_frames
 from vimf_core.render.inpainting import smooth_fill, textured_fill

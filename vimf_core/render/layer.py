@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common import Array, Progress, cancellable
+from ..common import Array, Progress, cancellable, dot, matvec, unit
 from ..geometry.frame import Frame
 from ..geometry.posed import Posed, joined_meshes
 from ..geometry.rays import Window, widened
@@ -16,6 +16,8 @@ from .texture import Atlas, plain_texture, texture_of
 
 SAMPLE_PLACES = np.array([(3, 1), (7, 3), (5, 7), (1, 5)], np.float32) / 8
 """Where an edge pixel is sampled: no two share a row or a column."""
+SAME_SIDE = np.radians((20, 35))
+"""A body keeps its mask's outline up to the first angle from the photo's view."""
 
 KERNELS = Kernels(".layer_kernels", __package__)
 NO_SHADOW = np.zeros((1, 1), np.float32)
@@ -71,6 +73,7 @@ class Shader:
             *(view.seen, view.meshes.faces, view.meshes.normals),
             *(self._rest.vertices, self._rest.normals, sweeps),
             np.ones(len(sweeps), np.float32) if opacities is None else opacities,
+            self._trimming(view, rotations),
             np.float32(self._map_axes @ rotations),
             np.float32(rotations.swapaxes(1, 2) @ np.linalg.inv(view.lens)),
             *self._atlas.arrays,
@@ -79,6 +82,12 @@ class Shader:
             *(samples, *view.first_hit(samples)[:2], colours, blur),
         )
         return _blurred(Layer(view.window, colours), blur, edges.astype(np.int32), view)
+
+    def _trimming(self, view: Frame, rotations: Array) -> Array:
+        """Returns [K] float32: 1 for a body that is seen from the photo's side, falling to 0."""
+        to_eye = view.camera.position - np.array([each.centre for each in view.bodies])
+        cosines = dot(matvec(rotations, self._atlas.eyes), unit(to_eye))
+        return np.interp(np.arccos(cosines.clip(-1, 1)), SAME_SIDE, (1, 0)).astype(np.float32)
 
 
 def _blurred(layer: Layer, blur: Array, edges: Array, view: Frame) -> Layer:

@@ -124,7 +124,7 @@ def borrowed(
     if most - next_most < BLEND:
         other = paint_at(paint, start, width, height, projections[second] * point + origin)
         found = wp.lerp(other, found, ramp(most - next_most, -BLEND, BLEND))
-    found = wp.lerp(own, found, found[3])
+    found = wp.lerp(own, found, wp.max(found[3], 0.0))
     if layout[k, 5] != 0:
         return found
     usual = wp.vec4(plain[0], plain[1], plain[2], 1.0)
@@ -140,6 +140,7 @@ def shade(
     rest_normals: wp.array2d[wp.vec3],
     sweeps: wp.array[wp.vec2],
     opacities: wp.array[float],
+    trimming: wp.array[float],
     to_light: wp.array[wp.mat33],
     to_rays: wp.array[wp.mat33],
     layout: wp.array2d[wp.int32],
@@ -164,6 +165,7 @@ def shade(
     """Adds up each inner pixel's colour, and then the samples of those on an `edge`.
 
     Each vertex has its way over the screen while the shutter is open (`sweeps`), and an opacity.
+    Each body loses the share `trimming` of what sticks out of its photographed outline.
     `to_light` and `to_rays` take a body's normals to the light maps' axes, and to vectors whose
     product with a pixel is the cosine of its ray, times that ray's length.
     """
@@ -207,7 +209,8 @@ def shade(
                 ray = unit(to_rays[k] * wp.vec3(at[0], at[1], 1.0))
                 stretch = wp.abs(wp.dot(normal, ray)) / (then + BLEND)
                 kept = wp.max(kept, ramp(stretch, MOST_STRETCH, 1.0))
-            kept = kept * colour[3]
+            share = share * (1.0 + trimming[k] * wp.min(colour[3], 0.0))
+            kept = kept * wp.max(colour[3], 0.0)
             if kept < 1.0:
                 other = borrowed(
                     paint, layout, k, projections, facings, origin, point, rest, colour,

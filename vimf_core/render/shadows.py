@@ -22,6 +22,8 @@ DARKEST_CONTACT = 0.7
 SOFTNESS = 0.07
 BLUR_RANGE = (1, 4)
 """The blur of a shadow's edge: as a share of the body's size, and its limits in these pixels."""
+FOOT_SHADE, FOOT_GAP = 0.55, 0.5
+"""With no lamp, a body takes this share of the light under it, until it is so many radii up."""
 MOST_BALLS = 6
 """A body hides the sky like a row of up to this many balls."""
 FAINT = 1 / 512
@@ -51,7 +53,12 @@ def shadows(camera: Camera, posed: Sequence[Posed], casting: Array, lamp: Lamp |
             *(np.float32(view.lens), rays, camera.position, balls, sky * weights[owners], ground)
         )
         if lamp:
-            ground *= 1 - lamp.strength * _cast_on_ground(view, casting, lamp)
+            ground *= 1 - lamp.strength * _cast_on_ground(view, casting, lamp.slant)
+        else:
+            # Balls leave the corners of a flat base lit, and it would seem to float.
+            gaps = [max(each.probes[:, 1].min(), 0) / each.mesh.radius for each in posed]
+            near = casting * np.clip(1 - np.divide(gaps, FOOT_GAP), 0, 1)
+            ground = np.minimum(ground, 1 - FOOT_SHADE * _cast_on_ground(view, near, (0, 0)))
     if len(posed) > 1:
         to_lamp = unit(UP - np.insert(lamp.slant, 1, 0)) * lamp.strength if lamp else 0 * UP
         _KERNELS.shade_bodies(
@@ -103,11 +110,11 @@ def _neighbours(balls: Array, owners: Array) -> Array:
     return np.where(np.take_along_axis(apart, nearest, 1) < np.inf, nearest, -1).astype(np.int32)
 
 
-def _cast_on_ground(view: Frame, casting: Array, lamp: Lamp) -> Array:
-    """Returns [h,w] from 0 to 1: the bodies' outlines, flattened along the lamp's rays."""
+def _cast_on_ground(view: Frame, casting: Array, slant: tuple[float, float]) -> Array:
+    """Returns [h,w] from 0 to 1: the bodies' outlines, flattened along a lamp's `slant`."""
     camera, centres = view.camera, np.array([each.centre for each in view.bodies])
     chosen = np.flatnonzero((casting > 0) & (centres[:, 1] > 0))
-    flatten = np.array([[1, lamp.slant[0], 0], [0, 0, 0], [0, lamp.slant[1], 1]])
+    flatten = np.array([[1, slant[0], 0], [0, 0, 0], [0, slant[1], 1]])
     flat = [
         Posed(each.mesh, flatten @ each.centre, flatten @ each.rotation) for each in view.bodies
     ]

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from ..common import UP, Array, unit
 from ..geometry.frame import Frame, at_pixels
+from ..lazy_imports import cv2
 from ..lift.preview import object_colour
 from ..scene.clip import Clip
 from .lighting import separated, usual_light
@@ -31,6 +32,7 @@ class Texture:
 
     Attributes:
         paint: [h,w,4] float32: colours from 0 to about 255, and from 0 to 1 how valid they are.
+            That falls to -1 where the photo shows background, into which the shape sticks out.
         light: [S,S,4] float32, as `lighting.separated` gives it.
         projection: [3,4] from a point of the shape at rest to its homogeneous place in `paint`.
         eye: [3] the photo's camera, in the shape's axes.
@@ -70,6 +72,7 @@ def texture_of(clip: Clip, k: int) -> Texture:
     paint, light = separated(camera, colours, view.normals(), trusted, curved)
     apart, nearest = ndimage.distance_transform_edt(~trusted, return_indices=True)
     valid = np.clip(2 - apart / (VALID_WITHIN * fringe), 0, 1)
+    valid -= (valid + 1) * _clearly_background(clip, view, body.number, fringe)
     plain = np.median(paint[trusted][:: 1 + trusted.sum() // 5000], axis=0)
     paint = np.dstack([paint[tuple(nearest)], valid.astype(np.float32)])
     lens = view.lens - np.outer((view.window[1].start, view.window[0].start, 0), view.lens[2])
@@ -81,6 +84,20 @@ def texture_of(clip: Clip, k: int) -> Texture:
 
     ways = wrapping(body.shape, unit(eye), UP @ body.rotation, colours_at)
     return Texture(paint, light, projection, eye, ways, plain)
+
+
+def _clearly_background(clip: Clip, view: Frame, number: int, fringe: float) -> Array:
+    """Returns [h,w] from 0 to 1 in the window. It rises to 1 a fringe away from every mask.
+
+    A dent in the body's own mask may be a twig in front of it, so its convex hull counts.
+    """
+    assert clip.labels is not None
+    labels = clip.labels[view.window]
+    outline = cv2.convexHull(cv2.findNonZero((labels == number).view(np.uint8)))
+    covered = cv2.fillConvexPoly(labels.copy(), outline, (number,)) > 0
+    if clip.front is not None:
+        covered |= clip.front[view.window] > 0
+    return np.clip(cv2.GaussianBlur(distance_to(covered), (0, 0), fringe) - fringe + 0.5, 0, 1)
 
 
 def _trusted(clip: Clip, view: Frame, number: int) -> tuple[Array, float]:
@@ -116,6 +133,7 @@ class Atlas:
         starts = areas.cumsum() - areas, counts.cumsum() - counts
         layout = np.column_stack([starts[0], sizes, starts[1], counts, seamless])
         ways = [(texture, donor) for texture in textures for donor in texture.wrapping.donors]
+        self.eyes = unit(np.array([texture.eye for texture in textures]))
         self.arrays = (
             layout.astype(np.int32),
             np.concatenate([texture.paint.reshape(-1, 4) for texture in textures]),
