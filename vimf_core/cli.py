@@ -1,6 +1,8 @@
 """The `vimf` command."""
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import signal
@@ -12,6 +14,8 @@ from typing import NoReturn
 from .commands import extract, pairs, shots, simulator, video
 from .commands.memory import out_of_memory
 from .common import InputError
+
+ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 class _Parser(argparse.ArgumentParser):
@@ -53,6 +57,9 @@ def _own_the_process() -> None:
     warnings.filterwarnings("ignore", module="PIL")
     # Like Ctrl+C, this removes the files that are being written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Collecting among the libraries' many objects, at the start and the end, took a tenth of a run.
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     compiles = logging.getLogger("vimf.kernels")
     compiles.setLevel(logging.INFO)
     compiles.addHandler(logging.StreamHandler(sys.stdout))

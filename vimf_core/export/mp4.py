@@ -10,6 +10,7 @@ import numpy as np
 from ..common import Array
 from ..console import stderr_muted
 from ..lazy_imports import cv2
+from ..render.parallel import frames_at_once
 
 SMALL, QUICK = "veryfast", "ultrafast"
 """x264's presets. The second is as exact, takes a third of the time, and makes larger files."""
@@ -28,6 +29,8 @@ def write_mp4(
         codec.width, codec.height = size
         codec.pix_fmt = "yuv420p"
         codec.thread_type = "FRAME"
+        # Each thread holds frames of its own, and what makes the frames needs cores too.
+        codec.thread_count = frames_at_once(size) // 2 or 1
         # The conversion from RGB is BT.601. Untagged, players would take a large video for BT.709.
         codec.colorspace = 6
         for frame in frames:

@@ -15,6 +15,7 @@ from ..lift.check_picture import check_picture
 from ..lift.placement.overlap import with_supports
 from ..motion.draft import draft_frames
 from ..motion.tracks import emergent_tracks, visible_tracks
+from ..render.parallel import frames_at_once
 from ..render.passes import Passes
 from ..scene.clip import Clip
 from .mp4 import QUICK, write_mp4
@@ -34,6 +35,8 @@ def write_videos(clip: Clip, paths: Mapping[str, Path], timed: Timer) -> None:
     with one_blas_thread(), ThreadPoolExecutor(1) as beside:
         streams = beside.submit(_write_streams_and_pictures, clip, paths, timed, unless_over)
         try:
+            if frames_at_once(clip.size) == 1:
+                streams.result()
             with timed("draft"):
                 write_mp4(paths["draft.mp4"], draft_frames(clip), clip.size, clip.fps, QUICK)
             streams.result()

@@ -78,7 +78,7 @@ class _Painter:
             self._hand_over(picture, view, self.lingering[frame])
         if len(view.drawn) and clip.front is not None:
             opacity, colours = front_cover(clip, camera, self.canvases.photo)
-            KERNELS.mix(colours, opacity / np.float32(255), 1.0, picture)
+            KERNELS.mix(colours, opacity, 1.0, picture)
         return picture
 
     def cut_out(self, frame: int) -> Array:
@@ -121,8 +121,9 @@ class _Painter:
 
     def _hand_over(self, picture: Array, view: Frame, shares: Array) -> None:
         """Brings back `shares` [K] of each body's own pixels, so that its outline does not jump."""
+        index = view.index() if shares.any() else np.zeros(0)
         for k in np.flatnonzero(shares):
-            (window, itself, _), index = self.canvases.footprints[k], view.index()
+            window, itself, _ = self.canvases.footprints[k]
             free = (index[window] < 0) | (index[window] == k)
             KERNELS.mix(self.canvases.photo[window], itself * free, shares[k], picture[window])
 

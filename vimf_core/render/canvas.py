@@ -34,7 +34,7 @@ class Canvas(NamedTuple):
 class Canvases:
     def __init__(self, clip: Clip, removal: Removal | None, shader: Shader) -> None:
         self.clip, self.shader = clip, shader
-        self._vacated, self._still = lru_cache(2)(self._vacate), lru_cache(2)(self._with_resting)
+        self._vacated, self._still = lru_cache(1)(self._vacate), lru_cache(1)(self._with_resting)
         self._first = Background(clip, clip.cameras[0])
         if removal is None:
             tile = 2 * float(np.median([shape.radius for shape in clip.scene.shapes]))

@@ -305,17 +305,16 @@ def composite(colours: wp.array2d[wp.vec4ub], picture: wp.array2d[wp.vec3ub]) ->
 @kernel
 def mix(
     source: wp.array2d[wp.vec3ub],
-    shares: wp.array2d[float],
+    shares: wp.array2d[wp.uint8],
     factor: float,
     picture: wp.array2d[wp.vec3ub],
 ) -> None:
-    """Moves a picture toward `source`, by `shares` times `factor`."""
+    """Moves a picture toward `source`, by `shares` of 255 times `factor`."""
     for y in range(shares.shape[0]):
         for x in range(shares.shape[1]):
-            if shares[y, x] > 0.0:
-                mixed = wp.lerp(
-                    wp.vec3(picture[y, x]), wp.vec3(source[y, x]), shares[y, x] * factor
-                )
+            if shares[y, x] != wp.uint8(0):
+                share = float(shares[y, x]) * (factor / 255.0)
+                mixed = wp.lerp(wp.vec3(picture[y, x]), wp.vec3(source[y, x]), share)
                 picture[y, x] = wp.vec3ub(mixed + wp.vec3(0.5))
 
 

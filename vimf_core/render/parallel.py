@@ -13,12 +13,21 @@ from ..scene.clip import Clip
 
 T = TypeVar("T")
 
+MOST_THREADS = 4
+PIXELS_AT_ONCE = 8e6
+"""Frames are worked on side by side only while they have this many pixels together."""
+
+
+def frames_at_once(size: tuple[int, int]) -> int:
+    """Returns how many frames of this width and height the cores and the memory allow at a time."""
+    return int(np.clip(PIXELS_AT_ONCE / (size[0] * size[1]), 1, os.cpu_count() or 1))
+
 
 def each_frame(
     clip: Clip, make: Callable[[int], T], repeats: Callable[[int], bool] | None = None
 ) -> Iterator[T]:
     """Yields `make` of each frame in order, but the last one again where the clip `repeats`."""
-    threads = min(os.cpu_count() or 1, 4)
+    threads = min(frames_at_once(clip.size), MOST_THREADS)
     coming: deque[Future[T]] = deque()
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         for frame in range(clip.frames):

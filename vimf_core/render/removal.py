@@ -31,7 +31,7 @@ MOST_MIRRORED = 4
 
 
 class Footprint(NamedTuple):
-    """In a window, how far [h,w] the plate replaces one body itself, and also what it casts."""
+    """In a window, how far [h,w] uint8 the plate replaces a body itself, and also what it casts."""
 
     window: Window
     itself: Array
@@ -90,7 +90,7 @@ class Removal:
                 if k in shadow.shares:
                     np.maximum(cast[shadow.window], shadow.share(k), out=cast[shadow.window])
             window = bounds(cast > 0, 2)
-            mine = np.isin(self.labels[window], (0, body.number)) * np.float32(1 / 255)
+            mine = np.isin(self.labels[window], (0, body.number))
             parts = itself[window] * np.uint8(255), cast[window]
             footprints.append(Footprint(window, *(part * mine for part in parts)))
         return footprints
@@ -99,7 +99,7 @@ class Removal:
         """Returns [H,W] bool: the bodies that leave and what they cast, `margin` pixels wider."""
         mask = np.zeros(self.labels.shape, bool)
         for k in self.leaving:
-            mask[self.each[k].window] |= self.each[k].cast > NEARLY_WHOLE
+            mask[self.each[k].window] |= self.each[k].cast > 255 * NEARLY_WHOLE
         return np.asarray((distance_to(mask) <= margin) & ~self._staying)
 
     @cached_property
