@@ -1,7 +1,7 @@
 """`vimf run` against an earlier commit: python benchmarks/releases.py COMMIT SHOT [SHOT ...]
 
 Each shot runs at 1280×704×121, with its camera locked and moving. The two commits take turns, and
-the quickest of a few runs counts. It needs the git history, and runs on Linux.
+the quicker of two runs counts. It needs the git history, and runs on Linux.
 """
 
 import json
@@ -16,7 +16,7 @@ from typing import Any
 from common import print_table
 
 ROOT = Path(__file__).resolve().parents[1]
-RUNS = 3
+RUNS = 2
 USUAL = {"width": 1280, "height": 704, "frames": 121}
 LARGE = {"width": 3840, "height": 2144, "frames": 5}
 MOVE = {"dolly": 0.2, "pan_deg": 3}

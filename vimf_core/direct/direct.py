@@ -20,7 +20,7 @@ from .outcome import Outcome
 from .search import Search
 from .staging import above_its_goal, enters, entrance, waiting
 
-MOST_REPAIRS = 3
+MAX_REPAIRS = 3
 """Further whole rollouts, when one does not turn out as its trials did."""
 USUAL_SECONDS = 5.0
 """An open-ended take compares its aims over this long, whatever its clip will show."""
@@ -142,12 +142,12 @@ class _Director:
     def _repaired(self, seconds: float) -> Rollout:
         """A push that misses is aimed again among all the others, or falls back on its next aim."""
         tried, again = [], set()
-        for repair in range(MOST_REPAIRS + 1):
+        for repair in range(MAX_REPAIRS + 1):
             rollout = self._rolled_out(seconds)
             missed = [p for p, each in self.outcomes.items() if each.fault(each.course(rollout))]
             weak = [place for place in self._left_standing(rollout) if place not in missed]
             tried.append(((len(missed), len(weak)), rollout, dict(self.aims), dict(self.outcomes)))
-            if repair == MOST_REPAIRS:
+            if repair == MAX_REPAIRS:
                 break
             before = {place: aims[0] for place, aims in self.aims.items()}
             for place in missed:

@@ -10,7 +10,7 @@ from ..scene.rollout import Rollout
 from ..scene.showing import in_view
 from .trajectory import SHIFTS, WOBBLES, Event, Path
 
-MOST_SAMPLES = 800
+MAX_SAMPLES = 800
 FROM_ABOVE_DEG = 65.0
 """Under a camera that looks down more steeply, headings are up and down the frame."""
 
@@ -24,7 +24,7 @@ def events(rollout: Rollout, cameras: Sequence[Camera]) -> tuple[list[Event], se
     pushes = [(scene.index(v.body.number), v.push.at_s) for v in rollout.verdicts]
     pushes = [(k, at) for k, at in pushes if at < rollout.duration]
     marks = np.searchsorted(times, [at - 1e-9 for _, at in pushes]).astype(int)
-    steps = np.arange(0, len(times), 1 + len(times) // MOST_SAMPLES)
+    steps = np.arange(0, len(times), 1 + len(times) // MAX_SAMPLES)
     steps = np.unique(np.concatenate([steps, marks, [len(times) - 1]]))
     seen, gone = _visibility(rollout, steps, cameras)
     found, leaders, last_paths = list[Event](), set[int](), dict[int, Path]()

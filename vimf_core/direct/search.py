@@ -154,7 +154,7 @@ class Search:
         wanted = (intent.spot - intent.body.position) * LEVEL
         for tries in range(4):
             aims = [
-                aim._replace(speed=aim.speed * zoom) for zoom in (1, 0.8, 1.25)[: 1 + 2 * tries]
+                aim._replace(speed=aim.speed * scale) for scale in (1, 0.8, 1.25)[: 1 + 2 * tries]
             ]
             courses = [self.outcome.course(rollout) for rollout in self._tried(aims)]
             offs = np.array([course.off_spot * LEVEL for course in courses])
@@ -166,9 +166,9 @@ class Search:
             if best[0] < close * self.outcome.tolerance or (cut_off and not courses[nearest].stop):
                 break
             went = wanted + off
-            zoom = np.clip(length(wanted) / max(length(went), 1e-12), 0.2, 5) ** 0.55
+            scale = np.clip(length(wanted) / max(length(went), 1e-12), 0.2, 5) ** 0.55
             astray = np.arctan2(np.cross(went, wanted)[1], went @ wanted)
-            speed = min(aim.speed * zoom, hardest_slide(intent))
+            speed = min(aim.speed * scale, hardest_slide(intent))
             aim = aim._replace(speed=speed, turn=aim.turn + np.clip(astray, -0.5, 0.5))
         return best[1]
 

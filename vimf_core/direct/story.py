@@ -25,7 +25,7 @@ from .trajectory import (
     Event,
 )
 
-MOST_CLAUSES = 7
+MAX_CLAUSES = 7
 NUMBERS = ("", "", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 SLOW_MOTION, SLIGHTLY_SLOW, SPED_UP = 0.6, 0.95, 1.1
 """The time scales up to which, and from which, the sentence names the pace."""
@@ -65,7 +65,7 @@ class _Story:
         self.mentioned: dict[int, str] = {}
 
     def text(self) -> str:
-        groups = self._grouped(self._worth_telling())[:MOST_CLAUSES]
+        groups = self._grouped(self._worth_telling())[:MAX_CLAUSES]
         clauses: list[list[str]] = []
         for before, group in zip([None, *groups], groups, strict=False):
             first = group[0]

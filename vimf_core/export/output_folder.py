@@ -13,7 +13,7 @@ from ..scene.files import check_no_overwrite, replacing
 from .folder_lock import locked_folder
 from .ownership import JOURNAL, OUTPUTS, REPORT, file_digest, own_files, report_digest
 
-MOST_FOREIGN = 2
+MAX_FOREIGN = 2
 """More foreign files than this, with our outputs' names, are a run that has lost its report."""
 
 
@@ -77,7 +77,7 @@ def _survey(
     for name in in_the_way:
         if (folder / name).is_dir():
             raise InputError(f"The output {folder / name} is a folder; choose another -o.")
-    if refused := foreign if len(foreign) > MOST_FOREIGN else in_the_way:
+    if refused := foreign if len(foreign) > MAX_FOREIGN else in_the_way:
         raise InputError(
             f"{folder} holds files that may be your own, or edited by you ({', '.join(refused)}); "
             "move or delete them, or choose another -o."

@@ -112,9 +112,9 @@ class Camera:
 
     def cropped(self, box: tuple[float, float, float, float], width: int, height: int) -> "Camera":
         """The camera that sees `box` (left, top, right, bottom) at a new size."""
-        zoom = np.array([width / (box[2] - box[0]), height / (box[3] - box[1])])
-        centre = (self.centre - box[:2]) * zoom
-        return replace(self, width=width, height=height, focal=self.focal * zoom, centre=centre)
+        scale = np.array([width / (box[2] - box[0]), height / (box[3] - box[1])])
+        centre = (self.centre - box[:2]) * scale
+        return replace(self, width=width, height=height, focal=self.focal * scale, centre=centre)
 
 
 def inside(pixels: Array, size: tuple[int, int]) -> Array:
@@ -125,8 +125,8 @@ def inside(pixels: Array, size: tuple[int, int]) -> Array:
 
 def fitted_size(width: int, height: int, long_side: int) -> tuple[int, int]:
     """Width and height in the same aspect, with neither above `long_side`."""
-    zoom = min(long_side / max(width, height), 1)
-    return max(round(width * zoom), 1), max(round(height * zoom), 1)
+    scale = min(long_side / max(width, height), 1)
+    return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
 def resampled(picture: Array, width: int, height: int) -> Array:

@@ -181,5 +181,10 @@ class Frame:
 
 def at_pixels(picture: Array, pixels: Array) -> Array:
     """Returns the values of a picture [H,W,...] at pixels [...,2], or at the nearest ones in it."""
-    place = np.clip(np.nan_to_num(pixels), 0, (picture.shape[1] - 1, len(picture) - 1)).astype(int)
-    return picture[place[..., 1], place[..., 0]]
+    height, width = picture.shape[:2]
+    # Unlike clip, fmax also takes NaN to the first pixel.
+    x, y = (
+        np.fmin(np.fmax(pixels[..., axis], 0), side - 1).astype(np.intp)
+        for axis, side in enumerate((width, height))
+    )
+    return picture[y, x]

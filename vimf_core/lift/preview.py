@@ -22,8 +22,8 @@ def object_colour(number: int) -> Array:
 
 def photo_view(scene: Scene, long_side: int) -> tuple[Camera, Image.Image]:
     """Returns the camera and the photo, or plain grey, at this size."""
-    zoom = long_side / max(scene.camera.width, scene.camera.height)
-    size = max(round(scene.camera.width * zoom), 1), max(round(scene.camera.height * zoom), 1)
+    scale = long_side / max(scene.camera.width, scene.camera.height)
+    size = max(round(scene.camera.width * scale), 1), max(round(scene.camera.height * scale), 1)
     photo = Image.new("RGB", size, "grey") if scene.photo is None else Image.fromarray(scene.photo)
     return scene.camera.resized(*size), photo.resize(size, reducing_gap=2)
 

@@ -36,7 +36,7 @@ WAN_5B = VideoModel(1280 * 704, 32, 24, 121)
 
 LATENT_CELL = 8
 """Pixels. Wan-Move copies features from cell to cell of this size."""
-MOST_ON_BODIES = 768
+MAX_ON_BODIES = 768
 BACKGROUND_SPACING = 48.0
 ATI_POINTS = 121
 ATI_PER_BODY = 4
@@ -51,7 +51,7 @@ def wan_move_tracks(clip: Clip, ball_spin: bool, progress: Progress) -> Tracks:
 
 def thinned_for_wan_move(tracks: Tracks, numbers: list[int]) -> Tracks:
     """Of points that show in frame 0, where the objects with these numbers get equal shares."""
-    share = max(MOST_ON_BODIES // len(numbers), 8)
+    share = max(MAX_ON_BODIES // len(numbers), 8)
     on_bodies = [_spread(tracks, np.flatnonzero(tracks.objects == n), share) for n in numbers]
     return tracks.select(
         np.concatenate([*on_bodies, _clear_background(tracks, BACKGROUND_SPACING)])

@@ -20,15 +20,15 @@ BACKGROUND_DEPTH = 1.2
 """The authors' depth for all background points, over the largest depth on an object."""
 EMERGENT_SPACING = 6.0
 """Pixels between emergent points on a surface that faces the camera. A marker is 5 wide."""
-MOST_EMERGENT = 8100
+MAX_EMERGENT = 8100
 """As in the authors' training data."""
-MOST_CANDIDATES = 60_000
+MAX_CANDIDATES = 60_000
 PAPER_CELL = 4
 """Pixels. The authors keep one emergent point for each such square, over the whole clip."""
 GLANCES = 12
 """The frames from which the number of emergent points is estimated."""
 TOO_MANY, ENOUGH = 0.93, 0.9
-"""Shares of `MOST_EMERGENT`: an estimate over the first is thinned to the second."""
+"""Shares of `MAX_EMERGENT`: an estimate over the first is thinned to the second."""
 STEPS_INWARD = (0.03, 0.08, 0.2, 0.4)
 """Shares of the way to its body's centre, at which a point on a mask looks for that body."""
 SAMPLES_PER_CELL = 6
@@ -50,10 +50,10 @@ def emergent_tracks(clip: Clip, progress: Progress = no_progress) -> Tracks:
     points, spacing = _hidden_at_first(clip, EMERGENT_SPACING)
     # Too many are thinned by a wider spacing, since leaving some out would leave holes.
     count = len(_emerging(follow(glances, points, lambda _: progress(0))))
-    if count > TOO_MANY * MOST_EMERGENT:
-        points, _ = _hidden_at_first(clip, spacing * np.sqrt(count / (ENOUGH * MOST_EMERGENT)))
+    if count > TOO_MANY * MAX_EMERGENT:
+        points, _ = _hidden_at_first(clip, spacing * np.sqrt(count / (ENOUGH * MAX_EMERGENT)))
     tracks = follow(clip, points, progress)
-    longest = np.argsort(-tracks.shown.sum(axis=0), kind="stable")[:MOST_EMERGENT]
+    longest = np.argsort(-tracks.shown.sum(axis=0), kind="stable")[:MAX_EMERGENT]
     return tracks.select(np.intersect1d(_emerging(tracks), longest))
 
 
@@ -152,7 +152,7 @@ def _spread_over_bodies(clip: Clip, spacing: float) -> tuple[SurfacePoints, floa
     )
     cells = spacing * np.maximum(nearest, usual / 2) / clip.cameras[0].focal[0]
     counts = np.array([shape.mesh.area for shape in shapes]) / cells**2
-    widening = max(float(np.sqrt(counts.sum() / MOST_CANDIDATES)), 1)
+    widening = max(float(np.sqrt(counts.sum() / MAX_CANDIDATES)), 1)
     parts = []
     for k, shape in enumerate(shapes):
         count = int(SAMPLES_PER_CELL * counts[k] / widening**2) + 20

@@ -16,7 +16,7 @@ FARTHEST = 10.0
 """The same for where measured depth is cut off."""
 STRIDE = 8
 """Pixels between the rays of a moved camera. The rest is interpolated."""
-MOST_STEPS = 48
+MAX_STEPS = 48
 ON_GROUND = 0.012
 """Measured background is ground if its height is under this share of its depth."""
 FAR_OFF = 30_000.0
@@ -43,13 +43,13 @@ def _trace(clip: Clip, camera: Camera, rays: Array) -> tuple[Array, Array]:
     first = clip.cameras[0]
     eye = (camera.position - first.position) @ first.rotation * (1, -1, -1)
     local = rays @ (first.rotation * (1, -1, -1))
-    ahead, least = np.maximum(local[..., 2], 1e-3), 1e-3 * clip.reach
+    ahead, least = np.maximum(local[..., 2], 1e-3), 1e-3 * clip.far_depth
     # Along a ray, the place in frame 0 is linear in that frame's inverse depth.
     slope = local[..., :2] / ahead[..., None]
     start, drift = first.centre + first.focal * slope, first.focal * (eye[:2] - eye[2] * slope)
     if clip.backdrop is None:
         descent = -rays[..., 1] / camera.position[1] if camera.position[1] > 0 else 0
-        distance = 1 / np.maximum(ahead / max(WALL * clip.reach - eye[2], least), descent)
+        distance = 1 / np.maximum(ahead / max(WALL * clip.far_depth - eye[2], least), descent)
         shown = 1 / np.maximum(eye[2] + distance * ahead, least)
     else:
         nearness, shown = _first_hit(clip, start, drift, max(1.05 * eye[2], 0))
@@ -63,7 +63,7 @@ def _first_hit(clip: Clip, start: Array, drift: Array, nearest: float) -> tuple[
     And the same again, but where it slips behind a near thing, the w just beside that.
     """
     assert clip.backdrop is not None
-    backdrop, far = clip.backdrop, 1 / (FARTHEST * clip.reach)
+    backdrop, far = clip.backdrop, 1 / (FARTHEST * clip.far_depth)
 
     def surface(nearness: Array | float) -> Array:
         place = start + drift * np.asarray(nearness)[..., None]
@@ -72,7 +72,7 @@ def _first_hit(clip: Clip, start: Array, drift: Array, nearest: float) -> tuple[
     if not drift.any():
         return (surface(0.0),) * 2
     near = max(1 / max(float(backdrop[::STRIDE, ::STRIDE].min()), nearest), far)
-    count = int(np.clip(np.abs(drift).max() * (near - far) / STRIDE, 2, MOST_STEPS))
+    count = int(np.clip(np.abs(drift).max() * (near - far) / STRIDE, 2, MAX_STEPS))
     low, high = np.full(start.shape[:-1], far), np.full(start.shape[:-1], near)
     levels = np.linspace(far, near, count + 1)
     for level, nearer in zip(levels[:-1], levels[1:], strict=True):
@@ -110,7 +110,7 @@ class Background:
     def depth(self) -> Array:
         """float32 metres."""
         if self.camera is self.clip.cameras[0] and self.clip.backdrop is not None:
-            return np.minimum(self.clip.backdrop, np.float32(FARTHEST * self.clip.reach))
+            return np.minimum(self.clip.backdrop, np.float32(FARTHEST * self.clip.far_depth))
         return 1 / _enlarged(1 / self._traced[0], self.camera)
 
     @property

@@ -20,9 +20,9 @@ BODY_PIXELS = 40
 BLURS = (0.0, 0.025, 0.05, 0.08, 0.12, 0.17, 0.23, 0.32)
 """The blurs that are tried. The last one stands for a matt ground's bounced light."""
 FAINTEST, STRONGEST = 0.06, 0.9
-LEAST_LIKENESS = 0.65
+MIN_LIKENESS = 0.65
 """The correlation that a reflection must have with the photo, both near its body and far off."""
-LEAST_CONTRAST = 5.0
+MIN_CONTRAST = 5.0
 """The levels by which a full reflection must differ from the ground, or else it cannot be told."""
 FEWEST_PIXELS = 60
 VISIBLE = 0.015
@@ -70,8 +70,8 @@ def mirrored(
     """Mirrors a body as photographed, whose pixels are `own` [H,W]; None if too little shows."""
     flip, size = np.array([1.0, -1, 1]), np.sqrt(np.count_nonzero(own))
     window = window_around(camera, body.placed(body.shape.bounds) * flip, int(size / 2) + 2)
-    (tall, wide), zoom = window, min(BODY_PIXELS / max(size, 1), 1)
-    width, height = (round(zoom * (side.stop - side.start)) for side in (wide, tall))
+    (tall, wide), scale = window, min(BODY_PIXELS / max(size, 1), 1)
+    width, height = (round(scale * (side.stop - side.start)) for side in (wide, tall))
     if not size or min(width, height) < 4 or camera.position[1] <= 0:
         return None
     small = camera.cropped((wide.start, tall.start, wide.stop, tall.stop), width, height)
@@ -110,8 +110,8 @@ def fit_gloss(reflections: list[Mirrored]) -> tuple[float, float]:
     strength = float(np.vdot(found, model) / (np.vdot(model, model) + model.size))
     # Light that a body throws on a matt ground also has its colour, but only near its foot.
     likeness = min(_likeness(found[part], model[part]) for part in (far, ~far))
-    plain = np.sqrt(np.mean(np.square(model))) < LEAST_CONTRAST
-    if strength < FAINTEST or likeness < LEAST_LIKENESS or plain or blur == BLURS[-1]:
+    plain = np.sqrt(np.mean(np.square(model))) < MIN_CONTRAST
+    if strength < FAINTEST or likeness < MIN_LIKENESS or plain or blur == BLURS[-1]:
         return 0.0, 0.0
     return min(strength, STRONGEST), blur
 

@@ -46,12 +46,12 @@ def smooth_fill(picture: Array, hole: Array) -> Array:
     """Returns `picture` [H,W,3] uint8 with `hole` [H,W] bool filled quickly, without grain."""
     if not hole.any():
         return picture
-    zoom = 2 ** _halvings(hole, COARSEST_HOLE)
-    window = bounds(hole, 4 * zoom)
-    colours = cv2.cvtColor(_padded(picture[window], zoom), cv2.COLOR_RGB2RGBA)
-    missing = _any_within(_padded(hole[window], zoom), zoom)
-    small = _bridged(_shrunk(colours, zoom), missing, missing).picture
-    large = cv2.resize(small, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_LINEAR)
+    scale = 2 ** _halvings(hole, COARSEST_HOLE)
+    window = bounds(hole, 4 * scale)
+    colours = cv2.cvtColor(_padded(picture[window], scale), cv2.COLOR_RGB2RGBA)
+    missing = _any_within(_padded(hole[window], scale), scale)
+    small = _bridged(_shrunk(colours, scale), missing, missing).picture
+    large = cv2.resize(small, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR)
     return _pasted(picture, window, large, hole)
 
 
@@ -103,10 +103,10 @@ def _patch_matched(picture: Array, hole: Array, unusable: Array, progress: Progr
     field = None
     for level in range(top, bottom - 1, -1):
         progress(0)
-        zoom = 2**level
-        small, missing = _shrunk(full, zoom), _any_within(unknown, zoom)
+        scale = 2**level
+        small, missing = _shrunk(full, scale), _any_within(unknown, scale)
         cv2.copyTo(cv2.resize(guess.picture, small.shape[1::-1]), missing.view(np.uint8), small)
-        own = _any_within(wanted, zoom)
+        own = _any_within(wanted, scale)
         if field:
             field.paint(small, own, 2)
             guess.restore(small, own)
@@ -175,12 +175,12 @@ class _Field:
                 picture, self.trust, self.usable, self.sources, *search, self.offsets, self.biases
             )
 
-    def paint(self, picture: Array, hole: Array, zoom: int, power: int = 2) -> None:
-        """Paints the hole of `picture` [zoom h,zoom w,4] uint8."""
-        tent = 1 - np.abs((np.arange(PATCH * zoom) + 0.5) * 2 / (PATCH * zoom) - 1)
+    def paint(self, picture: Array, hole: Array, scale: int, power: int = 2) -> None:
+        """Paints the hole of `picture` [scale h,scale w,4] uint8."""
+        tent = 1 - np.abs((np.arange(PATCH * scale) + 0.5) * 2 / (PATCH * scale) - 1)
         profile = (tent**power + 1e-9).astype(np.float32)
         KERNELS.vote(
-            picture, hole.view(np.uint8), self.offsets, self.biases, self.stride, zoom, profile
+            picture, hole.view(np.uint8), self.offsets, self.biases, self.stride, scale, profile
         )
 
 
@@ -226,14 +226,14 @@ def _padded(picture: Array, multiple: int) -> Array:
     return np.pad(picture, extra + [(0, 0)] * (picture.ndim - 2), "edge")
 
 
-def _shrunk(picture: Array, zoom: int) -> Array:
-    return cv2.resize(picture, None, fx=1 / zoom, fy=1 / zoom, interpolation=cv2.INTER_AREA)
+def _shrunk(picture: Array, scale: int) -> Array:
+    return cv2.resize(picture, None, fx=1 / scale, fy=1 / scale, interpolation=cv2.INTER_AREA)
 
 
-def _any_within(mask: Array, zoom: int) -> Array:
-    """[H,W] bool -> [H/zoom,W/zoom] bool, true for each square that holds a true pixel."""
-    spread = cv2.dilate(mask.view(np.uint8), np.ones((zoom, zoom), np.uint8), anchor=(0, 0))
-    return spread[::zoom, ::zoom] > 0
+def _any_within(mask: Array, scale: int) -> Array:
+    """[H,W] bool -> [H/scale,W/scale] bool, true for each square that holds a true pixel."""
+    spread = cv2.dilate(mask.view(np.uint8), np.ones((scale, scale), np.uint8), anchor=(0, 0))
+    return spread[::scale, ::scale] > 0
 
 
 def _touched(mask: Array) -> Array:

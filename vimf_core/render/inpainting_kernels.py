@@ -9,7 +9,7 @@ kernel = wp.kernel(module="vimf_inpainting", enable_backward=False)
 
 PATCH = wp.constant(8)
 """Pixels across a patch."""
-MOST_BIAS = wp.constant(10.0)
+MAX_BIAS = wp.constant(10.0)
 """A patch may be made lighter or darker by this many levels in each colour."""
 BIAS_COST = wp.constant(0.1)
 """The share of a difference that still counts when a bias makes up for it."""
@@ -160,7 +160,7 @@ def match(
                     squares += wp.cw_mul(change, change) * weight
                     total += weight
             mean = sums / total
-            limit = wp.vec4(MOST_BIAS, MOST_BIAS, MOST_BIAS, 0.0)
+            limit = wp.vec4(MAX_BIAS, MAX_BIAS, MAX_BIAS, 0.0)
             bias = wp.min(wp.max(mean, -limit), limit)
             cost = wp.dot(squares, wp.vec4(1.0)) / total + NOISE
             cost -= (1.0 - BIAS_COST) * wp.dot(bias, 2.0 * mean - bias)
@@ -180,14 +180,14 @@ def vote(
     offsets: wp.array2d(dtype=wp.vec2i),
     biases: wp.array2d(dtype=wp.vec4),
     stride: int,
-    zoom: int,
+    scale: int,
     profile: wp.array(dtype=float),
 ):
     """Paints the hole with the patches over each pixel, weighted by `profile` across a patch.
 
-    The picture is `zoom` times as large as the one on which they were matched.
+    The picture is `scale` times as large as the one on which they were matched.
     """
-    step, span = stride * zoom, PATCH / stride
+    step, span = stride * scale, PATCH / stride
     for y in range(hole.shape[0]):
         for x in range(hole.shape[1]):
             if hole[y, x] == wp.uint8(0):
@@ -200,7 +200,7 @@ def vote(
                     wp.max(x / step - span + 1, 0), wp.min(x / step + 1, offsets.shape[1])
                 ):
                     weight = profile[y - row * step] * profile[x - column * step]
-                    offset = offsets[row, column] * zoom
+                    offset = offsets[row, column] * scale
                     source = _floats(picture[y + offset[0], x + offset[1]])
                     colour += (source + biases[row, column]) * weight
                     total += weight

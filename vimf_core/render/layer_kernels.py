@@ -12,16 +12,16 @@ DEPTH_JUMP = wp.constant(0.015)
 """Two pixels of one body lie on an edge if their depths differ by this share."""
 WELL_SEEN = wp.constant(0.42)
 """A point keeps its own pixel for good if it faced the photo's camera by this cosine."""
-MOST_STRETCH = wp.constant(1.8)
+MAX_STRETCH = wp.constant(1.8)
 """Any other point keeps it until the view stretches that pixel this much."""
 BLEND = wp.constant(0.1)
 """The range of cosines over which one source of colour gives way to another."""
 EDGE_ON = wp.constant(0.12)
 """What no donor shows under a larger cosine than this takes the plain colour."""
-MOST_BLUR = wp.constant(120.0)
-MOST_TAPS = wp.constant(24)
+MAX_BLUR = wp.constant(120.0)
+MAX_TAPS = wp.constant(24)
 TAP_SPACING = wp.constant(1.5)
-"""Motion blur is at most `MOST_BLUR` pixels long, and is sampled about this many pixels apart."""
+"""Motion blur is at most `MAX_BLUR` pixels long, and is sampled about this many pixels apart."""
 
 
 @wp.func
@@ -208,7 +208,7 @@ def shade(
             if kept < 1.0 and then > -BLEND:
                 ray = unit(to_rays[k] * wp.vec3(at[0], at[1], 1.0))
                 stretch = wp.abs(wp.dot(normal, ray)) / (then + BLEND)
-                kept = wp.max(kept, ramp(stretch, MOST_STRETCH, 1.0))
+                kept = wp.max(kept, ramp(stretch, MAX_STRETCH, 1.0))
             share = share * (1.0 + trimming[k] * wp.min(colour[3], 0.0))
             kept = kept * wp.max(colour[3], 0.0)
             if kept < 1.0:
@@ -233,8 +233,8 @@ def shade(
             total[3] = wp.uint8(wp.min(float(total[3]) + 255.0 * share + 0.5, 255.0))
             colours[y, x] = total
             sweep = sweeps[a] * w[0] + sweeps[b] * w[1] + sweeps[c] * w[2]
-            if wp.length_sq(sweep) > MOST_BLUR * MOST_BLUR:
-                sweep = wp.normalize(sweep) * MOST_BLUR
+            if wp.length_sq(sweep) > MAX_BLUR * MAX_BLUR:
+                sweep = wp.normalize(sweep) * MAX_BLUR
             blur[y, x] = wp.vec2b(wp.int8(wp.rint(sweep[0])), wp.int8(wp.rint(sweep[1])))
 
 
@@ -273,7 +273,7 @@ def motion_blur(
             way = spread[y, x]
             if square(way) < 3:
                 continue
-            taps = wp.clamp(int(wp.sqrt(float(square(way))) / TAP_SPACING + 1.5), 2, MOST_TAPS)
+            taps = wp.clamp(int(wp.sqrt(float(square(way))) / TAP_SPACING + 1.5), 2, MAX_TAPS)
             stride = wp.vec2(float(way[0]), float(way[1])) / float(taps)
             at = wp.vec2(float(x - left), float(y - top)) - stride * float(taps - 1) / 2.0
             total, counted = wp.vec4(0.0), float(0.0)

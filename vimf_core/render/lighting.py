@@ -17,7 +17,7 @@ USUAL_LIGHT = np.outer([-0.08, 0.3, 0.1, 0, 0, 0], np.ones(3))
 """Light from above, as factors of `_terms`. It fills in what the photo cannot tell."""
 RIDGE, PATTERN = 0.004, 0.3
 """The fit's pull to `USUAL_LIGHT`, and the log contrast from which a pixel counts as print."""
-DIMMEST, BRIGHTEST, MOST_TINT = -1.5, 1.25, 0.5
+DIMMEST, BRIGHTEST, MAX_TINT = -1.5, 1.25, 0.5
 """The least log light, the most light over the median, and the most log tint of an underside."""
 SLIGHT_TINT, OTHER_HUES = 0.08, (0.005, 0.02)
 """The limit of the tint falls to this as the share of other hues rises over that range."""
@@ -33,7 +33,7 @@ HIGHLIGHT_SPAN = 0.14
 """A highlight is narrower than this share of the root of its body's area."""
 HIGHLIGHT_PEAK, HIGHLIGHT_RIM = 35, 8
 """The levels of white that a highlight adds: at least, and where it ends."""
-MOST_HIGHLIGHT, MOST_PLATEAU = 0.06, 0.4
+MAX_HIGHLIGHT, MAX_PLATEAU = 0.06, 0.4
 """White is print if it covers more of the body than this, or is near its peak in more of itself."""
 
 
@@ -86,7 +86,7 @@ def _less_tinted(light: Array, paints: Array) -> Array:
     """
     hues = paints - paints.mean(axis=1, keepdims=True)
     others = np.mean(np.abs(hues - np.median(hues, axis=0)).max(axis=1) > PATTERN)
-    limit = np.interp(others, OTHER_HUES, (MOST_TINT, SLIGHT_TINT))
+    limit = np.interp(others, OTHER_HUES, (MAX_TINT, SLIGHT_TINT))
     strength = np.exp(np.median(paints, axis=0))
     grey = (light @ (strength / strength.sum()))[..., None]
     return np.asarray(grey + np.clip(light - grey, -limit, limit))
@@ -149,7 +149,7 @@ def _fitted(terms: Array, logs: Array) -> Array:
 
     # Only the underside gets a tint of its own; elsewhere a change of hue is the object's pattern.
     light = USUAL_LIGHT + fit(terms, grey)
-    light[-1] += np.clip(fit(terms[:, -1:], unexplained - grey)[0], -MOST_TINT, MOST_TINT)
+    light[-1] += np.clip(fit(terms[:, -1:], unexplained - grey)[0], -MAX_TINT, MAX_TINT)
     return light
 
 
@@ -180,8 +180,8 @@ def _without_highlights(colours: Array, places: Array, trusted: Array) -> tuple[
     spot, levels, peaks = spots[spots > 0], white[spots > 0], np.zeros(count, np.uint8)
     np.maximum.at(peaks, spot, levels)
     areas, plateaus = (np.bincount(spot, w, count) for w in (None, levels > 0.75 * peaks[spot]))
-    chosen = (peaks > HIGHLIGHT_PEAK) & (plateaus < MOST_PLATEAU * areas)
-    if not 0 < areas[chosen].sum() < MOST_HIGHLIGHT * trusted.sum():
+    chosen = (peaks > HIGHLIGHT_PEAK) & (plateaus < MAX_PLATEAU * areas)
+    if not 0 < areas[chosen].sum() < MAX_HIGHLIGHT * trusted.sum():
         return colours.astype(np.float32), np.zeros((MAP_SIDE,) * 2, np.float32)
     shares = (white * chosen[spots] / (256.0 - floor)).astype(np.float32)
     sums = _gathered(places[trusted], np.column_stack([shares[trusted], trusted[trusted]]), 0.5)

@@ -13,7 +13,7 @@ from ..scene.clip import Clip
 
 T = TypeVar("T")
 
-MOST_THREADS = 4
+MAX_THREADS = 4
 PIXELS_AT_ONCE = 8e6
 """Frames are worked on side by side only while they have this many pixels together."""
 
@@ -27,7 +27,7 @@ def each_frame(
     clip: Clip, make: Callable[[int], T], repeats: Callable[[int], bool] | None = None
 ) -> Iterator[T]:
     """Yields `make` of each frame in order, but the last one again where the clip `repeats`."""
-    threads = min(frames_at_once(clip.size), MOST_THREADS)
+    threads = min(frames_at_once(clip.size), MAX_THREADS)
     coming: deque[Future[T]] = deque()
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         for frame in range(clip.frames):

@@ -26,7 +26,7 @@ UNCHANGED = 10
 """The levels by which a user's plate may differ from the photo where it was not inpainted."""
 NEARLY_WHOLE = 0.9
 """What the plate replaces by more than this share is worth inpainting."""
-MOST_MIRRORED = 4
+MAX_MIRRORED = 4
 """The ground's gloss is fitted on this many of the bodies that leave, the largest ones."""
 
 
@@ -153,7 +153,7 @@ class Removal:
     @cached_property
     def _gloss(self) -> tuple[float, float]:
         largest = sorted(self._mirrored, key=lambda k: -self.bodies[k].shape.radius)
-        return fit_gloss([self._mirrored[k] for k in largest[:MOST_MIRRORED]])
+        return fit_gloss([self._mirrored[k] for k in largest[:MAX_MIRRORED]])
 
     @cached_property
     def _shadows(self) -> list[Shadow]:

@@ -17,13 +17,13 @@ RING = 9
 CANDIDATES = 10
 BLURS, STEPS = (2.0, 0.8), 6
 """A fit takes this many Gauss-Newton steps at each of these blurs, in pixels."""
-SECTORS, LEAST_CONTRAST = 8, 5.0
+SECTORS, MIN_CONTRAST = 8, 5.0
 """In a pattern, most sectors of the ring have this standard deviation of grey levels."""
 BUSIER = 1.5
 """What is copied into the hole may have this many times the ring's mean slope."""
-MOST_MISFIT = 0.4
+MAX_MISFIT = 0.4
 """The largest difference that is left in the ring, as a share of that standard deviation."""
-LEAST_KNOWN = 0.6
+MIN_KNOWN = 0.6
 """The share of the hole, and of its ring, that must map onto known pixels."""
 
 
@@ -32,16 +32,16 @@ def repeated(picture: Array, hole: Array, unknown: Array) -> tuple[Array, Array]
 
     The second result, [H,W] bool, is where that copy comes from outside `unknown` [H,W] bool.
     """
-    zoom = min(HOLE_SIZE / np.sqrt(np.count_nonzero(hole)), 1)
+    scale = min(HOLE_SIZE / np.sqrt(np.count_nonzero(hole)), 1)
     colours, inside, hidden = (
-        cv2.resize(part.astype(np.uint8), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        cv2.resize(part.astype(np.uint8), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         for part in (picture, hole * np.uint8(255), unknown * np.uint8(255))
     )
     grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY).astype(np.float32)
     found = _homography(grey, inside > 0, hidden > 0)
     if found is None:
         return None
-    shrink = np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2], [0, 0, 1]])
+    shrink = np.array([[scale, 0, (scale - 1) / 2], [0, scale, (scale - 1) / 2], [0, 0, 1]])
     warp, size = np.linalg.solve(shrink, found @ shrink), hole.shape[::-1]
     clear = (~grown(unknown, 2)).view(np.uint8)
     known = cv2.warpPerspective(clear, warp, size, flags=cv2.WARP_INVERSE_MAP).view(bool)
@@ -71,14 +71,14 @@ def _homography(grey: Array, hole: Array, unknown: Array) -> Array | None:
     sectors = (SECTORS * (np.arctan2(y, x) / (2 * np.pi) + 0.5)).astype(int) % SECTORS
     values, dx, dy, _ = layers[-1][points[:, 1], points[:, 0]].T
     contrast = np.percentile([values[sectors == each].std() for each in np.unique(sectors)], 25)
-    if contrast < LEAST_CONTRAST:
+    if contrast < MIN_CONTRAST:
         return None
     busiest = BUSIER * np.hypot(dx, dy).mean()
-    best, least = None, MOST_MISFIT * contrast
+    best, least = None, MAX_MISFIT * contrast
     for shift in _shifts(layers[0][..., 0], ring, hole, unknown):
         warp, misfit = _refined(layers, points, shift)
         _, dx, dy, known = _sampled(layers[-1], warp, inner).T
-        if misfit < least and known.mean() > LEAST_KNOWN and np.hypot(dx, dy).mean() < busiest:
+        if misfit < least and known.mean() > MIN_KNOWN and np.hypot(dx, dy).mean() < busiest:
             best, least = warp, misfit
     return best
 
@@ -95,8 +95,8 @@ def _shifts(grey: Array, ring: Array, hole: Array, unknown: Array) -> Array:
     seen = summed(known, mask)
     cost = summed(known * grey**2, mask) - 2 * summed(known * grey, mask * wanted)
     cost = (cost + summed(known, mask * wanted**2)) / np.maximum(seen, 1)
-    clear = summed(known, hole[window].astype(np.float32)) > LEAST_KNOWN * hole.sum()
-    cost[~clear | (seen < LEAST_KNOWN * mask.sum())] = np.inf
+    clear = summed(known, hole[window].astype(np.float32)) > MIN_KNOWN * hole.sum()
+    cost[~clear | (seen < MIN_KNOWN * mask.sum())] = np.inf
     dips = (cost == cv2.erode(cost, np.ones((RING, RING), np.uint8))) & np.isfinite(cost)
     corners = np.argwhere(dips)[np.argsort(cost[dips], kind="stable")[:CANDIDATES], ::-1]
     return corners - (window[1].start, window[0].start)
@@ -114,7 +114,7 @@ def _refined(layers: list[Array], points: Array, shift: Array) -> tuple[Array, f
         for _ in range(STEPS):
             grey, dx, dy, known = _sampled(layer, frame @ warp @ inverse, points).T
             seen = known > 0.99
-            if seen.mean() < LEAST_KNOWN:
+            if seen.mean() < MIN_KNOWN:
                 return warp, np.inf
             x, y, w = (local @ warp.T).T
             pulls = np.column_stack([dx, dy, -(dx * x + dy * y) / w]) * (HOLE_SIZE / w[:, None])

@@ -23,10 +23,10 @@ OVER_GRAIN = 2.5
 """An edge is also this many times as steep as the usual slope around the zone."""
 CRISP, SHARP = 1.35, 1.7
 """The slopes of a crisp and of a sharp edge fall by these factors when the picture is blurred."""
-LEAST_OUTSIDE, STEEPER = 3, 3.0
+MIN_OUTSIDE, STEEPER = 3, 3.0
 """A line leaves the zone if more pixels than the first lie outside. It is followed inside as long
 as it is at most the second times as steep."""
-MOST_TINT = 0.45
+MAX_TINT = 0.45
 """The change of hue across a shadow's edge, as a share of the change of brightness."""
 NEAR, FAR = 3, 10
 """Pixels from the predicted shadow. Beyond the first, a shadow only gets lighter, and beyond the
@@ -40,7 +40,7 @@ BLURS, BLUR_PER_GRAIN = (1.0, 2.5), 30.0
 """The darkness is blurred within this range of pixels, and more on ground with more grain."""
 SLACK = 1.3
 """A shadow may be this many times as dark as the lightest place between it and its object."""
-DARKEST, MOST_MISSED = 0.9, 0.15
+DARKEST, MAX_MISSED = 0.9, 0.15
 """Ground is repainted, not relit, if it is darker than the first, or the blur changes its darkness
 by the second as a share."""
 BAND_PIXELS = 40
@@ -134,7 +134,7 @@ def _too_rough(darkness: Array, gain: Array, seeds: Array, unsure: Array, grain:
     That is at the foot, in deep shade and along a sharp outline. `unsure` pixels do not count.
     """
     grey, missed = gain.mean(axis=2), np.abs(darkness - gain).mean(axis=2)
-    outline = (missed > FAINTEST / 4 + grain + MOST_MISSED * grey) & ~unsure
+    outline = (missed > FAINTEST / 4 + grain + MAX_MISSED * grey) & ~unsure
     rough = outline | (grey > DARKEST) | (seeds & (grey > FAINTEST))
     # Specks are the ground's own pattern, while a shadow's outline leads back to its object.
     pieces = cv2.connectedComponents(grown(rough, 1).view(np.uint8))[1]
@@ -167,7 +167,7 @@ def _ground_edges(light: Array, zone: Array, seen: Array, away: Array, least: fl
     outward = (dx * outward_x + dy * outward_y) / brightness.clip(1e-6)
     # On a strong colour a shadow changes the hue too, but every channel rises at its outline.
     rising = (slopes[0] * dx[..., None] + slopes[1] * dy[..., None]).min(axis=2) > 0
-    tinted = (steepness**2 > (1 + MOST_TINT**2) * brightness**2) & ~(
+    tinted = (steepness**2 > (1 + MAX_TINT**2) * brightness**2) & ~(
         rising & (outward > np.where(away > NEAR, 0.5, -0.5))
     )
     found = sharp & (tinted | ((outward < -0.5) & (away > NEAR)) | (away > FAR))
@@ -192,7 +192,7 @@ def _leaving(pixels: Array, joined: Array, zone: Array, steepness: Array) -> Arr
     counts, sums = (
         np.bincount(pieces[outside], each, count) for each in (None, steepness[outside])
     )
-    limits = np.where(counts > LEAST_OUTSIDE, STEEPER * sums / counts.clip(1), 0)
+    limits = np.where(counts > MIN_OUTSIDE, STEEPER * sums / counts.clip(1), 0)
     return np.asarray(pixels & (steepness < limits[pieces]))
 
 

@@ -18,7 +18,7 @@ OVERVIEW = 320
 """The long side of the copy in which zones are first laid out."""
 BODY_PIXELS = 56
 """Shadows are measured in a copy in which a body is about this many pixels across."""
-MOST_PIXELS = 16_000
+MAX_PIXELS = 16_000
 """That copy is made smaller still if its zones would have more pixels than this."""
 LONGER = 1.8
 """A shadow fades toward its tip, so it may reach this many times as far as its outline says."""
@@ -106,7 +106,7 @@ def photographed_shadows(
             continue
         zone, scale = zones[members].any(axis=0), np.divide(hidden.shape, labels.shape)
         size = np.sqrt(np.median([np.count_nonzero(labels == numbers[k]) + 1 for k in own]))
-        zoom = min(BODY_PIXELS / size, np.sqrt(MOST_PIXELS / zone.sum()), scale.min()) / scale
+        zoom = min(BODY_PIXELS / size, np.sqrt(MAX_PIXELS / zone.sum()), scale.min()) / scale
         tall, wide = (
             slice(round(side.start * factor), round(side.stop * factor))
             for side, factor in zip(bounds(np.asarray(zone), 2 + int(size / 5)), scale, strict=True)

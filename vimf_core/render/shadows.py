@@ -24,7 +24,7 @@ BLUR_RANGE = (1, 4)
 """The blur of a shadow's edge: as a share of the body's size, and its limits in these pixels."""
 FOOT_SHADE, FOOT_GAP = 0.55, 0.5
 """With no lamp, a body takes this share of the light under it, until it is so many radii up."""
-MOST_BALLS = 6
+MAX_BALLS = 6
 """A body hides the sky like a row of up to this many balls."""
 FAINT = 1 / 512
 """A shadow that takes less of the light than this changes no pixel."""
@@ -94,7 +94,7 @@ def _balls(posed: Sequence[Posed]) -> tuple[Array, Array]:
         size = high - low
         radius = max(np.sqrt(np.sort(size)[:2].prod()) / 2, 1e-3 * size.max())
         extra = size.max() / 2 - radius
-        along = np.linspace(-extra, extra, min(1 + int(np.ceil(extra / radius - 0.05)), MOST_BALLS))
+        along = np.linspace(-extra, extra, min(1 + int(np.ceil(extra / radius - 0.05)), MAX_BALLS))
         centres = each.centre + np.outer(along, each.rotation[:, size.argmax()])
         rows.append(np.column_stack([centres, np.full(len(along), radius)]))
     owners = np.repeat(np.arange(len(rows), dtype=np.int32), list(map(len, rows)))
@@ -106,7 +106,7 @@ def _neighbours(balls: Array, owners: Array) -> Array:
     middles = np.array([balls[owners == k, :3].mean(axis=0) for k in range(owners[-1] + 1)])
     apart = np.linalg.norm(middles[:, None] - balls[:, :3], axis=2) - balls[:, 3]
     apart[owners, np.arange(len(owners))] = np.inf
-    nearest = np.argsort(apart, axis=1)[:, : 2 * MOST_BALLS]
+    nearest = np.argsort(apart, axis=1)[:, : 2 * MAX_BALLS]
     return np.where(np.take_along_axis(apart, nearest, 1) < np.inf, nearest, -1).astype(np.int32)
 
 

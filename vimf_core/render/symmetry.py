@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from ..common import Array, circle, spread_directions, unit
 from ..geometry.shapes import Shape
 
-MOST_UNEVEN = 0.05
+MAX_UNEVEN = 0.05
 """A turn leaves a round body's extent within this share of its radius, in most directions."""
 THIRD = 2 * np.pi / 3
 SIDE_VIEW = np.radians(100)
@@ -89,4 +89,4 @@ def _is_even(shape: Shape, axis: Array) -> bool:
     ways, points = spread_directions(60), shape.outer_particles.points
     turned = Rotation.from_rotvec(THIRD * axis).apply(ways)
     change = np.abs((points @ ways.T).max(axis=0) - (points @ turned.T).max(axis=0))
-    return bool(np.percentile(change, 75) < MOST_UNEVEN * shape.radius)
+    return bool(np.percentile(change, 75) < MAX_UNEVEN * shape.radius)

@@ -17,7 +17,7 @@ from .windows import distance_to
 
 FRINGE = 1.5
 """The photo's pixels along a mask's edge that are mixed with the background."""
-MOST_INSET = 0.3
+MAX_INSET = 0.3
 """A thin body gives up at most this share of its half width to that."""
 FINGER_SHADE = 0.07
 """The share of a held body's size over which the fingers shade it."""
@@ -107,7 +107,7 @@ def _trusted(clip: Clip, view: Frame, number: int) -> tuple[Array, float]:
         return np.zeros((1, 1), bool), fringe
     own = clip.labels[view.window] == number
     inset = distance_to(~np.pad(own, 1))[1:-1, 1:-1] * (view.nearest.body >= 0)
-    trusted = inset > min(fringe, MOST_INSET * inset.max())
+    trusted = inset > min(fringe, MAX_INSET * inset.max())
     if clip.front is not None and clip.front[view.window].any():
         # Fingers shade what they hold, and that shade must not be spread over what they hide.
         clear = trusted & (distance_to(clip.front[view.window] > 0) > FINGER_SHADE * max(own.shape))

@@ -172,7 +172,7 @@ class Clip:
         return arrival
 
     @cached_property
-    def reach(self) -> float:
+    def far_depth(self) -> float:
         """Metres of depth in frame 0 to the back of the farthest body."""
         radii = [shape.radius for shape in self.scene.shapes]
         return float((np.abs(self.cameras[0].project(self.scene.photographed)[1]) + radii).max())

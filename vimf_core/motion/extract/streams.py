@@ -12,7 +12,7 @@ from ...common import Array, Progress, length, one_blas_thread
 from ...geometry.camera import inside
 from ...geometry.frame import at_pixels
 from ...lazy_imports import cv2
-from ..tracks import BACKGROUND_DEPTH, EMERGENT_SPACING, MOST_EMERGENT, pixel_grid, visible_grid
+from ..tracks import BACKGROUND_DEPTH, EMERGENT_SPACING, MAX_EMERGENT, pixel_grid, visible_grid
 from ..visibility import Tracks
 from .viewpoint import Viewpoint
 
@@ -92,7 +92,7 @@ def find_streams(
     for frame in range(1, len(frames)):
         progress(frame / len(frames))
         search.advance()
-    emergent = np.sort(np.random.default_rng(0).permutation(search.emergent())[:MOST_EMERGENT])
+    emergent = np.sort(np.random.default_rng(0).permutation(search.emergent())[:MAX_EMERGENT])
     streams = (search.tracks(points) for points in (np.arange(len(grid)), emergent))
     return Streams(*(replace(each, xy=each.xy * scale) for each in streams))
 
@@ -140,7 +140,7 @@ class _Search:
             at_pixels(self._distances(xy[shown & ~first]), self._grid) > MIN_SPACING * self._spacing
         )
         # Water or smoke is new in every frame, and would add points without end.
-        room = round(MOST_EMERGENT * (1 + 3 * frame / self._frames)) - (~first).sum()
+        room = round(MAX_EMERGENT * (1 + 3 * frame / self._frames)) - (~first).sum()
         new = np.random.default_rng(frame).permutation(self._grid[free])[:room]
         self._add(new, at_pixels(gaps, new))
 
