@@ -127,16 +127,16 @@ def again(folder, first):
     before = contents(folder)
     shot = {"bodies": [BALL | {"name": "böll", "velocity": [1, 0, 0]}], "video": TINY}
     (folder / "shot.json").write_text(json.dumps(shot))
-    code = f"import sys\nfrom vimf_core import cli, pipeline\n{first}\nsys.exit(cli.main())"
+    code = f"import sys\nfrom vimf_core import cli\n{first}\nsys.exit(cli.main())"
     command = [sys.executable, "-B", "-c", code, "run", folder / "shot.json", "-o", folder / "out"]
     return before, subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
 
 def before_the_draft(statement):
     return (
-        "import os, resource\ndraw = pipeline.draft_frames\n"
+        "import os, resource\nfrom vimf_core.export import videos\ndraw = videos.draft_frames\n"
         f"def frames(clip):\n    {statement}\n    yield from draw(clip)\n"
-        "pipeline.draft_frames = frames"
+        "videos.draft_frames = frames"
     )
 
 

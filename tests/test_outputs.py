@@ -15,8 +15,8 @@ from test_cli import BALL, report, run
 from test_extract import panning
 from test_limits import again, before_the_draft, contents, posix
 
-from vimf_core import pipeline
 from vimf_core.cli import main
+from vimf_core.export import videos
 from vimf_core.export.folder_lock import locked_folder
 
 TINY = {"width": 64, "height": 64, "frames": 5}
@@ -91,11 +91,11 @@ def test_an_annotated_report_is_the_users(tmp_path):
 
 
 def test_a_file_that_arrives_during_the_run_is_kept(tmp_path, monkeypatch):
-    def drawing(clip, draw=pipeline.draft_frames):
+    def drawing(clip, draw=videos.draft_frames):
         (tmp_path / "out" / "draft.mp4").write_bytes(b"mine")
         return draw(clip)
 
-    monkeypatch.setattr(pipeline, "draft_frames", drawing)
+    monkeypatch.setattr(videos, "draft_frames", drawing)
     assert run("run", FIRST, tmp_path) == 2 and contents(tmp_path) == {"draft.mp4": b"mine"}
 
 
@@ -145,11 +145,11 @@ def test_of_two_overlapping_runs_the_second_stops(tmp_path, monkeypatch):
     line = ["-m", "vimf_core", "simulate", tmp_path / "second.json", "-o", tmp_path / "out"]
     others = []
 
-    def drawing(clip, draw=pipeline.draft_frames):
+    def drawing(clip, draw=videos.draft_frames):
         others.append(subprocess.run([sys.executable, *line], cwd=ROOT, capture_output=True))
         return draw(clip)
 
-    monkeypatch.setattr(pipeline, "draft_frames", drawing)
+    monkeypatch.setattr(videos, "draft_frames", drawing)
     assert run("run", FIRST, tmp_path) == 0
     assert others[0].returncode == 2 and b"Another run is writing" in others[0].stderr
     assert_one_run(tmp_path)
@@ -222,12 +222,13 @@ LITTLE_MEMORY = (
 )
 LARGE_VIDEO = """
 import numpy, resource
+from vimf_core.export import videos
 from vimf_core.export.mp4 import write_mp4
 def large(path, *_):
     frames = [numpy.zeros((4096, 4096, 3), numpy.uint8)] * 5
     {}
     write_mp4(path, frames, (4096, 4096), 24)
-pipeline.write_mp4 = large
+videos.write_mp4 = large
 """
 
 
