@@ -45,6 +45,7 @@ import asyncio, sys, time
 import comfy.cli_args
 comfy.cli_args.args.cpu = True
 import utils.install_util, nodes, server
+server.PromptServer(asyncio.new_event_loop())
 asyncio.run(nodes.init_extra_nodes(init_custom_nodes=False, init_api_nodes=False))
 start = time.process_time()
 assert asyncio.run(nodes.load_custom_node(sys.argv[1]))
