@@ -195,9 +195,9 @@ def first_hits(
                     if known == 0:
                         planes = edge_planes(seen[corners[0]], seen[corners[1]], seen[corners[2]])
                         known = 1
-                    ends = span(
-                        planes, float64(y * CELL), float64(CELL), float64(0.0), float64(width - 1)
-                    )
+                    # Warp 1.19 changes the type of a constant that is cast, for its later uses too.
+                    top, bottom = float64(y * CELL), float64((y + 1) * CELL)
+                    ends = span(planes, top, bottom - top, float64(0.0), float64(width - 1))
                     first, last = wp.max(int(ends[0]) // CELL, x0), wp.min(int(ends[1]) // CELL, x1)
                 for x in range(first, last + 1):
                     asked = heads[y * columns + x]
