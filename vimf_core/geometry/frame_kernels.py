@@ -8,14 +8,15 @@ the corners (Olano and Greer, 1997). That needs no clipping of what is partly be
 import warp as wp
 from warp import float64
 
+from .frame import RAY_CELL
+
 kernel = wp.kernel(module="vimf_frame", enable_backward=False)
 
 FAR_OFF = wp.constant(30_000.0)
 """Pixels. What passes beside the camera gets no further off screen than this."""
 ON_EDGE = wp.constant(1e-6)
 """A pixel's centre that is this many pixels outside a triangle is inside, so that none cracks."""
-CELL = wp.constant(8)
-"""The side in pixels of the squares into which rays are sorted."""
+CELL = wp.constant(RAY_CELL)
 
 
 @wp.func
