@@ -76,6 +76,22 @@ def test_two_processes_train_one_network(uninterrupted, tmp_path):
     )
 
 
+def test_the_process_group_ends_with_the_training(tmp_path):
+    """A group that lives on keeps its threads, which now and then abort a finished run."""
+    script = tmp_path / "train.py"
+    script.write_text(
+        "import gc, sys, torch\n"
+        "from vimf_core.cli import main\n"
+        "assert main(sys.argv[1:]) == 0\n"
+        "held = (each for holder in gc.get_objects() for each in gc.get_referents(holder))\n"
+        "assert not any(type(each) is torch.distributed.ProcessGroup for each in held)\n"
+    )
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    options = ["train-pgds", "-o", tmp_path / "two.safetensors", *SMALL, "--steps", "1"]
+    done = subprocess.run([sys.executable, *launcher, "--nproc_per_node=2", script, *options])
+    assert done.returncode == 0
+
+
 def write_physion(folder):
     """A scenario in which a small cube glides over a huge floor object and an empty one."""
     cube = np.indices((3, 3, 3)).reshape(3, -1).T * 0.05

@@ -7,7 +7,6 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 from numpy.random import Generator
 
 from ..common import InputError, one_blas_thread
@@ -15,6 +14,7 @@ from ..scene.files import replacing
 from ..simulate.weights_file import read_weights, write_weights
 from .contact import ContactTask
 from .paper import PaperTask
+from .processes import joined_processes
 from .settings import TrainSettings
 
 REPORTS = 20
@@ -36,7 +36,9 @@ class TrainingTask(Protocol):
 @one_blas_thread()
 def train(settings: TrainSettings, report: Callable[[str], None] = print) -> None:
     """Writes the weights at the end. Until then, the same command resumes after a kill."""
-    accelerator = Accelerator(cpu=settings.network == "contact" or not torch.cuda.is_available())
+    accelerator = joined_processes(
+        cpu=settings.network == "contact" or not torch.cuda.is_available()
+    )
     leads, share = accelerator.is_main_process, accelerator.process_index
     unfinished = settings.output.with_name(f"{settings.output.name}.unfinished")
     saved = _saved_run(unfinished, settings)

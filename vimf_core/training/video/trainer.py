@@ -12,6 +12,7 @@ from accelerate import Accelerator, InitProcessGroupKwargs
 
 from ...common import InputError
 from ...export.folder_lock import locked_folder
+from ..processes import joined_processes
 from .batches import Draw, training_draw
 from .checkpoint import Checkpoint, weights_path
 from .data import Latents
@@ -31,7 +32,7 @@ def accelerator_for(settings: VideoSettings) -> Accelerator:
     warnings.filterwarnings("ignore", "Mismatch dtype between input and weight")
     # Processes wait for each other while they encode, sample or write a checkpoint.
     patient = InitProcessGroupKwargs(backend=None, timeout=timedelta(hours=24))
-    return Accelerator(
+    return joined_processes(
         mixed_precision="bf16" if settings.precision == "bf16" else "no",
         cpu=not torch.accelerator.is_available(),
         kwargs_handlers=[patient],
