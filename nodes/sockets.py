@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import comfy.model_management
 import comfy.utils
@@ -17,8 +17,6 @@ from server import PromptServer
 from ..vimf_core.common import Array, InputError, Progress
 from ..vimf_core.render.parallel import as_floats
 from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, MAX_VIDEO_PIXELS
-
-T = TypeVar("T")
 
 CATEGORY = "VIMF"
 
@@ -91,7 +89,7 @@ def lies_within(path: Path, folder: Path) -> bool:
     return spelt and bool(folder_paths.is_within_directory(str(folder), str(path)))
 
 
-def counted(items: Iterable[T], count: int, progress: Progress) -> Iterator[T]:
+def counted[T](items: Iterable[T], count: int, progress: Progress) -> Iterator[T]:
     for done, item in enumerate(items, 1):
         yield item
         progress(done / count)

@@ -111,7 +111,7 @@ class _ModelCheck(comfy.controlnet.ControlBase):
     def get_control(self, *arguments: Any) -> Any:
         return self.previous_controlnet and self.previous_controlnet.get_control(*arguments)
 
-    def deepclone_multigpu(self, *_: Any, **options: Any) -> "_ModelCheck":
+    def deepclone_multigpu(self, *_: Any, **options: Any) -> _ModelCheck:
         return self
 
 

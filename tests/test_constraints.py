@@ -18,7 +18,7 @@ def applying(lines, environment):
 
 
 @pytest.mark.parametrize(("system", "machine"), SYSTEMS)
-@pytest.mark.parametrize("python", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("python", ["3.14", "3.15"])
 def test_every_requirement_has_one_pin_that_meets_it(python, system, machine):
     environment = {"python_version": python, "python_full_version": f"{python}.0"}
     environment |= {"sys_platform": system, "platform_machine": machine}

@@ -76,15 +76,16 @@ def test_two_processes_train_one_network(uninterrupted, tmp_path):
     )
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the names of threads from /proc")
 def test_the_process_group_ends_with_the_training(tmp_path):
     """A group that lives on keeps its threads, which now and then abort a finished run."""
     script = tmp_path / "train.py"
     script.write_text(
-        "import gc, sys, torch\n"
+        "import pathlib, sys\n"
         "from vimf_core.cli import main\n"
         "assert main(sys.argv[1:]) == 0\n"
-        "held = (each for holder in gc.get_objects() for each in gc.get_referents(holder))\n"
-        "assert not any(type(each) is torch.distributed.ProcessGroup for each in held)\n"
+        "threads = [name.read_text() for name in pathlib.Path('/proc/self/task').glob('*/comm')]\n"
+        "assert threads and not any('gloo' in name for name in threads), threads\n"
     )
     launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     options = ["train-pgds", "-o", tmp_path / "two.safetensors", *SMALL, "--steps", "1"]

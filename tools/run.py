@@ -5,11 +5,10 @@ python3 tools/run.py test [PYTEST ARGUMENTS]
 python3 tools/run.py pin [--upgrade]
 """
 
-import json
 import os
-import re
 import subprocess
 import sys
+import tomllib
 import venv
 from pathlib import Path
 
@@ -17,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 CONSTRAINTS = "tools/constraints.txt"
 TESTED = ".[test,train,video]"
-OLDEST_PYTHON = "3.10"
+OLDEST_PYTHON = (ROOT / ".python-version").read_text("utf-8").strip()
 
 
 def python(*arguments: str | Path, stdin: bytes | None = None) -> None:
@@ -33,9 +32,8 @@ def install(*requirements: str | Path) -> None:
 
 
 def build_requirements() -> list[str]:
-    """Reads them from pyproject.toml by hand, since Python 3.10 has no TOML parser."""
-    text = (ROOT / "pyproject.toml").read_text("utf-8")
-    return list(json.loads(re.findall(r"^requires = (.*)", text, re.MULTILINE)[0]))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    return list(project["build-system"]["requires"])
 
 
 def pin(*uv_arguments: str) -> None:

@@ -3,17 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-T = TypeVar("T")
+type Array = NDArray[Any]
 
-Array: TypeAlias = NDArray[Any]
-
-Progress: TypeAlias = Callable[[float], None]
+type Progress = Callable[[float], None]
 """Long work calls this often with the share done, from 0 to 1. It cancels the work by raising."""
 
 GRAVITY = 9.81
@@ -30,7 +28,7 @@ def no_progress(share: float) -> None:
     """Does nothing; it is the `Progress` of a caller that shows none."""
 
 
-def cancellable(items: Iterable[T], progress: Progress, share: float = 0) -> Iterator[T]:
+def cancellable[T](items: Iterable[T], progress: Progress, share: float = 0) -> Iterator[T]:
     """Lets the user cancel between the items of a loop."""
     for item in items:
         progress(share)

@@ -1,7 +1,4 @@
-"""Libraries that are imported when they are first used, to keep ComfyUI's start quick.
-
-A module whose annotations name one needs `from __future__ import annotations`.
-"""
+"""Libraries that are imported when they are first used, to keep ComfyUI's start quick."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -5,9 +5,8 @@ Each imports what it needs when it runs, so that help is quick.
 
 import argparse
 from collections.abc import Callable
-from typing import TypeAlias
 
-NewCommand: TypeAlias = Callable[[str, str], argparse.ArgumentParser]
+type NewCommand = Callable[[str, str], argparse.ArgumentParser]
 """This adds a subcommand with a name and a summary, and returns its parser.
 
 Each sets the defaults `action`, which runs it, and `to_save_memory`, the cure if memory runs out.

@@ -46,7 +46,7 @@ class Intent:
     until: float = math.inf
 
     @classmethod
-    def of(cls, push: Push, scene: Scene) -> "Intent":
+    def of(cls, push: Push, scene: Scene) -> Intent:
         index = scene.index(push.object)
         body = scene.bodies[index]
         if body.spec.fixed:

@@ -48,7 +48,7 @@ class Job(NamedTuple):
     def is_done(self, folder: Path) -> bool:
         try:
             same = json.loads((folder / REPORT).read_bytes())["made_from"] == self.stamp
-        except (OSError, ValueError, KeyError, TypeError):
+        except OSError, ValueError, KeyError, TypeError:
             return False
         return same and all((folder / name).is_file() for name in FILES)
 

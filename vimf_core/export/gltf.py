@@ -1,7 +1,5 @@
 """The clip as a glTF file: textured bodies, the camera and their animation."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from typing import Any
 

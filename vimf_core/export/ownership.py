@@ -59,7 +59,7 @@ def _read_object(path: Path) -> dict[str, Any]:
     """Returns a JSON object, which is empty if the file is missing or holds something else."""
     try:
         content = json.loads(path.read_bytes()) if path.is_file() else {}
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     return content if isinstance(content, dict) else {}
 

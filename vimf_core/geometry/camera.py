@@ -39,7 +39,7 @@ class Camera:
         fov_deg: float | None = None,
         intrinsics: tuple[float, float, float, float] | None = None,
         long_side_deg: float = DEFAULT_FOV_DEG,
-    ) -> "Camera":
+    ) -> Camera:
         """A level camera at the origin. `fov_deg` is horizontal; `intrinsics` outrank it."""
         if intrinsics is None:
             span = width if fov_deg else max(width, height)
@@ -48,12 +48,12 @@ class Camera:
         lens = np.array(intrinsics, dtype=float)
         return cls(width, height, lens[:2], lens[2:], np.eye(3), np.zeros(3))
 
-    def pitched(self, degrees: float, roll_deg: float = 0) -> "Camera":
+    def pitched(self, degrees: float, roll_deg: float = 0) -> Camera:
         """Looking down by `degrees`, without yaw. A roll above 0 lowers the camera's right side."""
         turn = Rotation.from_euler("zx", (-roll_deg, -degrees), degrees=True)
         return replace(self, rotation=turn.as_matrix())
 
-    def backed_off(self, centres: Array, radius: float) -> "Camera":
+    def backed_off(self, centres: Array, radius: float) -> Camera:
         """Placed to see bodies of this radius at `centres` [N,3], and the ground under them."""
         points = np.concatenate([centres, centres * (1, 0, 1)])
         middle = (points.min(axis=0) + points.max(axis=0)) / 2
@@ -61,7 +61,7 @@ class Camera:
         distance = extent * (1 + 2 * self.focal.max() / min(self.width, self.height))
         return replace(self, position=middle - self.forward * distance)
 
-    def resized(self, width: int, height: int) -> "Camera":
+    def resized(self, width: int, height: int) -> Camera:
         """The same view in another number of pixels."""
         return self.cropped((0, 0, self.width, self.height), width, height)
 
@@ -110,7 +110,7 @@ class Camera:
         """Pixels [...,2] -> [...] bool, false for NaN."""
         return inside(pixels, (self.width, self.height))
 
-    def cropped(self, box: tuple[float, float, float, float], width: int, height: int) -> "Camera":
+    def cropped(self, box: tuple[float, float, float, float], width: int, height: int) -> Camera:
         """The camera that sees `box` (left, top, right, bottom) at a new size."""
         scale = np.array([width / (box[2] - box[0]), height / (box[3] - box[1])])
         centre = (self.centre - box[:2]) * scale

@@ -1,7 +1,5 @@
 """Computes signed distances to triangle meshes, for many meshes at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Places the particles on a shape's surface through which it collides."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import product
 

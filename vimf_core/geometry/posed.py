@@ -21,7 +21,7 @@ LEAK = 1e-3
 """The area vectors of a closed surface cancel, to within this share of its area."""
 
 _KERNELS = Kernels(".frame_kernels", __package__)
-_REST_MESHES: WeakKeyDictionary[Shape, "Mesh"] = WeakKeyDictionary()
+_REST_MESHES: WeakKeyDictionary[Shape, Mesh] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Mesh:
     probes: Array
 
     @classmethod
-    def of(cls, shape: Shape) -> "Mesh":
+    def of(cls, shape: Shape) -> Mesh:
         """Returns a shape's surface at rest, which is the same object on every call."""
         if shape not in _REST_MESHES:
             mesh = shape.mesh
@@ -51,7 +51,7 @@ class Mesh:
             _REST_MESHES.setdefault(shape, made)
         return _REST_MESHES[shape]
 
-    def bent(self, vertices: Array) -> "Mesh":
+    def bent(self, vertices: Array) -> Mesh:
         """Returns the same triangles between other vertices [V,3]."""
         return replace(self, vertices=np.array(vertices, np.float32))
 
@@ -89,7 +89,7 @@ class Posed(NamedTuple):
     rotation: Array
 
     @classmethod
-    def rigid(cls, shape: Shape, centre: Array, rotation: Array) -> "Posed":
+    def rigid(cls, shape: Shape, centre: Array, rotation: Array) -> Posed:
         return cls(Mesh.of(shape), centre, rotation)
 
     @property
@@ -102,7 +102,7 @@ class Posed(NamedTuple):
         """[P,3] a few of those."""
         return np.asarray(self.mesh.vertices[self.mesh.probes] @ self.rotation.T + self.centre)
 
-    def differs(self, other: "Posed") -> bool:
+    def differs(self, other: Posed) -> bool:
         moved = (self.centre != other.centre).any() or (self.rotation != other.rotation).any()
         return bool(moved) or self.mesh is not other.mesh
 
@@ -121,25 +121,25 @@ class SurfacePoints(NamedTuple):
     coordinates: Array
 
     @classmethod
-    def fixed(cls, points: Array) -> "SurfacePoints":
+    def fixed(cls, points: Array) -> SurfacePoints:
         """Returns the world points [N,3]."""
         count = len(points)
         return cls(np.full(count, -1, np.int32), np.zeros(count, np.int32), np.array(points, float))
 
     @classmethod
-    def on_shape(cls, body: int, shape: Shape, faces: Array, points: Array) -> "SurfacePoints":
+    def on_shape(cls, body: int, shape: Shape, faces: Array, points: Array) -> SurfacePoints:
         """Returns the points [N,3] in a shape's own axes, which lie on its `faces` [N]."""
         weights = trimesh.triangles.points_to_barycentric(shape.mesh.triangles[faces], points)
         return cls(np.full(len(faces), body, np.int32), faces.astype(np.int32), weights)
 
     @classmethod
-    def joined(cls, *parts: "SurfacePoints") -> "SurfacePoints":
+    def joined(cls, *parts: SurfacePoints) -> SurfacePoints:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def select(self, which: Array) -> "SurfacePoints":
+    def select(self, which: Array) -> SurfacePoints:
         return SurfacePoints(*(part[which] for part in self))
 
-    def put(self, which: Array, points: "SurfacePoints") -> None:
+    def put(self, which: Array, points: SurfacePoints) -> None:
         """Replaces those that `which` selects."""
         for part, new in zip(self, points, strict=True):
             part[which] = new

@@ -1,7 +1,5 @@
 """Makes a supplied mesh fit to simulate: closed, and with few enough faces."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import fft, ndimage
 from scipy.spatial import KDTree

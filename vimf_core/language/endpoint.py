@@ -65,7 +65,7 @@ class Endpoint:
     seconds: float = TIMEOUT_SECONDS
 
     @classmethod
-    def from_environment(cls) -> "Endpoint":
+    def from_environment(cls) -> Endpoint:
         names = ("URL", "MODEL", "KEY", "TIMEOUT")
         url, model, key, seconds = (os.getenv(f"VIMF_VLM_{name}", "").strip() for name in names)
         if not url.startswith(("http://", "https://")) or not model:
@@ -154,7 +154,7 @@ class Endpoint:
         try:
             choice = json.loads(reply.text)["choices"][0]
             content, refusal = (choice["message"].get(key) for key in ("content", "refusal"))
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except ValueError, LookupError, TypeError, AttributeError, RecursionError:
             raise self._failure(reply) from None
         if refusal or choice.get("finish_reason") == "content_filter":
             raise InputError(

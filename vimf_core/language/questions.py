@@ -5,12 +5,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from ..common import Array, InputError, Progress
 from ..scene.spec import parse_json
-
-T = TypeVar("T")
 
 TRIES = 3
 MAX_PROMPT_CHARACTERS = 4000
@@ -46,7 +44,7 @@ class Model(Protocol):
         """Returns the text of the answer. `tick` is called while waiting, and may cancel."""
 
 
-def ask_with_retries(
+def ask_with_retries[T](
     model: Model, question: Question, read: Callable[[str], T], cure: str, progress: Progress
 ) -> T:
     """Asks the model, and returns what `read` makes of the answer.
@@ -84,7 +82,7 @@ def json_with(key: str, answer: str) -> Any:
         if brace.start() >= end:
             try:
                 data, end = json.JSONDecoder().raw_decode(answer, brace.start())
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 continue
             found = answer[brace.start() : end] if key in data else found
     if not found:

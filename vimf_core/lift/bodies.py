@@ -1,7 +1,5 @@
 """Turns outlines, and depth if there is any, into placed bodies, for a known camera."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -104,7 +102,7 @@ def placed_bodies(
     ramps = _Ramps.among([each for each in evidence if each.outline.number not in meshes], specs)
     boxes = {number: specs[number].model_copy(update={"shape": "box"}) for number in ramps.planks}
     own = [boxes.get(outline.number, specs[outline.number]) for outline in seen]
-    forms, similar = list(map(forms_for, own, evidence)), look_alike(seen)
+    forms, similar = list(map(forms_for, own, evidence, strict=True)), look_alike(seen)
     solids, around = best_solids(evidence, forms, similar, progress), Surroundings()
     if depth is not None and not endless:
         progress(0)

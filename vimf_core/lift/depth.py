@@ -51,7 +51,7 @@ class DepthMap:
     labels: Array
 
     @classmethod
-    def of(cls, geometry: Geometry, labels: Array, front: Array | None = None) -> "DepthMap":
+    def of(cls, geometry: Geometry, labels: Array, front: Array | None = None) -> DepthMap:
         """Resamples depth and labels to one grid.
 
         Depth is made unknown on and beside `front` [H,W], so that nothing collides with that.
@@ -73,11 +73,11 @@ class DepthMap:
         """Returns the same camera in this grid's pixels."""
         return camera.resized(self.depth.shape[1], len(self.depth))
 
-    def reduced(self, long_side: int) -> "DepthMap":
+    def reduced(self, long_side: int) -> DepthMap:
         size = fitted_size(self.depth.shape[1], len(self.depth), long_side)
         return DepthMap(resampled(self.depth, *size), resampled(self.labels, *size))
 
-    def without(self, numbers: list[int]) -> "DepthMap":
+    def without(self, numbers: list[int]) -> DepthMap:
         """Returns the map with unknown depth on these objects."""
         return replace(self, depth=np.where(np.isin(self.labels, numbers), np.nan, self.depth))
 

@@ -96,7 +96,7 @@ def _patch_slabs(
     try:
         border = convex_polygon(cells)
         polygon = convex_polygon(((points[patch] - middle) @ turn)[:, ::2])
-    except (QhullError, ValueError):
+    except QhullError, ValueError:
         return []
     open_cells = np.argwhere((points - middle) @ facing < -4 * FLAT * distance)
     open_cells = open_cells[

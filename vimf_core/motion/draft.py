@@ -66,7 +66,9 @@ class _Painter:
         """Tells whether a frame is the one before it again. Blur and fades outlast a motion."""
         if not self.clip.repeats(frame) or self.lingering[frame - 1].any():
             return False
-        return not any(map(Posed.differs, self.shutter[frame - 1][0], self.shutter[frame][1]))
+        return not any(
+            map(Posed.differs, self.shutter[frame - 1][0], self.shutter[frame][1], strict=True)
+        )
 
     def paint(self, frame: int) -> Array:
         clip, canvas = self.clip, self.canvases.at(frame)

@@ -33,7 +33,7 @@ class Tracks:
     objects: Array
     births: Array
 
-    def select(self, points: Array) -> "Tracks":
+    def select(self, points: Array) -> Tracks:
         xy, depth, shown = (part[:, points] for part in (self.xy, self.depth, self.shown))
         return Tracks(xy, depth, shown, self.objects[points], self.births[points])
 

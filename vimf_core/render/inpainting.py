@@ -147,7 +147,7 @@ class _Guess(NamedTuple):
 class _Field:
     """For each patch on a grid over the hole, the offset to the known patch that is most alike."""
 
-    def __init__(self, unknown: Array, hole: Array, stride: int, coarser: "_Field | None") -> None:
+    def __init__(self, unknown: Array, hole: Array, stride: int, coarser: _Field | None) -> None:
         self.hole, self.stride = hole, stride
         self.trust = np.where(unknown, np.float32(GUESS_TRUST), np.float32(1))
         self.usable = np.uint8(1) - _touched(unknown)

@@ -4,14 +4,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 
 from ..common import Array, Progress, one_blas_thread
 from ..scene.clip import Clip
-
-T = TypeVar("T")
 
 MAX_THREADS = 4
 PIXELS_AT_ONCE = 8e6
@@ -23,7 +20,7 @@ def frames_at_once(size: tuple[int, int]) -> int:
     return int(np.clip(PIXELS_AT_ONCE / (size[0] * size[1]), 1, os.cpu_count() or 1))
 
 
-def each_frame(
+def each_frame[T](
     clip: Clip, make: Callable[[int], T], repeats: Callable[[int], bool] | None = None
 ) -> Iterator[T]:
     """Yields `make` of each frame in order, but the last one again where the clip `repeats`."""

@@ -5,7 +5,7 @@ import zlib
 from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -62,9 +62,6 @@ class _Transform(_Theirs):
 class _Phases(_Theirs):
     n_objects: int = Field(ge=1, le=MAX_OBJECTS)
     instance_idx: tuple[int, ...]
-
-
-T = TypeVar("T", bound=_Theirs)
 
 
 def read_authors_folder(folder: Path) -> Rollout:
@@ -133,7 +130,7 @@ def _read(folder: Path) -> Rollout:
     return Rollout.from_poses(scene, np.arange(len(particles)) * STEP_SECONDS, positions, rotations)
 
 
-def _json(kind: type[T], path: Path) -> T:
+def _json[T: _Theirs](kind: type[T], path: Path) -> T:
     return checked(kind, parse_json(path.read_bytes(), str(path)), str(path))
 
 

@@ -2,7 +2,7 @@
 
 import json
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -27,16 +27,13 @@ class Spec(BaseModel):
         return {key: value for key, value in data.items() if value is not None}
 
 
-S = TypeVar("S", bound=BaseModel)
-
-
 def suggest(word: str, choices: list[str]) -> str:
     """Returns the advice for an unknown word: the closest choice, or else all of them."""
     close = get_close_matches(word.strip().lower(), choices, n=1)
     return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
 
 
-def checked(kind: type[S], data: Any, source: str) -> S:
+def checked[S: BaseModel](kind: type[S], data: Any, source: str) -> S:
     """Validates `data` as a `kind`, or raises an error about the first fault in `source`."""
     try:
         return kind.model_validate(data)

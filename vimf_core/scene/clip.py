@@ -121,7 +121,7 @@ class Clip:
         """Whether a frame shows the bodies just as the one before it does."""
         if not frame or self.cameras[frame] is not self.cameras[frame - 1]:
             return False
-        return not any(map(Posed.differs, self.posed[frame], self.posed[frame - 1]))
+        return not any(map(Posed.differs, self.posed[frame], self.posed[frame - 1], strict=True))
 
     @cached_property
     def moves(self) -> Array:
@@ -141,7 +141,7 @@ class Clip:
             ]
         )
 
-    def every(self, step: int) -> "Clip":
+    def every(self, step: int) -> Clip:
         """Only every `step`th frame."""
         return replace(self, fps=self.fps / step, cameras=self.cameras[::step])
 

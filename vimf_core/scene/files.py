@@ -1,7 +1,5 @@
 """Reads shots, pictures and meshes, and writes files so that none is ever left half written."""
 
-from __future__ import annotations
-
 import errno
 import os
 from collections.abc import Iterable, Iterator

@@ -58,7 +58,7 @@ class Rollout:
         positions: Array,
         turns: Array,
         contacts: tuple[Contact, ...] = (),
-    ) -> "Rollout":
+    ) -> Rollout:
         """From poses that lie close enough to be joined by the shortest way."""
         change = turns[1:] @ turns[:-1].swapaxes(-1, -2)
         spins = np.zeros_like(positions)
@@ -85,7 +85,7 @@ class Rollout:
         positions, rotations = self.sample(times, np.s_[k : k + 1])
         return positions[:, 0], rotations[:, 0]
 
-    def until(self, time: float) -> "Rollout":
+    def until(self, time: float) -> Rollout:
         """Returns the motion up to `time`, in seconds. The verdicts are left as they are."""
         if time >= self.duration:
             return self

@@ -121,11 +121,11 @@ class Body:
         """Transforms points [N,3] from the shape's axes to the world."""
         return np.asarray(points) @ self.rotation.T + self.position
 
-    def scaled(self, scale: float) -> "Body":
+    def scaled(self, scale: float) -> Body:
         """Returns the body, scaled about the world's origin."""
         return replace(self, shape=self.shape.scaled(scale), position=self.position * scale)
 
-    def moved(self, by: Array) -> "Body":
+    def moved(self, by: Array) -> Body:
         """Returns the body, moved by `by` [3] metres and so no longer known to be at rest."""
         if not by.any():
             return self
@@ -179,7 +179,7 @@ class Surroundings:
             covered |= past_slab_edge(slab, points) <= 0
         return covered
 
-    def scaled(self, scale: float) -> "Surroundings":
+    def scaled(self, scale: float) -> Surroundings:
         depth = None if self.depth is None else self.depth * np.float32(scale)
         floor = self.floor * scale if self.has_floor else NO_FLOOR
         return Surroundings(floor, tuple(s.scaled(scale) for s in self.slabs), depth)
@@ -243,7 +243,7 @@ class Scene:
             Posed.rigid(b.shape, at, b.rotation) for b, at in zip(self.bodies, places, strict=True)
         ]
 
-    def with_body(self, body: Body) -> "Scene":
+    def with_body(self, body: Body) -> Scene:
         """Returns the scene with `body` in place of the one that has its number."""
         return replace(
             self, bodies=tuple(body if b.number == body.number else b for b in self.bodies)

@@ -53,7 +53,7 @@ class Contacts:
     impact_speed: Array
     material: Array
 
-    def select(self, selected: Array) -> "Contacts":
+    def select(self, selected: Array) -> Contacts:
         """Returns the same bodies, with only the selected contacts."""
         per_contact = (field.name for field in fields(self) if field.name not in ("twist", "mass"))
         return replace(self, **{name: getattr(self, name)[selected] for name in per_contact})

@@ -1,7 +1,7 @@
 """Defines launches, and the interface that all simulators share."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,10 +19,10 @@ class Launch(NamedTuple):
     spin: Array
 
 
-RollOut: TypeAlias = Callable[[Scene, Sequence[Sequence[Launch]], float, Progress], list[Rollout]]
+type RollOut = Callable[[Scene, Sequence[Sequence[Launch]], float, Progress], list[Rollout]]
 """This simulates a scene for some seconds, once for each list of launches."""
 
-Decided: TypeAlias = Callable[[Array, Array], Array]
+type Decided = Callable[[Array, Array], Array]
 """This tells, from their seconds [W] and rotations [W,K,3,3], which variants [W] may stop."""
 
 

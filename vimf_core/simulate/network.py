@@ -6,7 +6,7 @@ It is written once for NumPy, which runs it, and torch, which trains it.
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from itertools import count, pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..common import Array, matvec
 from .contacts import Contacts
 from .solver import BandedSolver
 
-Tensor: TypeAlias = Any
+type Tensor = Any
 
 ROUNDS = 10
 PASSES = 3
@@ -145,7 +145,7 @@ class ContactNetwork:
 
     def rounds(
         self, contacts: Contacts, impulse: Tensor, repeated: bool = False
-    ) -> Generator[tuple[Tensor, Tensor], Array | None, None]:
+    ) -> Generator[tuple[Tensor, Tensor], Array | None]:
         """Yields the impulses [E,6] and each pair's residual [E,1] after every round.
 
         Sent [E] bool, it goes on with only those contacts.

@@ -181,7 +181,7 @@ class State:
     falling: Array
 
     @classmethod
-    def from_bodies(cls, system: System, position: Array, rotation: Array, twist: Array) -> "State":
+    def from_bodies(cls, system: System, position: Array, rotation: Array, twist: Array) -> State:
         """Builds the state from the poses and twists of the scene's own bodies.
 
         The arguments are [W,K,3], [W,K,3,3] and [W,K,6]. All free bodies start awake.

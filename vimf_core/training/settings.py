@@ -29,7 +29,7 @@ class TrainSettings:
     measured: bool = False
 
     @classmethod
-    def with_defaults(cls, **given: Any) -> "TrainSettings":
+    def with_defaults(cls, **given: Any) -> TrainSettings:
         """Fills in the options that were not given.
 
         Data with a shot.json counts as measurements, and any other as Physion's.

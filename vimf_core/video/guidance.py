@@ -51,7 +51,7 @@ class Levels:
             )
 
     @classmethod
-    def for_latent(cls, values: int, start: float = 0, hold: float = 0) -> "Levels":
+    def for_latent(cls, values: int, start: float = 0, hold: float = 0) -> Levels:
         """Returns the levels for a latent of this many `values`.
 
         A level of 0 is the published one, lowered if the latent is smaller.

@@ -60,7 +60,7 @@ class Silhouettes:
         footings: Footings,
         specs: Mapping[int, ObjectSpec],
         progress: Progress,
-    ) -> "Silhouettes":
+    ) -> Silhouettes:
         weights = np.array([_weight(outline) for outline in cancellable(seen, progress)])
         order = np.argsort(-weights * [o.size for o in seen], kind="stable")[:MAX_OUTLINES]
         order = order[weights[order] > 0]

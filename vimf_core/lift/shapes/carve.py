@@ -1,7 +1,5 @@
 """Cuts a fitted form to the outline, for an object that is nearly that form."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...geometry.surface_nets import surface_net

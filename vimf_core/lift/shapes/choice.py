@@ -1,7 +1,5 @@
 """Chooses each object's body: a primitive, a body of revolution, or a free form."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

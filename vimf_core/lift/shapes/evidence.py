@@ -44,7 +44,7 @@ class Evidence:
     floor: float | None = None
     thickness: float | None = None
     supported: tuple[Outline, ...] = ()
-    start: "Solid | None" = None
+    start: Solid | None = None
 
     @cached_property
     def descent_deg(self) -> float:

@@ -1,7 +1,5 @@
 """Says which forms an object may be fitted with, and makes bodies of the fits."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

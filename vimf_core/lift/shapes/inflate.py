@@ -3,8 +3,6 @@
 Each vertex stays on its pixel's ray, so whatever depth it gets, the outline stays the mask's.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

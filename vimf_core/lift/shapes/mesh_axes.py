@@ -1,7 +1,5 @@
 """Fits a body's mesh to its size, and tells a mesh with other axes from one that is to stretch."""
 
-from __future__ import annotations
-
 from itertools import permutations
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Poses and scales a supplied mesh so that it matches its mask and depth."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Makes an upright body of revolution of an outline, and keeps its handles, spouts and stems."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

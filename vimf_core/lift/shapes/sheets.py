@@ -1,7 +1,5 @@
 """Builds a closed mesh with exactly a mask's outline, from a front and a back for each pixel."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Lifts a solid ramp that is seen from its side as a prism, whose top keeps its slope."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -225,7 +225,7 @@ def _even_rate(stream: av.VideoStream) -> float:
     return meant / ceil(meant / FASTEST)
 
 
-def _timed(stream: av.VideoStream) -> Generator[tuple[int, Decoded, float], None, None]:
+def _timed(stream: av.VideoStream) -> Generator[tuple[int, Decoded, float]]:
     """Yields each frame's number, the frame, and the second until which it is the nearest one."""
     usual = 1 / float(stream.guessed_rate or WAN_5B.fps)
     held, origin, time, step = None, 0.0, 0.0, usual

@@ -57,7 +57,7 @@ class Patches(NamedTuple):
     tolerance: Array
 
     @classmethod
-    def at(cls, picture: Array, xy: Array) -> "Patches":
+    def at(cls, picture: Array, xy: Array) -> Patches:
         """Takes patches around the pixels [N,2] of an `appearance`."""
         values = sample(picture, xy.astype(np.float32)[:, None] + _AROUND)
         apart = np.square(values - values[:, len(_AROUND) // 2, None]) @ _LIKENESS
@@ -75,7 +75,7 @@ class Patches(NamedTuple):
             values, weights, weighted @ np.linalg.inv(normal), NOISE + DEFORMATION * contrast
         )
 
-    def select(self, points: Array) -> "Patches":
+    def select(self, points: Array) -> Patches:
         return Patches(*(part[points] for part in self))
 
     def compare(self, picture: Array, xy: Array) -> tuple[Array, Array]:

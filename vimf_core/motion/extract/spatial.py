@@ -80,7 +80,7 @@ def _checked(arrays: dict[str, Array], path: Path) -> dict[str, Array]:
     for name, axes in _SHAPES.items():
         array = arrays.get(name, np.zeros(0))
         arrays[name] = array = array[..., 0] if array.shape[len(axes) :] == (1,) else array
-        wanted = tuple(map(sizes.setdefault, axes, array.shape))
+        wanted = tuple(map(sizes.setdefault, axes, array.shape, strict=False))
         if array.ndim != len(axes) or array.shape != wanted or not array.size:
             raise InputError(
                 f"{path} has no array {name} [{','.join(axes)}]; give the result.npz that "

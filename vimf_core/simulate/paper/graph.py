@@ -38,7 +38,7 @@ class ParticleGraph:
     senders: Array
 
     @classmethod
-    def of(cls, positions: Array, velocities: Array, objects: Array) -> "ParticleGraph":
+    def of(cls, positions: Array, velocities: Array, objects: Array) -> ParticleGraph:
         """Builds the graph of particles with positions and velocities [N,3] on the objects [N]."""
         state = np.concatenate([positions, velocities], axis=1)
         sizes = np.maximum(np.bincount(objects), 1)
@@ -52,7 +52,7 @@ class ParticleGraph:
         return cls(nodes, positions, receivers, senders)
 
     @classmethod
-    def join(cls, graphs: list["ParticleGraph"]) -> "ParticleGraph":
+    def join(cls, graphs: list[ParticleGraph]) -> ParticleGraph:
         """Joins separate graphs into one, with one floor."""
         ends = np.cumsum([len(graph.nodes) for graph in graphs])
         receivers, senders = [], []

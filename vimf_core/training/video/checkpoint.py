@@ -50,7 +50,7 @@ class Checkpoint:
         try:
             with safe_open(path, "pt") as file:
                 saved = dict(json.loads(file.metadata()["run"]))
-        except (SafetensorError, KeyError, TypeError, ValueError):
+        except SafetensorError, KeyError, TypeError, ValueError:
             raise InputError(f"{path} is damaged or not ours; choose another -o.") from None
         check_same_run(saved["settings"], self.run["settings"], self.folder)
         if saved["clips"] != self.run["clips"]:
