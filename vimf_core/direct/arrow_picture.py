@@ -105,7 +105,7 @@ def _end(intent: Intent, camera: Camera) -> Array:
     way = intent.heading * (push.distance or span) - UP * span * (push.action == "drop")
     # A short step gives the heading on screen even where the whole way passes the camera.
     step = _seen(body, camera, 1e-3 * span * unit(way)) - start
-    far = np.nan_to_num(length(_seen(body, camera, way) - start), nan=camera.height)
+    far = float(np.nan_to_num(length(_seen(body, camera, way) - start), nan=camera.height))
     return start + max(far, SHORTEST) * (unit(step) if length(step) > 1e-6 else np.array([0, 1]))
 
 

@@ -31,7 +31,7 @@ def events(rollout: Rollout, cameras: Sequence[Camera]) -> tuple[list[Event], se
     for k in np.flatnonzero(_moves(rollout)).tolist():
         own = {int(mark) for mark, (body, _) in zip(marks, pushes, strict=True) if body == k}
         starts = sorted({0, *own})
-        for start, end in zip(starts, [*starts[1:], steps[-1]], strict=True):
+        for start, end in zip(starts, [*starts[1:], int(steps[-1])], strict=True):
             span = (steps >= start) & (steps <= end)
             if span.sum() < 2:
                 continue

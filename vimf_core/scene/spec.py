@@ -13,7 +13,6 @@ from pydantic import (
 )
 
 from ..common import InputError
-from .checking import S as S
 from .checking import Spec as Spec
 from .checking import checked as checked
 from .checking import parse_json as parse_json

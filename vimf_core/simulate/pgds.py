@@ -58,7 +58,8 @@ def roll_out(
             left[decided(now, turns)] = 0
         recorder.pose(now, state)
         if not left.any():
-            return [recorder.rollout(w, settled=now[w] < seconds - 1e-9) for w in range(len(now))]
+            early = (now < seconds - 1e-9).tolist()
+            return [recorder.rollout(w, settled) for w, settled in enumerate(early)]
         progress(now[left > 0].min() / seconds)
         result = stepper.advance(left)
         recorder.step(now, state, result)

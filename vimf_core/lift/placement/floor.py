@@ -65,7 +65,7 @@ def landing_place(
     if ground.at:
         return ground_points(camera, [ground.at], "at")[0], True
     if ground.outline:
-        middle = np.mean(ground.outline, axis=0)
+        middle = np.mean(ground.outline, axis=0).tolist()
         return ground_points(camera, [middle], "outline")[0], True
     row = _floor_row(camera, flying, picture) if flying else None
     if row is not None and camera.descent_deg(np.array([camera.width / 2, row])) > LOWEST_EDGE_DEG:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, model_validator
 
 from ...common import InputError
-from ...scene.spec import MAX_FRAMES, MAX_SIDE, S, Spec, checked, suggest
+from ...scene.spec import MAX_FRAMES, MAX_SIDE, Spec, checked, suggest
 
 ACTIONS = {
     "dominoes": "A row of blocks topples, one after another.",
@@ -131,7 +131,7 @@ def add_options(command: argparse.ArgumentParser, kind: type[Spec]) -> None:
             command.add_argument(option_name(name), nargs="+" if several else None, help=text)
 
 
-def from_options(options: argparse.Namespace, kind: type[S]) -> S:
+def from_options[S: Spec](options: argparse.Namespace, kind: type[S]) -> S:
     try:
         return checked(kind, {name: getattr(options, name) for name in kind.model_fields}, "")
     except InputError as error:
