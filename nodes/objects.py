@@ -1,5 +1,7 @@
 """Defines the node that holds the settings for one object."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 from comfy_api.latest import Types, io

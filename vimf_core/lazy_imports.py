@@ -1,4 +1,8 @@
-"""Libraries that are imported when they are first used, to keep ComfyUI's start quick."""
+"""Libraries that are imported when they are first used, to keep ComfyUI's start quick.
+
+A dataclass evaluates its fields' annotations, so a module in which those name such a library needs
+`from __future__ import annotations`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,5 +1,7 @@
 """Defines closed rigid shapes, in their own axes and centred on their centre of mass."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product

@@ -1,5 +1,7 @@
 """Lifts a photo and its masks to a scene; this is the work of the Lift 3D node."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
