@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .commands import extract, pairs, shots, simulator, video
+from .commands.deferral import defer_imports
 from .commands.memory import out_of_memory
 from .common import InputError
 
@@ -52,6 +53,7 @@ def _own_the_process() -> None:
     """Settings that only a program may make, and no library."""
     from PIL import Image
 
+    defer_imports()
     # Its own limit lies below what phones take. `open_picture` has ours.
     Image.MAX_IMAGE_PIXELS = None
     warnings.filterwarnings("ignore", module="PIL")

@@ -1,5 +1,6 @@
 """Writes the motion videos, and names them as the authors' training lists do."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from ..common import Array, Progress, cancellable, no_progress
@@ -14,11 +15,11 @@ def write_stream(
     tracks: Tracks,
     size: tuple[int, int],
     fps: float,
-    preset: str = SMALL,
+    options: Mapping[str, str] = SMALL,
     progress: Progress = no_progress,
 ) -> dict[str, Array]:
     """Writes a motion video, and gives that stream's arrays for tracks.npz."""
-    write_mp4(path, cancellable(marker_frames(tracks, size), progress), size, fps, preset)
+    write_mp4(path, cancellable(marker_frames(tracks, size), progress), size, fps, options)
     return {
         f"{name}_xy": tracks.xy,
         f"{name}_shown": tracks.shown,

@@ -13,7 +13,7 @@ from .posed import Posed, SurfacePoints, joined_meshes
 from .rays import Window
 
 RAY_CELL = 8
-"""The side in pixels of the squares into which the kernel sorts rays."""
+"""The side in pixels of the squares into which rays are sorted, unless they are very dense."""
 
 _KERNELS = Kernels(".frame_kernels", __package__)
 
@@ -103,17 +103,21 @@ class Frame:
         depth[self.window] = self.nearest.depth
         return depth
 
-    def first_hit(self, pixels: Array) -> Nearest:
-        """Returns what the rays through any points [N,2] of the picture meet first."""
+    def first_hit(self, pixels: Array, cell: int = RAY_CELL) -> Nearest:
+        """Returns what the rays through any points [N,2] of the picture meet first.
+
+        `cell` is a power of 2, and changes only the speed.
+        """
         rays, camera = np.ascontiguousarray(pixels, np.float32), self.camera
         depth = np.full(len(rays), np.inf, np.float32)
         if self.occluder is not None:
             depth[:] = at_pixels(self.occluder, rays)
         found = Nearest(np.full(len(rays), -1, np.int32), np.zeros(len(rays), np.int32), depth)
-        cells = -(-camera.width // RAY_CELL) * -(-camera.height // RAY_CELL)
+        cells = -(-camera.width // cell) * -(-camera.height // cell)
         lists = np.full(cells, -1, np.int32), np.empty(len(rays), np.int32)
         _KERNELS.first_hits(
-            *self._triangles, camera.width, camera.height, rays, *lists, depth, *found[:2]
+            *(*self._triangles, camera.width, camera.height, cell.bit_length() - 1),
+            *(rays, *lists, depth, *found[:2]),
         )
         return found
 

@@ -8,15 +8,14 @@ the corners (Olano and Greer, 1997). That needs no clipping of what is partly be
 import warp as wp
 from warp import float64
 
-from .frame import RAY_CELL
-
 kernel = wp.kernel(module="vimf_frame", enable_backward=False)
 
 FAR_OFF = wp.constant(30_000.0)
 """Pixels. What passes beside the camera gets no further off screen than this."""
 ON_EDGE = wp.constant(1e-6)
 """A pixel's centre that is this many pixels outside a triangle is inside, so that none cracks."""
-CELL = wp.constant(RAY_CELL)
+WIDE = wp.constant(8)
+"""Up to this many squares in a row, it is quicker to try all of a triangle's box."""
 
 
 @wp.func
@@ -26,11 +25,27 @@ def pixel_of(vertex: wp.vec3d) -> wp.vec2:
 
 
 @wp.func
+def area(first: wp.vec2d, second: wp.vec2d) -> float64:
+    """Returns the signed area of the parallelogram between two vectors."""
+    return first[0] * second[1] - first[1] * second[0]
+
+
+@wp.func
 def edge_planes(a: wp.vec3d, b: wp.vec3d, c: wp.vec3d) -> wp.mat33d:
     """Returns the matrix that takes a pixel's ray to its barycentric weights over its depth."""
     first = wp.cross(b, c)
     scale = float64(1.0) / wp.dot(a, first)
     return wp.matrix_from_rows(first, wp.cross(c, a), wp.cross(a, b)) * scale
+
+
+@wp.func
+def ray_weights(a: wp.vec3d, b: wp.vec3d, c: wp.vec3d, pixel: wp.vec2) -> wp.vec3:
+    """Returns the barycentric weights of the point of a triangle that a pixel shows."""
+    ray = wp.vec2d(pixel)
+    p, q = wp.vec2d(a[0], a[1]) - ray * a[2], wp.vec2d(b[0], b[1]) - ray * b[2]
+    r = wp.vec2d(c[0], c[1]) - ray * c[2]
+    areas = wp.vec3d(area(q, r), area(r, p), area(p, q))
+    return wp.vec3(areas * (float64(1.0) / (areas[0] + areas[1] + areas[2])))
 
 
 @wp.func
@@ -147,10 +162,10 @@ def rasterise(
 
 
 @wp.func
-def cell_of(ray: wp.vec2, width: int, height: int, columns: int) -> int:
+def cell_of(ray: wp.vec2, width: int, height: int, shift: int, columns: int) -> int:
     """Returns the index of the square that holds a pixel, or -1 outside the picture."""
     if ray[0] >= 0.0 and ray[1] >= 0.0 and ray[0] < float(width) and ray[1] < float(height):
-        return int(ray[1]) // CELL * columns + int(ray[0]) // CELL
+        return (int(ray[1]) >> shift) * columns + (int(ray[0]) >> shift)
     return -1
 
 
@@ -164,6 +179,7 @@ def first_hits(
     front: float,
     width: int,
     height: int,
+    shift: int,
     rays: wp.array[wp.vec2],
     heads: wp.array[wp.int32],
     following: wp.array[wp.int32],
@@ -171,10 +187,13 @@ def first_hits(
     body: wp.array[wp.int32],
     face: wp.array[wp.int32],
 ) -> None:
-    """The same for any points of the picture. `heads` and `following` list those in each square."""
-    columns = (width + CELL - 1) // CELL
+    """The same for any points of the picture.
+
+    `heads` and `following` list those in each square, whose side is 2 to the power of `shift`.
+    """
+    columns = ((width - 1) >> shift) + 1
     for ray in range(rays.shape[0]):
-        cell = cell_of(rays[ray], width, height, columns)
+        cell = cell_of(rays[ray], width, height, shift, columns)
         if cell >= 0:
             following[ray] = heads[cell]
             heads[cell] = ray
@@ -185,21 +204,21 @@ def first_hits(
             box = covered_box(corners, seen, pixels, front * float(starts[k][2]))
             if box[2] < 0.0 or box[3] < 0.0:
                 continue
-            x0, x1 = wp.max(int(box[0]), 0) // CELL, wp.min(int(box[2]), width - 1) // CELL
-            y0, y1 = wp.max(int(box[1]), 0) // CELL, wp.min(int(box[3]), height - 1) // CELL
+            x0, x1 = wp.max(int(box[0]), 0) >> shift, wp.min(int(box[2]), width - 1) >> shift
+            y0, y1 = wp.max(int(box[1]), 0) >> shift, wp.min(int(box[3]), height - 1) >> shift
             inward = wp.vec4(box[0], box[1], -box[2], -box[3])
             planes, known = wp.mat33d(), int(0)
             for y in range(y0, y1 + 1):
                 first, last = x0, x1
-                if x1 - x0 > 1:
+                if x1 - x0 > WIDE:
                     # A long, thin triangle crosses only a few squares of its box.
                     if known == 0:
                         planes = edge_planes(seen[corners[0]], seen[corners[1]], seen[corners[2]])
                         known = 1
-                    # Warp 1.19 changes the type of a constant that is cast, for its later uses too.
-                    top, bottom = float64(y * CELL), float64((y + 1) * CELL)
+                    top, bottom = float64(y << shift), float64((y + 1) << shift)
                     ends = span(planes, top, bottom - top, float64(0.0), float64(width - 1))
-                    first, last = wp.max(int(ends[0]) // CELL, x0), wp.min(int(ends[1]) // CELL, x1)
+                    first = wp.max(int(ends[0]) >> shift, x0)
+                    last = wp.min(int(ends[1]) >> shift, x1)
                 for x in range(first, last + 1):
                     asked = heads[y * columns + x]
                     while asked >= 0:
@@ -262,11 +281,9 @@ def pixel_normals(
         for x in range(body.shape[1]):
             if int(body[y, x]) >= 0:
                 f = face[y, x]
-                planes = edge_planes(seen[faces[f][0]], seen[faces[f][1]], seen[faces[f][2]])
-                ray = wp.vec3d(
-                    float64(left + x) + float64(0.5), float64(top + y) + float64(0.5), float64(1.0)
-                )
-                weights, own = wp.vec3(planes * ray), wp.vec3(0.0)
+                pixel, own = wp.vec2(float(left + x) + 0.5, float(top + y) + 0.5), wp.vec3(0.0)
+                corners = faces[f]
+                weights = ray_weights(seen[corners[0]], seen[corners[1]], seen[corners[2]], pixel)
                 for corner in range(3):
                     own += corner_normals[f, corner] * weights[corner]
                 normals[y, x] = wp.normalize(rotations[int(body[y, x])] * own)

@@ -17,6 +17,8 @@ PROBES = 150
 """How many of a mesh's outermost vertices stand for it, where all of them would be too slow."""
 CREASE = float(np.cos(np.radians(35)))
 """Faces whose normals have a smaller cosine than this meet in a sharp edge."""
+FEW_FACES, COARSE_CELLS = 600, 7
+"""A mesh with more faces than the first is coarsened on a grid of so many cells along each side."""
 LEAK = 1e-3
 """The area vectors of a closed surface cancel, to within this share of its area."""
 
@@ -66,6 +68,22 @@ class Mesh:
             self.vertices, self.faces, corners, starts.astype(np.int32), CREASE, areas, normals
         )
         return normals
+
+    @cached_property
+    def coarse(self) -> Mesh:
+        """This mesh with a few hundred faces, for what is drawn small and soft."""
+        if len(self.faces) <= FEW_FACES:
+            return self
+        low, high = self.extremes
+        sides = np.maximum((high - low) / COARSE_CELLS, 1e-12)
+        cells = np.rint((self.vertices - low) / sides).astype(int)
+        keys = np.ravel_multi_index(cells.T, (COARSE_CELLS + 1,) * 3)
+        # The outermost vertex stands for its cell, so that the outline hardly shrinks.
+        order = np.argsort(-length(self.vertices))
+        used, firsts = np.unique(keys[order], return_index=True)
+        vertices, faces = self.vertices[order[firsts]], np.searchsorted(used, keys)[self.faces]
+        faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)].astype(np.int32)
+        return Mesh(vertices, faces, self.closed, np.arange(len(vertices)))
 
     @cached_property
     def extremes(self) -> Array:
@@ -166,7 +184,7 @@ class Meshes:
         return np.concatenate([mesh.normals for mesh in self.parts])
 
 
-@lru_cache(4)
+@lru_cache(6)
 def joined_meshes(parts: tuple[Mesh, ...]) -> Meshes:
     starts = np.zeros((len(parts) + 1, 3), np.int32)
     starts[1:, :2] = np.cumsum([(len(mesh.vertices), len(mesh.faces)) for mesh in parts], axis=0)

@@ -6,11 +6,12 @@ import numpy as np
 from PIL import Image
 
 from ..common import Array, Progress
+from ..kernels import Kernels
 from ..render.parallel import each_frame
 from ..scene.clip import Clip
 from .visibility import Tracks
 
-_AROUND = np.arange(-2, 3)
+_KERNELS = Kernels(".marker_kernels", __package__)
 
 
 def marker_colours(tracks: Tracks) -> Array:
@@ -40,16 +41,10 @@ def rainbow_colours(tracks: Tracks) -> Array:
 
 def draw_markers(picture: Array, tracks: Tracks, colours: Array, frame: int) -> Array:
     """Onto `picture` [H,W,3], in `colours` [N,3] of its type. Nearer markers cover farther ones."""
-    height, width = picture.shape[:2]
-    centres = np.rint(tracks.xy[frame])
-    drawn = np.flatnonzero(tracks.shown[frame] & (centres[:, 0] < width) & (centres[:, 1] < height))
-    drawn = drawn[np.argsort(-tracks.depth[frame, drawn], kind="stable")]
-    x, y = centres[drawn].astype(int).T
-    columns = np.clip(x[:, None] + _AROUND, 0, width - 1)
-    rows = np.clip(y[:, None] + _AROUND, 0, height - 1)
-    pixel = np.dtype((np.void, 3 * picture.itemsize))
-    covered = (rows[:, :, None] * width + columns[:, None, :]).ravel()
-    picture.view(pixel).ravel()[covered] = np.repeat(colours[drawn].view(pixel), len(_AROUND) ** 2)
+    drawn = np.flatnonzero(tracks.shown[frame])
+    order = drawn[np.argsort(-tracks.depth[frame, drawn], kind="stable")]
+    draw = _KERNELS.draw_bytes if picture.dtype == np.uint8 else _KERNELS.draw_floats
+    draw(order, np.asarray(tracks.xy[frame], np.float32), colours, picture)
     return picture
 
 

@@ -35,6 +35,7 @@ class Canvases:
     def __init__(self, clip: Clip, removal: Removal | None, shader: Shader) -> None:
         self.clip, self.shader = clip, shader
         self._vacated, self._still = lru_cache(1)(self._vacate), lru_cache(1)(self._with_resting)
+        self._emptied = lru_cache(1)(self._empty)
         self._first = Background(clip, clip.cameras[0])
         if removal is None:
             tile = 2 * float(np.median([shape.radius for shape in clip.scene.shapes]))
@@ -49,15 +50,16 @@ class Canvases:
         departure = clip.departure[frame]
         if camera is not clip.cameras[0]:
             background = Background(clip, camera)
-            picture = looked_up(self._vacated(tuple(departure), True), background.places, True)
+            padded = looked_up(self._emptied(tuple(departure)), background.places, True)
+            picture = cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB)
             return Canvas(picture, background.hiding_depth, background.ground, None)
-        picture = self._vacated(tuple(departure), False).copy()
+        picture = self._vacated(tuple(departure)).copy()
         still, uncovered = self._still(tuple(departure == 0))
         if uncovered:
             uncovered.lay_over(picture)
         return still._replace(picture=picture)
 
-    def _vacate(self, departure: tuple[float, ...], empty: bool) -> Array:
+    def _vacate(self, departure: tuple[float, ...], empty: bool = False) -> Array:
         """Returns the photo without the bodies that have left, or all, and those ones' shadows."""
         picture = (self.bare if empty else self.photo).copy()
         left = [pair for pair in zip(self.footprints, departure, strict=False) if pair[1]]
@@ -66,6 +68,10 @@ class Canvases:
         for (window, _, cast), gone in left:
             KERNELS.mix(self.plate[window], cast, gone, picture[window])
         return picture
+
+    def _empty(self, departure: tuple[float, ...]) -> Array:
+        """Returns it without any body as [H,W,4], which OpenCV resamples three times as fast."""
+        return cv2.cvtColor(self._vacate(departure, True), cv2.COLOR_RGB2RGBA)
 
     def _with_resting(self, rests: tuple[bool, ...]) -> tuple[Canvas, Layer | None]:
         """Returns all but the picture, and the parts of resting bodies that those which left hid.

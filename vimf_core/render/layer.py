@@ -16,10 +16,13 @@ from .texture import Atlas, plain_texture, texture_of
 
 SAMPLE_PLACES = np.array([(3, 1), (7, 3), (5, 7), (1, 5)], np.float32) / 8
 """Where an edge pixel is sampled: no two share a row or a column."""
+EDGE_CELL = 2
+"""Those samples lie so densely that they are sorted into squares of this many pixels."""
 SAME_SIDE = np.radians((20, 35))
 """A body keeps its mask's outline up to the first angle from the photo's view."""
 
 KERNELS = Kernels(".layer_kernels", __package__)
+_SHADING = Kernels(".shading_kernels", __package__)
 NO_SHADOW = np.zeros((1, 1), np.float32)
 
 
@@ -59,17 +62,18 @@ class Shader:
         """
         (rows, columns), (body, face, depth) = view.window, view.nearest
         edge = np.zeros(body.shape, np.uint8)
-        KERNELS.find_edges(body, depth, edge)
+        _SHADING.find_edges(body, depth, edge)
         edges = np.column_stack(np.divmod(np.flatnonzero(edge.view(bool)), max(body.shape[1], 1)))
         corners = (edges[:, ::-1] + (columns.start, rows.start)).astype(np.float32)
-        samples = (corners[:, None] + SAMPLE_PLACES).reshape(-1, 2)
+        samples = corners[:, None] + SAMPLE_PLACES
+        hits = view.first_hit(samples.reshape(-1, 2), EDGE_CELL)
         sweeps = np.zeros_like(view.vertex_pixels)
         if shutter:
             opens, closes = (Frame(view.camera, each, only=view.drawn) for each in shutter)
             np.subtract(closes.vertex_pixels, opens.vertex_pixels, out=sweeps)
         rotations = np.array([each.rotation for each in view.bodies])
         colours, blur = np.zeros((*body.shape, 4), np.uint8), np.zeros((*body.shape, 2), np.int8)
-        KERNELS.shade(
+        _SHADING.shade(
             *(view.seen, view.meshes.faces, view.meshes.normals),
             *(self._rest.vertices, self._rest.normals, sweeps),
             np.ones(len(sweeps), np.float32) if opacities is None else opacities,
@@ -79,7 +83,7 @@ class Shader:
             *self._atlas.arrays,
             *(shadow, np.divide(shadow.shape, (view.camera.height, view.camera.width))[::-1]),
             *(columns.start, rows.start, body, face, edge),
-            *(samples, *view.first_hit(samples)[:2], colours, blur),
+            *(samples, *(part.reshape(samples.shape[:2]) for part in hits), colours, blur),
         )
         return _blurred(Layer(view.window, colours), blur, edges.astype(np.int32), view)
 
@@ -97,5 +101,6 @@ def _blurred(layer: Layer, blur: Array, edges: Array, view: Frame) -> Layer:
         return layer
     window, pads = widened(layer.window, longest // 2 + 2, (view.camera.height, view.camera.width))
     spread, blurred = (np.pad(each, (*pads, (0, 0))) for each in (blur, layer.colours))
-    KERNELS.motion_blur(layer.colours, blur, edges, pads[1][0], pads[0][0], spread, blurred)
+    sharp = blurred.view(np.int32)[..., 0].copy()
+    KERNELS.motion_blur(sharp, blur, edges, pads[1][0], pads[0][0], spread, blurred)
     return Layer(window, blurred)

@@ -12,7 +12,6 @@ from ..geometry.posed import Posed
 from ..kernels import Kernels
 from ..lazy_imports import cv2
 from .lamp import Lamp
-from .layer import KERNELS as LAYER_KERNELS
 from .windows import bounds
 
 LONG_SIDE = 320
@@ -42,7 +41,8 @@ class Shadows(NamedTuple):
 def shadows(camera: Camera, posed: Sequence[Posed], casting: Array, lamp: Lamp | None) -> Shadows:
     """`casting` [K] is the share of each body's shadow that the photo does not already show."""
     camera = camera.resized(*np.maximum(fitted_size(camera.width, camera.height, LONG_SIDE), 2))
-    view, size = Frame(camera, posed), (camera.height, camera.width)
+    coarse = [each._replace(mesh=each.mesh.coarse) for each in posed]
+    view, size = Frame(camera, coarse), (camera.height, camera.width)
     balls, owners = _balls(posed)
     # What the lamp does not give comes from the sky.
     sky = DARKEST_CONTACT * (1 - lamp.strength / 2 if lamp else 1)
@@ -75,15 +75,14 @@ def shadows(camera: Camera, posed: Sequence[Posed], casting: Array, lamp: Lamp |
 def darken(picture: Array, shadow: Array, receives: Array) -> None:
     """Takes a shadow's share of the light from a picture [H,W,3], where `receives` [H,W] bool."""
     scale = np.divide(shadow.shape, receives.shape)
-    rows, columns = (
+    window = tuple(
         slice(int(side.start / each), int(np.ceil(side.stop / each)))
         for side, each in zip(bounds(shadow > FAINT, 1), scale, strict=True)
     )
-    window = rows, columns
-    LAYER_KERNELS.darken(
-        *(shadow, scale[::-1], columns.start, rows.start),
-        *(receives[window].view(np.uint8), picture[window]),
-    )
+    if (part := picture[window]).size:
+        lost = cv2.resize(cv2.convertScaleAbs(shadow, alpha=255), receives.shape[::-1])[window]
+        light = cv2.cvtColor(~(lost * receives[window]), cv2.COLOR_GRAY2RGB)
+        cv2.multiply(part, light, part, 1 / 255)
 
 
 def _balls(posed: Sequence[Posed]) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import ndimage
@@ -24,6 +25,8 @@ FINGER_SHADE = 0.07
 VALID_WITHIN = 4.0
 """Paint is valid up to this many fringes from a trusted pixel, and fades over as many again."""
 UNSEEN_BRIGHTNESS = 0.75
+
+_MADE: WeakKeyDictionary[Clip, dict[int, Texture]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +65,14 @@ def plain_texture(clip: Clip, k: int) -> Texture:
 
 
 def texture_of(clip: Clip, k: int) -> Texture:
+    """Returns a body's texture, which is kept as long as the clip, for all of its outputs."""
+    made = _MADE.setdefault(clip, {})
+    if k not in made:
+        made[k] = _from_photo(clip, k)
+    return made[k]
+
+
+def _from_photo(clip: Clip, k: int) -> Texture:
     camera, body = clip.cameras[0], clip.scene.bodies[k]
     view = Frame(camera, clip.photographed, only=[k])
     trusted, fringe = _trusted(clip, view, body.number)
