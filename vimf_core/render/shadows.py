@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common import UP, Array, unit
+from ..common import UP, Array, length, unit
 from ..geometry.camera import Camera, fitted_size
 from ..geometry.frame import Frame
 from ..geometry.posed import Posed
@@ -64,7 +64,7 @@ def shadows(camera: Camera, posed: Sequence[Posed], casting: Array, lamp: Lamp |
         _KERNELS.shade_bodies(
             *(rays, camera.position, view.window[1].start, view.window[0].start),
             *(view.nearest.body, view.nearest.depth, view.normals()),
-            *(balls, owners, weights, _neighbours(balls, owners), sky, to_lamp),
+            *(balls, owners, weights, _neighbours(posed, balls, owners), sky, to_lamp),
             bodies[view.window],
         )
         # A body's outline is finer than these pixels, so its shade reaches one further.
@@ -87,23 +87,22 @@ def darken(picture: Array, shadow: Array, receives: Array) -> None:
 
 def _balls(posed: Sequence[Posed]) -> tuple[Array, Array]:
     """Returns [B,4] float32 the centres and radii of balls along the bodies, and whose [B]."""
-    rows = []
-    for each in posed:
-        low, high = each.mesh.extremes
-        size = high - low
-        radius = max(np.sqrt(np.sort(size)[:2].prod()) / 2, 1e-3 * size.max())
-        extra = size.max() / 2 - radius
-        along = np.linspace(-extra, extra, min(1 + int(np.ceil(extra / radius - 0.05)), MAX_BALLS))
-        centres = each.centre + np.outer(along, each.rotation[:, size.argmax()])
-        rows.append(np.column_stack([centres, np.full(len(along), radius)]))
-    owners = np.repeat(np.arange(len(rows), dtype=np.int32), list(map(len, rows)))
-    return np.concatenate(rows, dtype=np.float32), owners
+    sizes = np.array([each.mesh.extremes[1] - each.mesh.extremes[0] for each in posed])
+    shortest, middle, longest = np.sort(sizes).T
+    radii = np.maximum(np.sqrt(shortest * middle) / 2, 1e-3 * longest)
+    extra = longest / 2 - radii
+    counts = np.minimum(1 + np.ceil(extra / radii - 0.05).astype(int), MAX_BALLS)
+    owners, steps = np.nonzero(np.arange(MAX_BALLS) < counts[:, None])
+    along = extra[owners] * (2 * steps / np.maximum(counts[owners] - 1, 1) - 1)
+    axes = np.array([e.rotation[:, k] for e, k in zip(posed, sizes.argmax(axis=1), strict=True)])
+    centres = np.array([each.centre for each in posed])[owners] + along[:, None] * axes[owners]
+    return np.column_stack([centres, radii[owners]]).astype(np.float32), owners.astype(np.int32)
 
 
-def _neighbours(balls: Array, owners: Array) -> Array:
+def _neighbours(posed: Sequence[Posed], balls: Array, owners: Array) -> Array:
     """Returns [K,N] int32 for each body the nearest balls of others, filled up with -1."""
-    middles = np.array([balls[owners == k, :3].mean(axis=0) for k in range(owners[-1] + 1)])
-    apart = np.linalg.norm(middles[:, None] - balls[:, :3], axis=2) - balls[:, 3]
+    middles = np.array([each.centre for each in posed])
+    apart = length(middles[:, None] - balls[:, :3]) - balls[:, 3]
     apart[owners, np.arange(len(owners))] = np.inf
     nearest = np.argsort(apart, axis=1)[:, : 2 * MAX_BALLS]
     return np.where(np.take_along_axis(apart, nearest, 1) < np.inf, nearest, -1).astype(np.int32)
@@ -117,8 +116,9 @@ def _cast_on_ground(view: Frame, casting: Array, slant: tuple[float, float]) -> 
     flat = [
         Posed(each.mesh, flatten @ each.centre, flatten @ each.rotation) for each in view.bodies
     ]
-    index = Frame(camera.resized(2 * camera.width, 2 * camera.height), flat, only=chosen).index()
-    fine = np.append(casting, 0).astype(np.float32).take(index)
+    outlines = Frame(camera.resized(2 * camera.width, 2 * camera.height), flat, only=chosen)
+    fine = np.zeros((2 * camera.height, 2 * camera.width), np.float32)
+    fine[outlines.window] = np.append(casting, 0).astype(np.float32)[outlines.nearest.body]
     sizes = np.array([2 * each.mesh.radius for each in view.bodies])
     across = np.median(sizes / (np.abs(camera.project(centres)[1]) + 1e-9)) * camera.focal[0]
     blur = np.clip(SOFTNESS * across * abs(camera.forward[1]) ** 0.5, *BLUR_RANGE)
