@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..common import Progress, one_blas_thread
+from ..common import Progress, no_progress, one_blas_thread
 from ..lift.check_picture import check_picture
 from ..lift.placement.overlap import with_supports
 from ..motion.draft import draft_frames
@@ -24,24 +24,31 @@ from .streams import write_stream
 Timer = Callable[[str], AbstractContextManager[None]]
 
 
+@one_blas_thread()
 def write_videos(clip: Clip, paths: Mapping[str, Path], timed: Timer) -> None:
     """The streams are written while the draft's photo is prepared, which takes one core."""
+    if frames_at_once(clip.size) == 1:
+        _write_streams_and_pictures(clip, paths, timed, no_progress)
+        _write_draft(clip, paths, timed)
+        return
     over = Event()
 
     def unless_over(share: float) -> None:
         if over.is_set():
             raise CancelledError
 
-    with one_blas_thread(), ThreadPoolExecutor(1) as beside:
+    with ThreadPoolExecutor(1) as beside:
         streams = beside.submit(_write_streams_and_pictures, clip, paths, timed, unless_over)
         try:
-            if frames_at_once(clip.size) == 1:
-                streams.result()
-            with timed("draft"):
-                write_mp4(paths["draft.mp4"], draft_frames(clip), clip.size, clip.fps, QUICK)
+            _write_draft(clip, paths, timed)
             streams.result()
         finally:
             over.set()
+
+
+def _write_draft(clip: Clip, paths: Mapping[str, Path], timed: Timer) -> None:
+    with timed("draft"):
+        write_mp4(paths["draft.mp4"], draft_frames(clip), clip.size, clip.fps, QUICK)
 
 
 def _write_streams_and_pictures(

@@ -1,6 +1,8 @@
 """All of a draft's frame but the bodies that are drawn anew: the photo, as its camera sees it."""
 
-from functools import cached_property, lru_cache
+from collections.abc import Callable
+from functools import cached_property
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -34,8 +36,8 @@ class Canvas(NamedTuple):
 class Canvases:
     def __init__(self, clip: Clip, removal: Removal | None, shader: Shader) -> None:
         self.clip, self.shader = clip, shader
-        self._vacated, self._still = lru_cache(1)(self._vacate), lru_cache(1)(self._with_resting)
-        self._emptied = lru_cache(1)(self._empty)
+        self._vacated, self._still = _latest(self._vacate), _latest(self._with_resting)
+        self._emptied = _latest(self._empty)
         self._first = Background(clip, clip.cameras[0])
         if removal is None:
             tile = 2 * float(np.median([shape.radius for shape in clip.scene.shapes]))
@@ -83,10 +85,12 @@ class Canvases:
             return Canvas(self.photo, first.hiding_depth, first.ground, None), None
         rests_by_number = np.isin(np.arange(256), clip.scene.numbers[resting])
         shown = cv2.LUT(clip.labels, rests_by_number.view(np.uint8)).view(bool)
-        occluder, vacated = np.where(shown, self._body_depth, self._hiding), np.zeros_like(shown)
-        for k in np.flatnonzero(~resting):
-            vacated[self.footprints[k].window] |= self.footprints[k].itself > 0
-        behind = np.where(vacated, self._hiding, np.float32(0))
+        occluder, behind = (
+            np.where(shown, self._body_depth, self._hiding),
+            np.zeros(shown.shape, np.float32),
+        )
+        for window, itself, _ in (self.footprints[k] for k in np.flatnonzero(~resting)):
+            np.copyto(behind[window], self._hiding[window], where=itself > 0)
         hidden = np.flatnonzero(resting & overlaps(clip)[:, ~resting].any(axis=1))
         view = Frame(clip.cameras[0], clip.photographed, behind, hidden)
         parts = view.nearest.body >= 0
@@ -98,7 +102,7 @@ class Canvases:
     @cached_property
     def _hiding(self) -> Array:
         depth = self._first.hiding_depth
-        return np.array(np.inf, np.float32) if depth is None else depth
+        return np.broadcast_to(np.float32(np.inf), self.photo.shape[:2]) if depth is None else depth
 
     @cached_property
     def _body_depth(self) -> Array:
@@ -107,10 +111,27 @@ class Canvases:
         assert clip.labels is not None
         centres = np.zeros(256, np.float32)
         centres[clip.scene.numbers] = camera.project(clip.scene.photographed)[1]
-        view, depth = Frame(camera, clip.photographed), cv2.LUT(clip.labels, centres)
-        own = clip.scene.numbers_then_zero[view.nearest.body] == clip.labels[view.window]
-        np.copyto(depth[view.window], view.nearest.depth, where=own)
+        depth = cv2.LUT(clip.labels, centres)
+        for k, number in enumerate(clip.scene.numbers):
+            view = Frame(camera, clip.photographed, only=[k])
+            own = (view.nearest.body == k) & (clip.labels[view.window] == number)
+            np.copyto(depth[view.window], view.nearest.depth, where=own)
         return np.asarray(depth)
+
+
+def _latest[K, V](make: Callable[[K], V]) -> Callable[[K], V]:
+    """Keeps the latest result. Unlike `lru_cache`, it lets go of it before it makes the next."""
+    kept: dict[K, V] = {}
+    lock = Lock()
+
+    def get(key: K) -> V:
+        with lock:
+            if key not in kept:
+                kept.clear()
+                kept[key] = make(key)
+            return kept[key]
+
+    return get
 
 
 def overlaps(clip: Clip) -> Array:

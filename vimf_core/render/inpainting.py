@@ -213,7 +213,9 @@ def _with_grain_channel(colours: Array, unknown: Array) -> Array:
     grain = cv2.convertScaleAbs(cv2.absdiff(grey, cv2.blur(grey, (5, 5))), alpha=GRAIN_GAIN)
     known = np.where(grown(unknown, 2), np.uint8(0), np.uint8(255))
     local = cv2.divide(cv2.blur(grain & known, (9, 9)), cv2.blur(known, (9, 9)), scale=255)
-    return cv2.merge([*cv2.split(colours), local])
+    merged = cv2.cvtColor(colours, cv2.COLOR_RGB2RGBA)
+    merged[..., 3] = local
+    return merged
 
 
 def _halvings(hole: Array, most: int) -> int:

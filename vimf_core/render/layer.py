@@ -18,6 +18,8 @@ SAMPLE_PLACES = np.array([(3, 1), (7, 3), (5, 7), (1, 5)], np.float32) / 8
 """Where an edge pixel is sampled: no two share a row or a column."""
 EDGE_CELL = 2
 """Those samples lie so densely that they are sorted into squares of this many pixels."""
+MAX_BLUR = 120
+"""Motion blur is at most this many pixels long."""
 SAME_SIDE = np.radians((20, 35))
 """A body keeps its mask's outline up to the first angle from the photo's view."""
 
@@ -72,7 +74,9 @@ class Shader:
             opens, closes = (Frame(view.camera, each, only=view.drawn) for each in shutter)
             np.subtract(closes.vertex_pixels, opens.vertex_pixels, out=sweeps)
         rotations = np.array([each.rotation for each in view.bodies])
-        colours, blur = np.zeros((*body.shape, 4), np.uint8), np.zeros((*body.shape, 2), np.int8)
+        window, inner = _with_room_for_blur(view, sweeps)
+        shape = [side.stop - side.start for side in window]
+        colours, blur = np.zeros((*shape, 4), np.uint8), np.zeros((*shape, 2), np.int8)
         _SHADING.shade(
             *(view.seen, view.meshes.faces, view.meshes.normals),
             *(self._rest.vertices, self._rest.normals, sweeps),
@@ -83,9 +87,14 @@ class Shader:
             *self._atlas.arrays,
             *(shadow, np.divide(shadow.shape, (view.camera.height, view.camera.width))[::-1]),
             *(columns.start, rows.start, body, face, edge),
-            *(samples, *(part.reshape(samples.shape[:2]) for part in hits), colours, blur),
+            *(
+                samples,
+                *(part.reshape(samples.shape[:2]) for part in hits),
+                colours[inner],
+                blur[inner],
+            ),
         )
-        return _blurred(Layer(view.window, colours), blur, edges.astype(np.int32), view)
+        return Layer(window, _blurred(colours, blur, edges + [side.start for side in inner]))
 
     def _trimming(self, view: Frame, rotations: Array) -> Array:
         """Returns [K] float32: 1 for a body that is seen from the photo's side, falling to 0."""
@@ -94,13 +103,21 @@ class Shader:
         return np.interp(np.arccos(cosines.clip(-1, 1)), SAME_SIDE, (1, 0)).astype(np.float32)
 
 
-def _blurred(layer: Layer, blur: Array, edges: Array, view: Frame) -> Layer:
+def _with_room_for_blur(view: Frame, sweeps: Array) -> tuple[Window, Window]:
+    """Returns a window that `sweeps` [V,2] do not leave, and where the view's own lies in it."""
+    longest = min(int(np.abs(sweeps).max(initial=0)), MAX_BLUR) * bool(view.nearest.body.size)
+    size = view.camera.height, view.camera.width
+    window, pads = widened(view.window, longest and longest // 2 + 2, size)
+    (top, _), (left, _), (height, width) = *pads, view.nearest.body.shape
+    return window, np.s_[top : top + height, left : left + width]
+
+
+def _blurred(colours: Array, blur: Array, edges: Array) -> Array:
     """`blur` [h,w,2] holds each pixel's sweep, and `edges` [N,2] the outline's rows and columns."""
-    longest = max(int(blur.max(initial=0)), -int(blur.min(initial=0)))
-    if longest < 2:
-        return layer
-    window, pads = widened(layer.window, longest // 2 + 2, (view.camera.height, view.camera.width))
-    spread, blurred = (np.pad(each, (*pads, (0, 0))) for each in (blur, layer.colours))
-    sharp = blurred.view(np.int32)[..., 0].copy()
-    KERNELS.motion_blur(sharp, blur, edges, pads[1][0], pads[0][0], spread, blurred)
-    return Layer(window, blurred)
+    if max(int(blur.max(initial=0)), -int(blur.min(initial=0))) < 2:
+        return colours
+    blurred, sweeps = colours.copy(), blur[edges[:, 0], edges[:, 1]]
+    KERNELS.motion_blur(
+        colours.view(np.int32)[..., 0], edges.astype(np.int32), sweeps, blur, blurred
+    )
+    return blurred

@@ -21,26 +21,23 @@ def square(sweep: wp.vec2b) -> int:
 @kernel
 def motion_blur(
     colours: wp.array2d[wp.int32],
-    blur: wp.array2d[wp.vec2b],
     edges: wp.array[wp.vec2i],
-    left: int,
-    top: int,
+    edge_sweeps: wp.array[wp.vec2b],
     spread: wp.array2d[wp.vec2b],
     blurred: wp.array2d[wp.vec4ub],
 ) -> None:
-    """Smears each pixel of `colours` along its sweep. Each is four bytes in one number.
+    """Smears each pixel of `colours` along its sweep in `spread`. Each is four bytes in one number.
 
-    `blur` and `edges` belong to a smaller window at `left` and `top`. Its edge pixels first hand
-    their sweep on to all that they pass over.
+    A body's edge pixels first hand their sweep on to all that they pass over.
     """
     for edge in range(edges.shape[0]):
         row, column = edges[edge][0], edges[edge][1]
-        sweep = blur[row, column]
+        sweep = edge_sweeps[edge]
         steps = wp.max(wp.abs(int(sweep[0])), wp.abs(int(sweep[1])))
         for step in range(wp.where(steps > 1, steps + 1, 0)):
             along = float(step) / float(steps) - 0.5
-            v = int(wp.floor(float(top + row) + 0.5 + along * float(sweep[1])))
-            u = int(wp.floor(float(left + column) + 0.5 + along * float(sweep[0])))
+            v = int(wp.floor(float(row) + 0.5 + along * float(sweep[1])))
+            u = int(wp.floor(float(column) + 0.5 + along * float(sweep[0])))
             inside = u >= 0 and v >= 0 and v < spread.shape[0] and u < spread.shape[1]
             if inside and square(spread[v, u]) * 2 < square(sweep):
                 spread[v, u] = sweep

@@ -24,12 +24,25 @@ def each_frame[T](
     clip: Clip, make: Callable[[int], T], repeats: Callable[[int], bool] | None = None
 ) -> Iterator[T]:
     """Yields `make` of each frame in order, but the last one again where the clip `repeats`."""
-    threads = min(frames_at_once(clip.size), MAX_THREADS)
-    coming: deque[Future[T]] = deque()
-    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+    threads, repeats = min(frames_at_once(clip.size), MAX_THREADS), repeats or clip.repeats
+    with one_blas_thread():
+        if threads > 1:
+            yield from _side_by_side(clip.frames, make, repeats, threads)
+            return
+        # Another thread would hold a second frame, and keep memory of its own.
         for frame in range(clip.frames):
-            repeat = (repeats or clip.repeats)(frame)
-            coming.append(coming[-1] if repeat else pool.submit(make, frame))
+            if not repeats(frame):
+                picture = make(frame)
+            yield picture
+
+
+def _side_by_side[T](
+    frames: int, make: Callable[[int], T], repeats: Callable[[int], bool], threads: int
+) -> Iterator[T]:
+    coming: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for frame in range(frames):
+            coming.append(coming[-1] if repeats(frame) else pool.submit(make, frame))
             if len(coming) > threads:
                 yield coming.popleft().result()
         yield from (picture.result() for picture in coming)

@@ -34,7 +34,7 @@ def repeated(picture: Array, hole: Array, unknown: Array) -> tuple[Array, Array]
     """
     scale = min(HOLE_SIZE / np.sqrt(np.count_nonzero(hole)), 1)
     colours, inside, hidden = (
-        cv2.resize(part.astype(np.uint8), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        cv2.resize(part, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         for part in (picture, hole * np.uint8(255), unknown * np.uint8(255))
     )
     grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY).astype(np.float32)

@@ -7,6 +7,7 @@ out every few pixels and interpolated, and only the paint is looked up for each 
 import warp as wp
 
 from ..geometry.frame_kernels import ray_weights
+from .layer import MAX_BLUR
 
 kernel = wp.kernel(module="vimf_shading", enable_backward=False)
 
@@ -20,8 +21,7 @@ BLEND = wp.constant(0.1)
 """The range of cosines over which one source of colour gives way to another."""
 EDGE_ON = wp.constant(0.12)
 """What no donor shows under a larger cosine than this takes the plain colour."""
-MAX_BLUR = wp.constant(120.0)
-"""Motion blur is at most this many pixels long."""
+LONGEST_SWEEP = wp.constant(float(MAX_BLUR))
 LONGEST_RUN = wp.constant(12)
 """The interpolation spans at most this many pixels."""
 SMOOTH, VERY_SMOOTH = wp.constant(0.99), wp.constant(0.997)
@@ -177,8 +177,8 @@ def spot_at(
     opacities, sweeps = geometry.opacities, geometry.sweeps
     opacity = opacities[a] * w[0] + opacities[b] * w[1] + opacities[c] * w[2]
     sweep = sweeps[a] * w[0] + sweeps[b] * w[1] + sweeps[c] * w[2]
-    if wp.length_sq(sweep) > MAX_BLUR * MAX_BLUR:
-        sweep = wp.normalize(sweep) * MAX_BLUR
+    if wp.length_sq(sweep) > LONGEST_SWEEP * LONGEST_SWEEP:
+        sweep = wp.normalize(sweep) * LONGEST_SWEEP
 
     spot = Spot()
     spot.normal = normal
