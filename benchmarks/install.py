@@ -36,10 +36,10 @@ SYSTEMS = {
     "Apple silicon": "aarch64-apple-darwin",
     "Linux": "x86_64-manylinux_2_28",
 }
-OLD_NUMPY = {"3.10": "1.26.4", "3.11": "1.26.4", "3.12": "1.26.4", "3.13": "2.1.0", "3.14": "2.3.2"}
+OLD_NUMPY = {"3.14": "2.3.2", "3.15": "2.5.2"}
 """For each Python, an early numpy that has wheels for it."""
 OLDEST = "git URL, over the oldest requirements"
-"""These have wheels for Python 3.10 and 3.11."""
+"""These have wheels for Python 3.14."""
 TIME_IMPORT = """
 import asyncio, sys, time
 import comfy.cli_args

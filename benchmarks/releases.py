@@ -1,7 +1,7 @@
 """`vimf run` against an earlier commit: python benchmarks/releases.py COMMIT SHOT [SHOT ...]
 
 Each shot runs at 1280×704×121, with its camera locked and moving. The two commits take turns, and
-the quicker of two runs counts. It needs the git history, and runs on Linux.
+the quickest of three runs counts. It needs the git history, and runs on Linux.
 """
 
 import json
@@ -16,10 +16,12 @@ from typing import Any
 from common import print_table
 
 ROOT = Path(__file__).resolve().parents[1]
-RUNS = 2
+RUNS = 3
 USUAL = {"width": 1280, "height": 704, "frames": 121}
 LARGE = {"width": 3840, "height": 2144, "frames": 5}
 MOVE = {"dolly": 0.2, "pan_deg": 3}
+AS_A_USER = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+"""Python then keeps its compiled files, and takes the code from the folder that it runs in."""
 
 
 def run(code: Path, shot: dict[str, Any]) -> tuple[float, float]:
@@ -29,7 +31,7 @@ def run(code: Path, shot: dict[str, Any]) -> tuple[float, float]:
         command = [sys.executable, "-m", "vimf_core", "run", str(path), "-o", f"{name}/out"]
         start, process = (
             time.perf_counter(),
-            subprocess.Popen(command, cwd=code, stdout=subprocess.DEVNULL),
+            subprocess.Popen(command, cwd=code, env=AS_A_USER, stdout=subprocess.DEVNULL),
         )
         _, status, usage = os.wait4(process.pid, 0)
         if status:

@@ -11,15 +11,17 @@ from helpers import body, scene, shared
 from scipy import ndimage
 
 from vimf_core.example.studio import nearest_bodies
+from vimf_core.lift.lift import lift
+from vimf_core.lift.masks import read_mask
 from vimf_core.lift.shot import scene_of
 from vimf_core.motion.draft import draft_frames
 from vimf_core.render.inpainting import smooth_fill, textured_fill
 from vimf_core.render.removal import Removal
 from vimf_core.scene.clip import Retouch
-from vimf_core.scene.files import read_shot
+from vimf_core.scene.files import read_photo, read_shot
 from vimf_core.scene.framing import make_clip
 from vimf_core.scene.rollout import Rollout
-from vimf_core.scene.spec import VideoSpec
+from vimf_core.scene.spec import LiftSpec, VideoSpec
 
 SIZE = 640, 384
 PLACE = 281, 150, 80
@@ -66,6 +68,20 @@ def test_the_fill_has_the_grain_and_lines_of_the_ground_and_harms_nothing(kind, 
 @pytest.mark.parametrize("kind", ["asphalt", "planks", "chessboard", "edge"])
 def test_a_soft_shadow_goes_and_the_ground_under_it_stays(kind):
     assert scored(ground(kind), shadow=True).shadow_left < 0.4
+
+
+@pytest.mark.parametrize("place", [(319, 365, 85), (396, 382, 85)])
+def test_the_dark_corner_between_a_desk_and_a_wall_is_no_shadow(place):
+    photo = read_photo(shared("everyday/desk_lamp") / "photo.jpg")
+    assert filling.score(filling.leaving(filling.pasted(photo, place)), photo).harm < 0.03
+
+
+def test_a_dark_screen_behind_a_toy_is_no_shadow():
+    folder = shared("everyday/monster_monitor")
+    photo, masks = read_photo(folder / "photo.jpg"), read_mask(folder / "masks.png")
+    clip = filling.leaving(lift(photo, masks, None, LiftSpec()))
+    changed = np.abs(last_frame(clip) - clip.photo).max(axis=2) > filling.HARMED
+    assert (changed & (clip.labels == 0)).sum() < 0.3 * np.count_nonzero(clip.labels)
 
 
 def test_blocks_on_everyday_photos():

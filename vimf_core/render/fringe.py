@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..common import Array
+from ..common import Array, dot, unit
 from ..geometry.rays import Window
 from ..lazy_imports import cv2
 from .windows import bounds, closed, distance_to, grown
@@ -15,6 +15,8 @@ PLAIN = 2.5
 """Ground whose standard deviation is under this many levels loses nothing by being repainted."""
 OVER_GRAIN = 1.0
 """On other ground, a ring stands out by this many standard deviations, and the first by half."""
+ALIKE = 0.8
+"""Past the first, it must also be shade, or differ as the object does, by this cosine in colour."""
 
 
 def with_fringe(photo: Array, own: Array, objects: Array, width: int) -> tuple[Window, Array]:
@@ -28,8 +30,9 @@ def with_fringe(photo: Array, own: Array, objects: Array, width: int) -> tuple[W
     if not own[window].size:
         return window, own[window]
     rings = np.ceil((distance_to(own[window]) - 0.5) / width + 0.5 * (width > 1))
-    free = ~objects[window]
-    rows, columns = np.nonzero(free & (rings <= RINGS + 3))
+    free, border = ~objects[window], own[window] & grown(~own[window], 2 * width)
+    rings[border] = 0
+    rows, columns = np.nonzero(border | (free & (rings <= RINGS + 3)))
     numbers, colours = rings[rows, columns], photo[window][rows, columns].astype(float)
     cells = (rows // (2 * width), columns // (2 * width))
     shape = tuple(-(-side // (2 * width)) for side in free.shape)
@@ -44,10 +47,13 @@ def with_fringe(photo: Array, own: Array, objects: Array, width: int) -> tuple[W
 
     ground = means(numbers > RINGS)
     grain = np.sqrt(np.maximum(ground[:, 3] - np.square(ground[:, :3]).sum(axis=1), 0) / 3)
+    to_object = unit((means(numbers == 0) - ground)[:, :3])
     outline, stands_out = own[window].copy(), np.ones(len(rows), bool)
     for number in range(1, RINGS + 1):
-        change = np.abs(means(numbers == number) - ground)[:, :3].max(axis=1)
-        stands_out &= change > PLAIN + OVER_GRAIN * grain * (1 if number > 1 else 0.5)
+        change = (means(numbers == number) - ground)[:, :3]
+        stands_out &= np.abs(change).max(axis=1) > PLAIN + OVER_GRAIN * grain * min(number / 2, 1)
+        if number > 1:
+            stands_out &= (dot(unit(change), to_object) > ALIKE) | (change.max(axis=1) < -grain)
         taken = (numbers <= number) & (stands_out | (grain < PLAIN))
         outline[rows[taken], columns[taken]] = True
     # A narrow gap shows more of shade and halo than of the ground.

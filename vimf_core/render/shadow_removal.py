@@ -8,12 +8,12 @@ result, only the darkness that hangs together with an object's foot is kept.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 from scipy.sparse.linalg import splu
 
 from ..common import Array
 from ..lazy_imports import cv2
-from .windows import closed, distance_to, grown, local_mean
+from .windows import bounds, closed, distance_to, grown, local_mean
 
 BLACK = 10.0
 """Levels that are added before a logarithm is taken, so that noise in the dark counts little."""
@@ -53,10 +53,16 @@ CLUTTER_DOUBT = 1.5
 """The evidence that is needed grows by this times the share of the zone that is edges."""
 CORE_WEIGHT = 0.2
 """So much counts a predicted shadow that is darker than its surroundings by the noise."""
+BAND_WEIGHT = 0.6
+"""So much counts against a shadow that the same rows are as dark on both sides of the foot."""
 EXPLAINED = 0.6
 """An edge is a shadow's after all if the darkness around it makes up this share of its step."""
 FIRST_EVIDENCE, FURTHER_EVIDENCE = 0.28, 0.05
 """The share of its foot at which one object must show a shadow, and then each neighbour."""
+CLEAR_EVIDENCE, DOUBTFUL_REACH = 0.45, (4, 25)
+"""With less evidence than the first, a shadow ends within a range of pixels from the foot.
+
+A shadow that hardly shows there is narrow; what is wide is likelier the ground's own darkness."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,13 +111,19 @@ def find_shadows(
     away = (distance_to(predicted) - distance_to(~predicted)).clip(-1e3, 1e3)
     edges = _ground_edges(light, zone, seen, away, max(FAINTEST_EDGE, grain))
     darkness = _integrated(light, zone, hidden, edges)
-    casts = _casting(darkness.mean(axis=2), casters, lines, zone, hidden, edges, grain)
-    if not casts.any():
+    casts, evidence = _casting(
+        light, darkness.mean(axis=2), casters, lines, zone, hidden, edges, grain
+    )
+    seeds = np.compress(casts, [caster.foot for caster in casters], axis=0).any(axis=0) & ~hidden
+    if not seeds.any():
         return nothing
+    if evidence < CLEAR_EVIDENCE:
+        reach = np.interp(evidence, (FIRST_EVIDENCE, CLEAR_EVIDENCE), np.log(DOUBTFUL_REACH))
+        zone &= distance_to(seeds) < np.exp(reach)
+        darkness = _integrated(light, zone, hidden, edges)
     if (mistaken := edges & zone & seen & (away <= FAR) & _explained(light, darkness)).any():
         edges &= ~grown(mistaken, 2)
         darkness = _integrated(light, zone, hidden, edges)
-    seeds = np.compress(casts, [caster.foot for caster in casters], axis=0).any(axis=0) & ~hidden
     soft = cv2.GaussianBlur(darkness, (0, 0), float(np.clip(BLUR_PER_GRAIN * grain, *BLURS)))
     grey = soft.mean(axis=2)
     joined = _flooded(grey, seeds)
@@ -232,6 +244,7 @@ def _explained(light: Array, darkness: Array) -> Array:
 
 
 def _casting(
+    light: Array,
     darkness: Array,
     casters: list[Caster],
     lines: Array,
@@ -239,16 +252,18 @@ def _casting(
     hidden: Array,
     edges: Array,
     grain: float,
-) -> Array:
-    """Returns [K] bool: the casters that have a shadow."""
+) -> tuple[Array, float]:
+    """Returns [K] bool: the casters that have a shadow, and the strongest evidence of any."""
     seen = zone & ~hidden
     noise = CLEAR_DIP + 2 * (grain + float(np.median(np.abs(darkness[seen]))))
     doubt = 1 + CLUTTER_DOUBT * edges[seen].mean()
     soft = np.array([_evidence(darkness, each.foot & ~hidden, hidden, noise) for each in casters])
     contrasts = np.array([_core_contrast(darkness, each.core, hidden) for each in casters])
-    evidence = (soft + CORE_WEIGHT * contrasts.clip(0) / noise) / doubt + LINE_WEIGHT * lines
+    bands = np.array([_band(-light.mean(axis=2), each.foot, hidden, noise) for each in casters])
+    dark = soft - BAND_WEIGHT * bands + CORE_WEIGHT * contrasts.clip(0) / noise
+    evidence = dark / doubt + LINE_WEIGHT * lines
     sure = evidence > FIRST_EVIDENCE
-    return np.asarray(sure | (sure.any() & (soft > FURTHER_EVIDENCE)))
+    return sure | (sure.any() & (soft > FURTHER_EVIDENCE)), float(evidence.max())
 
 
 def _evidence(darkness: Array, foot: Array, hidden: Array, noise: float) -> float:
@@ -258,6 +273,25 @@ def _evidence(darkness: Array, foot: Array, hidden: Array, noise: float) -> floa
     beside = local_mean(darkness[..., None], ~hidden & ~grown(foot, 2), 3)[..., 0]
     dip = np.minimum(darkness, 2 * (darkness - beside))[foot]
     return float(np.tanh(dip.clip(0) / noise).mean())
+
+
+def _band(darkness: Array, foot: Array, hidden: Array, noise: float) -> float:
+    """Returns the lesser evidence that a foot would find to its left and to its right.
+
+    What is dark there too runs on past the object, like the corner where a table meets a wall.
+    """
+    columns = bounds(foot, 0)[1]
+    found = []
+    for shift in np.array([-1, 1]) * (columns.stop - columns.start + 4):
+        moved, body = (
+            ndimage.shift(each, (0, shift), order=0) for each in (foot & ~hidden, hidden)
+        )
+        if np.count_nonzero(moved & ~hidden) < np.count_nonzero(foot & ~hidden) / 3:
+            return 0.0
+        found.append(
+            _evidence(darkness - darkness.min() + 1, moved & ~hidden, hidden | body, noise)
+        )
+    return min(found)
 
 
 def _core_contrast(darkness: Array, core: Array, hidden: Array) -> float:
