@@ -19,12 +19,14 @@ from pathlib import Path
 from typing import Any
 
 import gguf
-from huggingface_hub import snapshot_download
+from huggingface_hub import constants, snapshot_download
 from safetensors.torch import load_file
 from torch import Tensor
 
 SMALLEST = "HuggingFaceTB/SmolVLM-256M-Instruct"
 LLAMA_SERVER = shutil.which("llama-server")
+LONGEST_WAIT_S = 86_400
+"""The hub's client overflows a system call if its time-out is set to more than 24 days."""
 _BLAS = {"MTMD_BACKEND_DEVICE": "BLAS", "MKL_NUM_THREADS": "1"}
 """conda-forge's build has no AVX kernels of its own, so pictures are quicker in its BLAS."""
 
@@ -34,6 +36,7 @@ def served(model: str = SMALLEST) -> Iterator[dict[str, str]]:
     """Gives the environment that points the pack at the server."""
     if not LLAMA_SERVER:
         raise RuntimeError("llama-server is not on PATH; install llama.cpp.")
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT_S)
     source = Path(snapshot_download(model, allow_patterns=["*.json", "*.txt", "model.safetensors"]))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port, key = free.getsockname()[1], secrets.token_hex()

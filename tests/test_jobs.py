@@ -49,8 +49,8 @@ def test_a_ball_knocks_over_a_tower_while_the_camera_pushes_in(comfyui):
     purple = (videos["draft"][..., [0, 2]].min(axis=-1) > 1.3 * videos["draft"][..., 1]) & (
         videos["draft"][..., 2] > 90
     )
-    first, last = (np.nonzero(frame)[0].mean() for frame in purple[[0, -1]])
-    assert last > first + 40
+    first, last = (np.nonzero(frame)[0] for frame in purple[[0, -1]])
+    assert np.percentile(last, 5) > np.percentile(first, 95), "The top cup fell by its own height."
 
 
 def test_a_bottle_drops_in_and_lands_where_it_was_photographed(comfyui):

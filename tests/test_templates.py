@@ -9,7 +9,9 @@ from frontend import WORKFLOWS
 
 WAN_5B, WAN_MOVE, VACE = "video_wan2_2_5B_ti2v", "video_wanmove_480p", "video_wan_vace_14B_v2v"
 MOGE = "3d_moge_perspective_to_mesh"
-PAPER = (WAN_5B, MOGE, "utility_image_segment_sam3", "llm_qwen3vl_text_gen")
+QWEN_4B = "image_krea2_turbo_t2i"
+"""This loads the Qwen3-VL that we use. Core's template for text loads one of twice the size."""
+PAPER = (WAN_5B, MOGE, "utility_image_segment_sam3", QWEN_4B)
 TEMPLATES = {
     "camera_move": (WAN_5B,),
     "entrance": (WAN_5B,),
