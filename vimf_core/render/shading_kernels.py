@@ -1,7 +1,7 @@
 """Shades the bodies into a layer with antialiased edges.
 
 Where a pixel's colour comes from, and how it is lit, changes slowly along a row. So that is worked
-out every few pixels and interpolated, and only the paint is looked up for each pixel.
+out every few pixels and interpolated. Only the paint and the light are looked up for each pixel.
 """
 
 import warp as wp
@@ -56,7 +56,7 @@ class Textures:
 
 @wp.struct
 class Spot:
-    """All that decides the colour of a point on a body, but the paint itself."""
+    """All that decides the colour of a point on a body, but the paint and the light themselves."""
 
     normal: wp.vec3
     own: wp.vec2
@@ -66,7 +66,8 @@ class Spot:
     """The places that the best and the second donor give it."""
     shares: wp.vec4
     """The shares of its own paint, of the second donor and of the plain colour, and its opacity."""
-    light: wp.vec4
+    light: wp.vec2
+    """Its place in the light map."""
     lit: float
     """The share of the light that shadows leave."""
     sweep: wp.vec2
@@ -105,11 +106,16 @@ def paint_at(paint: wp.array[wp.vec4], sheet: wp.vec3i, u: float, v: float) -> w
 
 
 @wp.func
-def light_at(lights: wp.array3d[wp.vec4], k: int, normal: wp.vec3) -> wp.vec4:
+def light_place(lights: wp.array3d[wp.vec4], normal: wp.vec3) -> wp.vec2:
     half = float(lights.shape[1] - 1) / 2.0
     scale = half / wp.sqrt(2.0 * wp.max(1.0 + normal[2], 1e-6))
-    x = wp.clamp(normal[0] * scale + half, 0.0, 2.0 * half - 0.001)
-    y = wp.clamp(normal[1] * scale + half, 0.0, 2.0 * half - 0.001)
+    place = wp.vec2(normal[0], normal[1]) * scale + wp.vec2(half)
+    return wp.min(wp.max(place, wp.vec2(0.001)), wp.vec2(2.0 * half - 0.001))
+
+
+@wp.func
+def light_at(lights: wp.array3d[wp.vec4], k: int, place: wp.vec2) -> wp.vec4:
+    x, y = place[0], place[1]
     column, row, across = int(x), int(y), x - float(int(x))
     upper = wp.lerp(lights[k, row, column], lights[k, row, column + 1], across)
     lower = wp.lerp(lights[k, row + 1, column], lights[k, row + 1, column + 1], across)
@@ -184,7 +190,7 @@ def spot_at(
     spot.normal = normal
     spot.own = texel(textures.projections[textures.layout[k, 3]], textures.constants[k, 2], point)
     spot.shares = wp.vec4(kept, 0.0, 0.0, wp.clamp(opacity, 0.0, 1.0))
-    spot.light = light_at(textures.lights, k, geometry.to_light[k] * normal)
+    spot.light = light_place(textures.lights, geometry.to_light[k] * normal)
     spot.lit = 1.0
     if shadow.shape[0] > 1:
         spot.lit = 1.0 - shade_at(shadow, wp.cw_mul(at, to_shadow))
@@ -207,11 +213,12 @@ def colour_between(
     other: Spot,
     along: float,
     paint: wp.array[wp.vec4],
-    sheet: wp.vec3i,
-    plain: wp.vec3,
+    textures: Textures,
+    k: int,
     trimming: float,
 ) -> wp.vec4:
     """Returns levels up to 255 and an opacity, by which they are multiplied."""
+    sheet = wp.vec3i(textures.layout[k, 0], textures.layout[k, 1], textures.layout[k, 2])
     own, shares = wp.lerp(one.own, other.own, along), wp.lerp(one.shares, other.shares, along)
     colour = paint_at(paint, sheet, own[0], own[1])
     opacity = shares[3] * (1.0 + trimming * wp.min(colour[3], 0.0))
@@ -224,9 +231,11 @@ def colour_between(
         if shares[1] > 0.0:
             found = wp.lerp(found, paint_at(paint, sheet, places[2], places[3]), shares[1])
         found = wp.lerp(colour, found, wp.max(found[3], 0.0))
+        plain = textures.constants[k, 1]
         found = wp.lerp(found, wp.vec4(plain[0], plain[1], plain[2], 1.0), shares[2])
         colour = wp.lerp(found, colour, kept)
-    light, white = wp.lerp(one.light, other.light, along), wp.vec4(255.0)
+    light = light_at(textures.lights, k, wp.lerp(one.light, other.light, along))
+    white = wp.vec4(255.0)
     colour = wp.lerp(wp.min(wp.cw_mul(colour, light), white), white, light[3])
     colour = colour * (opacity * wp.lerp(one.lit, other.lit, along))
     colour[3] = 255.0 * opacity
@@ -316,8 +325,7 @@ def shade(
                 continue
             while end + 1 < width and edge[y, end + 1] == wp.uint8(0):
                 end += 1
-            sheet, run = wp.vec3i(layout[k, 0], layout[k, 1], layout[k, 2]), int(0)
-            plain, trimmed, one = constants[k, 1], trimming[k], Spot()
+            run, one = int(0), Spot()
             while x <= end:
                 # This colours the pixels from x to `last`. `one` is the pixel before them.
                 last = wp.min(x + wp.max(run, 1) - 1, end)
@@ -332,7 +340,7 @@ def shade(
                 sweep, step = whole_pixels(other.sweep), 1.0 / float(count)
                 for i in range(count):
                     along = float(i + 1) * step
-                    colour = colour_between(one, other, along, paint, sheet, plain, trimmed)
+                    colour = colour_between(one, other, along, paint, textures, k, trimming[k])
                     colours[y, x + i] = as_bytes(colour)
                     blur[y, x + i] = sweep
                 one, x = other, last + 1
@@ -353,8 +361,7 @@ def shade(
             f = sample_face[pixel, i]
             at = samples[pixel, i]
             spot = spot_at(geometry, textures, shadow, to_shadow, k, f, at)
-            sheet = wp.vec3i(layout[k, 0], layout[k, 1], layout[k, 2])
-            colour = colour_between(spot, spot, 0.0, paint, sheet, constants[k, 1], trimming[k])
+            colour = colour_between(spot, spot, 0.0, paint, textures, k, trimming[k])
             total += colour * (float(count) / float(samples.shape[1]))
             blur[y, x] = whole_pixels(spot.sweep)
         colours[y, x] = as_bytes(total)
