@@ -45,6 +45,24 @@ def test_pixels_and_rays_meet_what_a_ray_caster_does(seed):
     assert (hits.body != view.index().ravel()).sum() <= 2
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_size_of_the_squares_changes_no_hit(seed):
+    world = jumble(seed)
+    view, size = Frame(world.camera, world.posed()), (world.camera.width, world.camera.height)
+    pixels = np.random.default_rng(seed).random((5000, 2)) * size
+    assert np.array_equal(view.first_hit(pixels, 2).depth, view.first_hit(pixels, 16).depth)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_coarse_mesh_keeps_the_outline_with_few_faces(seed):
+    world = jumble(seed)
+    ball = world.posed()[1]
+    coarse = ball._replace(mesh=ball.mesh.coarse)
+    full, few = (Frame(world.camera, [each]).index() == 0 for each in (ball, coarse))
+    assert len(coarse.mesh.faces) < len(ball.mesh.faces) / 8
+    assert (full & few).sum() > 0.95 * (full | few).sum()
+
+
 def test_a_point_under_a_pixel_is_found_there_again():
     world = jumble(0)
     view, pixels = Frame(world.camera, world.posed()), np.random.default_rng(0).random((999, 2))

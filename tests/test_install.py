@@ -74,3 +74,14 @@ def test_the_wheel_holds_the_whole_library_and_runs_the_example_without_torch(tm
     assert site.name in run.stdout
     visible = read_video(tmp_path / "my 视频" / "visible.mp4")
     assert len(visible) == 121 and (visible[0] != visible[-1]).any()
+
+
+def test_a_command_loads_the_seldom_used_parts_of_numpy_only_when_they_are_used():
+    code = (
+        "from vimf_core.commands.deferral import defer_imports; defer_imports()\n"
+        "import sys, numpy, vimf_core.pipeline\n"
+        "assert not {'numpy.ma.core', 'numpy.f2py.rules', 'pytest'} & set(sys.modules)\n"
+        "from numpy.testing import assert_equal\n"
+        "assert_equal(numpy.ma.masked_less([1, 2, 3], 2).sum(), 5)\n"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
