@@ -312,10 +312,11 @@ def shade(
     `to_light` and `to_rays` take a body's normals to the light maps' axes, and to vectors whose
     product with a pixel is the cosine of its ray, times that ray's length.
     """
-    geometry = Geometry(
+    geometry = Geometry(  # type: ignore[call-arg]
         seen, faces, normals, rest_vertices, rest_normals, sweeps, opacities, to_light, to_rays
     )
-    textures, width = Textures(layout, lights, constants, projections, facings), body.shape[1]
+    textures = Textures(layout, lights, constants, projections, facings)  # type: ignore[call-arg]
+    width = body.shape[1]
     for y in range(body.shape[0]):
         x = int(0)
         while x < width:
