@@ -14,6 +14,7 @@ from ..vimf_core.scene.clip import Clip
 from ..vimf_core.scene.framing import make_clip
 from ..vimf_core.scene.rollout import Rollout
 from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, SHUTTER_DEG, MoveSpec, VideoSpec, checked
+from ..vimf_core.scene.video_models import VIDEO_MODELS, WAN_5B
 from .sockets import (
     CATEGORY,
     ClipType,
@@ -52,6 +53,11 @@ def clip_outputs(about_report: str) -> list[io.Output]:
             "what_happens",
             tooltip="The events that the clip shows and its pace, as a sentence for the prompt.",
         ),
+        io.Image.Output(
+            "last_frame",
+            tooltip="The photo, if an entrance ends on it, and otherwise nothing. It is for the "
+            "optional last frame of a model's image node.",
+        ),
     ]
 
 
@@ -62,11 +68,12 @@ def clip_result(clip: Clip, found: dict[str, Any], if_missed: str) -> io.NodeOut
     shown = {"report": [report], "paths": photo_paths(clip.rollout.until(float(clip.times[-1])))}
     if if_missed == STOP and clip.objection:
         blocked = ExecutionBlocker(clip.objection)
-        return io.NodeOutput(*[blocked] * 3, report, *[blocked] * 3, sentence, ui=shown)
+        return io.NodeOutput(*[blocked] * 3, report, *[blocked] * 3, sentence, blocked, ui=shown)
     clip = replace(clip, forgiving=if_missed == GO_ON)
     picture = to_image(first_frame(clip, progress_bar()))
+    last = to_image(clip.photo) if clip.photo is not None and clip.ends_as_photographed else None
     return io.NodeOutput(
-        clip, picture, clip.fps, report, *clip.size, clip.frames, sentence, ui=shown
+        clip, picture, float(clip.fps), report, *clip.size, clip.frames, sentence, last, ui=shown
     )
 
 
@@ -79,8 +86,8 @@ class VIMFClip(io.ComfyNode):
                 default=0,
                 min=0,
                 max=MAX_SIDE,
-                step=32,
-                tooltip="A multiple of 32. 0 follows the photo's aspect and 'megapixels'.",
+                step=16,
+                tooltip="Snaps for the model. 0 follows the photo's aspect and 'megapixels'.",
             )
             for side in ("width", "height")
         ]
@@ -94,9 +101,19 @@ class VIMFClip(io.ComfyNode):
                 RolloutType.Input("rollout", tooltip="From PGDS Rollout."),
                 *sides,
                 io.Int.Input(
-                    "frames", default=121, min=1, max=MAX_FRAMES, step=4, tooltip="Snaps to 4n+1."
+                    "frames",
+                    default=0,
+                    min=0,
+                    max=MAX_FRAMES,
+                    tooltip="Snaps to a length that the model takes. 0 is its usual one.",
                 ),
-                io.Float.Input("fps", default=24, min=1, max=240, tooltip="Frames per second."),
+                io.Float.Input(
+                    "fps",
+                    default=0,
+                    min=0,
+                    max=240,
+                    tooltip="Frames per second. 0 is the model's own.",
+                ),
                 io.Float.Input(
                     "time_scale",
                     default=0,
@@ -125,12 +142,12 @@ class VIMFClip(io.ComfyNode):
                 ),
                 io.Float.Input(
                     "megapixels",
-                    default=0.9,
-                    min=0.01,
+                    default=0,
+                    min=0,
                     max=16,
                     step=0.01,
                     optional=True,
-                    tooltip="The area, while width and height are 0. Wan2.2 5B was trained on 0.9.",
+                    tooltip="The area, while width and height are 0. 0 is the model's usual one.",
                 ),
                 if_missed_input(PREVIEW_ONLY),
                 io.Float.Input(
@@ -141,6 +158,13 @@ class VIMFClip(io.ComfyNode):
                     optional=True,
                     advanced=True,
                     tooltip="The draft's motion blur, as a shutter angle. 0 keeps all sharp.",
+                ),
+                io.Combo.Input(
+                    "model",
+                    options=list(VIDEO_MODELS),
+                    optional=True,
+                    tooltip="The video model that this clip is for. It sets the grid of sizes and "
+                    "lengths, and what 0 means above.",
                 ),
             ],
             outputs=clip_outputs(
@@ -161,15 +185,17 @@ class VIMFClip(io.ComfyNode):
         time_scale: float,
         dolly: float = 0,
         pan_deg: float = 0,
-        megapixels: float = 0.9,
+        megapixels: float = 0,
         if_missed: str = PREVIEW_ONLY,
         shutter_deg: float = SHUTTER_DEG,
+        model: str = WAN_5B.name,
     ) -> io.NodeOutput:
-        size = {"width": width or None, "height": height or None, "megapixels": megapixels}
-        pace = {"frames": frames, "fps": fps, "time_scale": time_scale or "auto"}
-        pace |= {"shutter_deg": shutter_deg}
+        size = {"width": width, "height": height, "megapixels": megapixels}
+        pace = {"frames": frames, "fps": fps, "time_scale": time_scale}
+        video: dict[str, Any] = {key: value for key, value in (size | pace).items() if value}
+        video |= {"shutter_deg": shutter_deg, "model": model}
         move = checked(MoveSpec, {"dolly": dolly, "pan_deg": pan_deg}, "Clip")
-        clip = make_clip(rollout, checked(VideoSpec, size | pace, "Clip"), move)
+        clip = make_clip(rollout, checked(VideoSpec, video, "Clip"), move)
         found = clip_judgement(clip) | clip_report(clip)
         show_notes(found["notes"], cls.hidden.unique_id)
         return clip_result(clip, found, if_missed)

@@ -4,15 +4,14 @@ import torch
 from comfy_api.latest import io
 
 from ..vimf_core.motion.controls import (
-    WAN_5B,
-    WAN_14B,
-    VideoModel,
     ati_json,
     wan_move_tracks,
     within_reach,
 )
 from ..vimf_core.motion.draft import first_frame
 from ..vimf_core.scene.clip import Clip
+from ..vimf_core.scene.framing import refitted
+from ..vimf_core.scene.video_models import WAN_5B, WAN_14B, VideoModel
 from .motion import depth_video
 from .sockets import (
     CATEGORY,
@@ -47,7 +46,7 @@ def _schema(
 
 
 def _fitted(clip: Clip, model: VideoModel, width: int, height: int, length: int) -> Clip:
-    clip = model.fit(clip, width, height, length)
+    clip = refitted(clip, model, width, height, length)
     clip.check_met()
     return clip
 

@@ -9,12 +9,13 @@ import torch
 from comfy_api.latest import Input, Types, io
 
 from ..vimf_core.common import Array, InputError, Progress
-from ..vimf_core.motion.controls import WAN_5B, WAN_14B, thinned_for_wan_move
+from ..vimf_core.motion.controls import thinned_for_wan_move
 from ..vimf_core.motion.extract.depth import depth_of_brightness, lined_up
 from ..vimf_core.motion.extract.footage import SMALLEST_SIDE, Framing, read_footage, stored_size
 from ..vimf_core.motion.markers import marker_frames
 from ..vimf_core.render.parallel import as_floats
 from ..vimf_core.scene.spec import MAX_FRAMES
+from ..vimf_core.scene.video_models import WAN_5B, WAN_14B
 from .sockets import (
     CATEGORY,
     MoGeType,
@@ -60,7 +61,7 @@ class VIMFReferenceClip(io.ComfyNode):
         cls, video: Input.Video, model: str, width: int, height: int, length: int
     ) -> io.NodeOutput:
         wan = _MODELS[model]
-        source, start, seconds = _stored(video, ((length or wan.most_frames) + 1) / wan.fps)
+        source, start, seconds = _stored(video, ((length or wan.frames) + 1) / wan.fps)
         framing = Framing(width, height, length, wan.fps, start, wan, enlarge=True)
         footage = read_footage(source, framing, progress_bar(), seconds)
         frames = to_batch(footage.frames, footage.frames.shape, 255)

@@ -1,4 +1,4 @@
-"""Makes a stock Wan follow the draft."""
+"""Makes a stock video model follow the draft."""
 
 from typing import Any
 
@@ -10,12 +10,13 @@ from comfy_api.latest import io
 from ..vimf_core.common import InputError
 from ..vimf_core.render.passes import Passes
 from ..vimf_core.scene.clip import Clip
-from ..vimf_core.video.channels import LATENT_CHANNELS
-from ..vimf_core.video.guidance import Levels, hold_weights
+from ..vimf_core.video.guidance import HoldMasks, Levels
 from ..vimf_core.video.latents import pinned
-from .photo import Photo, pins_first_frame
+from ..vimf_core.video.layout import LatentLayout
+from .draft_latents import DraftLatents, layout_of
+from .families import Family, family_of
 from .sampling import LATENT_OUTPUT, WRAPPER_KEY, Guide, unguided_samplers
-from .sockets import CATEGORY, ClipType, counted, latent_ratios, progress_bar
+from .sockets import CATEGORY, ClipType, counted, progress_bar
 from .wiring import running_graph
 
 
@@ -31,10 +32,10 @@ class VIMFGuide(io.ComfyNode):
             display_name="Guide with Draft (VIMF)",
             category=CATEGORY,
             search_aliases=["time to move", "ttm", "motion control"],
-            description="Makes a stock Wan follow the draft's motion. It needs no extra weights.",
+            description="Makes a video model follow the draft's motion, with no extra weights.",
             inputs=[
-                io.Model.Input("model", tooltip="Wan2.2 5B, or a 14B image-to-video model."),
-                io.Vae.Input("vae", tooltip="That model's VAE."),
+                io.Model.Input("model", tooltip="Wan, LTX-2, MiniMax H3 or a model like them."),
+                io.Vae.Input("vae", tooltip="That model's video VAE."),
                 ClipType.Input("clip", tooltip="From the Clip node."),
                 io.Image.Input("draft", tooltip="From Draft Video, for the same clip."),
                 _level(
@@ -63,7 +64,8 @@ class VIMFGuide(io.ComfyNode):
             outputs=[
                 io.Model.Output("model", tooltip="For every sampler, if there are two."),
                 io.Latent.Output(
-                    "latent", tooltip="For the sampler. With Wan2.2 5B it holds the first frame."
+                    "latent",
+                    tooltip="The video's latent, without sound. For 5B and LTX it holds the photo.",
                 ),
                 io.Model.Output("low_noise_model", tooltip="For the second sampler."),
             ],
@@ -93,8 +95,8 @@ class VIMFGuide(io.ComfyNode):
             raise InputError(
                 f"{unguided} takes this node's latent but not its model, so it would ignore the "
                 "draft; connect the guided model (with two samplers, to the first sampler too). "
-                "For an unguided video, take the latent from Wan22ImageToVideoLatent or "
-                "WanImageToVideo."
+                "For an unguided video, take the latent from the model's own node, such as "
+                "Wan22ImageToVideoLatent."
             )
         for each in models:
             _check_model(each, vae)
@@ -102,23 +104,25 @@ class VIMFGuide(io.ComfyNode):
             raise InputError(
                 "The draft differs from the clip in size or length; draw it from this clip."
             )
-        locked = clip.cameras[-1] is clip.cameras[0]
+        layout, family = layout_of(vae), family_of(model)
+        _check_grid(clip, layout, family)
+        locked, draft = clip.cameras[-1] is clip.cameras[0], draft[..., :3]
         holds = counted(Passes(clip).holds(), clip.frames, progress_bar())
-        weights = hold_weights(
-            holds, draft[..., :3] if locked else None, latent_ratios(vae), background
+        masks = HoldMasks.of(holds, draft if locked else None, layout, background)
+        latents = DraftLatents(draft, masks, vae)
+        # This refuses levels in the wrong order, before any model is loaded for sampling.
+        Levels.for_latent(1, start_level, hold_level)
+        guide = Guide(
+            latents, start_level, hold_level, clip.ends_as_photographed, cls.hidden.unique_id
         )
-        encoded = vae.encode(draft[..., :3]).float()
-        levels = Levels.for_latent(encoded.numel(), start_level, hold_level)
-        photo = Photo(draft[:1, ..., :3].to(torch.float32, copy=True), clip.frames, vae)
-        guide = Guide(encoded, weights, levels, photo, cls.hidden.unique_id)
         guided = [each.clone() for each in models]
         for each in guided:
             each.remove_wrappers_with_key(WrappersMP.OUTER_SAMPLE, WRAPPER_KEY)
             each.add_wrapper_with_key(WrappersMP.OUTER_SAMPLE, WRAPPER_KEY, guide)
-        latent = {"samples": torch.zeros_like(encoded)}
-        if pins_first_frame(model):
+        latent = {"samples": torch.zeros(1, vae.latent_channels, *latents.cells)}
+        if family.pins_first:
             empty = model.get_model_object("latent_format").process_out(latent["samples"])
-            latent["samples"], latent["noise_mask"] = pinned(encoded[:, :, :1], empty)
+            latent["samples"], latent["noise_mask"] = pinned(vae.encode(draft[:1]).to(empty), empty)
         return io.NodeOutput(guided[0], latent, guided[1])
 
 
@@ -131,10 +135,25 @@ def _check_model(model: Any, vae: Any) -> None:
     latents = model.get_model_object("latent_format")
     flows = isinstance(model.get_model_object("model_sampling"), comfy.model_sampling.CONST)
     if not flows or latents.latent_dimensions != 3:
-        raise InputError("Guide with Draft needs a Wan video model; load wan2.2_ti2v_5B.")
-    if vae.latent_channels != latents.latent_channels or vae.latent_dim != 3:
-        name = "wan2.2_vae" if latents.latent_channels == LATENT_CHANNELS else "wan_2.1_vae"
-        raise InputError(f"This VAE does not fit the model; load {name}.safetensors.")
+        raise InputError(
+            "Guide with Draft needs a flow-matching video model; load Wan, LTX-2 or MiniMax H3."
+        )
+    family = family_of(model)
+    if vae.latent_dim != 3 or vae.latent_channels != (family.channels or latents.latent_channels):
+        raise InputError(f"This VAE does not fit the model; load {family.vae}.")
+
+
+def _check_grid(clip: Clip, layout: LatentLayout, family: Family) -> None:
+    width, height = clip.size
+    if layout.lengths.within(clip.frames) == clip.frames and not any(
+        side % layout.pixels for side in clip.size
+    ):
+        return
+    cure = f"'model' to {family.clip.name}" if family.clip else "size and length to suit"
+    raise InputError(
+        f"The clip is {width}x{height} with {clip.frames} frames, and this model needs sides that "
+        f"are multiples of {layout.pixels} and {layout.lengths} frames; set the Clip node's {cure}."
+    )
 
 
 NODES: list[type[io.ComfyNode]] = [VIMFGuide]

@@ -4,28 +4,28 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import comfy.latent_formats
 import comfy.model_base
 import torch
 from comfy_extras.nodes_wan import WanImageToVideo
 
 from ..vimf_core.common import InputError
+from .families import family_of
 
 IMAGE_KEY = "concat_latent_image"
-PICTURE_KEYS = {IMAGE_KEY, "vace_frames", "reference_latents"}
+PICTURE_KEYS = {IMAGE_KEY, "vace_frames", "reference_latents", "minimax_keyframes", "minimax_refs"}
 """These are the keys under which core's conditioning nodes put pictures into a prompt."""
 MASK_CHANNELS = 4
 """An image-to-video Wan takes the noisy latent, a mask of this many channels, and the image."""
 
 
-def pins_first_frame(model: Any) -> bool:
-    """Tells whether the model takes the photo as a clean first frame of its latent."""
-    return isinstance(model.get_model_object("latent_format"), comfy.latent_formats.Wan22)
-
-
 def is_pinned(mask: torch.Tensor | None) -> bool:
-    """Tells whether a sampler's noise mask [B,C,t,h,w] keeps the latent's whole first frame."""
-    return mask is not None and not mask[:, :, 0].any()
+    """Tells whether a sampler's noise mask [B,C,t,h,w] keeps the latent's whole first frame.
+
+    It may do so only in part, as LTX's image node does at a strength under 1.
+    """
+    if mask is None:
+        return False
+    return not mask[:, :, 0].any() or bool((mask[:, :, 0] < mask.amax(dim=2)).all())
 
 
 def _has_image_channels(model: Any) -> bool:
@@ -66,7 +66,7 @@ class Photo:
             PICTURE_KEYS.isdisjoint(prompt) for group in guider.conds.values() for prompt in group
         ):
             raise InputError(
-                "This model would sample without the photo; load Wan2.2 5B or an image-to-video "
-                "Wan, or pass the prompts through the model's own image node, such as "
-                "WanVaceToVideo, with the Clip node's first_frame."
+                "This model would sample without the photo; load an image-to-video model, or take "
+                f"the prompts from {family_of(guider.model_patcher).image_node} with the Clip "
+                "node's first_frame."
             )

@@ -3,7 +3,8 @@
 import logging
 from bisect import bisect_left
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -12,7 +13,10 @@ from server import PromptServer
 
 from ..vimf_core.common import InputError
 from ..vimf_core.video.guidance import Levels, Phase, summary
-from .photo import Photo, is_pinned, pins_first_frame
+from ..vimf_core.video.layout import video_part
+from .draft_latents import DraftLatents
+from .families import family_of
+from .photo import is_pinned
 from .wiring import Graph, Link, running_graph
 
 WRAPPER_KEY = "vimf_guide"
@@ -64,15 +68,15 @@ class Guide:
     """Wraps a sampler. It touches no weights, so LoRAs and quantised models are unaffected.
 
     Attributes:
-        draft: [1,C,t,h,w] as the VAE gives it.
-        weights: [1,1,t,h,w].
+        start_level: as the user gave it, or 0. So is `hold_level`.
+        ends_on_photo: the draft's last frames are the photo.
         node: the id of the node that shows the summary.
     """
 
-    draft: torch.Tensor
-    weights: torch.Tensor
-    levels: Levels
-    photo: Photo
+    latents: DraftLatents
+    start_level: float
+    hold_level: float
+    ends_on_photo: bool
     node: str
 
     def __call__(
@@ -88,72 +92,94 @@ class Guide:
     ) -> Any:
         """Runs the sampler under guidance.
 
-        `latent` is [B,C,t,h,w] as the VAE gives it, and `mask` is 0 where that is pinned.
+        `latent` is as the VAE gives it, and `mask` is 0 where that is pinned. Both may hold sound
+        beside the video, and that is handed on as it is.
         """
         guider, schedule = sample.class_obj, sigmas.tolist()
-        if noise.shape[1:] != self.draft.shape[1:]:
+        model, shapes = guider.model_patcher, options["latent_shapes"]
+        family, scale = family_of(model), model.get_model_object("latent_format")
+        if family.needs_audio and len(shapes) < 2:
             raise InputError(
-                "The sampler's latent differs from the draft in size or length; connect the "
-                "guide's latent, or make it with the Clip node's width, height and frames."
+                f"This model also makes sound; take the latent from {family.image_node}."
             )
+        masked = None if mask is None else video_part(mask, shapes)
+        encoded = self.latents.fitting(video_part(latent, shapes), masked)
         if len(schedule) < 2:
             return sample(noise, latent, sampler, sigmas, mask, *rest, **options)
+        draft = encoded.latent.to(model.load_device)
+
+        def video_of(packed: torch.Tensor) -> torch.Tensor:
+            return video_part(packed, shapes)[:, :, : draft.shape[2]]
+
+        levels = Levels.for_latent(draft.numel(), self.start_level, self.hold_level)
+        levels = replace(levels, always_holds=family.guides_every_pass)
         partial = schedule[0] < PURE_NOISE
-        before = _phase_before(latent) if partial and not noise.any() else None
-        phases = self.levels.phases(schedule, before)
-        if self.levels.outlast(schedule, phases):
+        before = _phase_before(video_of(latent)) if partial and not noise.any() else None
+        refines = partial and not before and _refines_guided_video()
+        # A second pass has the motion already, and the draft would only take away its look.
+        held = refines and not (family.guides_every_pass and _follows_a_sampler())
+        phases = levels.phases(schedule, Phase.HOLD if held else before)
+        if goes_on := levels.outlast(schedule, phases):
             _check_next_sampler()
 
-        model = guider.model_patcher
-        scale = model.get_model_object("latent_format")
-        draft = self.draft.to(model.load_device)
-        # Core takes a latent of zeros to be empty in the model's scale too.
-        latent = (
-            latent.to(draft, copy=True) if latent.any() else scale.process_out(latent.to(draft))
-        )
-        if pins_first_frame(model) and not is_pinned(mask):
+        latent = latent.to(draft, copy=True)
+        video = video_of(latent)
+        if not latent.any():
+            # Core takes a latent of zeros to be empty in the model's scale too.
+            video.copy_(scale.process_out(video))
+        if family.pins_first:
             mask = torch.ones_like(latent) if mask is None else mask.clone()
-            mask[:, :, 0], latent[:, :, 0] = 0, draft[:, :, 0]
-        if before and mask is not None:
+            ends = [0] * (not is_pinned(masked)) + [-1] * (family.pins_last and self.ends_on_photo)
+            video_of(mask)[:, :, ends], video[:, :, ends] = 0, draft[:, :, ends]
+        masked = None if mask is None else video_of(mask)
+        if before and masked is not None:
             # The first sampler hands the pinned frame on divided by what is left of the signal.
-            latent[:, :, 0] = torch.where(mask[:, :, 0] > 0, latent[:, :, 0], draft[:, :, 0])
-        if partial and not before and not _refines_guided_video():
+            video[:, :, 0] = torch.where(masked[:, :, 0] > 0, video[:, :, 0], draft[:, :, 0])
+        if partial and not before and not refines:
             # Below noise level 1 a sampler keeps a share of its latent, so that must be the draft.
-            start = torch.where(mask < 1, latent, draft) if mask is not None else draft
-            if schedule[0] < self.levels.start:
-                _check_holds_no_other_video(scale.process_in(latent), scale.process_in(start))
-            latent = start.expand_as(latent)
-        self.photo.add_to_prompts(guider, mask)
-        self._steer(guider, scale.process_in(draft), schedule, phases)
+            start = draft if masked is None else torch.where(masked < 1, video, draft)
+            if schedule[0] < levels.start:
+                _check_holds_no_other_video(scale.process_in(video), scale.process_in(start))
+            video.copy_(start)
+        encoded.photo.add_to_prompts(guider, masked)
+        if phases[0] is not Phase.FREE:
+            logging.info("VIMF: %s", text := summary(schedule, phases, goes_on))
+            PromptServer.instance.send_progress_text(text, self.node)
+        _steer(guider, scale.process_in(draft), encoded.weights, video_of, schedule, phases)
 
         result = sample(noise, latent, sampler, sigmas, mask, *rest, **options)
         if schedule[-1] > 0:
-            _HANDED_ON.append((_some_values(result), phases[-1]))
+            _HANDED_ON.append((_some_values(video_of(result)), phases[-1]))
         return result
 
-    def _steer(
-        self, guider: Any, draft: torch.Tensor, schedule: list[float], phases: list[Phase]
-    ) -> None:
-        """Makes each of the guider's predictions of the clean video partly the draft."""
-        if phases[0] is not Phase.FREE:
-            logging.info("VIMF: %s", text := summary(schedule, phases))
-            PromptServer.instance.send_progress_text(text, self.node)
-        rising = schedule[::-1]
-        shares = {Phase.START: 1.0, Phase.HOLD: self.weights.to(draft), Phase.FREE: 0.0}
 
-        def toward_draft(predict: Any, x: Any, sigma: Any, *rest: Any, **options: Any) -> Any:
-            step = len(phases) - bisect_left(rising, float(sigma[0]) - 1e-6)
-            guess = predict(x, sigma, *rest, **options)
-            return guess + (draft - guess) * shares[phases[min(max(step, 0), len(phases) - 1)]]
+def _steer(
+    guider: Any,
+    draft: torch.Tensor,
+    weights: torch.Tensor,
+    video_of: Callable[[torch.Tensor], torch.Tensor],
+    schedule: list[float],
+    phases: list[Phase],
+) -> None:
+    """Makes each of the guider's predictions of the clean video partly the draft."""
+    rising = schedule[::-1]
+    shares = {Phase.START: 1.0, Phase.HOLD: weights.to(draft), Phase.FREE: 0.0}
 
-        # Some guiders skip post-CFG functions, or add to their result. These options last one run.
-        add_wrapper_with_key(
-            WrappersMP.PREDICT_NOISE,
-            WRAPPER_KEY,
-            toward_draft,
-            guider.model_options,
-            is_model_options=True,
-        )
+    def toward_draft(predict: Any, x: Any, sigma: Any, *rest: Any, **options: Any) -> Any:
+        step = len(phases) - bisect_left(rising, float(sigma[0]) - 1e-6)
+        guess = predict(x, sigma, *rest, **options).clone()
+        video = video_of(guess)
+        video += (draft - video) * shares[phases[min(max(step, 0), len(phases) - 1)]]
+        return guess
+
+    # Some guiders skip post-CFG functions, or add to their result. These options last one run.
+    add_wrapper_with_key(
+        WrappersMP.PREDICT_NOISE,
+        WRAPPER_KEY,
+        toward_draft,
+        guider.model_options,
+        is_model_options=True,
+    )
 
 
 def _check_holds_no_other_video(latent: torch.Tensor, draft: torch.Tensor) -> None:
@@ -178,5 +204,10 @@ def _check_next_sampler() -> None:
 def _refines_guided_video() -> bool:
     """Tells whether the running sampler starts from what a guided sampler made."""
     graph, sampler = running_graph()
-    latents = (link for name, link in graph.links(sampler).items() if name.startswith("latent"))
-    return any(_is_guided(graph, node) for node, _ in graph.upstream(latents))
+    return any(_is_guided(graph, node) for node, _ in graph.upstream(graph.latents(sampler)))
+
+
+def _follows_a_sampler() -> bool:
+    """Tells whether the running sampler takes another one's latent, with no node between them."""
+    graph, sampler = running_graph()
+    return any(graph.is_sampler(node) for node, _ in graph.latents(sampler))

@@ -29,7 +29,7 @@ def _shot(text: str, has_scene: bool) -> tuple[Shot, Path]:
             raise InputError(f"The shot has '{named[0]}' and a scene is connected; remove one.")
         data = data | {"scene": "connected"}
     shot = checked(Shot, data, "The shot")
-    snapped_frames(shot.video.frames)  # Refuses too many before the lift.
+    snapped_frames(shot.video)  # Refuses too many before the lift.
     folder = Path(folder_paths.get_input_directory())
     for path in shot_files(shot, folder):
         if not lies_within(path, folder):

@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+from ..vimf_core.scene.video_models import WAN_5B, WAN_14B
 from .wiring import Graph
 
 RELEASED_TILES = {"temporal_size": 64, "temporal_overlap": 8}
@@ -28,8 +29,11 @@ def _is_as_released(graph: Graph, decoder: str) -> bool:
     links = graph.links(decoder)
     before = {node for node, _ in graph.upstream(links.values())}
     vaes = {graph.links(node).get("vae") for node in before if graph.kind(node) in WAN_ENCODERS}
+    # Those releases had no choice of model, and other models may well be tiled in time.
+    clips = (graph.nodes[node]["inputs"] for node in before if graph.kind(node) == "VIMFClip")
     return (
-        RELEASED_TILES.items() <= graph.nodes[decoder]["inputs"].items()
+        all(clip.get("model") in (None, WAN_5B.name, WAN_14B.name) for clip in clips)
+        and RELEASED_TILES.items() <= graph.nodes[decoder]["inputs"].items()
         and links.get("vae") in vaes
         and not MOTION_NODES.isdisjoint(map(graph.kind, before))
     )

@@ -51,6 +51,9 @@ class Graph:
             return None
         return links.get("guider") or (links.get("model") if "positive" in links else None)
 
+    def latents(self, sampler: str) -> list[Link]:
+        return [link for name, link in self.links(sampler).items() if name.startswith("latent")]
+
     def is_sampler(self, node: str) -> bool:
         return self.sampled_model(node) is not None
 

@@ -10,9 +10,9 @@ from vimf_core.common import InputError
 from vimf_core.geometry.aspect import check_aspect
 from vimf_core.geometry.connectivity import flood, reachable
 from vimf_core.lift.slabs import fixed_slab
-from vimf_core.scene.frame_counts import frames_spanning, frames_within
 from vimf_core.scene.rollout import Contact
 from vimf_core.scene.scene import NO_FLOOR, Surroundings
+from vimf_core.scene.video_models import VIDEO_MODELS, WAN_LENGTHS
 from vimf_core.simulate.contact_events import ContactEvents
 
 
@@ -67,5 +67,15 @@ def test_only_a_slab_at_the_ground_covers_what_is_over_it():
 
 
 def test_lengths_round_to_four_n_plus_one():
-    assert [frames_within(frames) for frames in (1, 4, 5, 8, 121)] == [1, 1, 5, 5, 121]
-    assert [frames_spanning(intervals) for intervals in (0, 0.1, 4, 4.1)] == [1, 5, 5, 9]
+    assert [WAN_LENGTHS.within(frames) for frames in (1, 4, 5, 8, 121)] == [1, 1, 5, 5, 121]
+    assert [WAN_LENGTHS.spanning(intervals) for intervals in (0, 0.1, 4, 4.1)] == [1, 5, 5, 9]
+
+
+@pytest.mark.parametrize("model", VIDEO_MODELS.values(), ids=VIDEO_MODELS)
+def test_lengths_round_to_those_that_each_model_takes(model):
+    taken = np.arange(40) * model.lengths.step + model.lengths.first
+    assert model.frames in taken
+    for frames in range(1, 140):
+        nearest = model.lengths.nearest(frames)
+        assert nearest in taken and abs(nearest - frames) == np.abs(taken - frames).min()
+        assert model.lengths.spanning(frames - 1) == taken[taken >= frames][0]

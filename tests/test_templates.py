@@ -8,11 +8,18 @@ from comfyui_server import ROOT, inputs, workflow
 from frontend import WORKFLOWS
 
 WAN_5B, WAN_MOVE, VACE = "video_wan2_2_5B_ti2v", "video_wanmove_480p", "video_wan_vace_14B_v2v"
+WAN_14B, FUN_CONTROL = "video_wan2_2_14B_i2v", "video_wan2_2_14B_fun_control"
+LTX, LTX_CONTROL, MINIMAX = "video_ltx2_3_i2v", "video_ltx2_3_ic_lora", "video_minimax_h3_i2v"
 MOGE = "3d_moge_perspective_to_mesh"
 QWEN_4B = "image_krea2_turbo_t2i"
 """This loads the Qwen3-VL that we use. Core's template for text loads one of twice the size."""
 PAPER = (WAN_5B, MOGE, "utility_image_segment_sam3", QWEN_4B)
 TEMPLATES = {
+    "wan_14b": (WAN_14B,),
+    "wan_14b_depth": (FUN_CONTROL,),
+    "ltx_2": (LTX,),
+    "ltx_2_depth": (LTX_CONTROL,),
+    "minimax_h3": (MINIMAX,),
     "camera_move": (WAN_5B,),
     "entrance": (WAN_5B,),
     "guided_5b": (WAN_5B,),
@@ -27,9 +34,12 @@ TEMPLATES = {
 
 EULER = {"KSampler.sampler_name=euler": "Core's uni_pc is reported to break Wan on Apple silicon."}
 NO_LORA = "The template's note gives this for sampling without its CausVid LoRA, which can blur."
+BY_A_LINK = "With its distilled LoRA on, the template gives this value by a link."
 AUTHORS = "The paper's model is sampled as its authors recommend."
 DIFFERENCES = {
     (WAN_5B,): EULER,
+    (WAN_14B,): {"KSamplerAdvanced.end_at_step=4": BY_A_LINK},
+    (MINIMAX,): {"BasicScheduler.steps=6": BY_A_LINK},
     (VACE,): EULER | {"KSampler.steps=20": NO_LORA, "KSampler.cfg=6": NO_LORA},
     PAPER: {
         "VIMFWanLoader": "Core has no template with 144 channels.",
@@ -41,6 +51,24 @@ DIFFERENCES = {
 """Each deliberate difference from these templates, with its reason."""
 
 WIDGETS = {
+    "BasicScheduler": ["scheduler", "steps", "denoise"],
+    "CFGGuider": ["cfg"],
+    "KSamplerAdvanced": [
+        *("add_noise", None, None, "steps", "cfg", "sampler_name", "scheduler"),
+        *("start_at_step", "end_at_step", "return_with_leftover_noise"),
+    ],
+    "KSamplerSelect": ["sampler_name"],
+    "LatentUpscaleModelLoader": ["model_name"],
+    "LTXAVTextEncoderLoader": ["text_encoder", "ckpt_name", "device"],
+    "LTXVAddGuide": ["frame_idx", "strength"],
+    "LTXVAudioVAEDecode": [],
+    "LTXVAudioVAELoader": ["ckpt_name"],
+    "LTXVImgToVideoInplace": ["strength", "bypass"],
+    "LTXVPreprocess": ["img_compression"],
+    "ManualSigmas": ["sigmas"],
+    "SamplerCustomAdvanced": [],
+    "VAEDecodeAudio": [],
+    "VAEDecodeTiled": ["tile_size", "overlap", "temporal_size", "temporal_overlap"],
     "CheckpointLoaderSimple": ["ckpt_name"],
     "CLIPLoader": ["clip_name", "type", "device"],
     "CLIPVisionLoader": ["clip_name"],
@@ -118,7 +146,7 @@ def test_downloads_are_those_of_cores_templates(name):
     assert set() < downloads(ours(name)) <= downloads(cores(*TEMPLATES[name]))
 
 
-@pytest.mark.parametrize("name", TEMPLATES)
+@pytest.mark.parametrize("name", sorted(TEMPLATES.keys() - {"ltx_2", "ltx_2_depth", "minimax_h3"}))
 def test_the_negative_prompt_is_the_one_that_the_model_was_released_with(name):
     graph = workflow(name)
     links = (node["inputs"]["negative"] for node in graph.values() if "negative" in node["inputs"])

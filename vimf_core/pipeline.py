@@ -77,7 +77,7 @@ def _film(
     shot: Shot, source: Path, videos: bool, simulator: Simulator, timed: _Stopwatch
 ) -> tuple[Take, Clip]:
     if videos:
-        snapped_frames(shot.video.frames)  # Refuses too many before the lift.
+        snapped_frames(shot.video)  # Refuses too many before the lift.
     with timed("lift"):
         scene = scene_of(shot, source.parent)
     with timed("simulate"):

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import comfy.ldm.wan.vae2_2 as vae2_2
@@ -18,37 +19,10 @@ from comfy_api.latest import Types
 from PIL import Image
 from safetensors.torch import save_file
 
-NODE_CLASS_MAPPINGS = {}
+from . import with_sound
+from .making import NODE_CLASS_MAPPINGS, node, randomised  # noqa: F401
+
 DISTILLED_LORA = "lightx2v_I2V_14B_480p_cfg_step_distill_rank64_bf16.safetensors"
-
-
-def node(returns, **inputs):
-    def register(function):
-        NODE_CLASS_MAPPINGS[function.__name__] = type(
-            function.__name__,
-            (),
-            {
-                "INPUT_TYPES": staticmethod(
-                    lambda: {"required": {k: (v,) for k, v in inputs.items()}}
-                ),
-                "RETURN_TYPES": returns,
-                "OUTPUT_NODE": not returns,
-                "FUNCTION": "run",
-                "run": staticmethod(function),
-            },
-        )
-
-    return register
-
-
-def randomised(module):
-    random = torch.Generator().manual_seed(0)
-    state = {}
-    for name, value in module.state_dict().items():
-        is_gain = name.endswith("gamma") or ("norm" in name and name.endswith("weight"))
-        spread = value[0].numel() ** -0.5 if value.ndim > 1 else 0.02
-        state[name] = is_gain + spread * torch.randn(value.shape, generator=random) * (not is_gain)
-    return state
 
 
 def input_file(name):
@@ -73,6 +47,7 @@ def WriteTinyWans():
     write_shards(state, folder / "checkpoint-10500" / "transformer")
     write_adapter(state, folder)
     write_other_wans(sizes, folder)
+    with_sound.write_files(folder.parent)
     return ()
 
 
@@ -114,6 +89,7 @@ def write_other_wans(sizes, folder):
         "wan_vace": VaceWanModel(
             **sizes | {"in_dim": 16, "out_dim": 16}, vace_layers=1, vace_in_dim=96
         ),
+        "wan_fun_14b": WanModel(**sizes | {"in_dim": 52, "out_dim": 16}, in_dim_ref_conv=16),
         "wan_fun": WanModel(**sizes, in_dim=148, in_dim_ref_conv=48),
     }
     for name, model in models.items():
@@ -260,3 +236,9 @@ def PaddedBlockMesh():
             vertices.float(), faces, vertex_counts=torch.tensor([8]), face_counts=torch.tensor([12])
         ),
     )
+
+
+@node(("VAE",), video="IMAGE")
+def DecodesAs(video):
+    """Decodes any latent as this video, as if the model had made it."""
+    return (SimpleNamespace(decode=lambda latent: video),)

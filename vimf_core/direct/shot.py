@@ -36,7 +36,7 @@ def filmed(
         read_photo(shot_path(folder, shot.plate)) if shot.plate else None,
         read_mask(shot_path(folder, shot.shadows)) if shot.shadows else None,
     )
-    frames = snapped_frames(shot.video.frames) if snap_frames else shot.video.frames
+    frames = snapped_frames(shot.video) if snap_frames else shot.video.frames
     seconds = shot.video.model_copy(update={"frames": frames}).simulated_seconds
     take = direct(scene, shot, seconds, progress, simulator, open_ended=True)
     if wider := _seeing_the_goals(take.rollout):

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -10,31 +9,11 @@ from scipy.spatial import KDTree
 from ..common import Array, InputError, Progress
 from ..geometry.thinning import farthest_first, one_per_cell
 from ..scene.clip import Clip
-from ..scene.framing import refitted
+from ..scene.video_models import WAN_14B
 from .tracks import pixel_grid, under_pixels
 from .visibility import Tracks, follow
 
-
-class VideoModel(NamedTuple):
-    """What a model was trained on: pixels in a frame, the multiple of its sides, and its rate."""
-
-    area: int
-    side_step: int
-    fps: float
-    most_frames: int
-
-    def fit(self, clip: Clip, width: int = 0, height: int = 0, frames: int = 0) -> Clip:
-        """The same motion at this model's size and rate, where 0 leaves the choice to the model."""
-        natural = min(round((clip.frames - 1) / clip.fps * self.fps) + 1, self.most_frames)
-        return refitted(
-            clip, (width, height), frames or natural, self.fps, self.area, self.side_step
-        )
-
-
-WAN_14B = VideoModel(832 * 480, 16, 16, 81)
-WAN_5B = VideoModel(1280 * 704, 32, 24, 121)
-
-LATENT_CELL = 8
+LATENT_CELL = WAN_14B.cell
 """Pixels. Wan-Move copies features from cell to cell of this size."""
 MAX_ON_BODIES = 768
 BACKGROUND_SPACING = 48.0

@@ -14,9 +14,12 @@ from .scene import Scene
 from .showing import unshown
 from .spec import SHUTTER_DEG, MoveSpec
 from .verdict import Verdict
+from .video_models import WAN_5B, VideoModel
 
 SHADOW_FADE = 0.3
 """Radii that a body travels while its photographed shadow gives way to a drawn one."""
+HOME = 0.1
+"""A body within this many radii of its photographed pose is back there."""
 FADE_STEPS = 8
 STIR_PIXELS = 0.5
 """A body keeps the photo's own pixels until it has moved this far."""
@@ -48,6 +51,7 @@ class Clip:
         notes: what was changed from what the user asked for.
         forgiving: a video may be sampled even if a push missed.
         shutter_deg: the draft's motion blur, as the part of 360 for which each frame is exposed.
+        model: the video model whose sizes and lengths it keeps to.
     """
 
     rollout: Rollout
@@ -60,12 +64,14 @@ class Clip:
     retouch: Retouch = Retouch()
     forgiving: bool = False
     shutter_deg: float = SHUTTER_DEG
+    model: VideoModel = WAN_5B
 
     @cached_property
     def verdicts(self) -> tuple[Verdict, ...]:
         """The rollout's, except that a push which these frames do not show is a miss."""
+        shown = self.rollout, self.times, self.cameras, self.model.lengths
         return tuple(
-            replace(each, fault=each.fault or unshown(each, self.rollout, self.times, self.cameras))
+            replace(each, fault=each.fault or unshown(each, *shown))
             for each in self.rollout.verdicts
         )
 
@@ -139,6 +145,16 @@ class Clip:
                 length(np.array([posed.probes for posed in way]) - home.probes).max(axis=1)
                 for home, way in zip(self.photographed, ways, strict=True)
             ]
+        )
+
+    @property
+    def ends_as_photographed(self) -> bool:
+        """Whether something enters, and the last frame shows all as the photo does."""
+        scene, camera = self.scene, self.cameras[0]
+        enters = scene.photo is not None and any(body.offset.any() for body in scene.bodies)
+        radii = np.array([shape.radius for shape in scene.shapes])
+        return (
+            enters and self.cameras[-1] is camera and bool((self.travel[-1] < HOME * radii).all())
         )
 
     def every(self, step: int) -> Clip:

@@ -8,15 +8,12 @@ from scipy.spatial.transform import Rotation
 from ..common import InputError
 from ..geometry.camera import Camera
 from .clip import Box, Clip
-from .frame_counts import frames_spanning, frames_within
 from .pace import auto_time_scale
 from .rollout import Rollout
 from .scene import Scene
 from .spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked
+from .video_models import VIDEO_MODELS, VideoModel
 
-SIDE_STEP = 32
-LATENT_CELL = 16
-"""A cell of Wan2.2 5B's latent is this many pixels across. Its tokens are two cells wide."""
 FAR_MARGIN, NEAR_MARGIN = 0.88, 0.12
 """A crop keeps the objects between these shares of its sides, if it can."""
 
@@ -26,21 +23,25 @@ def make_clip(
 ) -> Clip:
     """Frames a rollout as a clip.
 
-    Sides snap to multiples of 32 and frames to 4n+1, as Wan2.2 needs.
+    Its size and length snap to those that the video's model takes.
     """
-    scene, notes = rollout.scene, []
-    width, height = _size(scene.camera, video, 1e6 * video.megapixels)
+    scene, model, notes = rollout.scene, VIDEO_MODELS[video.model], []
+    width, height = _size(scene.camera, video)
     if (video.width or width, video.height or height) != (width, height):
-        notes.append(f"The size was snapped to {width}x{height}: sides are multiples of 32.")
-    frames = snapped_frames(video.frames) if snap_frames else video.frames
+        notes.append(
+            f"The size was snapped to {width}x{height}: sides are multiples of {model.side_step}."
+        )
+    frames = snapped_frames(video) if snap_frames else video.frames
     if frames != video.frames:
-        notes.append(f"The length was snapped from {video.frames} to {frames} frames (4n+1).")
+        notes.append(
+            f"The length was snapped from {video.frames} to {frames} frames ({model.lengths})."
+        )
     crop = _crop(rollout, width / height)
     camera = scene.camera.cropped(crop, width, height)
     lost = ~camera.contains(camera.project(scene.positions)[0])
     lost &= scene.camera.contains(scene.camera.project(scene.positions)[0])
     notes += [f"The crop leaves out {scene.bodies[k].label}." for k in np.flatnonzero(lost)]
-    notes += _too_small(rollout, camera)
+    notes += _too_small(rollout, camera, model.cell)
 
     move = move or MoveSpec()
     cameras = _cameras(scene, camera, move, frames)
@@ -53,7 +54,7 @@ def make_clip(
         if frames > 1 and scale > 1:
             notes.append(
                 f"The clip is sped up {scale:.3g} times, to show all that was asked; for real "
-                f"time, raise 'frames' to {frames_spanning((frames - 1) * scale)}."
+                f"time, raise 'frames' to {model.lengths.spanning((frames - 1) * scale)}."
             )
     needed = (frames - 1) / video.fps * scale
     if needed > rollout.duration + 1e-6 and not rollout.settled:
@@ -61,35 +62,37 @@ def make_clip(
             f"The clip shows {needed:.2f} simulated seconds, but things still move when the "
             f"rollout ends at {rollout.duration:.2f}; roll out for longer, or lower time_scale."
         )
-    return Clip(
-        rollout, crop, video.fps, scale, cameras, tuple(notes), move, shutter_deg=video.shutter_deg
-    )
+    clip = Clip(rollout, crop, video.fps, scale, cameras, tuple(notes), move)
+    return replace(clip, shutter_deg=video.shutter_deg, model=model)
 
 
 def refitted(
-    clip: Clip, size: tuple[int, int], frames: int, fps: float, area: int, side_step: int
+    clip: Clip, model: VideoModel, width: int = 0, height: int = 0, frames: int = 0
 ) -> Clip:
-    """Returns a clip of the same span of motion, at another size, length and rate.
-
-    A side of 0 follows the clip's aspect, at `area` pixels.
-    """
-    video = checked(VideoSpec, {"width": size[0] or None, "height": size[1] or None}, "The size")
-    width, height = _size(clip.cameras[0], video, area, side_step)
-    frames, crop = snapped_frames(max(frames, 1)), _crop(clip.rollout, width / height)
+    """Returns the same span of motion at a model's size and rate. 0 takes its usual value."""
+    natural = min(round((clip.frames - 1) / clip.fps * model.fps) + 1, model.frames)
+    given = {"width": width or None, "height": height or None, "frames": frames or natural}
+    video = checked(VideoSpec, given | {"model": model.name}, "The size")
+    width, height = _size(clip.cameras[0], video)
+    frames, crop = snapped_frames(video), _crop(clip.rollout, width / height)
     cameras = _cameras(
         clip.scene, clip.scene.camera.cropped(crop, width, height), clip.move, frames
     )
-    scale = clip.times[-1] * fps / max(frames - 1, 1)
-    return replace(clip, crop=crop, fps=fps, time_scale=scale, cameras=cameras)
+    scale = clip.times[-1] * model.fps / max(frames - 1, 1)
+    return replace(clip, crop=crop, fps=model.fps, time_scale=scale, cameras=cameras, model=model)
 
 
-def snapped_frames(frames: int) -> int:
-    if frames > MAX_FRAMES:
-        raise InputError(f"A video has at most {MAX_FRAMES} frames, not {frames}; lower 'frames'.")
-    return frames_within(frames + 2)
+def snapped_frames(video: VideoSpec) -> int:
+    if video.frames > MAX_FRAMES:
+        raise InputError(
+            f"A video has at most {MAX_FRAMES} frames, not {video.frames}; lower 'frames'."
+        )
+    lengths = VIDEO_MODELS[video.model].lengths
+    return min(lengths.nearest(video.frames), lengths.within(MAX_FRAMES))
 
 
-def _size(camera: Camera, video: VideoSpec, area: float, step: int = SIDE_STEP) -> tuple[int, int]:
+def _size(camera: Camera, video: VideoSpec) -> tuple[int, int]:
+    area, step = 1e6 * video.megapixels, VIDEO_MODELS[video.model].side_step
     aspect = camera.width / camera.height
     width = video.width or (video.height * aspect if video.height else np.sqrt(area * aspect))
     sides = np.array([width, video.height or width / aspect])
@@ -122,16 +125,16 @@ def _crop(rollout: Rollout, aspect: float) -> Box:
     return left, top, right, bottom
 
 
-def _too_small(rollout: Rollout, camera: Camera) -> list[str]:
-    """Returns a note for each moving body that is under a token long or half a cell wide."""
+def _too_small(rollout: Rollout, camera: Camera, cell: int) -> list[str]:
+    """Returns a note for each moving body that is under two cells long or half a cell wide."""
     notes, moves = [], np.ptp(rollout.positions, axis=0).any(axis=1)
     for body in (body for body, moved in zip(rollout.scene.bodies, moves, strict=True) if moved):
         pixels = camera.project(body.placed(body.shape.mesh.vertices) - body.offset)[0]
         sides = np.ptp(pixels, axis=0)
-        if sides.min() < LATENT_CELL / 2 or sides.max() < 2 * LATENT_CELL:
+        if sides.min() < cell / 2 or sides.max() < 2 * cell:
             notes.append(
                 f"At {sides[0]:.0f}x{sides[1]:.0f} pixels, {body.label} is too small for the video "
-                f"model, whose latent has cells of {LATENT_CELL}; crop the photo closer, or make "
+                f"model, whose latent has cells of {cell}; crop the photo closer, or make "
                 "the video larger."
             )
     return notes

@@ -6,9 +6,9 @@ import numpy as np
 
 from ..common import Array
 from ..geometry.camera import Camera
-from .frame_counts import frames_spanning
 from .rollout import Rollout
 from .verdict import Verdict
+from .video_models import Lengths
 
 IN_VIEW = 0.3
 """A body is in view while its centre is less than this many of its radii outside the frame."""
@@ -23,14 +23,14 @@ def in_view(camera: Camera, positions: Array, radii: Array | float, by: float = 
 
 
 def unshown(
-    verdict: Verdict, rollout: Rollout, times: Array, cameras: Sequence[Camera]
+    verdict: Verdict, rollout: Rollout, times: Array, cameras: Sequence[Camera], lengths: Lengths
 ) -> str | None:
     """Returns why frames at `times` [T] do not show a push that was met, with the cure."""
     end, start = float(times[-1]), verdict.push.at_s
     if verdict.done_time > end + 1e-9:
         cure = "set 'time_scale' to auto, or raise 'frames'"
         if end:
-            needed = frames_spanning((len(times) - 1) * verdict.end_time / end)
+            needed = lengths.spanning((len(times) - 1) * verdict.end_time / end)
             cure = f"raise 'time_scale', or 'frames' to {needed}"
         if start >= end:
             return (

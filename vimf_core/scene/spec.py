@@ -18,6 +18,7 @@ from .checking import checked as checked
 from .checking import parse_json as parse_json
 from .checking import suggest as suggest
 from .materials import MATERIALS
+from .video_models import VIDEO_MODELS, WAN_5B
 
 MAX_OBJECTS = 255
 MAX_FACES = 10_000_000
@@ -231,13 +232,27 @@ class CameraSpec(Spec):
 
 
 class VideoSpec(Spec):
+    """The area, length and rate that are left out are the usual ones of `model`."""
+
+    model: str = WAN_5B.name
     width: int | None = Field(default=None, ge=16, le=MAX_SIDE)
     height: int | None = Field(default=None, ge=16, le=MAX_SIDE)
-    megapixels: float = Field(default=0.9, ge=0.001, le=MAX_SIDE**2 / 1e6)
-    frames: int = Field(default=121, ge=1, le=MAX_SAMPLES)
-    fps: float = Field(default=24, ge=1, le=10_000)
+    megapixels: float = Field(default=WAN_5B.megapixels, ge=0.001, le=MAX_SIDE**2 / 1e6)
+    frames: int = Field(default=WAN_5B.frames, ge=1, le=MAX_SAMPLES)
+    fps: float = Field(default=WAN_5B.fps, ge=1, le=10_000)
     time_scale: Annotated[float | Literal["auto"], Word] = "auto"
     shutter_deg: float = Field(default=SHUTTER_DEG, ge=0, le=360)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _usual_for_the_model(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(given.get("model"), str):
+            return given
+        names = {name.casefold(): name for name in VIDEO_MODELS}
+        if not (name := names.get(given["model"].strip().casefold())):
+            raise ValueError(f"'model' must be one of {', '.join(VIDEO_MODELS)}")
+        usual = {key: getattr(VIDEO_MODELS[name], key) for key in ("megapixels", "frames", "fps")}
+        return usual | given | {"model": name}
 
     @field_validator("time_scale", mode="wrap")
     @classmethod

@@ -10,9 +10,10 @@ from enum import Enum
 from itertools import pairwise
 
 import torch
-from torch.nn.functional import avg_pool2d, max_pool2d
+from torch.nn.functional import adaptive_avg_pool2d, adaptive_max_pool2d
 
 from ..common import Array, InputError
+from .layout import LatentLayout
 from .noise_levels import shifted
 
 CHANGED = 0.06
@@ -38,11 +39,13 @@ class Levels:
     """Noise levels from 1 (all noise) to 0, down to which each phase lasts.
 
     Levels that are `ours`, not the user's, give way when there are too few steps to reach them.
+    With `always_holds`, the hold gets a step even if the start has already passed its level.
     """
 
     start: float
     hold: float
     ours: bool = field(default=False, compare=False)
+    always_holds: bool = field(default=True, compare=False)
 
     def __post_init__(self) -> None:
         if not 0 < self.hold <= self.start <= 1:
@@ -65,7 +68,7 @@ class Levels:
         return cls(first, hold or min(low, first), not (start or hold))
 
     def phases(self, sigmas: Sequence[float], before: Phase | None) -> list[Phase]:
-        """Returns each step's phase. A phase ends at the nearest level, but gets at least one step.
+        """Returns each step's phase. A phase ends at the nearest level, and the start gets a step.
 
         Args:
             before: that of the last step of an earlier sampler, if this one goes on from it.
@@ -76,8 +79,8 @@ class Levels:
             middle = (high + low) / 2
             if before is None or (before is Phase.START and middle >= self.start and not closing):
                 before = Phase.START
-            elif before is Phase.START or (
-                before is Phase.HOLD and middle >= self.hold and not (closing and low == 0)
+            elif (before is Phase.START and self.always_holds) or (
+                before is not Phase.FREE and middle >= self.hold and not (closing and low == 0)
             ):
                 before = Phase.HOLD
             else:
@@ -92,41 +95,61 @@ class Levels:
 
     def outlast(self, sigmas: Sequence[float], phases: Sequence[Phase]) -> bool:
         """Tells whether a sampler that goes on from these steps has guidance left to give."""
-        return phases[-1] is Phase.START or (phases[-1] is Phase.HOLD and sigmas[-1] > self.hold)
+        owed = phases[-1] is Phase.START and self.always_holds
+        return owed or (phases[-1] is not Phase.FREE and sigmas[-1] > self.hold)
 
 
-def summary(sigmas: Sequence[float], phases: Sequence[Phase]) -> str:
+def summary(sigmas: Sequence[float], phases: Sequence[Phase], goes_on: bool) -> str:
     started, held = phases.count(Phase.START), phases.count(Phase.HOLD)
     text = (
         f"Of {len(phases)} steps, {started} start from the draft and {held} hold the motion, "
         f"down to noise level {sigmas[started + held]:.3f}."
     )
-    return text + " The next sampler needs the guided model too." * (phases[-1] is not Phase.FREE)
+    return text + " The next sampler needs the guided model too." * goes_on
 
 
-def hold_weights(
-    holds: Iterable[Array], draft: torch.Tensor | None, ratios: tuple[int, int], background: float
-) -> torch.Tensor:
-    """Returns the share [1,1,t,h,w] of each latent cell that is the draft while motion is held.
+@dataclass(frozen=True, eq=False)
+class HoldMasks:
+    """Says what is held to the draft, in each frame of its latent and at half the draft's size.
 
-    Args:
-        holds: [H,W] for each frame, as `Passes.holds` gives them.
-        draft: [T,H,W,3], if its camera is locked, so that every change in it is motion.
-        ratios: frames and pixels in one latent cell.
+    Attributes:
+        moving: [t,H/2,W/2] bool, where something moves or has left.
+        invented: the same, where the photo shows nothing.
+        background: the share of the rest that is held.
     """
-    frames, pixels = ratios
-    cells: list[torch.Tensor] = []
-    for frame, hold in enumerate(holds):
-        marks = torch.from_numpy(hold[None, ::2, ::2].copy())
-        moving = marks > 0
-        if draft is not None:
-            moving |= (draft[frame, ::2, ::2] - draft[0, ::2, ::2]).abs().amax(-1).cpu() > CHANGED
-        invented = avg_pool2d((marks < 0).float(), pixels // 2) > 0.5
-        found = torch.cat([max_pool2d(moving.float(), pixels // 2) > 0, invented])
-        # The first frame has a latent frame to itself.
-        if frame and (frame - 1) % frames:
-            cells[-1] |= found
-        else:
-            cells.append(found)
-    moving, invented = torch.stack(cells, dim=1)
-    return (torch.where(moving, 1.0, background) * ~invented)[None, None]
+
+    moving: torch.Tensor
+    invented: torch.Tensor
+    background: float
+
+    @classmethod
+    def of(
+        cls,
+        holds: Iterable[Array],
+        draft: torch.Tensor | None,
+        layout: LatentLayout,
+        background: float,
+    ) -> HoldMasks:
+        """`holds` are [H,W] for each frame, as `Passes.holds` gives them.
+
+        `draft` is [T,H,W,3] if its camera is locked, so that every change in it is motion.
+        """
+        cells: list[torch.Tensor] = []
+        for frame, hold in enumerate(holds):
+            marks = torch.from_numpy(hold[::2, ::2].copy())
+            found = torch.stack([marks > 0, marks < 0])
+            if draft is not None:
+                change = draft[frame, ::2, ::2] - draft[0, ::2, ::2]
+                found[0] |= change.abs().amax(-1).cpu() > CHANGED
+            if layout.cell_of(frame) < len(cells):
+                cells[-1] |= found
+            else:
+                cells.append(found)
+        moving, invented = torch.stack(cells, dim=1)
+        return cls(moving, invented, background)
+
+    def weights(self, rows: int, columns: int) -> torch.Tensor:
+        """Returns the share [1,1,t,h,w] of each cell of such a latent that is the draft."""
+        moving = adaptive_max_pool2d(self.moving.float(), (rows, columns)) > 0
+        invented = adaptive_avg_pool2d(self.invented.float(), (rows, columns)) > 0.5
+        return (torch.where(moving, 1.0, self.background) * ~invented)[None, None]

@@ -57,13 +57,17 @@ def stream_latents(
 
 def resized(picture: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
     """Resizes a picture [1,h,w,C] to [1,H,W,3], the size of the video `like` [T,H,W,C]."""
+    return at_size(picture[..., :3].float(), like.shape[1], like.shape[2])
+
+
+def at_size(video: torch.Tensor, height: int, width: int) -> torch.Tensor:
+    """Resizes a video [T,h,w,C] from 0 to 1, unless it has this size already."""
+    if video.shape[1:3] == (height, width):
+        return video
     # The CPU cannot antialias in half precision, which --fp16-intermediates gives.
-    channels = picture[..., :3].float().movedim(-1, 1)
-    return (
-        interpolate(channels, like.shape[1:3], mode="bicubic", antialias=True)
-        .movedim(1, -1)
-        .clamp(0, 1)
-    )
+    frames = (frame.float().movedim(-1, 1) for frame in video.split(1))
+    sized = [interpolate(each, (height, width), mode="bicubic", antialias=True) for each in frames]
+    return torch.cat(sized).movedim(1, -1).clamp_(0, 1)
 
 
 def pinned(first: torch.Tensor, empty: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

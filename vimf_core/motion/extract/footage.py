@@ -13,9 +13,8 @@ import numpy as np
 from PIL import Image
 
 from ...common import Array, InputError, Progress
-from ...scene.frame_counts import frames_within
 from ...scene.spec import MAX_FRAMES, MAX_SIDE, MAX_VIDEO_PIXELS
-from ..controls import WAN_5B, VideoModel
+from ...scene.video_models import WAN_5B, WAN_LENGTHS, VideoModel
 from .hdr import HDR_TRANSFERS, tone_mapped
 
 SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".3gp", ".mpg", ".ogv", ".gif")
@@ -62,7 +61,7 @@ class Framing:
     def size(self, shown: Array) -> tuple[int, int]:
         """Returns width and height for a clip that a player shows at `shown` [2] pixels."""
         given, step = np.array([self.width, self.height]), self.model.side_step
-        scale = (given / shown).max() or np.sqrt(self.model.area / shown.prod())
+        scale = (given / shown).max() or np.sqrt(1e6 * self.model.megapixels / shown.prod())
         sides = np.where(
             given, given, shown * (scale if given.any() or self.enlarge else min(scale, 1))
         )
@@ -154,7 +153,7 @@ def read_footage(
     source: Path | BytesIO, framing: Framing, progress: Progress, seconds: float = np.inf
 ) -> Footage:
     """Reads no more of the file than it takes, and no more than `seconds` of it."""
-    most = framing.frames or framing.model.most_frames
+    most = framing.frames or framing.model.frames
     pictures: list[Array] = []
     sources: list[int] = []
     notes: list[str] = []
@@ -190,7 +189,7 @@ def read_footage(
             f"The clip has {len(pictures)} frames from {framing.start_s:g} s on, at {fps:g} fps; "
             f"give one with at least {MIN_FRAMES}."
         )
-    frames = frames_within(len(pictures))
+    frames = WAN_LENGTHS.within(len(pictures))
     if not whole or frames < len(pictures):
         notes.append(f"Took {frames} frames (4n+1) at {fps:g} fps; the clip goes on after them.")
     width, height = np.rint(shown).astype(int).tolist()

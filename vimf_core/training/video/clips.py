@@ -9,8 +9,8 @@ from pydantic import BaseModel, ValidationError
 
 from ...common import Array, InputError
 from ...motion.extract.footage import MIN_FRAMES, decoded, opened, upright
-from ...scene.frame_counts import frames_within
 from ...scene.spec import parse_json
+from ...scene.video_models import WAN_LENGTHS
 from .settings import VideoSettings
 
 
@@ -75,4 +75,4 @@ def read_frames(path: Path, settings: VideoSettings) -> tuple[Array, float]:
             frames.append(ImageOps.fit(picture, (width, height), Image.Resampling.BILINEAR))
     if len(frames) < MIN_FRAMES:
         raise InputError(f"{path} has fewer than {MIN_FRAMES} frames; remove it from the list.")
-    return np.array(frames[: frames_within(len(frames))]), aspect
+    return np.array(frames[: WAN_LENGTHS.within(len(frames))]), aspect
