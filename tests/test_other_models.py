@@ -8,7 +8,8 @@ import pytest
 from comfyui_server import NodeFailed, find, inputs, node, workflow
 from helpers import read_video
 
-from vimf_core.scene.video_models import VIDEO_MODELS
+from vimf_core.scene.video_models import Lengths
+from vimf_core.video.layout import LatentLayout
 
 LENGTHS = {"wan_14b": 9, "wan_14b_depth": 9, "ltx_2": 17, "ltx_2_depth": 17, "minimax_h3": 22}
 SAMPLERS = ("KSampler", "KSamplerAdvanced", "SamplerCustomAdvanced")
@@ -194,7 +195,7 @@ def test_a_clip_takes_its_size_length_and_rate_from_the_model(comfyui, model, ex
     graph[clip]["inputs"].update(model=model, width=0, height=0, frames=0, fps=0)
     slots = {"width": 4, "height": 5, "frames": 6, "fps": 2}
     found = comfyui.values(graph, **{key: [clip, slot] for key, slot in slots.items()})
-    assert tuple(map(float, found)) == expected and model in VIDEO_MODELS
+    assert tuple(map(float, found)) == expected
 
 
 @pytest.mark.parametrize(("name", "lengths"), [("ltx_2", r"8n\+1"), ("minimax_h3", r"17n\+5")])
@@ -217,3 +218,33 @@ def test_minimax_stops_without_the_photo_or_without_its_sound(comfyui):
     inputs(graph, SAMPLERS[2]).update(latent_image=[find(graph, "VIMFGuide"), 1])
     with pytest.raises(NodeFailed, match="also makes sound"):
         comfyui.run(graph)
+
+
+@pytest.mark.parametrize(
+    ("name", "layout"),
+    [
+        ("wan_14b", LatentLayout(Lengths(4, 1), 4, 8)),
+        ("ltx_2", LatentLayout(Lengths(8, 1), 8, 32)),
+        ("minimax_h3", LatentLayout(Lengths(17, 5), 4, 16)),
+    ],
+)
+def test_a_frame_first_shows_in_the_latent_frame_that_the_layout_names(comfyui, name, layout):
+    graph, count = tiny(name), LENGTHS[name]
+    frames = [count, 1, 4, 5, 8, count - 5, count - 4, count - 1]
+    for frame in frames:
+        size = {"width": 64, "height": 64}
+        graph[f"dark {frame}"] = node("EmptyImage", batch_size=frame, color=0, **size)
+        video = [f"dark {frame}", 0]
+        if frame < count:
+            graph[f"light {frame}"] = node(
+                "EmptyImage", batch_size=count - frame, color=255, **size
+            )
+            graph[f"both {frame}"] = node("ImageBatch", image1=video, image2=[f"light {frame}", 0])
+            video = [f"both {frame}", 0]
+        graph[f"encoded {frame}"] = node(
+            "VAEEncode", pixels=video, vae=inputs(graph, "VIMFGuide")["vae"]
+        )
+    (dark,), *others = latents(comfyui, graph, *([f"encoded {frame}", 0] for frame in frames))
+    assert dark.shape[2:] == layout.cells(count, 64, 64)
+    changed = [np.abs(each - dark).max(axis=(0, 1, 3, 4)) > 1e-6 for (each,) in others]
+    assert [each.argmax() for each in changed] == list(map(layout.cell_of, frames[1:]))
