@@ -5,6 +5,7 @@ from server import PromptServer
 
 from ..vimf_core.kernels import LOG as KERNELS_LOG
 from . import (
+    check,
     clip,
     controls,
     direct,
@@ -12,6 +13,7 @@ from . import (
     example,
     extract,
     files,
+    finish,
     guide,
     lift,
     loaders,
@@ -44,6 +46,8 @@ STAGES = (
     controls,
     loaders,
     video,
+    check,
+    finish,
 )
 
 

@@ -8,6 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .common import InputError as InputError
+    from .compare.check import check_video as check_video
+    from .compare.check import ranking as ranking
+    from .compare.expectation import expectation_of as expectation_of
+    from .compare.overlay import overlay_frames as overlay_frames
+    from .compare.restoration import restore_detail as restore_detail
     from .direct.direct import Take as Take
     from .direct.direct import direct as direct_take  # noqa: F401
     from .direct.story import what_happens as what_happens
@@ -38,6 +43,10 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "common": ("InputError",),
+    "compare.check": ("check_video", "ranking"),
+    "compare.expectation": ("expectation_of",),
+    "compare.overlay": ("overlay_frames",),
+    "compare.restoration": ("restore_detail",),
     "direct.direct": ("Take", "direct_take"),
     "direct.story": ("what_happens",),
     "example": ("EXAMPLE_SHOT",),

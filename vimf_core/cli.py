@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from .commands import extract, pairs, shots, simulator, video
+from .commands import check, extract, pairs, shots, simulator, video
 from .commands.deferral import defer_imports
 from .commands.memory import out_of_memory
 from .common import InputError
@@ -72,6 +72,6 @@ def _own_the_process() -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="vimf", description="Physically right motion from one photo.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (shots, extract, simulator, pairs, video):
+    for group in (shots, check, extract, simulator, pairs, video):
         group.add(lambda name, text: commands.add_parser(name, help=text, description=text))
     return parser

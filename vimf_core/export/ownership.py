@@ -12,7 +12,16 @@ from typing import Any
 
 REPORT = "report.json"
 SIMULATION_FILES = ("rollout.npz", "scene.glb")
-VIDEO_FILES = ("tracks.npz", "visible.mp4", "emergent.mp4", "draft.mp4", "labels.png", "check.png")
+SILHOUETTES = "silhouettes.npz"
+VIDEO_FILES = (
+    "tracks.npz",
+    "visible.mp4",
+    "emergent.mp4",
+    "draft.mp4",
+    "labels.png",
+    "check.png",
+    SILHOUETTES,
+)
 EXTRACTION_FILES = ("target.mp4", "visible.mp4", "emergent.mp4", "tracks.npz")
 OUTPUTS = tuple(dict.fromkeys((REPORT, *SIMULATION_FILES, *VIDEO_FILES, *EXTRACTION_FILES)))
 """Every name that goes with a report. No other file is ever touched."""

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from ..common import Progress, no_progress, one_blas_thread
+from ..compare.silhouettes import silhouettes_of
 from ..lift.check_picture import check_picture
 from ..lift.placement.overlap import with_supports
 from ..motion.draft import draft_frames
@@ -19,6 +20,8 @@ from ..render.parallel import frames_at_once
 from ..render.passes import Passes
 from ..scene.clip import Clip
 from .mp4 import QUICK, write_mp4
+from .ownership import SILHOUETTES
+from .stored_run import write_silhouettes
 from .streams import write_stream
 
 Timer = Callable[[str], AbstractContextManager[None]]
@@ -60,6 +63,7 @@ def _write_streams_and_pictures(
             path, tracks = paths[f"{stream}.mp4"], choose(clip, progress)
             arrays |= write_stream(path, stream, tracks, clip.size, clip.fps, QUICK, progress)
     np.savez(paths["tracks.npz"], **arrays)
+    write_silhouettes(silhouettes_of(clip, progress), paths[SILHOUETTES])
     Image.fromarray(Passes(clip).labels(0)).save(paths["labels.png"], compress_level=1)
     picture = Image.fromarray(check_picture(with_supports(clip.scene)))
     picture.save(paths["check.png"], compress_level=1)

@@ -1,0 +1,142 @@
+"""Looks for one object in one frame, by what the draft shows with it and without it.
+
+A tracker needs corners, and a plain or blurred object has none. Here the whole silhouette is the
+feature. Let u be the video less the empty background, and v what the object would add to that
+background at some place. The score there is 2 u·v / (u·u + v·v): 1 where the object is, and 0 where
+the background shows, even if that has the object's colour.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..common import Array
+from ..lazy_imports import cv2
+from ..render.windows import bounds, grown
+from .resizing import resized
+
+NEAR_PIXELS, FAR_PIXELS = 14.0, 7.0
+"""An object is shrunk to this size for the search near its place, and for that everywhere."""
+NEAR = 0.6
+"""The first of these searches goes this many sizes each way."""
+SURE = 0.8
+"""After a score this high near the object's place, it is not looked for elsewhere."""
+FOUND = 0.5
+"""A lower score is no sighting."""
+RING_WEIGHT = 0.5
+"""What the video adds right around the silhouette counts against it with this weight."""
+PLAIN_WEIGHT = 0.9
+"""A match of the object's mean colour alone, as when it has turned otherwise, counts this much."""
+NOISE = 3.0
+"""Any pixel may be off by this many levels."""
+MAX_SIGHTINGS = 4
+
+
+class Look(NamedTuple):
+    """An object as a draft shows it.
+
+    Attributes:
+        colours: [h,w,3] uint8, a whole draft.
+        mask: [h,w] bool, the object in it.
+        place: [3] its centre's x and y, and its size, in pixels.
+    """
+
+    colours: Array
+    mask: Array
+    place: Array
+
+
+class Sighting(NamedTuple):
+    """Where [2] an object's centre may be, in pixels, and the score there."""
+
+    centre: Array
+    score: float
+
+
+def sightings_near(picture: Array, empty: Array, look: Look, centre: Array) -> list[Sighting]:
+    """Looks around a centre [2] in a picture [h,w,3] float32, whose background is `empty`."""
+    size, own = look.place[2], bounds(look.mask, 0)
+    room = int((NEAR + 2 / NEAR_PIXELS) * size) + 2
+    shift = np.rint(centre - look.place[:2]).astype(int)
+    rows, columns = (
+        slice(max(side.start + by - room, 0), max(side.stop + by + room, 0))
+        for side, by in zip(own, shift[::-1], strict=True)
+    )
+    if min(picture[rows, columns].shape[:2]) < 2:
+        return []
+    found = _search(picture[rows, columns], empty[rows, columns], look, NEAR_PIXELS, False)
+    return [each._replace(centre=each.centre + (columns.start, rows.start)) for each in found]
+
+
+def sightings_anywhere(picture: Array, empty: Array, look: Look) -> list[Sighting]:
+    """Looks in the whole picture, also for the object cut off by its side."""
+    return _search(picture, empty, look, FAR_PIXELS, True)
+
+
+def _search(picture: Array, empty: Array, look: Look, pixels: float, past: bool) -> list[Sighting]:
+    """Shrinks all until the object is `pixels` across. It may reach `past` the picture's sides."""
+    sides = np.array(picture.shape[1::-1])
+    size = np.maximum(np.rint(sides * min(pixels / look.place[2], 1)), 1).astype(int)
+    scale = size / sides
+    own, behind = (resized(each, tuple(size.tolist())) for each in (picture, empty))
+    paint, cover, centre = _template(look, scale)
+    pads = [side // 2 if past else 2 for side in cover.shape]
+    pads = np.maximum(pads, np.subtract(cover.shape, own.shape[:2])).tolist()
+    scores = _scores(own, behind.astype(np.float32), paint, cover, pads)
+    return [
+        Sighting((place - pads[::-1] + centre) / scale, score) for place, score in _peaks(scores)
+    ]
+
+
+def _template(look: Look, scale: Array) -> tuple[Array, Array, Array]:
+    """Returns colours times cover [n,m,3], the cover [n,m], and the object's centre [2] in them."""
+    window = bounds(look.mask, 0)
+    mask = look.mask[window]
+    layer = np.dstack([look.colours[window] * mask[..., None], mask * np.uint8(255)])
+    sides = np.array(mask.shape[::-1])
+    size = np.maximum(np.rint(sides * scale), 1).astype(int)
+    small = resized(layer.astype(np.float32), tuple(size.tolist()))
+    small = np.pad(small, ((1, 1), (1, 1), (0, 0)))
+    middle = np.array([window[1].start, window[0].start]) + sides / 2
+    centre = 1 + size / 2 + (look.place[:2] - middle) * scale
+    return np.ascontiguousarray(small[..., :3]), small[..., 3] / 255, centre
+
+
+def _scores(own: Array, behind: Array, paint: Array, cover: Array, pads: list[int]) -> Array:
+    """Returns the score for each place of the template's corner in the padded picture."""
+
+    def summed(picture: Array, weights: Array) -> Array:
+        padded = cv2.copyMakeBorder(picture, *[pads[0]] * 2, *[pads[1]] * 2, cv2.BORDER_CONSTANT)
+        return np.asarray(cv2.matchTemplate(padded, weights, cv2.TM_CCORR))
+
+    def total(picture: Array) -> Array:
+        return np.asarray(cv2.transform(picture, np.ones((1, 3), np.float32)))
+
+    # Levels about the object's own colour keep the sums exact in float32, and make it black.
+    mean = paint.sum(axis=(0, 1)) / cover.sum()
+    added, behind, pattern = own - behind, behind - mean, paint - cover[..., None] * mean
+    inside = np.ones(own.shape[:2], np.float32)
+    ring = grown(cover > 0.5 * cover.max(), 1) * np.float32(RING_WEIGHT)
+    support = np.maximum(cover / cover.max(), ring)
+    floor = NOISE**2 * 3 * cover.sum()
+    plain_dot = -summed(total(added * behind), cover)
+    plain_energy = summed(total(added * added), support) + summed(total(behind * behind), cover**2)
+    dot = plain_dot + summed(added, pattern)
+    energy = plain_energy + summed(inside, total(pattern * pattern))
+    energy -= 2 * summed(behind, pattern * cover[..., None])
+    return np.maximum(
+        2 * dot / (np.maximum(energy, 0) + floor),
+        2 * PLAIN_WEIGHT * plain_dot / (np.maximum(plain_energy, 0) + floor),
+    )
+
+
+def _peaks(scores: Array) -> list[tuple[Array, float]]:
+    """Returns x and y [2] of the best local maxima off the border, between pixels, with scores."""
+    highest = cv2.dilate(scores, np.ones((5, 5), np.uint8))
+    peaks = np.argwhere(((scores >= highest) & (scores > FOUND))[1:-1, 1:-1]) + 1
+    found = []
+    for y, x in sorted(peaks.tolist(), key=lambda at: -scores[*at])[:MAX_SIGHTINGS]:
+        before, at, after = np.array([scores[y, x - 1 : x + 2], scores[y - 1 : y + 2, x]]).T
+        between = (after - before) / np.maximum(2 * (2 * at - before - after), 1e-6)
+        found.append((between + (x, y), float(scores[y, x])))
+    return found
