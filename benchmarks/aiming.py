@@ -230,7 +230,7 @@ def feasible(each: Case) -> bool:
     for _ in range(BLIND_TRIES):
         speed = natural * np.exp(random.uniform(np.log(0.1), np.log(12)))
         drift = random.normal(0, 0.15 * natural, 2)
-        aim = Aim(speed, random.normal(0, 0.15), drift=tuple(drift))
+        aim = Aim(speed, random.normal(0, 0.15), drift=(drift[0], drift[1]))
         launches.append([launch(intent, aim)])
     return any(map(each.happens, pgds.roll_out(each.scene, launches, 40 * intent.time_unit)))
 

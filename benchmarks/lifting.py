@@ -54,7 +54,7 @@ def volume_iou(truth: Scene, found: Scene) -> list[float]:
             corners.min(axis=0), corners.max(axis=0), (20_000, 3)
         )
         first, second = _holds(true, points), _holds(own, points)
-        overlaps.append((first & second).sum() / max((first | second).sum(), 1))
+        overlaps.append((first & second).sum() / max(int((first | second).sum()), 1))
     return overlaps
 
 

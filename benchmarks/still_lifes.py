@@ -132,7 +132,9 @@ def _least_shown(scene: Scene) -> float:
         nearest_bodies(camera, [b.shape], b.position[None], b.rotation[None])[0]
         for b in scene.bodies
     ]
-    return min((index == k).sum() / max((own == 0).sum(), 1) for k, own in enumerate(alone))
+    return min(
+        int((index == k).sum()) / max(int((own == 0).sum()), 1) for k, own in enumerate(alone)
+    )
 
 
 def observed(scene: Scene, random: Generator) -> tuple[Array, Array]:

@@ -163,6 +163,7 @@ def _steer(
 ) -> None:
     """Makes each of the guider's predictions of the clean video partly the draft."""
     rising = schedule[::-1]
+    shares: dict[Phase, torch.Tensor | float]
     shares = {Phase.START: 1.0, Phase.HOLD: weights.to(draft), Phase.FREE: 0.0}
 
     def toward_draft(predict: Any, x: Any, sigma: Any, *rest: Any, **options: Any) -> Any:

@@ -30,25 +30,26 @@ def tiny():
 
 
 def test_a_random_model_follows_no_scenario_and_gets_a_table_and_sheets(comfyui, tmp_path, capsys):
-    assert score(comfyui.url, tiny(), tmp_path, "--levels", "0", "0.9") == 0
+    assert score(comfyui.url, tiny(), tmp_path, "--levels", "0.9") == 0
     runs = json.loads((tmp_path / "out" / "scores.json").read_text())
     assert [(run["scenario"], run["hold_level"]) for run in runs] == [
-        (name, level) for name in SCENARIOS for level in (0, 0.9)
+        (name, 0.9) for name in SCENARIOS
     ]
     table = (tmp_path / "out" / "scores.md").read_text()
-    assert table.endswith("| Followed | 0 of 7 | 0 of 7 |\n") and table in capsys.readouterr().out
+    assert table.endswith("| Followed | 0 of 7 |\n") and table in capsys.readouterr().out
     sheets = [Image.open(path).size for path in (tmp_path / "out").glob("*.jpg")]
-    assert sheets == [(1920, 2 * (24 + 183))] * 7
+    assert sheets == [(1920, 24 + 183)] * 7
     assert score(comfyui.url, tiny(), tmp_path) == 2 and "not empty" in capsys.readouterr().err
 
 
 def test_a_model_whose_video_is_the_draft_follows_every_scenario(comfyui, tmp_path):
     graph = tiny()
     inputs(graph, "VIMFClip").update(width=320, frames=9, fps=2)
+    inputs(graph, "VAEDecode").update(samples=[find(graph, "VIMFGuide"), 1])
     graph["draft"] = node("DecodesAs", video=[find(graph, "VIMFDraft"), 0])
     inputs(graph, "VAEDecode").update(vae=["draft", 0])
-    assert score(comfyui.url, graph, tmp_path, "--levels", "0") == 0
-    assert (tmp_path / "out" / "scores.md").read_text().endswith("| Followed | 7 of 7 |\n")
+    assert score(comfyui.url, graph, tmp_path, "--levels", "0", "0.9") == 0
+    assert (tmp_path / "out" / "scores.md").read_text().endswith("| Followed | 7 of 7 | 7 of 7 |\n")
 
 
 @pytest.mark.parametrize("name", GUIDED)

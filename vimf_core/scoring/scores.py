@@ -46,7 +46,7 @@ def score_model(
             with replacing(
                 folder / f"{scenario.replace(' + ', '_').replace(' ', '_')}.jpg"
             ) as path:
-                Image.fromarray(np.vstack(rows)).save(path, quality=90)
+                Image.fromarray(np.vstack([np.asarray(row) for row in rows])).save(path, quality=90)
             texts = {"scores.json": json.dumps(runs, indent=2), "scores.md": _table(runs, levels)}
             for name, text in texts.items():
                 with replacing(folder / name) as path:

@@ -24,7 +24,11 @@ class Server:
 
     def run(self, graph: dict[str, Any]) -> dict[str, Any]:
         """Queues a graph in API format, and returns what its output nodes show, by their ids."""
-        job = json.loads(self._fetch("/prompt", {"prompt": graph}))["prompt_id"]
+        answer = json.loads(self._fetch("/prompt", {"prompt": graph}))
+        # ComfyUI accepts a graph as long as any one of its outputs can run.
+        if answer["node_errors"]:
+            raise InputError(_refusal(answer))
+        job = answer["prompt_id"]
         while True:
             # A job leaves the queue only once it is in the history, so the queue is read first.
             queued = job.encode() in self._fetch("/queue")
@@ -52,17 +56,16 @@ class Server:
             with urllib.request.urlopen(request, timeout=ANSWER_S) as reply:
                 return bytes(reply.read())
         except urllib.error.HTTPError as error:
-            raise InputError(_refusal(error)) from None
+            if error.code == 400 and error.headers.get_content_type() == "application/json":
+                raise InputError(_refusal(json.load(error))) from None
+            raise InputError(f"{self.url} answered {error.code}; give ComfyUI's --url.") from None
         except OSError as error:
             raise InputError(
                 f"No ComfyUI answers at {self.url} ({error}); start it, or give its --url."
             ) from None
 
 
-def _refusal(error: urllib.error.HTTPError) -> str:
-    if error.code != 400 or error.headers.get_content_type() != "application/json":
-        return f"{error.url} answered {error.code}; check that --url is ComfyUI's."
-    answer = json.load(error)
+def _refusal(answer: dict[str, Any]) -> str:
     faults = [each for node in answer["node_errors"].values() for each in node["errors"]]
     causes = "; ".join(
         f"{each['message']} ({each['details']})" for each in faults or [answer["error"]]
