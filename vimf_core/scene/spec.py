@@ -1,7 +1,7 @@
 """Defines and validates the shot file and its parts."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -140,7 +140,7 @@ class GroundSpec(SurfaceSpec):
     none: bool = False
 
     @model_validator(mode="after")
-    def _one_ground(self) -> GroundSpec:
+    def _one_ground(self) -> Self:
         for key in ("at", "outline", "mask", "endless"):
             if self.none and getattr(self, key):
                 raise ValueError(f"'none' says that there is no ground; remove it, or '{key}'")
@@ -194,7 +194,7 @@ class Push(Spec):
         return any(aim is not None for aim in (self.toward, self.direction, self.to))
 
     @model_validator(mode="after")
-    def _one_meaning(self) -> Push:
+    def _one_meaning(self) -> Self:
         aims = [
             f"'{key}'" for key in ("toward", "direction", "to") if getattr(self, key) is not None
         ]
@@ -266,7 +266,7 @@ class VideoSpec(Spec):
         return scale
 
     @model_validator(mode="after")
-    def _not_endless(self) -> VideoSpec:
+    def _not_endless(self) -> Self:
         if self.simulated_seconds > MAX_SECONDS:
             raise ValueError(
                 f"this takes {self.simulated_seconds:.0f} simulated seconds, and the limit is "
@@ -291,7 +291,7 @@ class LiftSpec(Spec):
     ground: GroundSpec = GroundSpec()
 
     @model_validator(mode="after")
-    def _places_suit_the_source(self) -> LiftSpec:
+    def _places_suit_the_source(self) -> Self:
         in_world = bool(getattr(self, "bodies", ()))
         if any(len(place) != (3 if in_world else 2) for place in self.ground.places):
             wanted = "points [x, y, z] in metres" if in_world else "spots [x, y] in the photo"
@@ -314,7 +314,7 @@ class Shot(LiftSpec, TakeSpec):
     video: VideoSpec = VideoSpec()
 
     @model_validator(mode="after")
-    def _one_source(self) -> Shot:
+    def _one_source(self) -> Self:
         lifting = ("image", "masks", "depth", "front", "size_m", "objects", "pick", "drop")
         if self.depth_unit and not self.depth:
             raise ValueError("'depth_unit' needs a 'depth' file; give one, or remove it")

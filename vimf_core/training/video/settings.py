@@ -3,7 +3,7 @@
 import argparse
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -98,7 +98,7 @@ class VideoSettings(ClipSettings):
     cache: Path | None = Field(default=None, description="for latents; by default DIR/cache")
 
     @model_validator(mode="after")
-    def _can_be_loaded(self) -> VideoSettings:
+    def _can_be_loaded(self) -> Self:
         if self.streams == "none" and not self.full:
             raise ValueError("an adapter needs a stream; add --full, or choose other --streams")
         if self.control_dropout == 1:
