@@ -103,9 +103,9 @@ def test_linked_sizes_snap_once_for_every_output(comfyui, inside):
 
 def test_each_sampler_of_a_split_tells_the_steps_that_it_guides():
     start, hold, free = Phase
-    high = summary([1, 0.97, 0.94], [start, hold])
+    high = summary([1, 0.97, 0.94], [start, hold], goes_on=True)
     assert "Of 2 steps, 1 start from the draft and 1 hold" in high and "next sampler" in high
-    low = summary([0.94, 0.9, 0.5, 0], [hold, free, free])
+    low = summary([0.94, 0.9, 0.5, 0], [hold, free, free], goes_on=False)
     assert "Of 3 steps, 0 start" in low and low.endswith("noise level 0.900.")
 
 
