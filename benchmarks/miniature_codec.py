@@ -51,6 +51,9 @@ class PixelVAE:
     """For ComfyUI, whose VAEs give latents before the model's own scaling."""
 
     latent_channels, latent_dim = 48, 3
+    downscale_ratio = upscale_ratio = (int,)
+    """It has a latent frame for each frame."""
+    downscale_index_formula = None
 
     def __init__(self) -> None:
         from comfy.latent_formats import Wan22

@@ -270,28 +270,30 @@ def _evidence(darkness: Array, foot: Array, hidden: Array, noise: float) -> floa
     """Returns about the share of a foot where the ground is dark, and gets lighter further out."""
     if not foot.any():
         return 0.0
-    beside = local_mean(darkness[..., None], ~hidden & ~grown(foot, 2), 3)[..., 0]
-    dip = np.minimum(darkness, 2 * (darkness - beside))[foot]
+    dip = np.minimum(darkness[foot], _dips(darkness, foot, hidden))
     return float(np.tanh(dip.clip(0) / noise).mean())
+
+
+def _dips(darkness: Array, foot: Array, hidden: Array) -> Array:
+    """Returns [N] for each pixel of a foot: twice how much darker it is than the ground near it."""
+    beside = local_mean(darkness[..., None], ~hidden & ~grown(foot, 2), 3)[..., 0]
+    return np.asarray(2 * (darkness - beside)[foot])
 
 
 def _band(darkness: Array, foot: Array, hidden: Array, noise: float) -> float:
     """Returns the lesser evidence that a foot would find to its left and to its right.
 
-    What is dark there too runs on past the object, like the corner where a table meets a wall.
+    What is dark there too runs on past the object, like the corner where a table meets a wall. The
+    light parts of a pattern cancel its dark ones.
     """
-    columns = bounds(foot, 0)[1]
-    found = []
+    columns, foot, found = bounds(foot, 0)[1], foot & ~hidden, []
     for shift in np.array([-1, 1]) * (columns.stop - columns.start + 4):
-        moved, body = (
-            ndimage.shift(each, (0, shift), order=0) for each in (foot & ~hidden, hidden)
-        )
-        if np.count_nonzero(moved & ~hidden) < np.count_nonzero(foot & ~hidden) / 3:
+        moved, body = (ndimage.shift(each, (0, shift), order=0) for each in (foot, hidden))
+        moved &= ~hidden
+        if np.count_nonzero(moved) <= np.count_nonzero(foot) / 3:
             return 0.0
-        found.append(
-            _evidence(darkness - darkness.min() + 1, moved & ~hidden, hidden | body, noise)
-        )
-    return min(found)
+        found.append(float(np.tanh(_dips(darkness, moved, hidden | body) / noise).mean()))
+    return max(min(found), 0.0)
 
 
 def _core_contrast(darkness: Array, core: Array, hidden: Array) -> float:

@@ -10,8 +10,7 @@ from .evidence import Evidence, Solid
 from .forms import Form
 from .least_squares import FINAL_ROBUST_SCALE, FitBatch
 
-STEPS, STEPS_WITH_DEPTH, POLISH_STEPS = 11, 16, 3
-"""Measured points change faces as a fit moves, so a fit to them takes longer to settle."""
+STEPS = 11
 MAX_SHARED_PENALTY = 8.0
 """Objects that look alike add at most this cost to a form that fits one of them badly."""
 THINNEST = 0.03
@@ -28,8 +27,7 @@ def all_fits(evidence: Sequence[Evidence], form: Form, enclose: bool = False) ->
     polishing = evidence[0].start is not None
     starts = 1 if polishing else len(form.yaws)
     batch = FitBatch(evidence, starts, form, enclose)
-    steps = STEPS_WITH_DEPTH if batch.measured.any() and not polishing else STEPS
-    for step in range(steps - POLISH_STEPS if polishing else 0, steps):
+    for step in range(STEPS - 3 if polishing else 0, STEPS):
         batch.gauss_newton_step(
             robust_scale=max(FIRST_ROBUST_SCALE * ROBUST_DECAY**step, FINAL_ROBUST_SCALE)
         )
