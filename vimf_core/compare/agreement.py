@@ -8,11 +8,9 @@ from ..common import Array
 from ..lazy_imports import cv2
 from .sources import ramp
 
-SOFTNESSES = np.arange(0, 3.01, 0.25)
-"""The blurs that are tried for a video's own softness, as sigmas in pixels."""
 FINE, MIDDLE, BROAD = 0.8, 1.5, 4.0
 """Bands of detail lie between Gaussians with these sigmas in pixels."""
-FLOW_WINDOW, FLOW_ROUNDS, FLOW_PRIOR = 15, 3, 0.3
+FLOW_WINDOW, FLOW_ROUNDS, FLOW_PRIOR = 21, 3, 3.0
 """The flow is refined in windows of this side. A slope of under the root of the last is no clue."""
 POOLING = 11
 """Agreement is measured in windows of this side."""
@@ -42,12 +40,9 @@ def blurred(picture: Array, sigma: float) -> Array:
     return np.asarray(cv2.GaussianBlur(picture, (side, side), sigma))
 
 
-def softness(frame: Array, draft: Array) -> float:
-    """Returns the sigma in pixels that makes a draft [h,w,3] as soft as a frame that lies on it."""
-    own, sharp = (_band(_grey(each), FINE, BROAD) for each in (frame, draft))
-    tried = [blurred(sharp, sigma) for sigma in SOFTNESSES]
-    fits = [np.vdot(own, each) / (np.linalg.norm(each) + 1) for each in tried]
-    return float(SOFTNESSES[np.argmax(fits)])
+def laid(picture: Array, places: Array) -> Array:
+    """Returns a picture at places [H,W,2], and keeps it sharp."""
+    return np.asarray(cv2.remap(picture, places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE))
 
 
 def flow_to(frame: Array, draft: Array, grid: Array, guess: Array) -> Array:
@@ -56,7 +51,7 @@ def flow_to(frame: Array, draft: Array, grid: Array, guess: Array) -> Array:
     Both are [h,w,3] float32. Dense inverse search finds it roughly from a `guess`, and Lucas and
     Kanade's method refines it. `grid` [h,w,2] holds each pixel's own x and y.
     """
-    own, other = (_flattened(_grey(each)) for each in (frame, draft))
+    own, other = (_flattened(grey(each)) for each in (frame, draft))
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     search.setFinestScale(1)
     rough = search.calc(*(cv2.convertScaleAbs(each + 128) for each in (own, other)), guess.copy())
@@ -82,10 +77,10 @@ def agreement(frame: Array, draft: Array) -> Agreement:
     red, green, blue = (each / by for each, by in zip(cv2.split(gain), usual, strict=True))
     tint = np.maximum(np.maximum(red, green), blue) / np.minimum(np.minimum(red, green), blue)
     weight = ramp(np.log(tint), *TINT)
-    light = _grey(gain)
-    own, other = _grey(frame), _grey(draft)
+    light = grey(gain)
+    own, other = grey(frame), grey(draft)
     for sigmas in ((0, MIDDLE), (MIDDLE, BROAD)):
-        has, due = _band(own, *sigmas), light * _band(other, *sigmas)
+        has, due = band(own, *sigmas), light * band(other, *sigmas)
         energy, miss = _pooled(due * due, POOLING), _pooled(np.square(has - due), POOLING)
         noise = max(NOISE_FACTOR * float(np.median(miss[::4, ::4])), LEAST_NOISE**2)
         if sigmas[0]:
@@ -98,18 +93,18 @@ def agreement(frame: Array, draft: Array) -> Agreement:
     return Agreement(gain, weight)
 
 
-def _grey(picture: Array) -> Array:
+def grey(picture: Array) -> Array:
     return np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
 
 
-def _band(picture: Array, finer: float, broader: float) -> Array:
+def band(picture: Array, finer: float, broader: float) -> Array:
     return np.asarray(blurred(picture, finer) - blurred(picture, broader))
 
 
-def _flattened(grey: Array) -> Array:
+def _flattened(levels: Array) -> Array:
     """Returns the ratio to the local mean, in levels about 0, which light does not change."""
-    mean = _pooled(grey, 2 * FLOW_WINDOW + 1)
-    return np.asarray(np.clip(128 * (grey - mean) / (mean + 2 * DARK), -128, 127))
+    mean = _pooled(levels, 2 * FLOW_WINDOW + 1)
+    return np.asarray(np.clip(128 * (levels - mean) / (mean + 2 * DARK), -128, 127))
 
 
 def _pooled(values: Array, side: int) -> Array:

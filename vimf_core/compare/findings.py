@@ -6,8 +6,7 @@ from enum import StrEnum
 import numpy as np
 
 from ..common import Array, length
-from .following import Paths
-from .matching import SURE
+from .following import SURE, Paths
 from .opacity import VISIBLE
 
 TOLERANCE = (0.15, 0.5)

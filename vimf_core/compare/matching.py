@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common import Array
+from ..geometry.rays import Window
 from ..lazy_imports import cv2
 from ..render.windows import bounds, grown
 from .resizing import resized
@@ -19,8 +20,6 @@ NEAR_PIXELS, FAR_PIXELS = 14.0, 7.0
 """An object is shrunk to this size for the search near its place, and for that everywhere."""
 NEAR = 0.6
 """The first of these searches goes this many sizes each way."""
-SURE = 0.8
-"""After a score this high near the object's place, it is not looked for elsewhere."""
 FOUND = 0.5
 """A lower score is no sighting."""
 RING_WEIGHT = 0.5
@@ -55,36 +54,43 @@ class Sighting(NamedTuple):
 
 def sightings_near(picture: Array, empty: Array, look: Look, centre: Array) -> list[Sighting]:
     """Looks around a centre [2] in a picture [h,w,3] float32, whose background is `empty`."""
-    size, own = look.place[2], bounds(look.mask, 0)
-    room = int((NEAR + 2 / NEAR_PIXELS) * size) + 2
+    room = int((NEAR + 2 / NEAR_PIXELS) * look.place[2]) + 2
     shift = np.rint(centre - look.place[:2]).astype(int)
     rows, columns = (
         slice(max(side.start + by - room, 0), max(side.stop + by + room, 0))
-        for side, by in zip(own, shift[::-1], strict=True)
+        for side, by in zip(bounds(look.mask, 0), shift[::-1], strict=True)
     )
-    if min(picture[rows, columns].shape[:2]) < 2:
-        return []
-    found = _search(picture[rows, columns], empty[rows, columns], look, NEAR_PIXELS, False)
-    return [each._replace(centre=each.centre + (columns.start, rows.start)) for each in found]
+    return _search(picture, empty, look, NEAR_PIXELS, (rows, columns))
 
 
 def sightings_anywhere(picture: Array, empty: Array, look: Look) -> list[Sighting]:
-    """Looks in the whole picture, also for the object cut off by its side."""
-    return _search(picture, empty, look, FAR_PIXELS, True)
+    height, width = picture.shape[:2]
+    return _search(picture, empty, look, FAR_PIXELS, np.s_[0:height, 0:width])
 
 
-def _search(picture: Array, empty: Array, look: Look, pixels: float, past: bool) -> list[Sighting]:
-    """Shrinks all until the object is `pixels` across. It may reach `past` the picture's sides."""
-    sides = np.array(picture.shape[1::-1])
+def _search(
+    picture: Array, empty: Array, look: Look, pixels: float, window: Window
+) -> list[Sighting]:
+    """Shrinks all until the object is `pixels` across. The picture's sides may cut it off."""
+    sides = np.array(picture[window].shape[1::-1])
+    if sides.min() < 2:
+        return []
     size = np.maximum(np.rint(sides * min(pixels / look.place[2], 1)), 1).astype(int)
     scale = size / sides
-    own, behind = (resized(each, tuple(size.tolist())) for each in (picture, empty))
+    own, behind = (resized(each[window], tuple(size.tolist())) for each in (picture, empty))
     paint, cover, centre = _template(look, scale)
-    pads = [side // 2 if past else 2 for side in cover.shape]
-    pads = np.maximum(pads, np.subtract(cover.shape, own.shape[:2])).tolist()
-    scores = _scores(own, behind.astype(np.float32), paint, cover, pads)
+    # Off the picture's side there is room for half of it, and elsewhere only for its rim.
+    edges = [
+        (side.start == 0, side.stop >= end)
+        for side, end in zip(window, picture.shape, strict=False)
+    ]
+    pads = 2 + np.array(edges) * np.reshape(cover.shape, (2, 1)) // 2
+    pads[:, 1] += np.maximum(cover.shape - pads.sum(axis=1) - own.shape[:2], 0)
+    scores = _scores(own, behind.astype(np.float32), paint, cover, pads.ravel().tolist())
+    corner = window[1].start, window[0].start
     return [
-        Sighting((place - pads[::-1] + centre) / scale, score) for place, score in _peaks(scores)
+        Sighting((place - pads[::-1, 0] + centre) / scale + corner, score)
+        for place, score in _peaks(scores)
     ]
 
 
@@ -103,10 +109,13 @@ def _template(look: Look, scale: Array) -> tuple[Array, Array, Array]:
 
 
 def _scores(own: Array, behind: Array, paint: Array, cover: Array, pads: list[int]) -> Array:
-    """Returns the score for each place of the template's corner in the padded picture."""
+    """Returns the score for each place of the template's corner in the picture, once that is padded.
+
+    `pads` are the pixels above, below, to the left and to the right.
+    """
 
     def summed(picture: Array, weights: Array) -> Array:
-        padded = cv2.copyMakeBorder(picture, *[pads[0]] * 2, *[pads[1]] * 2, cv2.BORDER_CONSTANT)
+        padded = cv2.copyMakeBorder(picture, *pads, cv2.BORDER_CONSTANT)
         return np.asarray(cv2.matchTemplate(padded, weights, cv2.TM_CCORR))
 
     def total(picture: Array) -> Array:

@@ -8,7 +8,7 @@ from ..render.windows import bounds, grown
 from .matching import Look
 from .resizing import resized
 
-VISIBLE = 0.22
+VISIBLE = 0.24
 """An object is there if it has this opacity."""
 PIXELS = 28.0
 """The object is shrunk to this size, at which its outline shows and a slight warp does not."""

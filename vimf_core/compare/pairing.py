@@ -19,7 +19,7 @@ DURATION_TOLERANCE = 0.1
 """The duration of a file of the same span differs from the clip's by at most this share."""
 MAX_ASPECT_ERROR = 0.2
 """Snapping to another model's grid of sizes changes the aspect by less than this share."""
-SAME_ASPECT = 0.003
+SAME_ASPECT = SAME_RATE = 0.003
 THUMBNAIL = 192
 """Framings and timings are tried on pictures with this long side."""
 
@@ -114,6 +114,8 @@ def _paces(expected: Expectation, length: int, fps: float | None) -> list[float]
     if length == own:
         return [1.0]
     paces = [1.0] if abs(length - own) <= MAX_PADDING and 2 * length > own else []
+    if paces and fps and abs(fps / expected.fps - 1) < SAME_RATE:
+        return paces
     if length > 1 and 1 / MAX_RETIMING <= (pace := (own - 1) / (length - 1)) <= MAX_RETIMING:
         if fps is None or abs(pace * fps / expected.fps - 1) <= DURATION_TOLERANCE:
             paces.append(pace)

@@ -13,23 +13,24 @@ import numpy as np
 from ..common import Array, InputError, Progress, no_progress
 from ..geometry.camera import fitted_size
 from ..lazy_imports import cv2
-from ..motion.draft import draft_frames
+from ..motion.draft import draft_frames, first_frame
 from ..render.background import looked_up
 from ..scene.clip import Clip
-from .agreement import agreement, blurred, flow_to, softness
+from .agreement import agreement, blurred, flow_to, laid
+from .blur import shutter_deg, softness
 from .expectation import expectation_of
-from .pairing import Video, paired
+from .pairing import Video, looked_through, onto_clip, paired
 from .resizing import resized, resized_clip
 from .sources import Sources, Tracer, own_places
 
 ANALYSIS_SIDE = 640
 """Flow and agreement are worked out on pictures with at most this long side."""
 SMALLEST_SIDE = 32
-CROSSOVER = 1.5
+CROSSOVER = 1.8
 """Detail is what a Gaussian of this sigma removes, in the pixels of those pictures."""
 FEATHER = 2
 """It fades out over so many of them toward what is left alone."""
-RESPONSE, MAX_LAG = 0.35, 0.25
+RESPONSE, MAX_LAG = 0.25, 0.25
 """A surface's weight goes this share of the way to its new value in a frame, but it is never more
 than the second above that."""
 
@@ -56,7 +57,7 @@ def restore_detail(
     timed = replace(
         clip, fps=clip.fps / pairing.pace, cameras=tuple(clip.cameras[t] for t in frames)
     )
-    restorer = _Restorer(timed, size, pairing.box, strength)
+    restorer = _Restorer(timed, video, pairing.box, strength)
     drafts = draft_frames(restorer.clip, progress)
     return (restorer.restored(t, video[t], draft) for t, draft in enumerate(drafts))
 
@@ -64,15 +65,22 @@ def restore_detail(
 class _Restorer:
     """Takes a video's frames in order, and carries the flow and the weights through them."""
 
-    def __init__(self, clip: Clip, size: tuple[int, int], box: Array, strength: float) -> None:
+    def __init__(self, clip: Clip, video: Video, box: Array, strength: float) -> None:
+        size = video[0].shape[1], video[0].shape[0]
         self.size, self.small, self.strength = size, fitted_size(*size, ANALYSIS_SIDE), strength
         self.box, self.scale = box, size[0] / self.small[0]
-        self.clip = resized_clip(clip, self._whole(size))
-        self.tracer = Tracer(resized_clip(clip, self._whole(self.small)))
+        small = resized_clip(clip, self._whole(self.small))
+
+        def frame_at(frame: int) -> Array:
+            return looked_through(*onto_clip(video[frame], box, small.size), small.size)
+
+        self.tracer = Tracer(small)
+        self.softness = softness(*(np.float32(each) for each in (frame_at(0), first_frame(small))))
+        shutter = shutter_deg(small, frame_at, self.softness)
+        self.clip = replace(resized_clip(clip, self._whole(size)), shutter_deg=shutter)
         self.grid, self.small_grid = own_places(size), own_places(self.small)
         self.flow = np.zeros_like(self.small_grid)
         self.weight: Array | None = None
-        self.softness = 0.0
         # Where the video has more pixels than the photo, its finest detail has no rival.
         magnified = self.clip.size[0] / (clip.crop[2] - clip.crop[0])
         self.finest = min(np.sqrt(max(magnified**2 - 1, 0)) / 3, CROSSOVER * self.scale)
@@ -82,8 +90,7 @@ class _Restorer:
         small = resized(own, self.small), resized(draft, self.small).astype(np.float32)
         gain, weight = self._compared(*small, self.tracer.at(frame))
         places = self.grid + resized(self.flow * np.float32(self.scale), self.size)
-        sharp = cv2.remap(draft, places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
-        sharp = sharp.astype(np.float32)
+        sharp = laid(draft, places).astype(np.float32)
         crossover = CROSSOVER * self.scale
         detail = sharp - blurred(sharp, float(np.hypot(crossover, self.softness * self.scale)))
         replaced = blurred(own, self.finest) - blurred(own, crossover)
@@ -95,14 +102,10 @@ class _Restorer:
         """Updates the flow, and returns the gain [h,w,3] and the weight [h,w] of the detail."""
         photographed = self._framed(sources.photographed, self.small, cv2.BORDER_CONSTANT)
         before = self.small_grid + self._framed(sources.before - self.tracer.grid, self.small)
-        if self.weight is None:
-            flow = flow_to(own, blurred(draft, 1), self.small_grid, self.flow)
-            self.softness = softness(own, looked_up(draft, self.small_grid + flow, True))
         soft = blurred(draft, self.softness)
         self.flow = flow_to(own, soft, self.small_grid, looked_up(self.flow, before, True))
         places = self.small_grid + self.flow
-        laid = cv2.remap(soft, places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
-        gain, weight = agreement(own, np.maximum(laid, 0))
+        gain, weight = agreement(own, np.maximum(laid(soft, places), 0))
         if self.weight is not None:
             earlier = looked_up(self.weight, before, True)
             weight = np.minimum(earlier + RESPONSE * (weight - earlier), weight + MAX_LAG)

@@ -14,7 +14,7 @@ from ..scene.clip import Clip
 
 HIDDEN_BEHIND = 0.15
 """The photo hides a point that lies this share of its body's radius behind what it shows there."""
-STRETCH = (1.6, 2.5)
+STRETCH = (2.5, 4.0)
 """A surface that is magnified between these factors, against the photo, fades out."""
 
 
