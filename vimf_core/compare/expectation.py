@@ -7,15 +7,20 @@ from math import ceil
 import numpy as np
 
 from ..common import Array, Progress, cancellable, no_progress
+from ..geometry.camera import fitted_size
+from ..lazy_imports import cv2
 from ..motion.draft import draft_frames
-from ..render.inpainting import smooth_fill
-from ..render.windows import grown
+from ..render.windows import bounds, grown, nearest_values
 from ..scene.clip import Clip
-from .resizing import resized_clip
-from .silhouettes import Silhouettes, silhouettes_of
+from .resizing import resized, resized_clip
+from .silhouettes import Silhouettes, disc_diameter, silhouettes_of
 
 MAX_STEPS = 32
 """Of a longer clip only every second frame is compared, or third, and so on."""
+LEAST_PIXELS = 3.0
+"""What shows of an object counts if it is this many pixels across."""
+FILL_SIDE = 24
+"""A hole is filled on a picture with this long side."""
 RIM = 2
 """An object's colours reach this many pixels past its silhouette."""
 
@@ -46,6 +51,14 @@ class Expectation:
         return compared_frames(self.length)
 
     @cached_property
+    def shown(self) -> Array:
+        """[S,K] how far across the pixels of each object are, as a share of its size."""
+        own = self.silhouettes
+        areas = np.array([np.bincount(own.labels[t].ravel(), minlength=256) for t in self.frames])
+        across = disc_diameter(areas[:, own.numbers])
+        return np.nan_to_num(across / own.places[self.frames, :, 2]) * (across >= LEAST_PIXELS)
+
+    @cached_property
     def moving(self) -> Array:
         """[S,h,w] bool, on the objects that move."""
         own = self.silhouettes
@@ -65,7 +78,23 @@ class Expectation:
         plate = self.drafts[0].copy()
         for draft, covered in zip(self.drafts, self.covered, strict=True):
             np.copyto(plate, draft, where=~covered[..., None])
-        return smooth_fill(plate, self.covered.all(axis=0))
+        return roughly_filled(plate, self.covered.all(axis=0))
+
+
+def roughly_filled(picture: Array, hole: Array) -> Array:
+    """Returns a picture [h,w,3] uint8 with the colours around a hole [h,w] bool spread into it.
+
+    This is needed for each object in each frame, where the draft's own fills would be too slow.
+    """
+    filled, window = picture.copy(), bounds(hole, 2 * RIM)
+    if hole.any():
+        sides, known = hole[window].shape[::-1], ~hole[window]
+        layer = np.dstack([picture[window] * known[..., None], known]).astype(np.float32)
+        small = resized(layer, fitted_size(*sides, FILL_SIDE))
+        colours = small[..., :3] / np.maximum(small[..., 3:], 1e-6)
+        spread = cv2.blur(nearest_values(colours, small[..., 3] > 0), (5, 5))
+        np.copyto(filled[window], resized(spread, sides), "unsafe", ~known[..., None])
+    return filled
 
 
 def compared_frames(length: int) -> range:

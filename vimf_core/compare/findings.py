@@ -6,8 +6,9 @@ from enum import StrEnum
 import numpy as np
 
 from ..common import Array, length
-from .following import SURE, Paths
+from .following import Paths
 from .opacity import VISIBLE
+from .search import SURE
 
 TOLERANCE = (0.15, 0.5)
 TOLERANCE_SHARE = 0.3
