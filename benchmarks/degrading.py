@@ -82,7 +82,7 @@ def case_of(folder: Path) -> Case | None:
     pushed, clips = int(random.integers(len(scene.bodies))), []
     for rollout in _random_takes(scene, pushed, random):
         clip = replace(clips[0], rollout=rollout) if clips else make_clip(rollout, VIDEO, move)
-        if all(apart(clip, each, pushed) > LEAST_APART for each in (_frozen(clip), *clips)):
+        if all(apart(clip, each, pushed) > LEAST_APART for each in (frozen(clip), *clips)):
             clips.append(clip)
         if len(clips) == 2:
             return Case(folder.name, *clips, pushed, _videos(*clips, pushed, random))
@@ -112,11 +112,11 @@ def _random_takes(scene: Scene, pushed: int, random: np.random.Generator) -> Ite
         yield rollout
 
 
-def _frozen(clip: Clip) -> Clip:
+def frozen(clip: Clip) -> Clip:
     return replace(clip, rollout=replace(clip.rollout.until(0), settled=True))
 
 
-def _without(clip: Clip, k: int, frame: int) -> Clip:
+def without(clip: Clip, k: int, frame: int) -> Clip:
     """Returns the clip with an object far behind the camera from this frame on."""
     positions, camera = clip.poses[0].copy(), clip.cameras[0]
     positions[frame:, k] = camera.position + (0, 1e3, 1e3) - 1e3 * camera.forward
@@ -138,8 +138,8 @@ def _videos(clip: Clip, other: Clip, k: int, random: np.random.Generator) -> dic
         return replace(take, retouch=Retouch(plate), shutter_deg=shutter)
 
     own = retouched(clip)
-    takes = {RIGHT: own, OTHER: retouched(other), STILL: _frozen(own)}
-    takes[VANISHED] = _without(own, k, int(random.integers(2, clip.frames // 2)))
+    takes = {RIGHT: own, OTHER: retouched(other), STILL: frozen(own)}
+    takes[VANISHED] = without(own, k, int(random.integers(2, clip.frames // 2)))
     videos = {name: np.array(list(draft_frames(take))) for name, take in takes.items()}
     number = [clip.scene.bodies[k].number]
     at_home, moving = (np.array(list(Passes(takes[n]).masks(number))) for n in (STILL, RIGHT))

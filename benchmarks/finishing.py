@@ -1,4 +1,4 @@
-"""Restore Detail on degraded drafts of ordinary photos: python benchmarks/finishing.py FOLDER [PART]
+"""Restore Detail on degraded drafts of real photos: python benchmarks/finishing.py FOLDER [PART]
 
 FOLDER and PART are as for everyday.py. The truth is the video before it lost its detail, with the
 warp and the light that it was given. A "label" is the most detailed patch of the pushed object.
@@ -79,12 +79,12 @@ def label_masks(clip: Clip, k: int) -> Array | None:
     return masks if (masks[1:] & masks[:-1].any(axis=(1, 2), keepdims=True)).any() else None
 
 
-def _carried(masks: Array, spoilt: Degraded) -> Array:
+def carried(masks: Array, spoilt: Degraded) -> Array:
     """Returns masks [T,H,W] bool of the clean video in the degraded one."""
     return np.array([at_pixels(m, at + 0.5) for m, at in zip(masks, spoilt.places, strict=True)])
 
 
-def _earlier(clip: Clip, spoilt: Degraded) -> list[Array]:
+def earlier_places(clip: Clip, spoilt: Degraded) -> list[Array]:
     """Returns for each frame [H,W,2] where the frame before has its pixels."""
     tracer, grid, places = Tracer(clip), own_places(clip.size), []
     for t, own in enumerate(spoilt.places):
@@ -119,14 +119,14 @@ def scores(case: Case) -> dict[tuple[str, str], list[float]]:
     for spoil, options in SPOILS.items():
         spoilt = degraded(case.videos[RIGHT], seeded(case.name, spoil), **options)
         regions, earlier = (
-            [_carried(each, spoilt) for each in (labels, behind)],
-            _earlier(clip, spoilt),
+            [carried(each, spoilt) for each in (labels, behind)],
+            earlier_places(clip, spoilt),
         )
         for name, method in tried.items():
             found[spoil, name] = errors(method(spoilt.video), spoilt.meant, earlier, regions)
     # The object is not where the draft has it, so there is nothing to gain, and much to spoil.
     spoilt = degraded(case.videos[OTHER], seeded(case.name, OTHER), grain=0)
-    apart = _carried(covered ^ np.array(list(Passes(case.other).masks(numbers))), spoilt)
+    apart = carried(covered ^ np.array(list(Passes(case.other).masks(numbers))), spoilt)
     for name, method in tried.items():
         wrong = np.abs(method(spoilt.video)[apart] - spoilt.meant[apart].astype(np.float32))
         found[OTHER, name] = [float(wrong.mean())]

@@ -89,8 +89,8 @@ class VIMFPickBest(io.ComfyNode):
     def execute(cls, clip: list[Clip], videos: list[torch.Tensor]) -> io.NodeOutput:
         if len(clip) not in (1, len(videos)):
             raise InputError(
-                f"Pick Best Video got {len(clip)} clips and {len(videos)} videos; connect one clip, "
-                "or the list that the videos were made from."
+                f"Pick Best Video got {len(clip)} clips and {len(videos)} videos; connect one "
+                "clip, or the list that the videos were made from."
             )
         pairs = zip(clip * (len(videos) // len(clip)), videos, strict=True)
         samples = [(own, sample) for own, batch in pairs for sample in samples_in(batch, own)]

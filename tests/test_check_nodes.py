@@ -71,4 +71,4 @@ def test_detail_comes_back_on_a_soft_video(comfyui, graph):
     graph["finish"] = node("VIMFRestoreDetail", clip=["clip", 0], video=["soft", 0])
     links = {name: [name, 0] for name in ("draft", "soft", "finish")}
     draft, soft, finished = comfyui.values(graph, **links)
-    assert np.abs(finished - draft).mean() < 1.0 * np.abs(soft - draft).mean()
+    assert np.abs(finished - draft).mean() < 0.7 * np.abs(soft - draft).mean()

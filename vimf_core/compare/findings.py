@@ -17,6 +17,8 @@ LAG = 0.5
 """It may also be early or late by this many frames."""
 MAX_WRONG = 0.2
 """It has followed if it is further off, or lost, in at most this share of the frames."""
+ACTING = 0.1
+"""Nor may it be in most of those in which it has this share of its top speed, however few."""
 OFTEN = 0.4
 """It is at a place if it shows there in this share of the frames that can tell."""
 AT_HOME = 0.25
@@ -68,24 +70,26 @@ def finding_of(paths: Paths, k: int, moves: bool, size: tuple[int, int]) -> Find
     tolerance = tolerance + LAG * steps
 
     centres, left = paths.found[:, k].copy(), paths.leftovers[:, k] > VISIBLE
-    away = (length(centres - homes[:, :2]) > sizes) & (paths.scores[:, k] >= SURE)
+    away = (length(centres - homes[:, :2]) > TOLERANCE[1] * sizes) & (paths.scores[:, k] >= SURE)
     at_home = _often(paths.leftovers[:, k])
     copied = at_home and (_often(paths.arrivals[:, k]) or away[left].mean() > OFTEN)
     if at_home and not copied:
         centres[left] = homes[left, :2]
     seen = np.isfinite(centres[:, 0])
     errors = np.where(seen, np.nan_to_num(length(centres - goals) / sizes, nan=LOST), np.nan)
-    lost = due & ~seen
+    lost = due & ~seen & (paths.frames > 0)
     errors[lost] = np.maximum(way[lost], LOST)
-    errors[0], lost[0] = np.nan, False
     wrong, counted = lost | (errors > tolerance), np.isfinite(errors)
+    errors[0] = np.nan
 
     gone = np.nan_to_num(length(centres - homes[:, :2]) / sizes)
     stayed = gone[seen].sum() < AT_HOME * way[seen].sum() or way.max() < TOLERANCE[0]
+    acting = counted & (steps > ACTING * steps.max())
+    missed = (wrong & acting).sum() > max(acting.sum() / 2, 1)
     fault = None
     if at_home:
         fault = Fault.LEFT_A_COPY if copied else Fault.STAYED_PUT
-    elif wrong.sum() > MAX_WRONG * counted.sum():
+    elif wrong.sum() > MAX_WRONG * counted.sum() or missed:
         if 2 * lost.sum() > wrong.sum():
             fault = Fault.VANISHED
         else:

@@ -17,7 +17,10 @@ UNSEEN, UNSEEN_IF_HIDDEN = 0.58, 0.7
 The second holds where the object should not show anyway.
 """
 OFFSET_COST, JUMP_COST = 0.03, 0.15
-"""A path loses these times log2(1 + sizes), for lying off and for a jump from frame to frame."""
+"""A path loses these times log2(1 + sizes), for lying off and for a jump from frame to frame.
+
+A jump is measured in the object's longest simulated step, if that is more than its size.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +88,7 @@ def _likeliest_path(way: Sequence[Observation], places: Array) -> list[Sighting]
         [*each.sightings, Sighting(nowhere, UNSEEN if each.due else UNSEEN_IF_HIDDEN)]
         for each in way
     ]
+    fastest = np.nan_to_num(length(np.diff(places[:, :2], axis=0))).max(initial=0)
     totals, steps = np.zeros(1), []
     before = before_offsets = nowhere[None]
     for sightings, place in zip(choices, places, strict=True):
@@ -93,9 +97,8 @@ def _likeliest_path(way: Sequence[Observation], places: Array) -> list[Sighting]
         jumps = np.fmin(
             length(centres[:, None] - before), length(offsets[:, None] - before_offsets)
         )
-        jumps, off = (
-            np.nan_to_num(np.log2(1 + each / place[2])) for each in (jumps, length(offsets))
-        )
+        jumps = np.nan_to_num(np.log2(1 + jumps / max(place[2], fastest)))
+        off = np.nan_to_num(np.log2(1 + length(offsets) / place[2]))
         # Coming into sight or going out of it counts as a jump of one size.
         jumps[-1, :-1] = jumps[:-1, -1] = bool(steps)
         ways = totals - JUMP_COST * jumps

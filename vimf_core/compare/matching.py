@@ -28,7 +28,7 @@ PLAIN_WEIGHT = 0.9
 """A match of the object's mean colour alone, as when it has turned otherwise, counts this much."""
 NOISE = 3.0
 """Any pixel may be off by this many levels."""
-MAX_SIGHTINGS = 4
+MAX_SIGHTINGS = 3
 
 
 class Look(NamedTuple):
@@ -38,28 +38,29 @@ class Look(NamedTuple):
         colours: [h,w,3] uint8, a whole draft.
         mask: [h,w] bool, the object in it.
         place: [3] its centre's x and y, and its size, in pixels.
+        zoom: how many times as large it is sought.
     """
 
     colours: Array
     mask: Array
     place: Array
+    zoom: float = 1.0
 
 
 class Sighting(NamedTuple):
-    """Where [2] an object's centre may be, in pixels, and the score there."""
+    """Where [2] an object's centre may be, the score there, and its size. Both are in pixels."""
 
     centre: Array
     score: float
+    size: float = np.nan
 
 
 def sightings_near(picture: Array, empty: Array, look: Look, centre: Array) -> list[Sighting]:
     """Looks around a centre [2] in a picture [h,w,3] float32, whose background is `empty`."""
-    room = int((NEAR + 2 / NEAR_PIXELS) * look.place[2]) + 2
-    shift = np.rint(centre - look.place[:2]).astype(int)
-    rows, columns = (
-        slice(max(side.start + by - room, 0), max(side.stop + by + room, 0))
-        for side, by in zip(bounds(look.mask, 0), shift[::-1], strict=True)
-    )
+    room = (NEAR + 2 / NEAR_PIXELS) * look.zoom * look.place[2] + 2
+    box = np.array([(side.start, side.stop) for side in bounds(look.mask, 0)[::-1]])
+    box = (box - look.place[:2, None]) * look.zoom + centre[:, None] + (-room, room)
+    columns, rows = (slice(*side) for side in np.maximum(box, 0).astype(int).tolist())
     return _search(picture, empty, look, NEAR_PIXELS, (rows, columns))
 
 
@@ -75,10 +76,10 @@ def _search(
     sides = np.array(picture[window].shape[1::-1])
     if sides.min() < 2:
         return []
-    size = np.maximum(np.rint(sides * min(pixels / look.place[2], 1)), 1).astype(int)
+    size = np.maximum(np.rint(sides * min(pixels / (look.zoom * look.place[2]), 1)), 1).astype(int)
     scale = size / sides
     own, behind = (resized(each[window], tuple(size.tolist())) for each in (picture, empty))
-    paint, cover, centre = _template(look, scale)
+    paint, cover, centre = _template(look, scale * look.zoom)
     # Off the picture's side there is room for half of it, and elsewhere only for its rim.
     edges = [
         (side.start == 0, side.stop >= end)
@@ -89,7 +90,9 @@ def _search(
     scores = _scores(own, behind.astype(np.float32), paint, cover, pads.ravel().tolist())
     corner = window[1].start, window[0].start
     return [
-        Sighting((place - pads[::-1, 0] + centre) / scale + corner, score)
+        Sighting(
+            (place - pads[::-1, 0] + centre) / scale + corner, score, look.zoom * look.place[2]
+        )
         for place, score in _peaks(scores)
     ]
 
@@ -109,7 +112,7 @@ def _template(look: Look, scale: Array) -> tuple[Array, Array, Array]:
 
 
 def _scores(own: Array, behind: Array, paint: Array, cover: Array, pads: list[int]) -> Array:
-    """Returns the score for each place of the template's corner in the picture, once that is padded.
+    """Returns the score for each place of the template's corner in the padded picture.
 
     `pads` are the pixels above, below, to the left and to the right.
     """

@@ -8,7 +8,7 @@ from ..render.windows import bounds, grown
 from .matching import Look
 from .resizing import resized
 
-VISIBLE = 0.24
+VISIBLE = 0.3
 """An object is there if it has this opacity."""
 PIXELS = 28.0
 """The object is shrunk to this size, at which its outline shows and a slight warp does not."""
@@ -67,14 +67,15 @@ def _padded(picture: Array) -> Array:
     return np.asarray(cv2.copyMakeBorder(picture, *[SLACK] * 4, cv2.BORDER_REPLICATE))
 
 
-def _fitted_edges(own: Array, there: Array, gone: Array, where: Array) -> tuple[float, list[int]]:
+def _fitted_edges(
+    own: Array, there: Array, gone: Array, where: Array
+) -> tuple[float, tuple[int, int]]:
     """Fits `own` as a mix of the other two, and returns the share of `there` and the best shift."""
-    shifts = np.argwhere(np.ones((2 * SLACK + 1,) * 2))
-    padded, (rows, columns) = _padded(own), np.nonzero(where)
-    shifted = padded[rows + shifts[:, :1], columns + shifts[:, 1:]].reshape(len(shifts), -1)
-    terms = np.array([there[where].ravel(), gone[where].ravel()], float)
-    normal, products = terms @ terms.T, terms @ shifted.T
+    padded, terms = _padded(own), np.array([there, gone]) * where[..., None]
+    products = np.array([cv2.matchTemplate(padded, each, cv2.TM_CCORR).ravel() for each in terms])
+    rows = terms.reshape(2, -1).astype(float)
+    normal = rows @ rows.T
     coupling = COUPLING * np.linalg.eigvalsh(normal)[0] + 1
     shares = np.linalg.solve(normal + coupling + np.eye(2), products + coupling)
     best = int((shares * products).sum(axis=0).argmax())
-    return float(shares[0, best]), shifts[best].tolist()
+    return float(shares[0, best]), divmod(best, 2 * SLACK + 1)

@@ -116,9 +116,10 @@ def _paces(expected: Expectation, length: int, fps: float | None) -> list[float]
     paces = [1.0] if abs(length - own) <= MAX_PADDING and 2 * length > own else []
     if paces and fps and abs(fps / expected.fps - 1) < SAME_RATE:
         return paces
-    if length > 1 and 1 / MAX_RETIMING <= (pace := (own - 1) / (length - 1)) <= MAX_RETIMING:
-        if fps is None or abs(pace * fps / expected.fps - 1) <= DURATION_TOLERANCE:
-            paces.append(pace)
+    pace = (own - 1) / max(length - 1, 1)
+    same_span = fps is None or abs(pace * fps / expected.fps - 1) <= DURATION_TOLERANCE
+    if length > 1 and same_span and 1 / MAX_RETIMING <= pace <= MAX_RETIMING:
+        paces.append(pace)
     if not paces:
         rate = f" at {fps:.4g} fps" if fps else ""
         raise InputError(

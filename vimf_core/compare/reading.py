@@ -20,7 +20,7 @@ def read_frames(path: Path, long_side: int, most: int, step: int = 1) -> Frames:
     """Takes every `step`th frame, and refuses a file that has more than `most`."""
     frames: list[Array] = []
     with opened(path) as stream:
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         for number, stored in enumerate(decoded(stream)):
             if number == most:
                 raise InputError(

@@ -22,6 +22,7 @@ COLOUR_SIDE = 48
 """Colours are fitted on pictures with this long side."""
 COLOUR_ROUNDS, COLOUR_OUTLIER = 4, 0.03
 """In each round, a pixel that is off by this share of white has its weight cut to a quarter."""
+DISPUTED_WEIGHT = 0.05
 COLOUR_PRIOR = 1e-3
 """This weight pulls the fit toward no change, so that a grey room leaves a red ball red."""
 
@@ -59,7 +60,7 @@ def registered(expected: Expectation, video: Video, pairing: Pairing) -> Iterato
         picture = looked_through(scaled, matrix, size)
         ones = np.ones(scaled.shape[:2], np.uint8)
         shown = cv2.warpAffine(ones, matrix, size, None, cv2.WARP_INVERSE_MAP).view(bool)
-        picture = _recoloured(picture, draft)
+        picture = _recoloured(picture, draft, expected.covered[[0, index]].any(axis=0) | ~shown)
         picture[~shown] = draft[~shown]
         matrix[:, 2] += 0.5 - matrix[:, :2].sum(axis=1) / 2
         sides = np.reshape(scaled.shape[1::-1], (2, 1))
@@ -102,13 +103,21 @@ def _local_contrast(picture: Array) -> Array:
     return np.asarray(cv2.addWeighted(grey, 1, cv2.blur(grey, (2 * TRACKING_WINDOW,) * 2), -1, 128))
 
 
-def _recoloured(picture: Array, draft: Array) -> Array:
-    """Returns [h,w,3] float32: a colour matrix, and a gain that is quadratic in the place."""
+def _recoloured(picture: Array, draft: Array, disputed: Array) -> Array:
+    """Returns [h,w,3] float32, after a colour matrix and a gain that is quadratic in the place.
+
+    The `disputed` pixels [h,w] bool hardly count, or the fit would paint a missing object in.
+    """
     size = fitted_size(*draft.shape[1::-1], COLOUR_SIDE)
     own, wanted = (resized(each, size).reshape(-1, 3) / 255 for each in (picture, draft))
     x, y = (each.ravel() for each in np.meshgrid(*(np.linspace(-1, 1, side) for side in size)))
     waves = np.column_stack([x, y, x * y, x * x - 1 / 3, y * y - 1 / 3])
-    colours, weights = np.column_stack([own, np.ones(len(own))]), np.ones(len(own))
+    free = resized(disputed.astype(np.float32), size).ravel() == 0
+    trust = np.where(free, 1, DISPUTED_WEIGHT)
+    colours, weights = (
+        np.column_stack([own, np.ones(len(own))]),
+        np.where(free, 1, DISPUTED_WEIGHT**3),
+    )
     gain = np.ones((len(own), 1))
     for _ in range(COLOUR_ROUNDS):
         change = _ridge(colours * gain, wanted - own * gain, weights)
@@ -116,7 +125,9 @@ def _recoloured(picture: Array, draft: Array) -> Array:
         terms = (fitted[..., None] * waves[:, None]).reshape(-1, waves.shape[1])
         gain = 1 + waves @ _ridge(terms, (wanted - fitted).reshape(-1, 1), weights.repeat(3))
         misses = np.square(fitted * gain - wanted).mean(axis=1)
-        weights = 1 / np.square(1 + misses / (COLOUR_OUTLIER**2 + np.median(misses)))
+        weights = trust / np.square(
+            1 + misses / (COLOUR_OUTLIER**2 + np.median(misses[trust == trust.max()]))
+        )
     matrix = (np.eye(4, 3) + change).T * (1, 1, 1, 255)
     gains = np.repeat(gain.astype(np.float32), 3).reshape(size[1], size[0], 3)
     recoloured = cv2.transform(picture.astype(np.float32), matrix)

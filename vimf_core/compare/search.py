@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +20,18 @@ WELL_SHOWN = 0.55
 """An object shows well if what is seen of it is this share of its size across."""
 LEAST_CONTRAST = 8.0
 """It must also differ from what is behind it by this many levels, in the root mean square."""
-SURE, CERTAIN = 0.85, 0.9
-"""After a sighting with the first score no other look is tried, and after the second no place."""
+SURE = 0.85
+"""A sighting with this score ends the search."""
+ZOOM_STEP, MAX_ZOOM = 1.25, 2.5
+"""An object that strays in depth may change its size by these factors, in a frame and in all."""
 TRUSTED = 0.3
 """A sighting within this many sizes of the simulated place needs no further evidence."""
+PLAUSIBLE, RIVAL_COST = 0.55, 0.15
+"""If such a one has the first score, those elsewhere lose the second."""
+ZOOM_COST = 0.08
+"""A sighting at twice or half the size loses this."""
 CLEAR, DOUBT = 0.5, 0.3
-"""Any other loses up to the second of its score, if its opacity is under the first."""
+"""A sighting elsewhere loses up to the second, if its opacity is under the first."""
 REPAINTED, MOSTLY = 4, 0.6
 """It loses most if this share of it lies where the draft is so many levels off the photo."""
 
@@ -55,11 +62,14 @@ def observe(expected: Expectation, view: Registered, k: int, last: Observation) 
     search, moves = _Search(expected, view, k), expected.silhouettes.moves[k]
     due = view.index in well and search.stands_out()
     found = search.at_its_place() if shown[view.index] else []
-    # It may have turned as in the simulation, or not at all.
-    nearest = well[np.abs(well - view.index).argmin()]
-    for index in dict.fromkeys((nearest, well[0]) if moves else (nearest,) * due):
-        if not any(each.score >= SURE for each in found):
-            found += search.elsewhere(search.look(index), last)
+    if (due or moves) and not any(each.score >= SURE for each in found):
+        # It may have turned as in the simulation, or not at all.
+        nearest = well[np.abs(well - view.index).argmin()]
+        looks = [
+            search.look(each) for each in dict.fromkeys((nearest, well[0] if moves else nearest))
+        ]
+        rival = any(each.score > PLAUSIBLE and search.trusted(each) for each in found)
+        found += search.elsewhere(looks[::-1] if last.leftover > VISIBLE else looks, last, rival)
     return Observation(due, found, *(search.opacities() if moves and shown[0] else ()))
 
 
@@ -86,16 +96,18 @@ class _Search:
 
     def at_its_place(self) -> list[Sighting]:
         found = sightings_near(self.view.picture, self.empty, self.now, self.now.place[:2])
-        sure = [each for each in found if each.score >= SURE and self._trusted(each)]
+        sure = [each for each in found if each.score >= SURE and self.trusted(each)]
         return sure or [self._weighed(each, self.now) for each in found]
 
-    def elsewhere(self, look: Look, last: Observation) -> list[Sighting]:
+    def elsewhere(self, looks: list[Look], last: Observation, rival: bool) -> list[Sighting]:
+        """`rival` tells that the object may well be at its simulated place after all."""
         found: list[Sighting] = []
-        for centre in self._guesses(look, last):
-            near = sightings_near(self.view.picture, self.empty, look, centre)[:1]
-            found += [self._weighed(each, look) for each in near]
-            if near and found[-1].score >= CERTAIN:
-                break
+        for centre, look in self._guesses(looks, last):
+            cost = RIVAL_COST * rival + ZOOM_COST * abs(np.log2(look.zoom))
+            for seen in sightings_near(self.view.picture, self.empty, look, centre)[:1]:
+                found.append(self._weighed(seen._replace(score=seen.score - cost), look))
+                if found[-1].score + cost >= SURE:
+                    return found
         return found
 
     def opacities(self) -> tuple[float, float]:
@@ -112,15 +124,21 @@ class _Search:
             return leftover, np.nan
         return leftover, opacity(view.picture, self.empty, now, now.place, start.mask | ~view.shown)
 
-    def _guesses(self, look: Look, last: Observation) -> Iterator[Array]:
-        """Yields centres [2] to look near: first the last one, after the simulated step."""
-        if last.sightings:
+    def _guesses(self, looks: list[Look], last: Observation) -> Iterator[tuple[Array, Look]]:
+        """Yields a centre [2] to look near, and a look. The first go on from the last frame."""
+        seen = max(last.sightings, key=lambda each: each.score, default=None)
+        if seen and seen.score > PLAUSIBLE:
             step = self.now.place - self.look(max(self.view.index - 1, 0)).place
-            yield max(last.sightings, key=lambda each: each.score).centre + np.nan_to_num(step[:2])
-        for rough in sightings_anywhere(self.view.picture, self.empty, look):
-            yield rough.centre
+            if last.leftover > VISIBLE:
+                step = np.zeros(2)
+            for factor, look in product((1, 1 / ZOOM_STEP, ZOOM_STEP), looks):
+                if 1 / MAX_ZOOM < (zoom := factor * seen.size / look.place[2]) < MAX_ZOOM:
+                    yield seen.centre + np.nan_to_num(step[:2]), look._replace(zoom=zoom)
+        for look in looks:
+            for rough in sightings_anywhere(self.view.picture, self.empty, look):
+                yield rough.centre, look
 
-    def _trusted(self, seen: Sighting) -> bool:
+    def trusted(self, seen: Sighting) -> bool:
         return bool(length(seen.centre - self.now.place[:2]) < TRUSTED * self.now.place[2])
 
     def _weighed(self, seen: Sighting, look: Look) -> Sighting:
@@ -128,9 +146,13 @@ class _Search:
 
         What a model invents there differs from the draft, and may well have the object's colour.
         """
-        if self._trusted(seen) or not (suspect := self._made_up_share(seen, look)):
+        if (
+            seen.score < PLAUSIBLE
+            or self.trusted(seen)
+            or not (suspect := self._made_up_share(seen, look))
+        ):
             return seen
-        place = np.append(seen.centre, look.place[2])
+        place = np.append(seen.centre, seen.size)
         there = opacity(self.view.picture, self.empty, look, place, ~self.view.shown)
         lacking = float(np.clip(np.nan_to_num(1 - there / CLEAR, nan=1), 0, 1))
         return seen._replace(score=seen.score - DOUBT * lacking * min(suspect / MOSTLY, 1))
@@ -140,7 +162,9 @@ class _Search:
             return 1.0
         window = bounds(look.mask, 0)
         pixels = np.argwhere(look.mask[window])[:, ::-1] + (window[1].start, window[0].start)
-        return float(at_pixels(self._made_up, pixels + seen.centre - look.place[:2]).mean())
+        return float(
+            at_pixels(self._made_up, seen.centre + look.zoom * (pixels - look.place[:2])).mean()
+        )
 
     @cached_property
     def _made_up(self) -> Array:
