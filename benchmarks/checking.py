@@ -14,7 +14,7 @@ from common import print_table
 from degrading import GHOSTED, OTHER, RIGHT, STILL, VANISHED, Case, cases, degraded, seeded
 
 from vimf_core.common import Array
-from vimf_core.compare.check import Check, check_video, ranking
+from vimf_core.compare.check import check_video, ranking
 from vimf_core.compare.expectation import Expectation, expectation_of
 from vimf_core.compare.findings import Fault
 from vimf_core.compare.resizing import resized
@@ -55,15 +55,10 @@ def scored(case: Case) -> Scored:
         video = degraded(case.videos[kind], seeded(case.name, kind)).video
         checks.append(check_video(expected, video))
         plain.append(differences(expected, video))
-    return summary(checks, case.pushed, np.array(plain))
-
-
-def summary(checks: list[Check], pushed: int, plain: Array) -> Scored:
-    faults = [each.findings[pushed].fault for each in checks]
+    faults = [each.findings[case.pushed].fault for each in checks]
     named = [found is true for found, true in zip(faults, KINDS.values(), strict=True)]
-    return Scored(
-        [each.followed for each in checks], named, ranking(checks)[0], checks[0].error, plain
-    )
+    followed = [each.followed for each in checks]
+    return Scored(followed, named, ranking(checks)[0], checks[0].error, np.array(plain))
 
 
 def _best_verdicts(scores: Array) -> Array:

@@ -15,7 +15,7 @@ from ..scene.clip import Clip
 from .resizing import resized, resized_clip
 from .silhouettes import Silhouettes, disc_diameter, silhouettes_of
 
-MAX_STEPS = 32
+MAX_STEPS = 24
 """Of a longer clip only every second frame is compared, or third, and so on."""
 LEAST_PIXELS = 3.0
 """What shows of an object counts if it is this many pixels across."""

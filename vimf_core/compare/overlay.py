@@ -13,7 +13,7 @@ from .following import at_frames
 from .pairing import Video
 from .resizing import resized
 
-LONG_SIDE = 768
+LONG_SIDE = 640
 """An overlay is no larger than this."""
 GREEN, RED, AMBER, WHITE = (70, 230, 110), (255, 70, 60), (255, 190, 40), (255, 255, 255)
 FONT_SCALE, LINE_HEIGHT, DOT = 0.45, 18, 3

@@ -30,9 +30,9 @@ CROSSOVER = 1.8
 """Detail is what a Gaussian of this sigma removes, in the pixels of those pictures."""
 FEATHER = 2
 """It fades out over so many of them toward what is left alone."""
-RESPONSE, MAX_LAG = 0.25, 0.25
+RESPONSE, MAX_LAG = 0.25, 3.0
 """A surface's weight goes this share of the way to its new value in a frame, but it is never more
-than the second above that."""
+than the second times that, so that nothing shows through what suddenly covers it."""
 
 
 def restore_detail(
@@ -108,7 +108,7 @@ class _Restorer:
         gain, weight = agreement(own, np.maximum(laid(soft, places), 0))
         if self.weight is not None:
             earlier = looked_up(self.weight, before, True)
-            weight = np.minimum(earlier + RESPONSE * (weight - earlier), weight + MAX_LAG)
+            weight = np.minimum(earlier + RESPONSE * (weight - earlier), MAX_LAG * weight)
         self.weight = weight
         weight = weight * cv2.remap(photographed, places, None, cv2.INTER_LINEAR)
         square = (FEATHER + 1,) * 2

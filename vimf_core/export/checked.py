@@ -23,7 +23,7 @@ def check_file(video: Path, folder: Path, overlay: Path | None = None) -> dict[s
             "of the run's."
         )
     expected = read_expectation(folder)
-    long_side = LONG_SIDE if overlay else max(expected.silhouettes.size)
+    long_side = max(*expected.silhouettes.size, LONG_SIDE if overlay else 0)
     frames, fps = read_frames(video, long_side, most_frames(expected.length))
     check = check_video(expected, frames, fps)
     if overlay:
