@@ -6,6 +6,7 @@ warp and the light that it was given. A "label" is the most detailed patch of th
 
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -23,6 +24,8 @@ from vimf_core.render.passes import Passes
 from vimf_core.render.windows import distance_to, grown
 from vimf_core.scene.clip import Clip
 
+FRAMES = 13
+"""Only so many frames are taken, since most labels have turned away after them."""
 LABEL_RADIUS = 0.6
 """A label's radius is this share of that of the largest disc within its object."""
 LEAST_SHOWN = 0.5
@@ -44,15 +47,15 @@ def _soft(picture: Array, sigma: float) -> Array:
 
 
 def methods(clip: Clip) -> dict[str, Callable[[Array], Array]]:
-    """The unsharp mask first takes out noise. Its settings are the best on the tuning photos."""
+    """Both baselines have the settings that did best on labels, on eight tuning photos."""
     drafts = list(draft_frames(clip))
     return {
         UNTOUCHED: lambda video: video,
         "Unsharp mask": lambda video: _each(
-            video, lambda _, f: 3 * _soft(f, 0.7) - 2 * _soft(f, 1.6)
+            video, lambda _, f: 4 * _soft(f, 1) - 3 * _soft(f, 1.6)
         ),
         "The draft's fine band, pasted": lambda video: _each(
-            video, lambda t, f: _soft(f, 1) + drafts[t] - _soft(drafts[t], 1.8)
+            video, lambda t, f: _soft(f, 0.7) + drafts[t] - _soft(drafts[t], 1)
         ),
         "Restore Detail": lambda video: np.array(list(restore_detail(clip, video))),
     }
@@ -110,14 +113,15 @@ def errors(
 
 def scores(case: Case) -> dict[tuple[str, str], list[float]]:
     """Returns `MEASURES` for each spoil and method. It is empty if the object has no label."""
-    clip, found = case.clip, {}
+    clip, other = (replace(each, cameras=each.cameras[:FRAMES]) for each in (case.clip, case.other))
+    found = {}
     if (labels := label_masks(clip, case.pushed)) is None:
         return {}
     numbers, tried = clip.scene.numbers[clip.moves].tolist(), methods(clip)
     covered = np.array(list(Passes(clip).masks(numbers)))
     behind = np.array([~grown(each | covered[0], 4) for each in covered])
     for spoil, options in SPOILS.items():
-        spoilt = degraded(case.videos[RIGHT], seeded(case.name, spoil), **options)
+        spoilt = degraded(case.videos[RIGHT][:FRAMES], seeded(case.name, spoil), **options)
         regions, earlier = (
             [carried(each, spoilt) for each in (labels, behind)],
             earlier_places(clip, spoilt),
@@ -125,8 +129,8 @@ def scores(case: Case) -> dict[tuple[str, str], list[float]]:
         for name, method in tried.items():
             found[spoil, name] = errors(method(spoilt.video), spoilt.meant, earlier, regions)
     # The object is not where the draft has it, so there is nothing to gain, and much to spoil.
-    spoilt = degraded(case.videos[OTHER], seeded(case.name, OTHER), grain=0)
-    apart = carried(covered ^ np.array(list(Passes(case.other).masks(numbers))), spoilt)
+    spoilt = degraded(case.videos[OTHER][:FRAMES], seeded(case.name, OTHER), grain=0)
+    apart = carried(covered ^ np.array(list(Passes(other).masks(numbers))), spoilt)
     for name, method in tried.items():
         wrong = np.abs(method(spoilt.video)[apart] - spoilt.meant[apart].astype(np.float32))
         found[OTHER, name] = [float(wrong.mean())]

@@ -69,6 +69,21 @@ def test_a_labels_error_halves_without_added_flicker(grain):
     assert after[0] < 0.5 * before[0] and (after < before).all()
 
 
+def test_a_sharp_first_frame_does_not_keep_the_others_soft():
+    clip, draft, inside = sliding()
+    video = np.concatenate([draft[:1], soft(draft[1:], 2)])
+    result = restored(clip, video)
+    assert error(result[0], draft[0]) < 1
+    assert error(result[1:], draft[1:], inside[1:]) < 0.3 * error(video[1:], draft[1:], inside[1:])
+
+
+@pytest.mark.parametrize("spread", [0, 255])
+def test_a_video_of_something_else_is_left_nearly_alone(spread):
+    clip, draft, _ = sliding()
+    video = np.random.default_rng(0).integers(0, spread + 1, draft[:5].shape, np.uint8)
+    assert error(restored(clip, video), video) < 1
+
+
 def test_the_videos_light_and_motion_blur_are_kept():
     clip, draft, inside = sliding()
     lamp = np.linspace(0.45, 1, SIZE[0])[:, None] * (1, 0.9, 0.7)

@@ -24,6 +24,8 @@ KEPT = (0.45, 0.75)
 """And between these shares of the draft's middle band that the video has. Less is its blur."""
 NOISE_FACTOR, LEAST_NOISE = 4.0, 0.5
 """What is unexplained counts above this many times its median, and above this many levels."""
+MOST_NOISE = (14.0, 5.0)
+"""Above these levels in the fine and the middle band it always counts."""
 
 
 class Agreement(NamedTuple):
@@ -79,10 +81,10 @@ def agreement(frame: Array, draft: Array) -> Agreement:
     weight = ramp(np.log(tint), *TINT)
     light = grey(gain)
     own, other = grey(frame), grey(draft)
-    for sigmas in ((0, MIDDLE), (MIDDLE, BROAD)):
+    for sigmas, most in zip(((0, MIDDLE), (MIDDLE, BROAD)), MOST_NOISE, strict=True):
         has, due = band(own, *sigmas), light * band(other, *sigmas)
         energy, miss = _pooled(due * due, POOLING), _pooled(np.square(has - due), POOLING)
-        noise = max(NOISE_FACTOR * float(np.median(miss[::4, ::4])), LEAST_NOISE**2)
+        noise = float(np.clip(NOISE_FACTOR * np.median(miss[::4, ::4]), LEAST_NOISE**2, most**2))
         if sigmas[0]:
             kept = (_pooled(has * due, POOLING) + noise / 2) / (energy + noise / 2)
             weight = np.minimum(weight, ramp(kept, *KEPT))

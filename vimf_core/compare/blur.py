@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..common import Array, length, no_progress
+from ..common import Array, Progress, length, no_progress
 from ..geometry.frame import Frame
+from ..motion.draft import draft_frames
 from ..render.layer import Shader
 from ..render.windows import grown
 from ..scene.clip import Clip
 from .agreement import BROAD, FINE, band, blurred, flow_to, grey, laid
+from .resizing import thinned_clip
 from .sources import own_places
 
 SOFTNESSES = np.arange(0, 3.01, 0.25)
@@ -22,7 +24,23 @@ LEAST_FIT = 0.7
 """A lower correlation tells nothing of the shutter, since the object is not there."""
 
 
-def softness(frame: Array, draft: Array) -> float:
+def softnesses(
+    clip: Clip, frame_at: Callable[[int], Array], progress: Progress
+) -> tuple[float, float]:
+    """Returns the sigmas in pixels by which a video is softer than the draft: at first, and later.
+
+    A model is given the first frame, and so keeps that sharper. Of the others the sharpest counts,
+    since a change of focus is the model's own. `frame_at` gives a frame in the clip's pixels.
+    """
+    step = max((clip.frames - 1) // TRIED_FRAMES, 1)
+    first, *later = (
+        _softness(frame_at(n * step).astype(np.float32), draft.astype(np.float32))
+        for n, draft in enumerate(draft_frames(thinned_clip(clip, step), progress))
+    )
+    return first, min(later)
+
+
+def _softness(frame: Array, draft: Array) -> float:
     """Returns the sigma in pixels that makes a draft [h,w,3] float32 as soft as a video's frame."""
     grid = own_places(frame.shape[1::-1])
     flow = flow_to(frame, blurred(draft, 1), grid, np.zeros_like(grid))

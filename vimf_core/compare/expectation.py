@@ -1,6 +1,6 @@
 """Holds what a video that follows the simulation would show."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
 
@@ -12,7 +12,7 @@ from ..lazy_imports import cv2
 from ..motion.draft import draft_frames
 from ..render.windows import bounds, grown, nearest_values
 from ..scene.clip import Clip
-from .resizing import resized, resized_clip
+from .resizing import resized, resized_clip, thinned_clip
 from .silhouettes import Silhouettes, disc_diameter, silhouettes_of
 
 MAX_STEPS = 24
@@ -104,9 +104,7 @@ def compared_frames(length: int) -> range:
 def expectation_of(clip: Clip, progress: Progress = no_progress) -> Expectation:
     """`progress` is only called with 0."""
     silhouettes, step = silhouettes_of(clip, progress), compared_frames(clip.frames).step
-    few = replace(
-        resized_clip(clip, silhouettes.size).every(step), shutter_deg=clip.shutter_deg / step
-    )
+    few = thinned_clip(resized_clip(clip, silhouettes.size), step)
     drafts = np.array(list(cancellable(draft_frames(few, progress), progress)))
     names = tuple(body.spec.name for body in clip.scene.bodies)
     return Expectation(silhouettes, drafts, names, clip.size, clip.fps)

@@ -61,7 +61,7 @@ class Finding:
 def finding_of(paths: Paths, k: int, moves: bool, size: tuple[int, int]) -> Finding:
     """Judges object `k`, in a picture of this width and height."""
     places, homes, due = paths.places[:, k], paths.homes[:, k], paths.due[:, k]
-    sizes = np.fmin.reduce([places[:, 2], np.where(np.isnan(places[:, 2]), homes[:, 2], np.inf)])
+    sizes = np.where(np.isnan(places[:, 2]), homes[:, 2], places[:, 2])
     # What has left the picture is no further off than its edge.
     goals = np.clip(places[:, :2], -sizes[:, None], size + sizes[:, None])
     way = np.nan_to_num(length(goals - homes[:, :2]) / sizes, nan=LOST)

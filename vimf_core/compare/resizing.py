@@ -1,4 +1,4 @@
-"""Gives pictures and clips another number of pixels."""
+"""Gives pictures and clips another number of pixels, or of frames."""
 
 from dataclasses import replace
 
@@ -28,3 +28,8 @@ def resized_clip(clip: Clip, size: tuple[int, int]) -> Clip:
         return clip
     cameras = {camera: camera.resized(*size) for camera in set(clip.cameras)}
     return replace(clip, cameras=tuple(cameras[camera] for camera in clip.cameras))
+
+
+def thinned_clip(clip: Clip, step: int) -> Clip:
+    """Returns every `step`th frame, with no more motion blur than it had."""
+    return replace(clip.every(step), shutter_deg=clip.shutter_deg / step)

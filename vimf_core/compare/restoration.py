@@ -13,11 +13,11 @@ import numpy as np
 from ..common import Array, InputError, Progress, no_progress
 from ..geometry.camera import fitted_size
 from ..lazy_imports import cv2
-from ..motion.draft import draft_frames, first_frame
+from ..motion.draft import draft_frames
 from ..render.background import looked_up
 from ..scene.clip import Clip
 from .agreement import agreement, blurred, flow_to, laid
-from .blur import shutter_deg, softness
+from .blur import shutter_deg, softnesses
 from .expectation import expectation_of
 from .pairing import Video, looked_through, onto_clip, paired
 from .resizing import resized, resized_clip
@@ -57,7 +57,7 @@ def restore_detail(
     timed = replace(
         clip, fps=clip.fps / pairing.pace, cameras=tuple(clip.cameras[t] for t in frames)
     )
-    restorer = _Restorer(timed, video, pairing.box, strength)
+    restorer = _Restorer(timed, video, pairing.box, strength, progress)
     drafts = draft_frames(restorer.clip, progress)
     return (restorer.restored(t, video[t], draft) for t, draft in enumerate(drafts))
 
@@ -65,7 +65,9 @@ def restore_detail(
 class _Restorer:
     """Takes a video's frames in order, and carries the flow and the weights through them."""
 
-    def __init__(self, clip: Clip, video: Video, box: Array, strength: float) -> None:
+    def __init__(
+        self, clip: Clip, video: Video, box: Array, strength: float, progress: Progress
+    ) -> None:
         size = video[0].shape[1], video[0].shape[0]
         self.size, self.small, self.strength = size, fitted_size(*size, ANALYSIS_SIDE), strength
         self.box, self.scale = box, size[0] / self.small[0]
@@ -75,8 +77,8 @@ class _Restorer:
             return looked_through(*onto_clip(video[frame], box, small.size), small.size)
 
         self.tracer = Tracer(small)
-        self.softness = softness(*(np.float32(each) for each in (frame_at(0), first_frame(small))))
-        shutter = shutter_deg(small, frame_at, self.softness)
+        self.softnesses = softnesses(small, frame_at, progress)
+        shutter = shutter_deg(small, frame_at, self.softnesses[1])
         self.clip = replace(resized_clip(clip, self._whole(size)), shutter_deg=shutter)
         self.grid, self.small_grid = own_places(size), own_places(self.small)
         self.flow = np.zeros_like(self.small_grid)
@@ -88,21 +90,24 @@ class _Restorer:
     def restored(self, frame: int, picture: Array, whole_draft: Array) -> Array:
         own, draft = picture.astype(np.float32), self._framed(whole_draft, self.size)
         small = resized(own, self.small), resized(draft, self.small).astype(np.float32)
-        gain, weight = self._compared(*small, self.tracer.at(frame))
+        softness = self.softnesses[frame > 0]
+        gain, weight = self._compared(small[0], blurred(small[1], softness), self.tracer.at(frame))
         places = self.grid + resized(self.flow * np.float32(self.scale), self.size)
         sharp = laid(draft, places).astype(np.float32)
         crossover = CROSSOVER * self.scale
-        detail = sharp - blurred(sharp, float(np.hypot(crossover, self.softness * self.scale)))
+        detail = sharp - blurred(sharp, float(np.hypot(crossover, softness * self.scale)))
         replaced = blurred(own, self.finest) - blurred(own, crossover)
         change = detail * resized(gain, self.size) - replaced
         own += change * resized(cv2.merge([weight * self.strength] * 3), self.size)
         return np.asarray(cv2.add(own, 0, dtype=cv2.CV_8U))
 
-    def _compared(self, own: Array, draft: Array, sources: Sources) -> tuple[Array, Array]:
-        """Updates the flow, and returns the gain [h,w,3] and the weight [h,w] of the detail."""
+    def _compared(self, own: Array, soft: Array, sources: Sources) -> tuple[Array, Array]:
+        """Updates the flow, and returns the gain [h,w,3] and the weight [h,w] of the detail.
+
+        `soft` is the draft, as soft as the video's `own` frame.
+        """
         photographed = self._framed(sources.photographed, self.small, cv2.BORDER_CONSTANT)
         before = self.small_grid + self._framed(sources.before - self.tracer.grid, self.small)
-        soft = blurred(draft, self.softness)
         self.flow = flow_to(own, soft, self.small_grid, looked_up(self.flow, before, True))
         places = self.small_grid + self.flow
         gain, weight = agreement(own, np.maximum(laid(soft, places), 0))
