@@ -99,6 +99,19 @@ def test_a_plain_fast_ball_is_found_in_its_streak():
     assert check.followed and check.error < 0.3
 
 
+def test_a_spin_on_the_spot_is_told_from_a_still():
+    clip, expected, draft = take(action="spin")
+    assert vimf.check_video(expected, draft).followed
+    assert faults(expected, draft[[0] * clip.frames])[0] == "stayed put"
+
+
+def test_a_speck_that_cannot_be_judged_has_not_followed():
+    world = scene(body("sphere", 0.002, (0, 0.001, -1), velocity=(0.2, 0, 0)))
+    clip = vimf.make_clip(push(world, seconds=1).rollout, vimf.VideoSpec(width=128, frames=5))
+    found = vimf.check_video(clip, drawn(clip)).report()
+    assert not found["followed"] and "too small, faint or hidden" in found["notes"][0]
+
+
 @pytest.mark.parametrize("size", [(96, 56), (768, 448), (416, 224)])
 def test_a_video_of_another_size(size):
     _, expected, draft = take()
@@ -141,10 +154,10 @@ def test_what_cannot_belong_to_the_clip_is_refused():
 @pytest.mark.parametrize("spread", [0, 255])
 def test_a_blank_or_random_video_has_not_followed(spread):
     _, expected, draft = take()
-    video = np.random.default_rng(0).integers(0, spread + 1, draft.shape, np.uint8)
+    video = np.random.default_rng(0).integers(0, spread + 1, draft[:7].shape, np.uint8)
     found = vimf.check_video(expected, video).report()
     assert not found["followed"] and 0.5 < found["error"] < 20
-    assert "does not look like the clip's" in found["notes"][0]
+    assert "does not look like the clip's" in found["notes"][1]
 
 
 def test_the_overlay_outlines_where_the_object_should_be():

@@ -39,7 +39,11 @@ class Check:
 
     @property
     def followed(self) -> bool:
-        return self.same_scene and not any(each.fault for each in self.findings)
+        """No object has a fault, and if any should move, at least one of those could be judged."""
+        pairs = zip(self.findings, self.expected.silhouettes.moves, strict=True)
+        judged = [each.error is not None for each, moves in pairs if moves]
+        faulty = any(each.fault for each in self.findings)
+        return self.same_scene and not faulty and (any(judged) or not judged)
 
     @property
     def same_scene(self) -> bool:
@@ -71,7 +75,7 @@ class Check:
             if each.fault:
                 notes.append(f"O{label[1:]} {_SENTENCES[each.fault]}.")
             elif each.error is None and own.moves[k]:
-                notes.append(f"O{label[1:]} is too small, faint or hidden to be judged.")
+                notes.append(f"O{label[1:]} is too small, faint or hidden to judge; crop closer.")
             wrong = self.paths.frames[each.wrong]
             objects.append(
                 {

@@ -23,6 +23,7 @@ COLOUR_SIDE = 48
 COLOUR_ROUNDS, COLOUR_OUTLIER = 4, 0.03
 """In each round, a pixel that is off by this share of white has its weight cut to a quarter."""
 DISPUTED_WEIGHT = 0.05
+"""Where objects are or were, a pixel has at most this weight, and in the first round its cube."""
 COLOUR_PRIOR = 1e-3
 """This weight pulls the fit toward no change, so that a grey room leaves a red ball red."""
 
@@ -48,10 +49,8 @@ class Registered(NamedTuple):
 def registered(expected: Expectation, video: Video, pairing: Pairing) -> Iterator[Registered]:
     size, drift = expected.silhouettes.size, np.eye(3)
     for index, frame in frame_pairs(expected, len(video), pairing.pace):
-        draft, (scaled, framing) = (
-            expected.drafts[index],
-            onto_clip(video[frame], pairing.box, size),
-        )
+        draft = expected.drafts[index]
+        scaled, framing = onto_clip(video[frame], pairing.box, size)
         if not index or expected.plate is None:
             corners = _corners(expected, index)
         guess = looked_through(scaled, framing @ drift, size)
@@ -114,10 +113,7 @@ def _recoloured(picture: Array, draft: Array, disputed: Array) -> Array:
     waves = np.column_stack([x, y, x * y, x * x - 1 / 3, y * y - 1 / 3])
     free = resized(disputed.astype(np.float32), size).ravel() == 0
     trust = np.where(free, 1, DISPUTED_WEIGHT)
-    colours, weights = (
-        np.column_stack([own, np.ones(len(own))]),
-        np.where(free, 1, DISPUTED_WEIGHT**3),
-    )
+    colours, weights = np.column_stack([own, np.ones(len(own))]), trust**3
     gain = np.ones((len(own), 1))
     for _ in range(COLOUR_ROUNDS):
         change = _ridge(colours * gain, wanted - own * gain, weights)

@@ -65,9 +65,7 @@ def observe(expected: Expectation, view: Registered, k: int, last: Observation) 
     if (due or moves) and not any(each.score >= SURE for each in found):
         # It may have turned as in the simulation, or not at all.
         nearest = well[np.abs(well - view.index).argmin()]
-        looks = [
-            search.look(each) for each in dict.fromkeys((nearest, well[0] if moves else nearest))
-        ]
+        looks = list(map(search.look, dict.fromkeys((nearest, well[0] if moves else nearest))))
         rival = any(each.score > PLAUSIBLE and search.trusted(each) for each in found)
         found += search.elsewhere(looks[::-1] if last.leftover > VISIBLE else looks, last, rival)
     return Observation(due, found, *(search.opacities() if moves and shown[0] else ()))
@@ -162,9 +160,8 @@ class _Search:
             return 1.0
         window = bounds(look.mask, 0)
         pixels = np.argwhere(look.mask[window])[:, ::-1] + (window[1].start, window[0].start)
-        return float(
-            at_pixels(self._made_up, seen.centre + look.zoom * (pixels - look.place[:2])).mean()
-        )
+        covered = seen.centre + look.zoom * (pixels - look.place[:2])
+        return float(at_pixels(self._made_up, covered).mean())
 
     @cached_property
     def _made_up(self) -> Array:
