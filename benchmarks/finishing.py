@@ -145,9 +145,13 @@ def print_scores(part: str, results: list[dict[tuple[str, str], list[float]]]) -
             [np.divide(each[spoil, name], each[spoil, UNTOUCHED]) for each in results]
         )
         cells = [f"{each:.2f}" for each in ratios.mean(axis=0)]
-        halved = "" if spoil == OTHER else f"{(ratios[:, 0] <= 0.5).sum()}"
-        rows.append([spoil, name, *cells, *[""] * (len(MEASURES) - len(cells)), halved])
-    print_table([f"{len(results)} {part} photos", "Method", *MEASURES, "Labels halved"], rows)
+        if spoil == OTHER:
+            cells += [""] * (len(MEASURES) + 1)
+        else:
+            cells += [str((ratios[:, 0] <= 0.5).sum()), str((ratios[:, 1] > 1).sum())]
+        rows.append([spoil, name, *cells])
+    counts = "Labels halved", "Labels that flicker more"
+    print_table([f"{len(results)} {part} photos", "Method", *MEASURES, *counts], rows)
 
 
 def main(folder: Path, parts: list[str]) -> None:
