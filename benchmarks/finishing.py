@@ -114,7 +114,7 @@ def errors(
 def scores(case: Case) -> dict[tuple[str, str], list[float]]:
     """Returns `MEASURES` for each spoil and method. It is empty if the object has no label."""
     clip, other = (replace(each, cameras=each.cameras[:FRAMES]) for each in (case.clip, case.other))
-    found = {}
+    found: dict[tuple[str, str], list[float]] = {}
     if (labels := label_masks(clip, case.pushed)) is None:
         return {}
     numbers, tried = clip.scene.numbers[clip.moves].tolist(), methods(clip)

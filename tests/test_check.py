@@ -25,12 +25,13 @@ VIDEO = vimf.VideoSpec(width=384, frames=13, fps=6)
 
 @cache
 def photographed():
-    return scene_of(read_shot(vimf.EXAMPLE_SHOT), vimf.EXAMPLE_SHOT.parent)
+    shot = read_shot(vimf.EXAMPLE_SHOT).model_copy(update={"pick": (1, 2), "objects": {}})
+    return scene_of(shot, vimf.EXAMPLE_SHOT.parent)
 
 
 @cache
 def take(move=None, **intent):
-    """The example's ball, pushed into the blocks by default: its clip, expectation and draft."""
+    """The example's ball, pushed into a block by default: its clip, expectation and draft."""
     pushed = push(photographed(), vimf.Push(object=1, **(intent or {"toward": 2})))
     clip = vimf.make_clip(pushed.rollout, VIDEO, move)
     return clip, vimf.expectation_of(clip), drawn(clip)
@@ -74,13 +75,13 @@ def test_a_copy_at_the_start_is_noticed(opacity):
     clip, expected, draft = take()
     copy = opacity * ((clip.labels == 1) & (expected.silhouettes.labels != 1))[..., None]
     video = (draft + copy * (draft[0] - draft.astype(float))).astype(np.uint8)
-    assert faults(expected, spoilt(video)) == ["left a copy", None, None, None, None]
+    assert faults(expected, spoilt(video)) == ["left a copy", None]
 
 
 def test_an_object_that_vanishes_is_noticed_with_its_frame():
     clip, expected, _ = take()
     found = vimf.check_video(expected, spoilt(drawn(without(clip, 0, 5)))).report()
-    assert [each["fault"] for each in found["objects"]] == ["vanished", None, None, None, None]
+    assert [each["fault"] for each in found["objects"]] == ["vanished", None]
     assert found["objects"][0]["from_frame"] == 5 and "Object 1" in found["notes"][0]
 
 
@@ -172,7 +173,7 @@ def test_the_overlay_outlines_where_the_object_should_be():
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("check")
-    assert run("run", example(video=VIDEO.model_dump()), folder) == 0
+    assert run("run", example(video=VIDEO.model_dump(), pick=[1, 2], objects={}), folder) == 0
     draft = read_video(folder / "out" / "draft.mp4")
     for name, video in (("right", draft), ("still", draft[[0] * len(draft)])):
         vimf.write_mp4(folder / f"{name}.mp4", spoilt(video), video.shape[2:0:-1], VIDEO.fps)

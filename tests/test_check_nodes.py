@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from comfyui_server import NodeFailed, find, inputs, node, up_to, workflow
 
-FRAMES = 9
+FRAMES = 5
 
 
 @pytest.fixture
 def graph():
     """The example's clip, its draft, and its first frame as a still video."""
     graph = up_to(workflow("motion_preview"), "VIMFClip")
-    inputs(graph, "VIMFClip").update(width=512, frames=FRAMES, fps=4)
+    inputs(graph, "VIMFClip").update(width=384, frames=FRAMES, fps=2)
     graph["clip"] = graph.pop(find(graph, "VIMFClip"))
     return graph | {
         "draft": node("VIMFDraft", clip=["clip", 0]),
@@ -23,7 +23,12 @@ def graph():
 
 
 def scaled(video, by):
-    return node("ImageScaleBy", image=[video, 0], upscale_method="bicubic", scale_by=by)
+    return node(
+        "ImageScaleBy",
+        image=[video, 0],
+        upscale_method="bicubic" if by > 1 else "area",
+        scale_by=by,
+    )
 
 
 def check(video):
@@ -47,7 +52,7 @@ def test_the_best_of_a_batch_is_picked_and_a_batch_is_not_checked_as_one(comfyui
     links = {"video": ["pick", 0], "index": ["pick", 2], "followed": ["pick", 3]}
     video, index, followed, draft = comfyui.values(graph, **links, draft=["draft", 0])
     assert index == 1 and followed and np.array_equal(video, draft)
-    with pytest.raises(NodeFailed, match="2 samples of the clip's 9; choose one with Pick Best"):
+    with pytest.raises(NodeFailed, match="2 samples of the clip's 5; choose one with Pick Best"):
         comfyui.run(graph | {"check": check("both")})
 
 
@@ -62,7 +67,7 @@ def test_the_best_of_a_list_is_picked(comfyui, graph):
 
 def test_a_picture_in_place_of_a_video_is_refused(comfyui, graph):
     graph["check"] = node("VIMFCheck", clip=["clip", 0], video=["clip", 1])
-    with pytest.raises(NodeFailed, match="has 1 frame and the clip has 9 .* give the whole video"):
+    with pytest.raises(NodeFailed, match="has 1 frame and the clip has 5 .* give the whole video"):
         comfyui.run(graph)
 
 

@@ -13,6 +13,8 @@ from .following import at_frames
 from .pairing import Video
 from .resizing import resized
 
+type Colour = tuple[int, int, int]
+
 LONG_SIDE = 640
 """An overlay is no larger than this."""
 GREEN, RED, AMBER, WHITE = (70, 230, 110), (255, 70, 60), (255, 190, 40), (255, 255, 255)
@@ -70,7 +72,7 @@ def _seen_way(check: Check, k: int, places: Array, steps: Array) -> Array:
     return np.asarray(places + at_frames(offsets, steps))
 
 
-def _caption(check: Check, shown: list[int], most: int) -> list[tuple[str, tuple[int, ...]]]:
+def _caption(check: Check, shown: list[int], most: int) -> list[tuple[str, Colour]]:
     """Returns the verdict, and a line for each of the objects with the worst faults."""
     lines = [(check.summary, GREEN if check.followed else RED)]
     faulty = [k for k in shown if check.findings[k].fault]
@@ -79,9 +81,7 @@ def _caption(check: Check, shown: list[int], most: int) -> list[tuple[str, tuple
     return lines
 
 
-def _draw(
-    picture: Array, points: Array, matrix: Array, colour: tuple[int, ...], width: int = 1
-) -> None:
+def _draw(picture: Array, points: Array, matrix: Array, colour: Colour, width: int = 1) -> None:
     """Draws a line through points [N,2], with gaps where they are NaN."""
     pixels = np.clip(points @ matrix[:, :2].T + matrix[:, 2] - 0.5, -FAR_OFF, FAR_OFF)
     pieces = np.stack([pixels[:-1], pixels[1:]], axis=1)
@@ -91,7 +91,7 @@ def _draw(
     )
 
 
-def _write(picture: Array, lines: list[tuple[str, tuple[int, ...]]]) -> None:
+def _write(picture: Array, lines: list[tuple[str, Colour]]) -> None:
     for row, (text, colour) in enumerate(lines):
         (width, _), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, FONT_SCALE, 1)
         picture[row * LINE_HEIGHT : (row + 1) * LINE_HEIGHT, : width + 8] //= 4

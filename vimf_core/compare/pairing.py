@@ -79,7 +79,7 @@ def most_frames(length: int) -> int:
 
 def frame_pairs(expected: Expectation, length: int, pace: float) -> list[tuple[int, int]]:
     """Returns the index of each draft that a video of this length reaches, and its frame there."""
-    nearest = {}
+    nearest: dict[int, int] = {}
     for index, frame in enumerate(expected.frames):
         own = round(frame / pace)
         if own < length and abs(own * pace - frame) <= expected.frames.step / 2:

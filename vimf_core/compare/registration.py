@@ -32,14 +32,14 @@ class Registered(NamedTuple):
     """A frame of the video, laid on the draft.
 
     Attributes:
-        index: that of the draft in the expectation.
+        sample: the index of the draft in the expectation.
         frame: its number in the video.
         picture: [h,w,3] float32 levels, in the draft's place and colours.
         shown: [h,w] bool, where the video reaches. Elsewhere the picture is the draft's.
         matrix: [2,3] from the draft's pixels to shares of the video's picture.
     """
 
-    index: int
+    sample: int
     frame: int
     picture: Array
     shown: Array

@@ -60,11 +60,11 @@ def observe(expected: Expectation, view: Registered, k: int, last: Observation) 
     if not len(well := np.flatnonzero(shown >= WELL_SHOWN)):
         return UNOBSERVED
     search, moves = _Search(expected, view, k), expected.silhouettes.moves[k]
-    due = view.index in well and search.stands_out()
-    found = search.at_its_place() if shown[view.index] else []
+    due = view.sample in well and search.stands_out()
+    found = search.at_its_place() if shown[view.sample] else []
     if (due or moves) and not any(each.score >= SURE for each in found):
         # It may have turned as in the simulation, or not at all.
-        nearest = well[np.abs(well - view.index).argmin()]
+        nearest = well[np.abs(well - view.sample).argmin()]
         looks = list(map(search.look, dict.fromkeys((nearest, well[0] if moves else nearest))))
         rival = any(each.score > PLAUSIBLE and search.trusted(each) for each in found)
         found += search.elsewhere(looks[::-1] if last.leftover > VISIBLE else looks, last, rival)
@@ -74,7 +74,7 @@ def observe(expected: Expectation, view: Registered, k: int, last: Observation) 
 class _Search:
     def __init__(self, expected: Expectation, view: Registered, k: int) -> None:
         self.expected, self.view, self.k = expected, view, k
-        self.now = self.look(view.index)
+        self.now = self.look(view.sample)
         hole = grown(self.now.mask, RIM)
         if expected.plate is None or not expected.silhouettes.moves[k]:
             self.empty = roughly_filled(self.now.colours, hole)
@@ -111,14 +111,14 @@ class _Search:
     def opacities(self) -> tuple[float, float]:
         """Returns its opacity where it started and, if it is there, where it should be."""
         own, view, now, start = self.expected.silhouettes, self.view, self.now, self.look(0)
-        home = own.homes[self.expected.frames[view.index], self.k]
+        home = own.homes[self.expected.frames[view.sample], self.k]
         if np.isnan(home).any():
             return np.nan, np.nan
         # What hardly leaves its place, as in a spin, can only be told by how it looks there.
         leaves = (length((own.places - own.homes)[:, self.k, :2]) > TRUSTED * home[2]).any()
-        ignored = (self.expected.moving[view.index] & (leaves | ~now.mask)) | ~view.shown
+        ignored = (self.expected.moving[view.sample] & (leaves | ~now.mask)) | ~view.shown
         leftover = opacity(view.picture, now.colours, start, home, ignored)
-        if not (leftover > VISIBLE and self.expected.shown[view.index, self.k]):
+        if not (leftover > VISIBLE and self.expected.shown[view.sample, self.k]):
             return leftover, np.nan
         return leftover, opacity(view.picture, self.empty, now, now.place, start.mask | ~view.shown)
 
@@ -126,7 +126,7 @@ class _Search:
         """Yields a centre [2] to look near, and a look. The first go on from the last frame."""
         seen = max(last.sightings, key=lambda each: each.score, default=None)
         if seen and seen.score > PLAUSIBLE:
-            step = self.now.place - self.look(max(self.view.index - 1, 0)).place
+            step = self.now.place - self.look(max(self.view.sample - 1, 0)).place
             if last.leftover > VISIBLE:
                 step = np.zeros(2)
             for factor, look in product((1, 1 / ZOOM_STEP, ZOOM_STEP), looks):
