@@ -1,4 +1,4 @@
-"""Restore Detail on degraded drafts of ordinary photos: python benchmarks/finishing.py FOLDER [PART]
+"""Restore Detail on degraded drafts of real photos: python benchmarks/finishing.py FOLDER [PART]
 
 FOLDER and PART are as for everyday.py. The truth is the video before it lost its detail, with the
 warp and the light that it was given. A "label" is the most detailed patch of the pushed object.
@@ -6,6 +6,7 @@ warp and the light that it was given. A "label" is the most detailed patch of th
 
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -23,6 +24,8 @@ from vimf_core.render.passes import Passes
 from vimf_core.render.windows import distance_to, grown
 from vimf_core.scene.clip import Clip
 
+FRAMES = 13
+"""Only so many frames are taken, since most labels have turned away after them."""
 LABEL_RADIUS = 0.6
 """A label's radius is this share of that of the largest disc within its object."""
 LEAST_SHOWN = 0.5
@@ -44,15 +47,15 @@ def _soft(picture: Array, sigma: float) -> Array:
 
 
 def methods(clip: Clip) -> dict[str, Callable[[Array], Array]]:
-    """The unsharp mask first takes out noise. Its settings are the best on the tuning photos."""
+    """Both baselines have the settings that did best on labels, on eight tuning photos."""
     drafts = list(draft_frames(clip))
     return {
         UNTOUCHED: lambda video: video,
         "Unsharp mask": lambda video: _each(
-            video, lambda _, f: 3 * _soft(f, 0.7) - 2 * _soft(f, 1.6)
+            video, lambda _, f: 4 * _soft(f, 1) - 3 * _soft(f, 1.6)
         ),
         "The draft's fine band, pasted": lambda video: _each(
-            video, lambda t, f: _soft(f, 1) + drafts[t] - _soft(drafts[t], 1.8)
+            video, lambda t, f: _soft(f, 0.7) + drafts[t] - _soft(drafts[t], 1)
         ),
         "Restore Detail": lambda video: np.array(list(restore_detail(clip, video))),
     }
@@ -79,12 +82,12 @@ def label_masks(clip: Clip, k: int) -> Array | None:
     return masks if (masks[1:] & masks[:-1].any(axis=(1, 2), keepdims=True)).any() else None
 
 
-def _carried(masks: Array, spoilt: Degraded) -> Array:
+def carried(masks: Array, spoilt: Degraded) -> Array:
     """Returns masks [T,H,W] bool of the clean video in the degraded one."""
     return np.array([at_pixels(m, at + 0.5) for m, at in zip(masks, spoilt.places, strict=True)])
 
 
-def _earlier(clip: Clip, spoilt: Degraded) -> list[Array]:
+def earlier_places(clip: Clip, spoilt: Degraded) -> list[Array]:
     """Returns for each frame [H,W,2] where the frame before has its pixels."""
     tracer, grid, places = Tracer(clip), own_places(clip.size), []
     for t, own in enumerate(spoilt.places):
@@ -110,23 +113,24 @@ def errors(
 
 def scores(case: Case) -> dict[tuple[str, str], list[float]]:
     """Returns `MEASURES` for each spoil and method. It is empty if the object has no label."""
-    clip, found = case.clip, {}
+    clip, other = (replace(each, cameras=each.cameras[:FRAMES]) for each in (case.clip, case.other))
+    found: dict[tuple[str, str], list[float]] = {}
     if (labels := label_masks(clip, case.pushed)) is None:
         return {}
     numbers, tried = clip.scene.numbers[clip.moves].tolist(), methods(clip)
     covered = np.array(list(Passes(clip).masks(numbers)))
     behind = np.array([~grown(each | covered[0], 4) for each in covered])
     for spoil, options in SPOILS.items():
-        spoilt = degraded(case.videos[RIGHT], seeded(case.name, spoil), **options)
+        spoilt = degraded(case.videos[RIGHT][:FRAMES], seeded(case.name, spoil), **options)
         regions, earlier = (
-            [_carried(each, spoilt) for each in (labels, behind)],
-            _earlier(clip, spoilt),
+            [carried(each, spoilt) for each in (labels, behind)],
+            earlier_places(clip, spoilt),
         )
         for name, method in tried.items():
             found[spoil, name] = errors(method(spoilt.video), spoilt.meant, earlier, regions)
     # The object is not where the draft has it, so there is nothing to gain, and much to spoil.
-    spoilt = degraded(case.videos[OTHER], seeded(case.name, OTHER), grain=0)
-    apart = _carried(covered ^ np.array(list(Passes(case.other).masks(numbers))), spoilt)
+    spoilt = degraded(case.videos[OTHER][:FRAMES], seeded(case.name, OTHER), grain=0)
+    apart = carried(covered ^ np.array(list(Passes(other).masks(numbers))), spoilt)
     for name, method in tried.items():
         wrong = np.abs(method(spoilt.video)[apart] - spoilt.meant[apart].astype(np.float32))
         found[OTHER, name] = [float(wrong.mean())]
@@ -141,9 +145,13 @@ def print_scores(part: str, results: list[dict[tuple[str, str], list[float]]]) -
             [np.divide(each[spoil, name], each[spoil, UNTOUCHED]) for each in results]
         )
         cells = [f"{each:.2f}" for each in ratios.mean(axis=0)]
-        halved = "" if spoil == OTHER else f"{(ratios[:, 0] <= 0.5).sum()}"
-        rows.append([spoil, name, *cells, *[""] * (len(MEASURES) - len(cells)), halved])
-    print_table([f"{len(results)} {part} photos", "Method", *MEASURES, "Labels halved"], rows)
+        if spoil == OTHER:
+            cells += [""] * (len(MEASURES) + 1)
+        else:
+            cells += [str((ratios[:, 0] <= 0.5).sum()), str((ratios[:, 1] > 1).sum())]
+        rows.append([spoil, name, *cells])
+    counts = "Labels halved", "Labels that flicker more"
+    print_table([f"{len(results)} {part} photos", "Method", *MEASURES, *counts], rows)
 
 
 def main(folder: Path, parts: list[str]) -> None:

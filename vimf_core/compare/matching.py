@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common import Array
+from ..geometry.rays import Window
 from ..lazy_imports import cv2
 from ..render.windows import bounds, grown
 from .resizing import resized
@@ -19,8 +20,6 @@ NEAR_PIXELS, FAR_PIXELS = 14.0, 7.0
 """An object is shrunk to this size for the search near its place, and for that everywhere."""
 NEAR = 0.6
 """The first of these searches goes this many sizes each way."""
-SURE = 0.8
-"""After a score this high near the object's place, it is not looked for elsewhere."""
 FOUND = 0.5
 """A lower score is no sighting."""
 RING_WEIGHT = 0.5
@@ -29,7 +28,7 @@ PLAIN_WEIGHT = 0.9
 """A match of the object's mean colour alone, as when it has turned otherwise, counts this much."""
 NOISE = 3.0
 """Any pixel may be off by this many levels."""
-MAX_SIGHTINGS = 4
+MAX_SIGHTINGS = 3
 
 
 class Look(NamedTuple):
@@ -39,52 +38,62 @@ class Look(NamedTuple):
         colours: [h,w,3] uint8, a whole draft.
         mask: [h,w] bool, the object in it.
         place: [3] its centre's x and y, and its size, in pixels.
+        zoom: how many times as large it is sought.
     """
 
     colours: Array
     mask: Array
     place: Array
+    zoom: float = 1.0
 
 
 class Sighting(NamedTuple):
-    """Where [2] an object's centre may be, in pixels, and the score there."""
+    """Where [2] an object's centre may be, the score there, and its size. Both are in pixels."""
 
     centre: Array
     score: float
+    size: float = np.nan
 
 
 def sightings_near(picture: Array, empty: Array, look: Look, centre: Array) -> list[Sighting]:
     """Looks around a centre [2] in a picture [h,w,3] float32, whose background is `empty`."""
-    size, own = look.place[2], bounds(look.mask, 0)
-    room = int((NEAR + 2 / NEAR_PIXELS) * size) + 2
-    shift = np.rint(centre - look.place[:2]).astype(int)
-    rows, columns = (
-        slice(max(side.start + by - room, 0), max(side.stop + by + room, 0))
-        for side, by in zip(own, shift[::-1], strict=True)
-    )
-    if min(picture[rows, columns].shape[:2]) < 2:
-        return []
-    found = _search(picture[rows, columns], empty[rows, columns], look, NEAR_PIXELS, False)
-    return [each._replace(centre=each.centre + (columns.start, rows.start)) for each in found]
+    room = (NEAR + 2 / NEAR_PIXELS) * look.zoom * look.place[2] + 2
+    box = np.array([(side.start, side.stop) for side in bounds(look.mask, 0)[::-1]])
+    box = (box - look.place[:2, None]) * look.zoom + centre[:, None] + (-room, room)
+    columns, rows = (slice(*side) for side in np.maximum(box, 0).astype(int).tolist())
+    return _search(picture, empty, look, NEAR_PIXELS, (rows, columns))
 
 
 def sightings_anywhere(picture: Array, empty: Array, look: Look) -> list[Sighting]:
-    """Looks in the whole picture, also for the object cut off by its side."""
-    return _search(picture, empty, look, FAR_PIXELS, True)
+    height, width = picture.shape[:2]
+    return _search(picture, empty, look, FAR_PIXELS, np.s_[0:height, 0:width])
 
 
-def _search(picture: Array, empty: Array, look: Look, pixels: float, past: bool) -> list[Sighting]:
-    """Shrinks all until the object is `pixels` across. It may reach `past` the picture's sides."""
-    sides = np.array(picture.shape[1::-1])
-    size = np.maximum(np.rint(sides * min(pixels / look.place[2], 1)), 1).astype(int)
+def _search(
+    picture: Array, empty: Array, look: Look, pixels: float, window: Window
+) -> list[Sighting]:
+    """Shrinks all until the object is `pixels` across. The picture's sides may cut it off."""
+    sides = np.array(picture[window].shape[1::-1])
+    if sides.min() < 2:
+        return []
+    size = np.maximum(np.rint(sides * min(pixels / (look.zoom * look.place[2]), 1)), 1).astype(int)
     scale = size / sides
-    own, behind = (resized(each, tuple(size.tolist())) for each in (picture, empty))
-    paint, cover, centre = _template(look, scale)
-    pads = [side // 2 if past else 2 for side in cover.shape]
-    pads = np.maximum(pads, np.subtract(cover.shape, own.shape[:2])).tolist()
-    scores = _scores(own, behind.astype(np.float32), paint, cover, pads)
+    own, behind = (resized(each[window], tuple(size.tolist())) for each in (picture, empty))
+    paint, cover, centre = _template(look, scale * look.zoom)
+    # Off the picture's side there is room for half of it, and elsewhere only for its rim.
+    edges = [
+        (side.start == 0, side.stop >= end)
+        for side, end in zip(window, picture.shape, strict=False)
+    ]
+    pads = 2 + np.array(edges) * np.reshape(cover.shape, (2, 1)) // 2
+    pads[:, 1] += np.maximum(cover.shape - pads.sum(axis=1) - own.shape[:2], 0)
+    scores = _scores(own, behind.astype(np.float32), paint, cover, pads.ravel().tolist())
+    corner = window[1].start, window[0].start
     return [
-        Sighting((place - pads[::-1] + centre) / scale, score) for place, score in _peaks(scores)
+        Sighting(
+            (place - pads[::-1, 0] + centre) / scale + corner, score, look.zoom * look.place[2]
+        )
+        for place, score in _peaks(scores)
     ]
 
 
@@ -103,10 +112,13 @@ def _template(look: Look, scale: Array) -> tuple[Array, Array, Array]:
 
 
 def _scores(own: Array, behind: Array, paint: Array, cover: Array, pads: list[int]) -> Array:
-    """Returns the score for each place of the template's corner in the padded picture."""
+    """Returns the score for each place of the template's corner in the padded picture.
+
+    `pads` are the pixels above, below, to the left and to the right.
+    """
 
     def summed(picture: Array, weights: Array) -> Array:
-        padded = cv2.copyMakeBorder(picture, *[pads[0]] * 2, *[pads[1]] * 2, cv2.BORDER_CONSTANT)
+        padded = cv2.copyMakeBorder(picture, *pads, cv2.BORDER_CONSTANT)
         return np.asarray(cv2.matchTemplate(padded, weights, cv2.TM_CCORR))
 
     def total(picture: Array) -> Array:

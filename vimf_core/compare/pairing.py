@@ -19,7 +19,7 @@ DURATION_TOLERANCE = 0.1
 """The duration of a file of the same span differs from the clip's by at most this share."""
 MAX_ASPECT_ERROR = 0.2
 """Snapping to another model's grid of sizes changes the aspect by less than this share."""
-SAME_ASPECT = 0.003
+SAME_ASPECT = SAME_RATE = 0.003
 THUMBNAIL = 192
 """Framings and timings are tried on pictures with this long side."""
 
@@ -79,7 +79,7 @@ def most_frames(length: int) -> int:
 
 def frame_pairs(expected: Expectation, length: int, pace: float) -> list[tuple[int, int]]:
     """Returns the index of each draft that a video of this length reaches, and its frame there."""
-    nearest = {}
+    nearest: dict[int, int] = {}
     for index, frame in enumerate(expected.frames):
         own = round(frame / pace)
         if own < length and abs(own * pace - frame) <= expected.frames.step / 2:
@@ -114,9 +114,12 @@ def _paces(expected: Expectation, length: int, fps: float | None) -> list[float]
     if length == own:
         return [1.0]
     paces = [1.0] if abs(length - own) <= MAX_PADDING and 2 * length > own else []
-    if length > 1 and 1 / MAX_RETIMING <= (pace := (own - 1) / (length - 1)) <= MAX_RETIMING:
-        if fps is None or abs(pace * fps / expected.fps - 1) <= DURATION_TOLERANCE:
-            paces.append(pace)
+    if paces and fps and abs(fps / expected.fps - 1) < SAME_RATE:
+        return paces
+    pace = (own - 1) / max(length - 1, 1)
+    same_span = fps is None or abs(pace * fps / expected.fps - 1) <= DURATION_TOLERANCE
+    if length > 1 and same_span and 1 / MAX_RETIMING <= pace <= MAX_RETIMING:
+        paces.append(pace)
     if not paces:
         rate = f" at {fps:.4g} fps" if fps else ""
         raise InputError(

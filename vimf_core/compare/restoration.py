@@ -16,22 +16,23 @@ from ..lazy_imports import cv2
 from ..motion.draft import draft_frames
 from ..render.background import looked_up
 from ..scene.clip import Clip
-from .agreement import agreement, blurred, flow_to, softness
+from .agreement import agreement, blurred, flow_to, laid
+from .blur import shutter_deg, softnesses
 from .expectation import expectation_of
-from .pairing import Video, paired
+from .pairing import Video, looked_through, onto_clip, paired
 from .resizing import resized, resized_clip
 from .sources import Sources, Tracer, own_places
 
 ANALYSIS_SIDE = 640
 """Flow and agreement are worked out on pictures with at most this long side."""
 SMALLEST_SIDE = 32
-CROSSOVER = 1.5
+CROSSOVER = 1.8
 """Detail is what a Gaussian of this sigma removes, in the pixels of those pictures."""
 FEATHER = 2
 """It fades out over so many of them toward what is left alone."""
-RESPONSE, MAX_LAG = 0.35, 0.25
+RESPONSE, MAX_LAG = 0.25, 3.0
 """A surface's weight goes this share of the way to its new value in a frame, but it is never more
-than the second above that."""
+than the second times that, so that nothing shows through what suddenly covers it."""
 
 
 def restore_detail(
@@ -56,7 +57,7 @@ def restore_detail(
     timed = replace(
         clip, fps=clip.fps / pairing.pace, cameras=tuple(clip.cameras[t] for t in frames)
     )
-    restorer = _Restorer(timed, size, pairing.box, strength)
+    restorer = _Restorer(timed, video, pairing.box, strength, progress)
     drafts = draft_frames(restorer.clip, progress)
     return (restorer.restored(t, video[t], draft) for t, draft in enumerate(drafts))
 
@@ -64,15 +65,24 @@ def restore_detail(
 class _Restorer:
     """Takes a video's frames in order, and carries the flow and the weights through them."""
 
-    def __init__(self, clip: Clip, size: tuple[int, int], box: Array, strength: float) -> None:
+    def __init__(
+        self, clip: Clip, video: Video, box: Array, strength: float, progress: Progress
+    ) -> None:
+        size = video[0].shape[1], video[0].shape[0]
         self.size, self.small, self.strength = size, fitted_size(*size, ANALYSIS_SIDE), strength
         self.box, self.scale = box, size[0] / self.small[0]
-        self.clip = resized_clip(clip, self._whole(size))
-        self.tracer = Tracer(resized_clip(clip, self._whole(self.small)))
+        small = resized_clip(clip, self._whole(self.small))
+
+        def frame_at(frame: int) -> Array:
+            return looked_through(*onto_clip(video[frame], box, small.size), small.size)
+
+        self.tracer = Tracer(small)
+        self.softnesses = softnesses(small, frame_at, progress)
+        shutter = shutter_deg(small, frame_at, self.softnesses[1])
+        self.clip = replace(resized_clip(clip, self._whole(size)), shutter_deg=shutter)
         self.grid, self.small_grid = own_places(size), own_places(self.small)
         self.flow = np.zeros_like(self.small_grid)
         self.weight: Array | None = None
-        self.softness = 0.0
         # Where the video has more pixels than the photo, its finest detail has no rival.
         magnified = self.clip.size[0] / (clip.crop[2] - clip.crop[0])
         self.finest = min(np.sqrt(max(magnified**2 - 1, 0)) / 3, CROSSOVER * self.scale)
@@ -80,32 +90,30 @@ class _Restorer:
     def restored(self, frame: int, picture: Array, whole_draft: Array) -> Array:
         own, draft = picture.astype(np.float32), self._framed(whole_draft, self.size)
         small = resized(own, self.small), resized(draft, self.small).astype(np.float32)
-        gain, weight = self._compared(*small, self.tracer.at(frame))
+        softness = self.softnesses[frame > 0]
+        gain, weight = self._compared(small[0], blurred(small[1], softness), self.tracer.at(frame))
         places = self.grid + resized(self.flow * np.float32(self.scale), self.size)
-        sharp = cv2.remap(draft, places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
-        sharp = sharp.astype(np.float32)
+        sharp = laid(draft, places).astype(np.float32)
         crossover = CROSSOVER * self.scale
-        detail = sharp - blurred(sharp, float(np.hypot(crossover, self.softness * self.scale)))
+        detail = sharp - blurred(sharp, float(np.hypot(crossover, softness * self.scale)))
         replaced = blurred(own, self.finest) - blurred(own, crossover)
         change = detail * resized(gain, self.size) - replaced
         own += change * resized(cv2.merge([weight * self.strength] * 3), self.size)
         return np.asarray(cv2.add(own, 0, dtype=cv2.CV_8U))
 
-    def _compared(self, own: Array, draft: Array, sources: Sources) -> tuple[Array, Array]:
-        """Updates the flow, and returns the gain [h,w,3] and the weight [h,w] of the detail."""
+    def _compared(self, own: Array, soft: Array, sources: Sources) -> tuple[Array, Array]:
+        """Updates the flow, and returns the gain [h,w,3] and the weight [h,w] of the detail.
+
+        `soft` is the draft, as soft as the video's `own` frame.
+        """
         photographed = self._framed(sources.photographed, self.small, cv2.BORDER_CONSTANT)
         before = self.small_grid + self._framed(sources.before - self.tracer.grid, self.small)
-        if self.weight is None:
-            flow = flow_to(own, blurred(draft, 1), self.small_grid, self.flow)
-            self.softness = softness(own, looked_up(draft, self.small_grid + flow, True))
-        soft = blurred(draft, self.softness)
         self.flow = flow_to(own, soft, self.small_grid, looked_up(self.flow, before, True))
         places = self.small_grid + self.flow
-        laid = cv2.remap(soft, places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
-        gain, weight = agreement(own, np.maximum(laid, 0))
+        gain, weight = agreement(own, np.maximum(laid(soft, places), 0))
         if self.weight is not None:
             earlier = looked_up(self.weight, before, True)
-            weight = np.minimum(earlier + RESPONSE * (weight - earlier), weight + MAX_LAG)
+            weight = np.minimum(earlier + RESPONSE * (weight - earlier), MAX_LAG * weight)
         self.weight = weight
         weight = weight * cv2.remap(photographed, places, None, cv2.INTER_LINEAR)
         square = (FEATHER + 1,) * 2
