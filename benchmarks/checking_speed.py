@@ -46,6 +46,9 @@ def main() -> None:
     def with_overlay(video: np.ndarray) -> None:
         deque(vimf.overlay_frames(vimf.check_video(replace(clip), video), video), 0)
 
+    def finished(video: Array) -> None:
+        deque(vimf.restore_detail(clip, video), 0)
+
     rows = []
     with tempfile.TemporaryDirectory() as name:
         run, path = Path(name), Path(name, "video.mp4")
@@ -57,7 +60,7 @@ def main() -> None:
             checking = partial(subprocess.run, command, check=True, capture_output=True)
             rows.append([kind, seconds(partial(with_overlay, video)), seconds(checking)])
             if kind == "Right":
-                finishing = seconds(lambda v=video: deque(vimf.restore_detail(clip, v), 0), 1)
+                finishing = seconds(partial(finished, video), 1)
     title = f"{clip.size[0]}x{clip.size[1]}, {clip.frames / clip.fps:.1f} s; wall / processor"
     print_table([title, "Check with overlay", "vimf check"], rows)
     print(f"\nRestore Detail: {finishing} s")

@@ -79,13 +79,15 @@ def case_of(folder: Path) -> Case | None:
     move = MoveSpec()
     if random.random() < MOVING_CAMERAS:
         move = MoveSpec(dolly=random.uniform(-0.15, 0.15), pan_deg=random.uniform(-4, 4))
-    pushed, clips = int(random.integers(len(scene.bodies))), []
+    pushed, clips = int(random.integers(len(scene.bodies))), list[Clip]()
     for rollout in _random_takes(scene, pushed, random):
         clip = replace(clips[0], rollout=rollout) if clips else make_clip(rollout, VIDEO, move)
         if all(apart(clip, each, pushed) > LEAST_APART for each in (frozen(clip), *clips)):
             clips.append(clip)
         if len(clips) == 2:
-            return Case(folder.name, *clips, pushed, _videos(*clips, pushed, random))
+            return Case(
+                folder.name, clips[0], clip, pushed, _videos(clips[0], clip, pushed, random)
+            )
     return None
 
 
@@ -171,7 +173,8 @@ def degraded(
     tint, saturation = np.float32(random.normal(0, 6, 3)), random.normal(0, 0.15)
     sigma, level = random.uniform(1, 2), grain * random.uniform(3, 8)
     noise = random.standard_normal((2 * height, width, 3), np.float32) * np.float32(level)
-    result = Degraded(*np.empty((2, *video.shape), np.uint8), np.empty((frames, *grid.shape), "f"))
+    meant, spoilt = np.empty((2, *video.shape), np.uint8)
+    result = Degraded(meant, spoilt, np.empty((frames, *grid.shape), "f"))
     for t, frame in enumerate(video):
         share = t / max(frames - 1, 1)
         grown, angle = min(4 * share, 1), np.pi * share

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -32,7 +33,11 @@ LEAST_SHOWN = 0.5
 """It counts in the frames that show this share of its photographed area."""
 LEAST_DETAIL = 4.0
 """An object has one if a blur of 1.5 pixels changes that patch by this many levels."""
-SPOILS = {"Degraded": {}, "Without noise": {"grain": 0}, "Garbled": {"grain": 0.3, "garble": 0.8}}
+SPOILS: dict[str, dict[str, Any]] = {
+    "Degraded": {},
+    "Without noise": {"grain": 0},
+    "Garbled": {"grain": 0.3, "garble": 0.8},
+}
 MEASURES = ("Label", "Its flicker", "Background", "Its flicker")
 UNTOUCHED = "As it came"
 

@@ -90,7 +90,7 @@ def roughly_filled(picture: Array, hole: Array) -> Array:
     if hole.any():
         sides, known = hole[window].shape[::-1], ~hole[window]
         layer = np.dstack([picture[window] * known[..., None], known]).astype(np.float32)
-        small = resized(layer, fitted_size(*sides, FILL_SIDE))
+        small = resized(layer, fitted_size(sides[0], sides[1], FILL_SIDE))
         colours = small[..., :3] / np.maximum(small[..., 3:], 1e-6)
         spread = cv2.blur(nearest_values(colours, small[..., 3] > 0), (5, 5))
         np.copyto(filled[window], resized(spread, sides), "unsafe", ~known[..., None])

@@ -89,7 +89,7 @@ def _likeliest_path(way: Sequence[Observation], places: Array) -> list[Sighting]
         for each in way
     ]
     fastest = np.nan_to_num(length(np.diff(places[:, :2], axis=0))).max(initial=0)
-    totals, steps = np.zeros(1), []
+    totals, steps = np.zeros(1), list[Array]()
     before = before_offsets = nowhere[None]
     for sightings, place in zip(choices, places, strict=True):
         centres = np.array([each.centre for each in sightings])

@@ -52,7 +52,7 @@ def opacity(picture: Array, absent: Array, look: Look, place: Array, ignored: Ar
     if changed.sum() <= LEAST_AREA * cover.sum():
         return np.nan
     own, around = small(picture), grown(changed, 1) & free
-    edges, (down, across) = _fitted_edges(*map(_edges, (own, there, gone)), around)
+    edges, (down, across) = _fitted_edges(_edges(own), _edges(there), _edges(gone), around)
     own = _padded(own)[down : down + size[1], across : across + size[0]]
     change = (there - gone)[changed]
     return min(edges, float(np.vdot((own - gone)[changed], change) / np.vdot(change, change)))

@@ -32,7 +32,7 @@ def read_frames(path: Path, long_side: int, most: int, step: int = 1) -> Frames:
                 size = (
                     frames[0].shape[1::-1]
                     if frames
-                    else fitted_size(*picture.shape[1::-1], long_side)
+                    else fitted_size(picture.shape[1], len(picture), long_side)
                 )
                 frames.append(resized(picture, size))
         rate = stream.average_rate or stream.guessed_rate

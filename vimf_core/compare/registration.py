@@ -107,7 +107,7 @@ def _recoloured(picture: Array, draft: Array, disputed: Array) -> Array:
 
     The `disputed` pixels [h,w] bool hardly count, or the fit would paint a missing object in.
     """
-    size = fitted_size(*draft.shape[1::-1], COLOUR_SIDE)
+    size = fitted_size(draft.shape[1], len(draft), COLOUR_SIDE)
     own, wanted = (resized(each, size).reshape(-1, 3) / 255 for each in (picture, draft))
     x, y = (each.ravel() for each in np.meshgrid(*(np.linspace(-1, 1, side) for side in size)))
     waves = np.column_stack([x, y, x * y, x * x - 1 / 3, y * y - 1 / 3])
