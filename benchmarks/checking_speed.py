@@ -21,6 +21,7 @@ from common import print_table
 from degrading import degraded, seeded
 
 import vimf_core as vimf
+from vimf_core.common import Array
 from vimf_core.direct.shot import filmed
 from vimf_core.lift.shot import scene_of
 from vimf_core.scene.files import read_shot
