@@ -5,20 +5,28 @@ import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from comfyui_server import ROOT, running_comfyui
+from comfyui_source import newest_frontend
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 WORKFLOWS = sorted(path.stem for path in (ROOT / "workflows").glob("*.json"))
+
+RELEASES = ("pinned", "newest")
+"""The frontend that the tests' ComfyUI pins, and the one that users run."""
 
 NEWER_INPUTS = {"MoGeInference": {"refine_steps": 3}}
 """ComfyUI 0.37 requires these inputs. The tests' ComfyUI lacks their widgets, and ignores them."""
 
 
 @contextmanager
-def frontend(comfyui):
-    """A page that can reach only this ComfyUI. Its uncaught errors gather in `errors`."""
+def frontend(comfyui, release="pinned"):
+    """A page that can reach only this ComfyUI. Its uncaught errors gather in `errors`.
+
+    The newest `release` is served in place of ComfyUI's own, which saves starting a second server.
+    """
     with sync_playwright() as playwright:
         flags = [
             "--disable-background-networking",
@@ -31,6 +39,8 @@ def frontend(comfyui):
             lambda url: not url.removeprefix("blob:").startswith(comfyui.url),
             lambda route: route.abort(),
         )
+        if release == "newest":
+            _serve(page, comfyui.url, newest_frontend())
         page.errors = []
         page.on("pageerror", page.errors.append)
         page.goto(comfyui.url)
@@ -38,6 +48,16 @@ def frontend(comfyui):
             "!!window.app?.graph && !!window.app.extensionManager?.workflow.activeWorkflow"
         )
         yield page
+
+
+def _serve(page, address, folder):
+    def file(url):
+        path = folder / (urlsplit(url).path.removeprefix("/") or "index.html")
+        return url.startswith(address) and path.is_file() and path
+
+    page.route(
+        lambda url: bool(file(url)), lambda route: route.fulfill(path=file(route.request.url))
+    )
 
 
 def api_form(page, path):
