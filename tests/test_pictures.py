@@ -124,7 +124,7 @@ def test_load_images_mask_of_a_cut_out_is_its_background_and_a_painted_one_is_ri
     ("content", "cause"),
     [
         (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "save it as PNG or JPEG"),
-        (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 97 131\nshowpage\n", "cannot identify"),
+        (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 97 131\nshowpage\n", "is a PostScript"),
     ],
 )
 def test_heic_and_postscript_get_a_message(content, cause, tmp_path, capsys):

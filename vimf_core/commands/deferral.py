@@ -1,6 +1,7 @@
-"""Puts off the import of the parts of NumPy that a command loads but seldom uses."""
+"""Puts off or leaves out the imports that a command's libraries make, but seldom need."""
 
 import sys
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -28,3 +29,14 @@ def defer_imports() -> None:
             sys.modules[name] = vars(np)[part] = deferred = _Deferred(name)
             # `import` and `inspect` read these two, without using the module.
             deferred.__spec__, deferred.__file__ = spec, spec.origin
+
+
+def import_trimesh_alone() -> None:
+    """Imports trimesh without NetworkX, which we never use and which takes longer than trimesh."""
+    if "networkx" not in sys.modules:
+        sys.modules["networkx"] = None  # type: ignore[assignment]
+        try:
+            with suppress(ImportError):  # Its first use names the cure.
+                import_module("trimesh")
+        finally:
+            del sys.modules["networkx"]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..example import EXAMPLE_SHOT
 from . import NewCommand
+from .deferral import import_trimesh_alone
 
 
 def add(new: NewCommand) -> None:
@@ -37,6 +38,7 @@ def _run(options: argparse.Namespace) -> None:
     from ..pipeline import run_shot
     from ..simulate.simulators import load_simulator
 
+    import_trimesh_alone()
     simulator = load_simulator(options.simulator, sleep=not options.no_sleep)
     shot = getattr(options, "shot", EXAMPLE_SHOT)
     for note in run_shot(shot, options.output, options.videos, simulator):
@@ -47,4 +49,5 @@ def _run(options: argparse.Namespace) -> None:
 def _lift(options: argparse.Namespace) -> None:
     from ..pipeline import save_lift
 
+    import_trimesh_alone()
     print(*save_lift(options.shot, options.output), f"Wrote {options.output}", sep="\n")

@@ -136,10 +136,11 @@ def _all_bits(path: Path, upper: Array) -> Array:
 
 @contextmanager
 def _opened(path: Path, cure: str) -> Iterator[Image.Image]:
-    # Pillow would hand PostScript, under any file name, to Ghostscript to run.
-    formats = [kind for kind in Image.registered_extensions().values() if kind in Image.OPEN]
     try:
-        with Image.open(path, formats=[kind for kind in formats if kind != "EPS"]) as picture:
+        with Image.open(path) as picture:
+            # To decode PostScript, under any file name, Pillow would have Ghostscript run it.
+            if picture.format == "EPS":
+                raise ValueError("it is a PostScript program")
             if picture.width * picture.height > MAX_PIXELS:
                 raise Image.DecompressionBombError(f"it is over {MAX_PIXELS // 10**6} megapixels")
             yield picture
