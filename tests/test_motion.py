@@ -8,7 +8,7 @@ from helpers import body, push, scene, shared
 from vimf_core.common import InputError, unit
 from vimf_core.example.studio import LAMP, nearest_bodies, photograph
 from vimf_core.motion.draft import draft_frames, first_frame
-from vimf_core.motion.markers import marker_frames
+from vimf_core.motion.markers import draw_markers, marker_colours, marker_frames
 from vimf_core.motion.tracks import emergent_tracks, paper_emergent_tracks, visible_tracks
 from vimf_core.motion.visibility import Tracks
 from vimf_core.render.passes import Passes
@@ -98,6 +98,17 @@ def test_markers_have_the_authors_colour_size_and_order():
     assert (frame[8:13, 13:15] == (77, 49, 85)).all()
     assert (frame[29:, :3] == (0, 255, 0)).all()
     assert frame.any(axis=2).sum() == 35 + 25 + 9
+
+
+def test_redrawing_only_what_changed_gives_the_frames_of_drawing_all():
+    random = np.random.default_rng(0)
+    steps = random.normal(0, 3, (30, 60, 3)) * (random.random((30, 60, 3)) < 0.01)
+    places = np.float32(np.abs(random.uniform(0, 30, (60, 3)) + steps.cumsum(axis=0)))
+    shown = (places[..., :2] < (40, 32)).all(axis=2) & (random.random((30, 60)) < 0.99)
+    tracks = Tracks(places[..., :2], places[..., 2], shown, np.zeros(60, int), np.zeros(60, int))
+    for frame, picture in enumerate(marker_frames(tracks, (40, 32))):
+        whole = draw_markers(np.zeros_like(picture), tracks, marker_colours(tracks), frame)
+        assert (picture == whole).all()
 
 
 def test_the_visible_video_matches_the_authors_own():

@@ -16,6 +16,10 @@ def test_every_change_of_a_reused_picture_reaches_the_file(options, tmp_path):
             picture[top:bottom] = random.integers(30, 225, 3)
             written.append(picture.copy())
             yield picture
+        for left, right in [(0, 12), (33, 48), (60, 70)]:
+            picture[:, left:right] = random.integers(30, 225, 3)
+            written.append(picture.copy())
+            yield picture
 
     write_mp4(tmp_path / "clip.mp4", frames(), (70, 90), 24, options)
     with av.open(str(tmp_path / "clip.mp4")) as container:

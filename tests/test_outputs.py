@@ -237,7 +237,7 @@ videos.write_mp4 = large
     "first",
     [
         LARGE_VIDEO.format(LITTLE_MEMORY.format(60)),
-        LARGE_VIDEO.format(LITTLE_MEMORY.format(250)),
+        LARGE_VIDEO.format(LITTLE_MEMORY.format(170)),
         before_the_draft(LITTLE_MEMORY.format(500) + "; bytes(2**30)"),
     ],
     ids=["opening the encoder", "encoding", "drawing"],

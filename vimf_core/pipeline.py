@@ -1,8 +1,9 @@
 """From a shot to the files of `vimf run` and `vimf simulate`."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -52,12 +53,11 @@ def run_shot(
             take, clip = _replay(source, timed)
         else:
             take, clip = _film(shot, source, videos, simulator, timed)
-        paths = outputs.paths
-        with timed("export"):
-            _write_rollout(clip, paths["rollout.npz"])
-            paths["scene.glb"].write_bytes(glb_bytes(clip, data_uris=False))
+        export = partial(_export, clip, outputs.paths, timed)
         if videos:
-            write_videos(clip, paths, timed)
+            write_videos(clip, outputs.paths, timed, meanwhile=export)
+        else:
+            export()
         report = shot_report(take, clip, timed.seconds)
         outputs.report = report
     return [*report["notes"], *report["doubts"], *outputs.notes]
@@ -95,6 +95,12 @@ def _replay(source: Path, timed: _Stopwatch) -> tuple[Take, Clip]:
         update={"width": camera.width, "height": camera.height, "time_scale": pace}
     )
     return Take(rollout, "replay"), make_clip(rollout, video)
+
+
+def _export(clip: Clip, paths: Mapping[str, Path], timed: _Stopwatch) -> None:
+    with timed("export"):
+        _write_rollout(clip, paths["rollout.npz"])
+        paths["scene.glb"].write_bytes(glb_bytes(clip, data_uris=False))
 
 
 def _write_rollout(clip: Clip, path: Path) -> None:

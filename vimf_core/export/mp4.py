@@ -9,6 +9,7 @@ import numpy as np
 
 from ..common import Array
 from ..console import stderr_muted
+from ..geometry.rays import Window
 from ..lazy_imports import cv2
 from ..render.parallel import frames_at_once
 
@@ -27,6 +28,17 @@ def write_mp4(
     options: Mapping[str, str] = SMALL,
 ) -> None:
     """`frames` are [H,W,3] uint8, and `size` is their width and height, which are even."""
+    write_updates(path, _with_changes(frames, size), size, fps, options)
+
+
+def write_updates(
+    path: Path,
+    updates: Iterable[tuple[Array, Window]],
+    size: tuple[int, int],
+    fps: float,
+    options: Mapping[str, str],
+) -> None:
+    """The same for frames that each come with the window in which they differ from the last."""
     with av.open(str(path), "w", "mp4") as container:
         rate = Fraction(fps).limit_denominator(1001)
         stream = container.add_stream("libx264", rate, dict(options))
@@ -38,29 +50,38 @@ def write_mp4(
         codec.thread_count = frames_at_once(size) // 2 or 1
         # The conversion from RGB is BT.601. Untagged, players would take a large video for BT.709.
         codec.colorspace = 6
-        for planes in _in_yuv(frames, size):
+        for planes in _in_yuv(updates, size):
             container.mux(_encoded(stream, av.VideoFrame.from_numpy_buffer(planes, "yuv420p")))
         container.mux(_encoded(stream, None))
 
 
-def _in_yuv(frames: Iterable[Array], size: tuple[int, int]) -> Iterator[Array]:
-    """Yields one array [3H/2,W] again and again, in which it converts the rows that changed.
+def _with_changes(frames: Iterable[Array], size: tuple[int, int]) -> Iterator[tuple[Array, Window]]:
+    """Adds to each frame the window in which it differs from the one before, or from black."""
+    before = np.zeros((*size[::-1], 3), np.uint8)
+    for frame in map(np.ascontiguousarray, frames):
+        differences = cv2.absdiff(frame, before).reshape(len(frame), -1)
+        left, top, width, height = cv2.boundingRect(differences)
+        window = np.s_[top : top + height, left // 3 : -(-(left + width) // 3)]
+        before[window] = frame[window]
+        yield frame, window
+
+
+def _in_yuv(updates: Iterable[tuple[Array, Window]], size: tuple[int, int]) -> Iterator[Array]:
+    """Yields one array [3H/2,W] again and again, in which it converts what has changed.
 
     OpenCV converts three times as fast as FFmpeg, but takes one pixel's colour for four.
     """
     width, height = size
-    before = np.zeros((height, width, 3), np.uint8)
-    planes = cv2.cvtColor(before, cv2.COLOR_RGB2YUV_I420)
+    planes = cv2.cvtColor(np.zeros((height, width, 3), np.uint8), cv2.COLOR_RGB2YUV_I420)
     chroma = planes[height:].reshape(2, height // 2, width // 2)
     to_chroma = np.column_stack([np.vstack([CHROMA, CHROMA[0]]), [128] * 3])
-    for frame in map(np.ascontiguousarray, frames):
-        new, old = (each.reshape(height // 2, -1).view(np.uint32) for each in (frame, before))
-        if len(pairs := np.flatnonzero((new != old).any(axis=1))):
-            first, end = pairs[0], pairs[-1] + 1
-            before[2 * first : 2 * end] = band = frame[2 * first : 2 * end]
-            planes[2 * first : 2 * end] = cv2.cvtColor(band, cv2.COLOR_RGB2YUV_I420)[: len(band)]
-            half = cv2.resize(band, (width // 2, len(band) // 2), interpolation=cv2.INTER_AREA)
-            chroma[:, first:end] = cv2.split(cv2.transform(half, to_chroma))[:2]
+    for frame, window in updates:
+        halved = [slice(side.start // 2, (side.stop + 1) // 2) for side in window]
+        even = tuple(slice(2 * side.start, 2 * side.stop) for side in halved)
+        if (part := frame[even]).size:
+            planes[even] = cv2.cvtColor(part, cv2.COLOR_RGB2YUV_I420)[: len(part)]
+            half = cv2.resize(part, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            chroma[:, *halved] = cv2.split(cv2.transform(half, to_chroma))[:2]
         yield planes
 
 

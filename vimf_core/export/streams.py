@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..common import Array, Progress, cancellable, no_progress
-from ..motion.markers import marker_frames
+from ..motion.markers import marker_updates
 from ..motion.visibility import Tracks
-from .mp4 import SMALL, write_mp4
+from .mp4 import SMALL, write_updates
 
 
 def write_stream(
@@ -19,7 +19,7 @@ def write_stream(
     progress: Progress = no_progress,
 ) -> dict[str, Array]:
     """Writes a motion video, and gives that stream's arrays for tracks.npz."""
-    write_mp4(path, cancellable(marker_frames(tracks, size), progress), size, fps, options)
+    write_updates(path, cancellable(marker_updates(tracks, size), progress), size, fps, options)
     return {
         f"{name}_xy": tracks.xy,
         f"{name}_shown": tracks.shown,

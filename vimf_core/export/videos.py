@@ -28,9 +28,12 @@ Timer = Callable[[str], AbstractContextManager[None]]
 
 
 @one_blas_thread()
-def write_videos(clip: Clip, paths: Mapping[str, Path], timed: Timer) -> None:
-    """The streams are written while the draft's photo is prepared, which takes one core."""
+def write_videos(
+    clip: Clip, paths: Mapping[str, Path], timed: Timer, meanwhile: Callable[[], None]
+) -> None:
+    """The streams are written during `meanwhile` and the draft's set-up, which take one core."""
     if frames_at_once(clip.size) == 1:
+        meanwhile()
         _write_streams_and_pictures(clip, paths, timed, no_progress)
         _write_draft(clip, paths, timed)
         return
@@ -43,6 +46,7 @@ def write_videos(clip: Clip, paths: Mapping[str, Path], timed: Timer) -> None:
     with ThreadPoolExecutor(1) as beside:
         streams = beside.submit(_write_streams_and_pictures, clip, paths, timed, unless_over)
         try:
+            meanwhile()
             _write_draft(clip, paths, timed)
             streams.result()
         finally:

@@ -6,10 +6,14 @@ import numpy as np
 from PIL import Image
 
 from ..common import Array, Progress
+from ..geometry.rays import Window
 from ..kernels import Kernels
 from ..render.parallel import each_frame
 from ..scene.clip import Clip
 from .visibility import Tracks
+
+MARKER_REACH = 2
+"""A marker covers this many pixels on each side of its centre."""
 
 _KERNELS = Kernels(".marker_kernels", __package__)
 
@@ -39,20 +43,51 @@ def rainbow_colours(tracks: Tracks) -> Array:
     return np.asarray(Image.frombytes("HSV", (len(y), 1), colours.tobytes()).convert("RGB"))[0]
 
 
-def draw_markers(picture: Array, tracks: Tracks, colours: Array, frame: int) -> Array:
+def draw_markers(
+    picture: Array, tracks: Tracks, colours: Array, frame: int, window: Window | None = None
+) -> Array:
     """Onto `picture` [H,W,3], in `colours` [N,3] of its type. Nearer markers cover farther ones."""
     drawn = np.flatnonzero(tracks.shown[frame])
     order = drawn[np.argsort(-tracks.depth[frame, drawn], kind="stable")]
     draw = _KERNELS.draw_bytes if picture.dtype == np.uint8 else _KERNELS.draw_floats
-    draw(order, np.asarray(tracks.xy[frame], np.float32), colours, picture)
+    rows, columns = window or np.s_[0 : picture.shape[0], 0 : picture.shape[1]]
+    box = columns.start, rows.start, columns.stop, rows.stop
+    draw(order, np.asarray(tracks.xy[frame], np.float32), colours, box, picture)
     return picture
 
 
 def marker_frames(tracks: Tracks, size: tuple[int, int]) -> Iterator[Array]:
     """[H,W,3] uint8 frames of `size` (width, height)."""
-    colours = marker_colours(tracks)
+    return (picture.copy() for picture, _ in marker_updates(tracks, size))
+
+
+def marker_updates(tracks: Tracks, size: tuple[int, int]) -> Iterator[tuple[Array, Window]]:
+    """Yields one picture [H,W,3] uint8 for every frame, with the window that it has redrawn."""
+    picture, colours = np.zeros((*size[::-1], 3), np.uint8), marker_colours(tracks)
     for frame in range(len(tracks.xy)):
-        yield draw_markers(np.zeros((*size[::-1], 3), np.uint8), tracks, colours, frame)
+        window = _changed_window(tracks, frame, size)
+        if picture[window].size:
+            picture[window] = 0
+            draw_markers(picture, tracks, colours, frame, window)
+        yield picture, window
+
+
+def _changed_window(tracks: Tracks, frame: int, size: tuple[int, int]) -> Window:
+    """Returns the window around the markers that differ from the frame before."""
+    if not frame:
+        return np.s_[0 : size[1], 0 : size[0]]
+    pair = slice(frame - 1, frame + 1)
+    xy, depth, shown = tracks.xy[pair], tracks.depth[pair], tracks.shown[pair]
+    moved = xy[0] != xy[1]
+    differs = moved[:, 0] | moved[:, 1] | (depth[0] != depth[1]) | (shown[0] != shown[1])
+    changed = np.flatnonzero(shown & differs)
+    if not len(changed):
+        return np.s_[0:0, 0:0]
+    columns, rows = (
+        slice(max(round(at.min()) - MARKER_REACH, 0), min(round(at.max()) + MARKER_REACH + 1, side))
+        for at, side in zip(xy.reshape(-1, 2).take(changed, 0).T, size, strict=True)
+    )
+    return rows, columns
 
 
 def marker_video(
