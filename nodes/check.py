@@ -11,7 +11,7 @@ from ..vimf_core.compare.expectation import expectation_of
 from ..vimf_core.compare.overlay import overlay_frames, overlay_size
 from ..vimf_core.scene.clip import Clip
 from .frames import Frames, one_video, samples_in
-from .sockets import CATEGORY, ClipType, part_of, progress_bar, show_notes, to_batch
+from .sockets import Category, ClipType, part_of, progress_bar, show_notes, to_batch
 
 _CLIP = "The clip that the video was made from."
 
@@ -22,7 +22,7 @@ class VIMFCheck(io.ComfyNode):
         return io.Schema(
             node_id="VIMFCheck",
             display_name="Check Video (VIMF)",
-            category=CATEGORY,
+            category=Category.FINISHING,
             search_aliases=["score video", "followed", "compare with simulation"],
             description="Tells whether each object in a generated video followed the simulation.",
             inputs=[
@@ -65,7 +65,7 @@ class VIMFPickBest(io.ComfyNode):
         return io.Schema(
             node_id="VIMFPickBest",
             display_name="Pick Best Video (VIMF)",
-            category=CATEGORY,
+            category=Category.FINISHING,
             search_aliases=["best of n", "choose sample", "rank videos"],
             description="Of several samples, passes on the one that followed the simulation best.",
             inputs=[

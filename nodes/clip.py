@@ -16,7 +16,7 @@ from ..vimf_core.scene.rollout import Rollout
 from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, SHUTTER_DEG, MoveSpec, VideoSpec, checked
 from ..vimf_core.scene.video_models import VIDEO_MODELS, WAN_5B
 from .sockets import (
-    CATEGORY,
+    Category,
     ClipType,
     RolloutType,
     check_batch,
@@ -94,7 +94,7 @@ class VIMFClip(io.ComfyNode):
         return io.Schema(
             node_id="VIMFClip",
             display_name="Clip (VIMF)",
-            category=CATEGORY,
+            category=Category.DIRECTION,
             search_aliases=["slow motion", "video size", "camera move"],
             description="Sets the size, length, pace and camera of every video that follows.",
             inputs=[

@@ -14,7 +14,7 @@ from ..vimf_core.scene.framing import refitted
 from ..vimf_core.scene.video_models import WAN_5B, WAN_14B, VideoModel
 from .motion import depth_video
 from .sockets import (
-    CATEGORY,
+    Category,
     ClipType,
     check_batch,
     progress_bar,
@@ -34,7 +34,7 @@ def _schema(
     return io.Schema(
         node_id=node_id,
         display_name=name,
-        category=CATEGORY,
+        category=Category.GUIDANCE,
         description=description,
         inputs=[ClipType.Input("clip", tooltip="From the Clip node."), *inputs, *sizes],
         outputs=[

@@ -14,7 +14,7 @@ from ..vimf_core.scene.spec import (
     checked,
     parse_json,
 )
-from .sockets import CATEGORY, PushesType
+from .sockets import Category, PushesType
 
 _EARLIER = PushesType.Input("pushes", optional=True, tooltip="Other pushes to add to.")
 _PUSHES = PushesType.Output(display_name="pushes", tooltip="For PGDS Rollout.")
@@ -26,7 +26,7 @@ class VIMFPush(io.ComfyNode):
         return io.Schema(
             node_id="VIMFPush",
             display_name="Push (VIMF)",
-            category=CATEGORY,
+            category=Category.DIRECTION,
             search_aliases=["velocity", "topple", "throw", "drop"],
             description="Sets one object moving. Chain several for more.",
             inputs=[
@@ -100,7 +100,7 @@ class VIMFPushList(io.ComfyNode):
         return io.Schema(
             node_id="VIMFPushList",
             display_name="Pushes from JSON (VIMF)",
-            category=CATEGORY,
+            category=Category.DIRECTION,
             description="Pushes as a shot file writes them, exact velocities included.",
             inputs=[
                 io.String.Input(

@@ -14,7 +14,7 @@ from ..vimf_core.direct.photo_layout import PhotoLayout, layout_of
 from ..vimf_core.lift.preview import object_colour
 from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import Push
-from .sockets import CATEGORY, PushesType, SceneType, progress_bar
+from .sockets import Category, PushesType, SceneType, progress_bar
 
 
 class VIMFDrawPushes(io.ComfyNode):
@@ -23,7 +23,7 @@ class VIMFDrawPushes(io.ComfyNode):
         return io.Schema(
             node_id="VIMFDrawPushes",
             display_name="Draw Pushes (VIMF)",
-            category=CATEGORY,
+            category=Category.DIRECTION,
             search_aliases=["direction editor", "arrows", "drag", "draw the motion"],
             description="Shows the photo, and turns the arrows that you drag on it into pushes.",
             inputs=[

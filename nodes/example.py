@@ -8,7 +8,7 @@ from ..vimf_core.example.scenarios import EXAMPLES
 from ..vimf_core.lift.masks import read_mask
 from ..vimf_core.scene.files import read_photo, read_shot
 from .objects import Adjustment
-from .sockets import CATEGORY, ObjectsType, PushesType, to_image
+from .sockets import Category, ObjectsType, PushesType, to_image
 
 
 class VIMFExample(io.ComfyNode):
@@ -17,7 +17,7 @@ class VIMFExample(io.ComfyNode):
         return io.Schema(
             node_id="VIMFExample",
             display_name="Example Photo (VIMF)",
-            category=CATEGORY,
+            category=Category.SCENE,
             description="A rendered picture for each of the paper's seven scenarios, and two more.",
             inputs=[
                 io.Combo.Input(

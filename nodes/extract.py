@@ -17,7 +17,7 @@ from ..vimf_core.render.parallel import as_floats
 from ..vimf_core.scene.spec import MAX_FRAMES
 from ..vimf_core.scene.video_models import WAN_5B, WAN_14B
 from .sockets import (
-    CATEGORY,
+    Category,
     MoGeType,
     check_batch,
     counted,
@@ -41,7 +41,7 @@ class VIMFReferenceClip(io.ComfyNode):
         return io.Schema(
             node_id="VIMFReferenceClip",
             display_name="Reference Clip (VIMF)",
-            category=CATEGORY,
+            category=Category.DRAWING,
             search_aliases=["motion transfer", "phone video"],
             description="A video's frames, upright and at a model's own size, length and rate.",
             inputs=[
@@ -87,7 +87,7 @@ class VIMFExtract(io.ComfyNode):
         return io.Schema(
             node_id="VIMFExtract",
             display_name="Extract Motion (VIMF)",
-            category=CATEGORY,
+            category=Category.DRAWING,
             search_aliases=["motion transfer", "point tracking", "optical flow"],
             description="Both motion videos of a real clip, and its tracks for Wan-Move.",
             inputs=[

@@ -16,7 +16,7 @@ from ..vimf_core.scene.authors import ROLLOUT_FILE, read_authors_folder
 from ..vimf_core.scene.clip import Clip
 from ..vimf_core.scene.saved import SUFFIX, read_scene, write_scene
 from ..vimf_core.scene.scene import Scene
-from .sockets import CATEGORY, ClipType, RolloutType, SceneType, lies_within
+from .sockets import Category, ClipType, RolloutType, SceneType, lies_within
 
 _OUTPUT = " [output]"
 _listings: dict[Path, tuple[int, list[Path], list[Path]]] = {}
@@ -87,7 +87,7 @@ class VIMFSaveScene(io.ComfyNode):
         return io.Schema(
             node_id="VIMFSaveScene",
             display_name="Save Scene (VIMF)",
-            category=CATEGORY,
+            category=Category.SCENE,
             description="Saves a lifted scene with its photo, so that no model need run again.",
             is_output_node=True,
             inputs=[
@@ -121,7 +121,7 @@ class VIMFLoadScene(io.ComfyNode):
         return io.Schema(
             node_id="VIMFLoadScene",
             display_name="Load Scene (VIMF)",
-            category=CATEGORY,
+            category=Category.SCENE,
             description="Opens a scene from Save Scene or from vimf lift.",
             inputs=[
                 io.Combo.Input(
@@ -153,7 +153,7 @@ class VIMFLoadAuthorsScene(io.ComfyNode):
         return io.Schema(
             node_id="VIMFLoadAuthorsScene",
             display_name="Load Authors' Scene (VIMF)",
-            category=CATEGORY,
+            category=Category.SCENE,
             description="Opens a scene folder that the code of the paper's authors wrote.",
             inputs=[
                 io.Combo.Input(
@@ -188,7 +188,7 @@ class VIMFExport3D(io.ComfyNode):
         return io.Schema(
             node_id="VIMFExport3D",
             display_name="Animated 3D (VIMF)",
-            category=CATEGORY,
+            category=Category.SCENE,
             search_aliases=["gltf", "glb", "blender", "3d preview"],
             description="The bodies, camera and motion as glTF, to watch from any side or to save.",
             inputs=[

@@ -6,7 +6,7 @@ from comfy_api.latest import io
 from ..vimf_core.compare.restoration import restore_detail
 from ..vimf_core.scene.clip import Clip
 from .frames import one_video
-from .sockets import CATEGORY, ClipType, progress_bar, to_batch
+from .sockets import Category, ClipType, progress_bar, to_batch
 
 
 class VIMFRestoreDetail(io.ComfyNode):
@@ -15,7 +15,7 @@ class VIMFRestoreDetail(io.ComfyNode):
         return io.Schema(
             node_id="VIMFRestoreDetail",
             display_name="Restore Detail (VIMF)",
-            category=CATEGORY,
+            category=Category.FINISHING,
             search_aliases=["finish", "keep label", "keep logo", "detail transfer"],
             description="Puts the photo's labels, logos and background back on a generated video, "
             "in the video's own light.",

@@ -16,7 +16,7 @@ from ..vimf_core.video.layout import LatentLayout
 from .draft_latents import DraftLatents, layout_of
 from .families import Family, family_of
 from .sampling import LATENT_OUTPUT, WRAPPER_KEY, Guide, unguided_samplers
-from .sockets import CATEGORY, ClipType, counted, progress_bar
+from .sockets import Category, ClipType, counted, progress_bar
 from .wiring import running_graph
 
 
@@ -30,7 +30,7 @@ class VIMFGuide(io.ComfyNode):
         return io.Schema(
             node_id="VIMFGuide",
             display_name="Guide with Draft (VIMF)",
-            category=CATEGORY,
+            category=Category.GUIDANCE,
             search_aliases=["time to move", "ttm", "motion control"],
             description="Makes a video model follow the draft's motion, with no extra weights.",
             inputs=[

@@ -22,7 +22,7 @@ from ..vimf_core.scene.spec import (
 )
 from .objects import Adjustment
 from .sockets import (
-    CATEGORY,
+    Category,
     DA3Type,
     MoGeType,
     ObjectsType,
@@ -46,7 +46,7 @@ class Lift3D(io.ComfyNode):
         return io.Schema(
             node_id="Lift3D",
             display_name="Lift 3D",
-            category=CATEGORY,
+            category=Category.SCENE,
             search_aliases=["photo to 3d", "physics scene", "seeing the unseen"],
             description="Turns each masked object into a solid body on the ground, and numbers it.",
             is_output_node=True,

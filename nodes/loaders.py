@@ -23,7 +23,7 @@ from ..vimf_core.video.channels import (
     widened,
 )
 from ..vimf_core.video.checkpoints import checkpoint_files, without_later_shards
-from .sockets import CATEGORY
+from .sockets import Category
 
 _DTYPES = {"default": None, "fp8_e4m3fn": torch.float8_e4m3fn, "fp8_e5m2": torch.float8_e5m2}
 _PATCH_LAYER = "diffusion_model.patch_embedding"
@@ -35,7 +35,7 @@ class VIMFWanLoader(io.ComfyNode):
         return io.Schema(
             node_id="VIMFWanLoader",
             display_name="Load Wan (144 channels)",
-            category=CATEGORY,
+            category=Category.GUIDANCE,
             description="Loads a Wan2.2-TI2V-5B with 144 input channels. A stock one with 48 is "
             "widened with zeros, and must be trained before it follows any motion.",
             inputs=[
@@ -86,7 +86,7 @@ class VIMFWanAdapter(io.ComfyNode):
         return io.Schema(
             node_id="VIMFWanAdapter",
             display_name="Widen Wan with Adapter (144 channels)",
-            category=CATEGORY,
+            category=Category.GUIDANCE,
             description="Gives a Wan2.2-TI2V-5B from any loader the 144 input channels and the "
             "LoRA of an adapter that was trained on motion videos.",
             inputs=[

@@ -17,7 +17,7 @@ from ..vimf_core.render.removal import Removal
 from ..vimf_core.scene.clip import Clip, Retouch
 from ..vimf_core.scene.spec import parse_numbers
 from .sockets import (
-    CATEGORY,
+    Category,
     ClipType,
     from_image,
     from_mask,
@@ -40,7 +40,7 @@ def _video_schema(
     return io.Schema(
         node_id=node_id,
         display_name=name,
-        category=CATEGORY,
+        category=Category.DRAWING,
         description=description,
         inputs=[ClipType.Input("clip", tooltip="From the Clip node."), *inputs],
         outputs=[io.Image.Output(output, tooltip="One image for each frame.")],

@@ -11,7 +11,7 @@ from ..vimf_core.lazy_imports import trimesh
 from ..vimf_core.scene.files import checked_mesh, parse_mesh
 from ..vimf_core.scene.materials import MATERIALS
 from ..vimf_core.scene.spec import MAX_OBJECTS, OBJECT_SHAPES, ObjectSpec, SurfaceSpec, checked
-from .sockets import CATEGORY, ObjectsType
+from .sockets import Category, ObjectsType
 
 AUTO = "auto"
 
@@ -37,7 +37,7 @@ class VIMFObject(io.ComfyNode):
         return io.Schema(
             node_id="VIMFObject",
             display_name="Adjust Object (VIMF)",
-            category=CATEGORY,
+            category=Category.SCENE,
             search_aliases=["material", "mass", "glass", "mesh", "fixed"],
             description="Tells Lift 3D about one object. Chain several for more.",
             inputs=[

@@ -7,7 +7,7 @@ from comfy_api.latest import io
 from ..vimf_core.common import InputError
 from ..vimf_core.render.removal import Removal
 from ..vimf_core.scene.clip import Clip
-from .sockets import CATEGORY, ClipType, progress_bar, to_image
+from .sockets import Category, ClipType, progress_bar, to_image
 
 
 class VIMFInpaintMask(io.ComfyNode):
@@ -16,7 +16,7 @@ class VIMFInpaintMask(io.ComfyNode):
         return io.Schema(
             node_id="VIMFInpaintMask",
             display_name="Inpaint Mask (VIMF)",
-            category=CATEGORY,
+            category=Category.DRAWING,
             description="The photo and the mask from which an inpainting node makes a clean plate.",
             search_aliases=["clean plate", "remove object"],
             inputs=[

@@ -16,7 +16,7 @@ from ..vimf_core.scene.framing import snapped_frames
 from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import MoveSpec, Shot, TakeSpec, VideoSpec, checked, parse_json
 from .clip import STOP, clip_outputs, clip_result, if_missed_input
-from .sockets import CATEGORY, SceneType, lies_within, progress_bar, show_notes
+from .sockets import Category, SceneType, lies_within, progress_bar, show_notes
 
 _AFTER_THE_LIFT = {*TakeSpec.model_fields, "plate", "shadows"}
 
@@ -71,7 +71,7 @@ class VIMFShot(io.ComfyNode):
         return io.Schema(
             node_id="VIMFShot",
             display_name="Shot from JSON (VIMF)",
-            category=CATEGORY,
+            category=Category.DIRECTION,
             search_aliases=["api", "batch", "takes"],
             description="Lifts, aims and frames a whole shot, as a shot file writes it.",
             is_output_node=True,

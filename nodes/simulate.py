@@ -15,7 +15,7 @@ from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import MAX_SECONDS, Push, TakeSpec, checked
 from ..vimf_core.simulate.simulators import CONTACT, built_in_simulators, load_simulator
 from ..vimf_core.simulate.weights_file import WEIGHT_FILES
-from .sockets import CATEGORY, PushesType, RolloutType, SceneType, progress_bar, show_notes
+from .sockets import Category, PushesType, RolloutType, SceneType, progress_bar, show_notes
 
 folder_paths.add_model_folder_path("pgds", str(Path(folder_paths.models_dir) / "pgds"))
 
@@ -31,7 +31,7 @@ class PGDSRollout(io.ComfyNode):
         return io.Schema(
             node_id="PGDSRollout",
             display_name="PGDS Rollout",
-            category=CATEGORY,
+            category=Category.DIRECTION,
             search_aliases=["simulate", "physics", "rigid body"],
             description="Simulates the scene as rigid bodies, and aims the pushes.",
             inputs=[

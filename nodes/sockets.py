@@ -18,7 +18,16 @@ from ..vimf_core.common import Array, InputError, Progress
 from ..vimf_core.render.parallel import as_floats
 from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, MAX_VIDEO_PIXELS
 
-CATEGORY = "VIMF"
+
+class Category:
+    """The submenus of the node library, in the order in which a workflow uses them."""
+
+    SCENE = "VIMF/1 scene"
+    DIRECTION = "VIMF/2 direct and simulate"
+    DRAWING = "VIMF/3 draft and tracks"
+    GUIDANCE = "VIMF/4 video models"
+    FINISHING = "VIMF/5 check and finish"
+
 
 SceneType = io.Custom("VIMF_SCENE")
 """A `Scene`: camera, bodies and photo, in the whole photo's pixels."""

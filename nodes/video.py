@@ -16,7 +16,7 @@ from ..vimf_core.video.channels import LATENT_CHANNELS, check_follows_motion
 from ..vimf_core.video.latents import check_videos, pinned, resized, stream_latents
 from ..vimf_core.video.noise_levels import paper_sigmas
 from .loaders import patch_weight
-from .sockets import CATEGORY, ClipType, latent_ratios, progress_bar
+from .sockets import Category, ClipType, latent_ratios, progress_bar
 
 
 class VIMFConditioning(io.ComfyNode):
@@ -25,7 +25,7 @@ class VIMFConditioning(io.ComfyNode):
         return io.Schema(
             node_id="VIMFConditioning",
             display_name="VIMF Conditioning",
-            category=CATEGORY,
+            category=Category.GUIDANCE,
             search_aliases=["wan motion", "tracks to video"],
             description="Encodes the motion videos and the first frame for the stock KSampler.",
             inputs=[
@@ -121,7 +121,7 @@ class VIMFPaperSigmas(io.ComfyNode):
         return io.Schema(
             node_id="VIMFPaperSigmas",
             display_name="Paper's Schedule (VIMF)",
-            category=CATEGORY,
+            category=Category.GUIDANCE,
             description="The noise levels of the paper's authors. Use Euler and CFG 3.",
             inputs=[
                 io.Int.Input("steps", default=30, min=1, max=1000, tooltip="They recommend 30."),

@@ -14,7 +14,7 @@ from ..vimf_core.language.nouns import movable_nouns
 from ..vimf_core.language.planning import plan_from_prompt
 from ..vimf_core.language.questions import Model, Question
 from ..vimf_core.scene.scene import Scene
-from .sockets import CATEGORY, PushesType, SceneType, from_image, progress_bar, to_image
+from .sockets import Category, PushesType, SceneType, from_image, progress_bar, to_image
 
 _CLIP = io.Clip.Input(
     "clip",
@@ -71,7 +71,7 @@ class VelocityFromVLM(io.ComfyNode):
         return io.Schema(
             node_id="VelocityFromVLM",
             display_name="Velocity from VLM",
-            category=CATEGORY,
+            category=Category.DIRECTION,
             search_aliases=["prompt to motion", "gpt", "ollama", "qwen", "gemma"],
             description="Shows a vision-language model the numbered photo and your prompt, and "
             "gets pushes back, with its guesses at names, materials and size.",
@@ -106,7 +106,7 @@ class VIMFNameObjects(io.ComfyNode):
         return io.Schema(
             node_id="VIMFNameObjects",
             display_name="Name Objects (VIMF)",
-            category=CATEGORY,
+            category=Category.DIRECTION,
             search_aliases=["sam3 prompt", "find objects", "vlm"],
             description="Asks a vision-language model what can move in a photo, and writes that "
             "as a prompt for SAM3.",
