@@ -205,7 +205,7 @@ class Lift3D(io.ComfyNode):
             "pick": parse_numbers(pick, "pick"),
             "drop": parse_numbers(drop, "drop"),
         }
-        spec = _adjusted(checked(LiftSpec, settings, "Lift 3D"), adjustments)
+        spec = adjusted(checked(LiftSpec, settings, "Lift 3D"), adjustments)
         meshes = {each.number: each.mesh for each in adjustments if each.mesh is not None}
         floor, in_front = (
             None if mask is None else from_mask(mask) for mask in (ground_mask, front)
@@ -214,7 +214,7 @@ class Lift3D(io.ComfyNode):
         scene = lift(
             photo,
             to_bytes(masks[0]) if len(masks) == 1 else map(to_bytes, masks),
-            None if geometry is None else _geometry(geometry),
+            None if geometry is None else geometry_of(geometry),
             spec,
             progress_bar(),
             Extras(meshes, floor, in_front),
@@ -239,7 +239,7 @@ def _ground(text: str, at: str, outline: str, none: bool) -> dict[str, Any]:
     return given.model_dump() | {key: value for key, value in widgets.items() if value}
 
 
-def _adjusted(spec: LiftSpec, adjustments: tuple[Adjustment, ...]) -> LiftSpec:
+def adjusted(spec: LiftSpec, adjustments: tuple[Adjustment, ...]) -> LiftSpec:
     """Merges the adjustments into the spec.
 
     What a later node sets outranks what an earlier one does, and both outrank the JSON.
@@ -257,7 +257,7 @@ def _adjusted(spec: LiftSpec, adjustments: tuple[Adjustment, ...]) -> LiftSpec:
     return spec.model_copy(update={"objects": objects})
 
 
-def _geometry(given: dict[str, Any] | torch.Tensor) -> Geometry:
+def geometry_of(given: dict[str, Any] | torch.Tensor) -> Geometry:
     """Reads depth from MoGe's dict, Depth Anything 3's (which has a `mode`), an IMAGE or a MASK."""
     depths = given if isinstance(given, torch.Tensor) else given.get("depth", ())
     if len(depths) != 1:

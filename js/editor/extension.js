@@ -5,20 +5,13 @@ import { app } from "../../../scripts/app.js";
 import { loadBoard } from "./board.js";
 import { html } from "./dom.js";
 import { Editor } from "./editor.js";
+import { everyNode } from "./graph.js";
 import { NODE, boardFor, outcomeFor, watchRuns } from "./runs.js";
 
 const SIZE = [620, 560];
 const LEAST_HEIGHT = 280;
 const refreshers = new WeakMap();
 let made = 0;
-
-/** Every node with its id in a run, which inside a subgraph is like "12:3". */
-function* everyNode(graph = app.rootGraph, prefix = "") {
-  for (const node of graph.nodes) {
-    yield { node, prefix, id: prefix + node.id };
-    if (node.subgraph) yield* everyNode(node.subgraph, `${prefix}${node.id}:`);
-  }
-}
 
 const linkInto = (node, name) =>
   node.graph?.getLink(node.inputs.find((input) => input.name === name)?.link);

@@ -41,7 +41,7 @@ function remember(workflow, node, inputs, news) {
 }
 
 /** The graph as it was queued: the open one may since have been edited, or be another tab's. */
-async function queued(id) {
+export async function queued(id) {
   const get = async (route) => (await api.fetchApi(route)).json();
   const job =
     (await get("/queue")).queue_running.find((running) => running[1] === id) ??
