@@ -1,9 +1,10 @@
 """The ComfyUI nodes: thin wrappers around `vimf_core`, one file per stage."""
 
+import logging
+
 from comfy_api.latest import ComfyExtension, io
 from server import PromptServer
 
-from ..vimf_core.kernels import LOG as KERNELS_LOG
 from . import (
     check,
     clip,
@@ -25,6 +26,7 @@ from . import (
     video,
     vlm,
 )
+from .editor_routes import add_routes
 from .sockets import OnRunningNode
 from .upgrades import decode_in_one_piece
 
@@ -54,7 +56,9 @@ STAGES = (
 class VIMFExtension(ComfyExtension):
     async def on_load(self) -> None:
         PromptServer.instance.add_on_prompt_handler(decode_in_one_piece)
-        KERNELS_LOG.addHandler(OnRunningNode())
+        logging.getLogger("vimf").addHandler(OnRunningNode())
+        add_routes()
+        editor.offer_example()
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [node for stage in STAGES for node in stage.NODES]

@@ -16,6 +16,7 @@ from ..vimf_core.scene.framing import snapped_frames
 from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import MoveSpec, Shot, TakeSpec, VideoSpec, checked, parse_json
 from .clip import STOP, clip_outputs, clip_result, if_missed_input
+from .model_folders import sam_folder
 from .sockets import Category, SceneType, lies_within, progress_bar, show_notes
 
 _AFTER_THE_LIFT = {*TakeSpec.model_fields, "plate", "shadows"}
@@ -25,7 +26,9 @@ def _shot(text: str, has_scene: bool) -> tuple[Shot, Path]:
     """Parses the shot, and returns it with the input folder, which must hold all its files."""
     data = parse_json(text, "The shot")
     if has_scene and isinstance(data, dict):
-        if named := [key for key in ("image", "masks", "bodies", "scene") if data.get(key)]:
+        if named := [
+            key for key in ("image", "masks", "select", "bodies", "scene") if data.get(key)
+        ]:
             raise InputError(f"The shot has '{named[0]}' and a scene is connected; remove one.")
         data = data | {"scene": "connected"}
     shot = checked(Shot, data, "The shot")
@@ -62,7 +65,7 @@ def _lifted(settings: str, folder: Path, stamps: object) -> Scene:
 
     ComfyUI caches whole nodes, so this cache keeps the scene while only the take changes.
     """
-    return scene_of(Shot.model_validate_json(settings), folder, progress_bar())
+    return scene_of(Shot.model_validate_json(settings), folder, progress_bar(), sam_folder())
 
 
 class VIMFShot(io.ComfyNode):

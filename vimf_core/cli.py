@@ -62,9 +62,9 @@ def _own_the_process() -> None:
     # Collecting among the libraries' many objects, at the start and the end, took a tenth of a run.
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     atexit.register(gc.freeze)
-    compiles = logging.getLogger("vimf.kernels")
-    compiles.setLevel(logging.INFO)
-    compiles.addHandler(logging.StreamHandler(sys.stdout))
+    waits = logging.getLogger("vimf")
+    waits.setLevel(logging.INFO)
+    waits.addHandler(logging.StreamHandler(sys.stdout))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

@@ -1,8 +1,9 @@
 """Defines the error, the types and the array helpers that every stage shares."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -35,15 +36,30 @@ def cancellable[T](items: Iterable[T], progress: Progress, share: float = 0) -> 
         yield item
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Limits BLAS to one thread.
+class SharedSetting:
+    """A setting of the whole process. The first thread that asks makes it; the last undoes it."""
 
-    Our matrices are small, so threads gain nothing, and on a busy machine they cost five times
-    over.
-    """
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        yield
+    def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._setting, self._lock, self._users, self._undo = setting, Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._undo.enter_context(self._setting())
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._undo.close()
+
+
+one_blas_thread = SharedSetting(lambda: _thread_pools().limit(limits=1, user_api="blas"))
+"""Our matrices are small, so threads gain nothing, and on a busy machine they cost five times
+over."""
 
 
 @cache

@@ -1,5 +1,4 @@
-// The text in the node's `arrows` widget. vimf_core/direct/drawn_pushes.py validates it;
-// here it is checked only as far as drawing needs, and keys that are not known are kept.
+// One arrow, as vimf_core/direct/drawn_pushes.py reads it.
 
 export const ACTIONS = {
   push: "Slide or roll it",
@@ -8,12 +7,12 @@ export const ACTIONS = {
   throw: "Send it through the air",
   spin: "Turn it",
 };
-export const LIMITS = { arrows: 255, characters: 100_000, speed: 200, at_s: 120 };
+export const LIMITS = { arrows: 255, objects: 64, characters: 100_000, speed: 200, at_s: 120 };
 
-const isPoint = (value) =>
+export const isPoint = (value) =>
   Array.isArray(value) && value.length === 2 && value.every(Number.isFinite);
 
-const isArrow = (value) =>
+export const isArrow = (value) =>
   isPoint(value?.tail) &&
   [value.to, value.onto].every((head) => head == null || isPoint(head)) &&
   [value.speed, value.at_s].every((number) => number == null || Number.isFinite(number)) &&
@@ -27,23 +26,6 @@ export const needsHead = (action) => action !== "drop" && action !== "spin";
 /** A point as it is stored: to a fraction of a pixel, and at most two photos off screen. */
 export const stored = (point) =>
   point.map((share) => Number(Math.min(Math.max(share, -2), 3).toFixed(4)));
-
-/** `{arrows}`, with a sentence in `damage` if the text cannot be drawn. */
-export function readArrows(text) {
-  const damaged = (damage) => ({ arrows: [], damage });
-  if (typeof text !== "string") return damaged("“arrows” is not text.");
-  if (text.length > LIMITS.characters) return damaged("“arrows” is too long.");
-  let arrows;
-  try {
-    arrows = JSON.parse(text.trim() || "[]");
-  } catch {
-    return damaged("“arrows” is not valid JSON.");
-  }
-  if (!Array.isArray(arrows)) return damaged("“arrows” is not a list in [brackets].");
-  if (arrows.length > LIMITS.arrows) return damaged(`There are over ${LIMITS.arrows} arrows.`);
-  const bad = arrows.findIndex((arrow) => !isArrow(arrow));
-  return bad < 0 ? { arrows } : damaged(`Arrow ${bad + 1} has a bad point, action or number.`);
-}
 
 /** Such as "throw · 1.2 m/s · at 0.5 s". */
 export function caption(arrow) {

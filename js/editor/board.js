@@ -1,25 +1,4 @@
-// The photo and its objects, as nodes/editor.py leaves them in ComfyUI's temp folder.
-
-import { api } from "../../../scripts/api.js";
-
-const KEPT = 16;
-const boards = new Map();
-
-/** `{size, objects, photo}`, or null if the server no longer has it, as after a restart. */
-export async function loadBoard(name) {
-  if (boards.has(name)) return boards.get(name);
-  const file = (suffix) =>
-    `/view?${new URLSearchParams({ type: "temp", subfolder: "vimf", filename: name + suffix })}`;
-  try {
-    const reply = await api.fetchApi(file(".json"), { cache: "no-store" });
-    if (!reply.ok) return null;
-    boards.set(name, { ...(await reply.json()), photo: api.apiURL(file(".jpg")) });
-  } catch {
-    return null;
-  }
-  if (boards.size > KEPT) boards.delete(boards.keys().next().value);
-  return boards.get(name);
-}
+// The objects of a photo, as the server outlines them.
 
 function encloses(outline, [u, v]) {
   let inside = false;
@@ -33,12 +12,14 @@ function encloses(outline, [u, v]) {
 }
 
 /** The object at a point in shares of the photo. One too thin for an outline has its anchor. */
-export function objectAt(board, point) {
+export function objectAt(objects, point) {
   return (
-    board.objects.find(({ anchor }) => anchor[0] === point[0] && anchor[1] === point[1]) ??
-    board.objects.find(({ outline }) => encloses(outline, point))
+    objects.find(({ anchor }) => anchor[0] === point[0] && anchor[1] === point[1]) ??
+    objects.find(({ outline }) => encloses(outline, point))
   );
 }
 
 export const titleOf = (object) =>
   `object ${object.number}` + (object.name ? ` (${object.name})` : "");
+
+export const tint = (object) => (object ? `--tint: rgb(${object.colour.map(Number)})` : null);

@@ -16,5 +16,7 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+export const circle = ([cx, cy], r, attributes) => svg("circle", { cx, cy, r, ...attributes });
+
 /** The names whose values are true, for a `class` attribute. */
 export const classes = (flags) => Object.keys(flags).filter((name) => flags[name]).join(" ");

@@ -1,152 +1,196 @@
-// The editor's behaviour. It knows nothing of ComfyUI: its host keeps the text and the history.
+// The editor's frame: its tools, the pointer and the keys. Its host keeps the texts and the history.
 
-import { LIMITS, actionOf, headOf, needsHead, readArrows, stored } from "./arrows.js";
-import { objectAt, titleOf } from "./board.js";
+import { ArrangeTool } from "./arrange_tool.js";
+import { ArrowTool } from "./arrow_tool.js";
+import { button, choice, group, icon } from "./controls.js";
 import { html } from "./dom.js";
+import { Live } from "./live.js";
+import { Player } from "./player.js";
+import { SelectTool } from "./select_tool.js";
 import { Stage } from "./stage.js";
-import { Toolbar } from "./toolbar.js";
+import { EMPTY, merged, readText } from "./texts.js";
 
-/** Pixels that tell a drag from a click, and the least length of an arrow. */
+/** Pixels that tell a drag from a click. */
 const SLACK = 4;
-const SHORTEST = 14;
+const TABS = {
+  select: "Click the things that can move",
+  arrange: "Correct the ground, and say what each object is",
+  move: "Drag arrows, and watch the draft",
+};
+const WAITING = {
+  objects: "Looking at the photo…",
+  scene: "Lifting it to 3D…",
+  draft: "Drawing the draft…",
+};
 
 export class Editor {
-  arrows = [];
-  selected = -1;
-  action = "push";
-  outcome = { paths: [], verdicts: [] };
-  /** While a button is held: the `end` that moves, the arrow's `index`, its `start` and `draft`. */
-  drag = null;
+  /** The widgets' texts, which are null if another node gives them, and what they hold. */
+  texts = {};
+  values = { ...EMPTY };
+  damage = {};
+  stage = new Stage();
+  player = new Player();
+  tools = { select: new SelectTool(this), arrange: new ArrangeTool(this), move: new ArrowTool(this) };
 
-  /** `host` has `write(text)`, `undo()`, `redo()` and `load()`. */
+  /** `host` has `write(texts)`, `undo()`, `redo()`, `load()`, `lost(session)` and `used(tab)`. */
   constructor(host) {
     this.host = host;
-    this.stage = new Stage();
-    this.toolbar = new Toolbar({
-      ...host,
-      action: (action) => this.choose(action),
-      set: (key, value) => this.change({ [key]: value }),
-      typed: () => this.room.focus({ preventScroll: true }),
-      remove: () => this.remove(),
-    });
+    this.live = new Live(() => this.answered(), host.lost);
+    this.tabs = choice(TABS, (name) => this.use(name) && this.draw());
+    this.busy = html("span", { class: "busy" });
+    this.bar = html("div", { class: "toolbar" });
     this.notice = html("div", { class: "notice" });
     this.status = html("div", { class: "status", role: "status" });
-    this.room = html("div", { class: "room", tabindex: 0 }, this.stage.element, this.notice);
-    this.element = html(
-      "div",
-      { class: "vimf-editor", keydown: (event) => this.key(event) },
-      html("div", { class: "column" }, this.toolbar.element, this.room, this.status),
+    this.doubts = html("div", { class: "doubts" });
+    const { stage, player } = this;
+    const layers = [stage.photo, player.video, stage.element, this.notice];
+    this.room = html("div", { class: "room", tabindex: 0 }, ...layers);
+    const history = group(
+      icon("undo", "Undo", host.undo),
+      icon("refresh", "Redo", host.redo),
+      icon("image", "Load the photo again, without running what follows", host.load),
     );
+    const top = html("div", { class: "toolbar tabs" }, this.tabs.element, this.busy, history);
+    const parts = [top, this.bar, this.room, player.element, this.doubts, this.status];
+    this.element = html("div", { class: "vimf-editor" }, html("div", { class: "column" }, ...parts));
     const listeners = {
       pointerdown: (event) => this.press(event),
       pointermove: (event) => this.move(event),
       pointerup: () => this.release(),
       pointercancel: () => this.rest(),
-      pointerleave: () => this.drag || this.rest(),
+      pointerleave: () => this.pressed || this.rest(),
     };
-    for (const entry of Object.entries(listeners)) this.stage.element.addEventListener(...entry);
+    for (const entry of Object.entries(listeners)) stage.element.addEventListener(...entry);
     new ResizeObserver(() => this.draw()).observe(this.room);
   }
 
-  /** `text` is null when it comes from another node; `connected` is whether a scene does. */
-  show({ text, board, outcome, connected }) {
-    if (text !== this.text) {
-      const { arrows, damage } = readArrows(text === null ? "" : text);
-      Object.assign(this, { text, arrows, damage, selected: -1, drag: null });
-      if (arrows.length) this.action = actionOf(arrows.at(-1));
+  /**
+   * `session` names the node's inputs on the server, and `waitingFor` says why there is none.
+   * `run` is the outcome of a run with these texts, and `offer` a `text` with an `action`.
+   */
+  show({ texts, session, waitingFor, run, offer, tab }) {
+    const changed = Object.keys(texts).filter((name) => texts[name] !== this.texts[name]);
+    for (const name of changed) {
+      const { value, damage } = readText(name, texts[name] === null ? "" : texts[name]);
+      this.values[name] = value;
+      this.damage[name] = damage;
     }
-    Object.assign(this, { board, outcome, connected });
-    this.showNotice();
+    Object.assign(this, { texts, session, waitingFor, run, offer });
+    if (changed.length) this.use(this.tab ?? tab ?? (this.values.arrows.length ? "move" : "select"));
+    this.ask();
     this.draw();
   }
 
-  commit(arrows, selected) {
-    Object.assign(this, { arrows, selected, damage: undefined, text: JSON.stringify(arrows) });
-    this.host.write(this.text);
+  /** Takes up a tool, or the arrows' if that one cannot be used here, and returns it. */
+  use(name) {
+    for (const tool of Object.values(this.tools)) tool.reset();
+    this.tab = this.offers(name) ? name : "move";
+    this.tool = this.tools[this.tab];
+    this.bar.replaceChildren(...this.tool.bar);
+    this.host.used(this.tab);
+    if (this.tab !== "move") this.player.seek(0);
+    return this.tool;
   }
 
-  select(index) {
-    this.selected = index;
-    if (index >= 0) this.action = actionOf(this.arrows[index]);
+  offers(name) {
+    const given = name === "select" && this.live.views.board?.has_masks;
+    return this.tools[name].widget in this.texts && !given;
   }
 
-  change(changes) {
-    const arrow = this.arrows[this.selected];
-    if (arrow) this.commit(this.arrows.with(this.selected, { ...arrow, ...changes }), this.selected);
+  commit(values) {
+    Object.assign(this.values, values);
+    const written = Object.keys(values).filter((name) => this.texts[name] !== null);
+    const texts = Object.fromEntries(written.map((name) => [name, JSON.stringify(values[name])]));
+    for (const name of written) this.damage[name] = undefined;
+    this.texts = { ...this.texts, ...texts };
+    this.edited = true;
+    this.host.write(texts);
   }
 
-  choose(action) {
-    this.action = action;
-    const arrow = this.arrows[this.selected];
-    const headless = arrow && !headOf(arrow) && needsHead(action);
-    this.change(headless ? { action, to: stored([arrow.tail[0] + 0.15, arrow.tail[1]]) } : { action });
+  arrange(changes) {
+    this.commit({ arrange: merged(this.values.arrange, changes) });
+  }
+
+  /** Shows what `changes` would do while they are still being dragged, one lift at a time. */
+  tryOut(changes) {
+    if (this.live.waiting) return;
+    const arrange = JSON.stringify(merged(this.values.arrange, changes));
+    this.live.follow(this.session, { ...this.texts, arrange }, "scene");
+  }
+
+  ask() {
+    const { select, arrange, arrows } = this.values;
+    const hasObjects = select.length || this.live.views.board?.has_masks;
+    const moves = arrows.length || Object.values(arrange.objects ?? {}).some((each) => each?.airborne);
+    const last = !hasObjects ? "objects" : moves ? "draft" : "scene";
+    this.live.follow(this.session, this.texts, Object.values(this.damage).some(Boolean) ? "board" : last);
+  }
+
+  answered() {
+    if (!this.offers(this.tab)) this.use("move");
+    if (this.tool.drag?.draft && this.tab === "arrange") this.tryOut(this.tool.drag.draft);
+    else this.ask();
     this.draw();
   }
 
-  remove() {
-    if (this.selected >= 0) this.commit(this.arrows.toSpliced(this.selected, 1), -1);
+  /** The outlined objects, with what the settings and the scene say of each. */
+  get objects() {
+    const { objects, scene } = this.live.views;
+    const sources = [objects, scene, this.values.arrange];
+    if (sources.some((source, k) => source !== this.described?.sources[k])) {
+      const described = (objects?.objects ?? []).map((object) => {
+        const { name, fixed } = scene?.bodies.find(({ number }) => number === object.number) ?? {};
+        return { ...object, fixed, name: this.values.arrange.objects?.[object.number]?.name ?? name };
+      });
+      this.described = { sources, objects: described };
+    }
+    return this.described.objects;
+  }
+
+  get draft() {
+    return this.live.current.has("draft") ? this.live.views.draft : undefined;
+  }
+
+  /** What a run's own clip shows outranks the draft. */
+  get outcome() {
+    const paths = this.values.arrows.length ? (this.live.views.draft?.paths ?? []) : [];
+    return { paths, verdicts: [], stale: !(this.draft || this.run), ...this.draft, ...this.run };
+  }
+
+  /** Returns whether the key was the editor's. Left to ComfyUI, it would delete the whole node. */
+  key({ key, target }) {
+    const typing = target.matches("input:not([type=range]), textarea, select, [contenteditable]");
+    if (typing && key === "Enter" && this.element.contains(target)) this.room.focus({ preventScroll: true });
+    const active = this.tool?.highlighted || this.pressed;
+    const deleting = ["Delete", "Backspace"].includes(key) && (active || this.element.contains(target));
+    if (typing || !(deleting || (key === "Escape" && active))) return false;
+    if (deleting && !this.pressed) this.tool.remove();
+    else if (!this.pressed) this.tool.reset();
     this.room.focus({ preventScroll: true });
-  }
-
-  key(event) {
-    const deleting = event.key === "Delete" || event.key === "Backspace";
-    const escaping = event.key === "Escape" && (this.drag || this.selected >= 0);
-    if (event.target.matches("input") || !(deleting || escaping)) return;
-    // Left to ComfyUI, these keys would delete the whole node, or leave its subgraph.
-    event.stopPropagation();
-    event.preventDefault();
-    if (deleting && !this.drag) this.remove();
-    else if (!this.drag) this.select(-1);
     this.rest();
+    return true;
   }
 
   press(event) {
-    if (event.button !== 0 || this.text === null || this.damage) return;
-    const grabbed = event.target.closest("[data-arrow]");
-    const end = event.target.dataset.end ?? "head";
+    if (event.button !== 0 || this.texts[this.tool.widget] === null) return;
     // This also commits a number that was being typed, while its arrow is still the selected one.
+    const { target } = event;
     this.room.focus({ preventScroll: true });
+    this.player.seek(0);
     const start = this.stage.pointOf(event);
-    const object = this.stage.pick(start);
-    if (grabbed) {
-      this.select(Number(grabbed.dataset.arrow));
-      this.drag = { start, end, index: this.selected, arrow: this.arrows[this.selected] };
-    } else if (object && !object.fixed) {
-      this.drag = { start, end, object, ...this.arrowFrom(object, event.shiftKey) };
-    } else {
-      this.select(-1);
-    }
+    this.pressed = { start };
+    const { altKey, ctrlKey, metaKey, shiftKey } = event;
+    this.tool.press({ target, altKey, ctrlKey, metaKey, shiftKey }, start, this.stage.pick(start));
     this.stage.element.setPointerCapture(event.pointerId);
     this.draw();
   }
 
-  /** A new arrow takes the place, speed and start of the object's own, unless it is `another`. */
-  arrowFrom(object, another) {
-    const own = (arrow) => objectAt(this.board, arrow.tail) === object;
-    const chosen = this.arrows[this.selected];
-    const old = chosen && own(chosen) ? this.selected : this.arrows.findIndex(own);
-    const arrow = { tail: object.anchor, action: this.action };
-    if (old >= 0 && !another) return { index: old, arrow: { ...this.arrows[old], ...arrow } };
-    const starts = this.arrows.filter(own).map((each) => (each.at_s ?? 0) + 0.5);
-    const at_s = Math.min(Number(Math.max(0, ...starts).toFixed(4)), LIMITS.at_s) || undefined;
-    return { index: this.arrows.length, arrow: { ...arrow, at_s } };
-  }
-
   move(event) {
-    const { drag, stage } = this;
+    const { pressed, stage } = this;
     const point = stage.pointOf(event);
     let lit = stage.pick(point);
-    if (drag && (drag.draft || stage.apart(point, drag.start) > SLACK)) {
-      if (drag.end === "tail") {
-        drag.draft = { ...drag.arrow, tail: lit?.anchor ?? stored(point) };
-      } else {
-        if (event.ctrlKey || event.metaKey || lit === objectAt(this.board, drag.arrow.tail)) {
-          lit = undefined;
-        }
-        const far = stage.apart(point, drag.arrow.tail) >= SHORTEST;
-        const to = !lit && far ? stored(point) : undefined;
-        drag.draft = { ...drag.arrow, onto: lit?.anchor, to };
-      }
+    if (pressed && (pressed.moved ||= stage.apart(point, pressed.start) > SLACK)) {
+      lit = this.tool.move(event, point, lit);
     } else if (lit === this.lit) {
       return;
     }
@@ -155,101 +199,67 @@ export class Editor {
   }
 
   release() {
-    if (!this.drag) return;
-    const { index, arrow, draft, object, end } = this.drag;
-    const result = draft ?? arrow;
-    // A stray arrow is mended one end at a time, so its head may move while its tail is astray.
-    const placed = end === "head" || !this.fault(result, "tail");
-    const whole = headOf(result) || !needsHead(actionOf(result));
-    this.drag = null;
-    if (!draft && index < this.arrows.length) this.select(index);
-    else if (whole && placed && index < LIMITS.arrows) {
-      this.commit(this.arrows.toSpliced(index, 1, result), index);
-    } else if (object) this.select(-1);
+    this.pressed = null;
+    this.tool.release();
     this.draw();
   }
 
+  /** Gives up a drag. */
   rest() {
-    this.drag = this.lit = null;
+    this.pressed = this.lit = this.tool.drag = null;
+    this.ask();
     this.draw();
-  }
-
-  /** Why an arrow cannot run, if so; at one `end` only, if that is given. */
-  fault(arrow, end) {
-    const object = objectAt(this.board, arrow.tail);
-    const target = arrow.onto && objectAt(this.board, arrow.onto);
-    if (!object) return "starts on no object. Drag its dot to one, or delete it.";
-    if (object.fixed) return "starts on a fixed object. Drag its dot to another, or delete it.";
-    if (target === object) return "ends on its own object. Drag its head elsewhere.";
-    if (arrow.onto && !target && end !== "tail") {
-      return "has lost its target. Drag its head to an object or a spot, or delete it.";
-    }
-  }
-
-  showNotice() {
-    const button = (text, click) => html("button", { click }, text);
-    let parts = [];
-    if (this.damage) {
-      const advice = `${this.damage} Mend the text above, or start again.`;
-      parts = [advice, button("Clear the arrows", () => this.commit([], -1))];
-    } else if (!this.board) {
-      const count = this.arrows.length;
-      const kept = count ? ` ${count > 1 ? `${count} arrows are` : "One arrow is"} drawn on it.` : "";
-      parts = this.connected
-        ? [`The photo appears after a run.${kept}`, button("Show the photo", this.host.load)]
-        : [`Connect a scene from Lift 3D.${kept}`];
-    }
-    this.notice.replaceChildren(...parts);
   }
 
   draw() {
-    const { drag, board, outcome } = this;
-    const arrows = drag?.draft ? this.arrows.toSpliced(drag.index, 1, drag.draft) : this.arrows;
-    const selected = drag?.draft ? drag.index : this.selected;
-    const verdicts = drag?.draft ? [] : outcome.verdicts;
-    const items = (board ? arrows : []).map((arrow, index) => ({
-      arrow,
-      object: objectAt(board, arrow.tail),
-      selected: index === selected,
-      broken: this.fault(arrow),
-      missed: verdicts[index]?.met === false && (verdicts[index].why ?? "It missed."),
-    }));
-    this.toolbar.show(this.action, arrows[selected]);
-    this.stage.fit(board, [this.room.clientWidth, this.room.clientHeight]);
-    this.stage.draw(items, { ...outcome, stale: outcome.stale || drag?.draft }, this.lit);
+    const { tool, live, stage, player, draft } = this;
+    if (!tool) return;
+    const { board } = live.views;
+    this.tabs.show(this.tab);
+    this.tabs.element.hidden = !("select" in this.texts);
+    this.tabs.buttons.forEach((each) => (each.disabled = !this.offers(each.value)));
+    this.bar.inert = !board || this.texts[tool.widget] === null;
+    tool.showBar();
+    stage.fit(board, this.objects, [this.room.clientWidth, this.room.clientHeight]);
+    stage.draw(() => tool.marks(), [this.lit?.number, tool.number]);
+    player.show(draft, this.edited && this.tab === "move");
+    if (draft) stage.cover(player.video, draft.crop);
+    this.room.dataset.tool = this.tab;
     this.room.classList.toggle("on-object", Boolean(this.lit && !this.lit.fixed));
-    const warning = !drag?.draft && this.warning(items);
+    this.showMessages();
+  }
+
+  showMessages() {
+    const { tool, live, offer } = this;
+    const doubts = (this.objects.length && "arrange" in this.texts && live.views.scene?.doubts) || [];
+    const linked = this.texts[tool.widget] === null && `“${tool.widget}” comes from another node.`;
+    const warning = live.views.board && (tool.warning || live.error);
+    const told = !tool.highlighted && this.tab === "move" && this.draft?.what_happens;
+    const text = warning || linked || (live.views.board && [tool.hint, told].filter(Boolean).join(" "));
+    const action = offer && !warning && button(offer.label, null, offer.action);
+    const damaged = Object.keys(this.damage).find((name) => this.damage[name]);
     this.status.classList.toggle("warning", Boolean(warning));
-    this.status.textContent = this.status.title = warning || this.hint(items[selected]);
+    this.fill(this.status, action ? [offer.text, action] : [text || ""]);
+    this.fill(this.doubts, (this.tab === "arrange" ? doubts : []).map((d) => html("p", {}, d)));
+    this.fill(this.notice, damaged ? this.damageNotice(damaged) : this.loadNotice());
+    this.tabs.buttons[1].dataset.doubts = doubts.length || "";
+    this.busy.textContent = (live.waiting && this.fetching) || WAITING[live.waiting] || "";
   }
 
-  warning(items) {
-    const troubled = items.filter((item) => item.broken || item.missed);
-    const item = troubled.find(({ selected }) => selected) ?? troubled[0];
-    if (!item) return "";
-    if (item.broken) return `The dashed arrow ${item.broken}`;
-    return `The ${actionOf(item.arrow)} of ${titleOf(item.object)}: ${item.missed}`;
+  /** A button that is made anew between press and release would lose its click. */
+  fill(element, parts) {
+    const text = parts.map((part) => part.textContent ?? part).join("");
+    if (element.textContent !== text) element.replaceChildren(...parts);
   }
 
-  hint(item) {
-    if (!this.board || this.damage) return "";
-    if (this.text === null) return "The arrows come from another node. Disconnect it to draw here.";
-    if (this.arrows.length >= LIMITS.arrows) return `${LIMITS.arrows} arrows is the limit.`;
-    if (this.lit?.fixed && !this.drag) return "This object is fixed: it can be hit, but not moved.";
-    if (!item) {
-      const click = needsHead(this.action) ? "" : ` Click one to ${this.action} it on the spot.`;
-      return `Drag from an object to a spot, or onto another object.${click}`;
-    }
-    if (item.broken) return "Let go on an object.";
-    const { arrow, object } = item;
-    const what = `${actionOf(arrow)} ${titleOf(object)}`;
-    if (arrow.onto) {
-      const free = this.drag ? " Hold Ctrl to aim at the spot instead." : "";
-      return `${what} toward ${titleOf(objectAt(this.board, arrow.onto))}.${free}`;
-    }
-    if (!arrow.to) return `${what} on the spot.`;
-    if (arrow.speed || actionOf(arrow) === "topple") return `${what} this way.`;
-    const outside = arrow.to.some((share) => share < 0 || share > 1);
-    return `${what} ${outside ? "out of the picture" : "to this spot"}.`;
+  damageNotice(name) {
+    const clear = button(`Clear “${name}”`, null, () => this.commit({ [name]: EMPTY[name] }));
+    return [`${this.damage[name]} Mend the text above, or start again.`, clear];
+  }
+
+  loadNotice() {
+    const { text, loadable } = this.waitingFor;
+    if (this.live.views.board || this.live.waiting) return [];
+    return [this.live.error ?? text, ...(loadable ? [button("Show the photo", null, this.host.load)] : [])];
   }
 }

@@ -1,28 +1,18 @@
-// Puts the editor into its node. The plain `arrows` widget holds all that is saved, and every
-// edit is one step in ComfyUI's own history.
+// Puts the editor into its nodes, and passes ComfyUI's events on to it.
 
+import { api } from "../../../scripts/api.js";
 import { app } from "../../../scripts/app.js";
-import { loadBoard } from "./board.js";
 import { html } from "./dom.js";
-import { Editor } from "./editor.js";
 import { everyNode } from "./graph.js";
-import { NODE, boardFor, outcomeFor, watchRuns } from "./runs.js";
+import { Host } from "./host.js";
+import { NODES, watchRuns } from "./runs.js";
 
-const SIZE = [620, 560];
-const LEAST_HEIGHT = 280;
-const refreshers = new WeakMap();
+const SIZES = { VIMFEditor: [900, 760], VIMFDrawPushes: [620, 600] };
+const LEAST_HEIGHT = 320;
+const hosts = new WeakMap();
 let made = 0;
 
-const linkInto = (node, name) =>
-  node.graph?.getLink(node.inputs.find((input) => input.name === name)?.link);
-
-/** The ids by which runs know an editor's node, if it is in the open workflow. */
-function addressOf(node) {
-  const found = [...everyNode()].find((each) => each.node === node);
-  const link = linkInto(node, "scene");
-  const source = found && link && found.prefix + link.origin_id;
-  return found && { workflow: app.rootGraph.id, node: found.id, source };
-}
+const openHosts = () => [...everyNode()].map(({ node }) => hosts.get(node)).filter(Boolean);
 
 function after(owner, name, callback) {
   const original = owner[name];
@@ -36,61 +26,84 @@ function after(owner, name, callback) {
 /** The wheel and the middle button zoom and pan the graph, as they do on the rest of the node. */
 function passToCanvas(event) {
   if (event.type === "pointerdown" && event.button !== 1) return;
+  const list = event.target.closest(".doubts, .status");
+  if (list && list.scrollHeight > list.clientHeight) return event.stopPropagation();
   event.preventDefault();
   event.stopPropagation();
   app.canvas.canvas.dispatchEvent(new event.constructor(event.type, event));
 }
 
 function addEditor(node) {
-  const widget = node.widgets.find(({ name }) => name === "arrows");
-  const command = (id) => () => app.extensionManager.command.execute(id);
-  const editor = new Editor({
-    write(text) {
-      app.canvas.emitBeforeChange();
-      widget.value = text;
-      app.canvas.emitAfterChange();
-      node.setDirtyCanvas(true);
-      show();
-    },
-    undo: command("Comfy.Undo"),
-    redo: command("Comfy.Redo"),
-    load: () => app.queuePrompt(0, 1, [addressOf(node).node]),
+  const host = new Host(node);
+  const { element } = host.editor;
+  hosts.set(node, host);
+  for (const hook of ["onAdded", "onConfigure", "onConnectionsChange"]) after(node, hook, refreshSoon);
+  for (const widget of host.widgets) after(widget, "callback", refreshSoon);
+  element.addEventListener("pointerenter", () => {
+    // Another extension may set a value without a word; the next edit must not overwrite it.
+    host.refresh();
+    if (host.address) host.loadIfPlain();
   });
-  let loaded = {};
-
-  function show() {
-    const address = addressOf(node);
-    if (!address) return;
-    const text = linkInto(node, "arrows") ? null : (widget.value ?? "");
-    const outcome = outcomeFor(address, loaded.name, text);
-    editor.show({ text, outcome, board: loaded.board, connected: Boolean(address.source) });
+  element.addEventListener("wheel", passToCanvas, { passive: false });
+  element.addEventListener("pointerdown", passToCanvas);
+  for (const type of ["dragover", "drop"]) {
+    element.addEventListener(type, (event) => {
+      if (!host.loader) return;
+      event.preventDefault();
+      event.stopPropagation();
+      if (type === "drop") host.loader.onDragDrop(event);
+    });
   }
-
-  async function refresh() {
-    // A workflow that is being opened has its id and its links only once this call stack ends.
-    await null;
-    const wanted = () => boardFor(addressOf(node) ?? {});
-    const name = wanted();
-    const board = name && (await loadBoard(name));
-    if (name === wanted()) loaded = { name, board };
-    show();
-  }
-
-  refreshers.set(node, refresh);
-  for (const hook of ["onAdded", "onConfigure", "onConnectionsChange"]) after(node, hook, refresh);
-  after(widget, "callback", refresh);
-  // Another extension may set the value without a word; the next edit must not overwrite it.
-  editor.element.addEventListener("pointerenter", () => editor.text === widget.value || show());
-  editor.element.addEventListener("wheel", passToCanvas, { passive: false });
-  editor.element.addEventListener("pointerdown", passToCanvas);
   const options = { serialize: false, hideOnZoom: false, getMinHeight: () => LEAST_HEIGHT };
   // An undo rebuilds the node, and the Vue renderer keeps the old element unless the type is new.
-  node.addDOMWidget("editor", `vimf-editor-${made++}`, editor.element, options).serialize = false;
-  node.setSize(SIZE);
+  node.addDOMWidget("editor", `vimf-editor-${made++}`, element, options).serialize = false;
+  node.setSize(SIZES[node.comfyClass]);
 }
 
-function refreshAll() {
-  for (const { node } of everyNode()) refreshers.get(node)?.();
+let refreshing;
+
+/** A workflow that is being opened has its id and its links only once this call stack ends. */
+function refreshSoon() {
+  refreshing ??= Promise.resolve().then(() => {
+    refreshing = undefined;
+    const open = openHosts();
+    const workflow = open.length && app.rootGraph.serialize();
+    for (const host of open) host.refresh(workflow);
+  });
+}
+
+/** What is highlighted in an editor takes the keys, wherever the focus has gone since. */
+function watchKeysAndClicks() {
+  const keydown = (event) => {
+    if (!openHosts().some(({ editor }) => editor.element.checkVisibility() && editor.key(event))) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  };
+  const pointerdown = ({ target }) => {
+    if (!target.closest?.("canvas, .lg-node, .vimf-editor")) return;
+    for (const { editor } of openHosts()) {
+      if (editor.element.contains(target) || !editor.tool?.highlighted) continue;
+      // This commits what was being typed, while its arrow or object is still highlighted.
+      editor.element.querySelector(":focus")?.blur();
+      editor.tool.reset();
+      editor.draw();
+    }
+  };
+  for (const entry of Object.entries({ keydown, pointerdown })) window.addEventListener(...entry, true);
+}
+
+function watchServer() {
+  watchRuns(refreshSoon);
+  api.addEventListener("graphChanged", refreshSoon);
+  api.addEventListener("status", ({ detail }) => {
+    if (!detail?.exec_info?.queue_remaining) for (const host of openHosts()) host.jobEnded();
+  });
+  api.addEventListener("vimf.fetching", ({ detail: { share } }) => {
+    for (const { editor } of openHosts()) {
+      editor.fetching = share < 0.99 && `Fetching SAM 2.1, once: ${Math.round(100 * share)}%`;
+      editor.draw();
+    }
+  });
 }
 
 app.registerExtension({
@@ -98,10 +111,11 @@ app.registerExtension({
   init() {
     const href = new URL("editor.css", import.meta.url);
     document.head.append(html("link", { rel: "stylesheet", href }));
-    watchRuns(refreshAll);
+    watchKeysAndClicks();
+    watchServer();
   },
   nodeCreated(node) {
-    if (node.comfyClass === NODE) addEditor(node);
+    if (NODES.includes(node.comfyClass)) addEditor(node);
   },
-  afterConfigureGraph: refreshAll,
+  afterConfigureGraph: refreshSoon,
 });

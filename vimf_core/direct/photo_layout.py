@@ -1,8 +1,8 @@
-"""Prepares what the editor draws arrows on: a small photo, and where each object is in it."""
+"""Prepares what the editor draws arrows on: where each object is in the photo."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
-from io import BytesIO
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..common import Array, Progress, cancellable, no_progress
-from ..lift.preview import bodies_shown, photo_view
+from ..lift.preview import bodies_shown, object_colour, scaled_size
 from ..scene.scene import Scene
 
 LONG_SIDE = 1280
@@ -20,18 +20,16 @@ OUTLINE_STEP = 4
 
 @dataclass(frozen=True, eq=False)
 class PhotoLayout:
-    """Holds the photo and its objects for the editor.
+    """Holds a photo's objects for the editor.
 
     Points are shares of the photo's width and height.
 
     Attributes:
-        jpeg: the photo, or plain grey for a scene that has none.
-        labels: [h,w] the number of the body seen in each pixel, or 0.
-        objects: for each body in sight, as plain data: its `number`, `name`, whether it is
-            `fixed`, an `anchor` point well inside it, and its `outline` as closed loops of points.
+        labels: [h,w] the number of the object seen in each pixel, or 0.
+        objects: for each one in sight, as plain data: its `number`, its `colour`, an `anchor`
+            point well inside it, and its `outline` as closed loops of points.
     """
 
-    jpeg: bytes
     labels: Array
     objects: tuple[dict[str, Any], ...]
 
@@ -46,30 +44,33 @@ _LAYOUTS: WeakKeyDictionary[Scene, PhotoLayout] = WeakKeyDictionary()
 
 
 def layout_of(scene: Scene, progress: Progress = no_progress) -> PhotoLayout:
-    """Returns a scene's layout. It is cached, since every change to an arrow asks for it again."""
+    """Returns the layout of a scene's bodies. It is cached, since every arrow asks for it again."""
     if scene not in _LAYOUTS:
-        _LAYOUTS[scene] = _layout(scene, progress)
+        camera = scene.camera.resized(
+            *scaled_size(scene.camera.width, scene.camera.height, LONG_SIDE)
+        )
+        labels = scene.numbers_then_zero[bodies_shown(scene, camera, progress)]
+        centres = camera.project(scene.photographed)[0]
+        _LAYOUTS[scene] = traced(labels, dict(zip(scene.numbers, centres, strict=True)), progress)
     return _LAYOUTS[scene]
 
 
-def _layout(scene: Scene, progress: Progress) -> PhotoLayout:
-    camera, photo = photo_view(scene, LONG_SIDE)
-    index, objects = bodies_shown(scene, camera, progress), []
-    for k, window in enumerate(cancellable(ndimage.find_objects(index + 1), progress, 1)):
+def traced(labels: Array, centres: Mapping[int, Array], progress: Progress) -> PhotoLayout:
+    """Returns the layout of labels [h,w]. Anchors lie near the pixels [2] in `centres`, if any."""
+    objects = []
+    for number, window in enumerate(cancellable(ndimage.find_objects(labels), progress, 1), 1):
         if window is None:
             continue
-        body, region = scene.bodies[k], np.pad(index[window] == k, 1)
+        region = np.pad(labels[window] == number, 1)
         corner = np.array([window[1].start, window[0].start]) - 1
-        anchor = _anchor(region, camera.project(body.photographed)[0] - corner)
+        middle = corner + np.argwhere(region).mean(axis=0)[::-1]
+        anchor = _anchor(region, centres.get(number, middle) - corner)
         anchor, *loops = (
-            ((p + corner) / photo.size).round(4).tolist() for p in [anchor, *_loops(region)]
+            ((p + corner) / labels.shape[::-1]).round(4).tolist() for p in [anchor, *_loops(region)]
         )
-        known = {"number": body.number, "name": body.spec.name, "fixed": body.spec.fixed}
-        objects.append(known | {"anchor": anchor, "outline": loops})
-    photo.save(jpeg := BytesIO(), "JPEG", quality=90)
-    return PhotoLayout(
-        jpeg.getvalue(), scene.numbers_then_zero[index].astype(np.uint16), tuple(objects)
-    )
+        colour = object_colour(number).round().tolist()
+        objects.append({"number": number, "colour": colour, "anchor": anchor, "outline": loops})
+    return PhotoLayout(labels.astype(np.uint8), tuple(objects))
 
 
 def _anchor(region: Array, centre: Array) -> Array:

@@ -6,20 +6,17 @@ from textwrap import wrap
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ..common import Array, Progress, circle, length, no_progress, unit
+from ..common import Array, Progress, circle, no_progress, unit
 from ..geometry.camera import Camera
 from ..geometry.frame import Frame
 from ..geometry.posed import Posed
 from ..scene.scene import Body, Scene
+from .ground_grid import extent, grid_lines, slab_edges
 from .preview import draw_numbers, object_colour, photo_view
 
 LONG_SIDE = 768
 SIDE_VIEW_WIDTH = 448
 MIN_HEIGHT = 320
-GRID_LINES = 8
-"""The grid has this many lines to each side of the objects' middle."""
-GRID_STEPS = 48
-"""Each line is drawn in this many pieces, which fade with their distance from the objects."""
 TINT = 0.55
 """This is the opacity of a body over the photo."""
 AMBIENT = 0.58
@@ -90,32 +87,15 @@ def _write(picture: Image.Image, at: tuple[float, float], text: str) -> None:
     ImageDraw.Draw(picture).text(at, text, INK, font, stroke_width=2, stroke_fill=PAPER)
 
 
-def _extent(bodies: list[Body]) -> tuple[Array, Array]:
-    """Returns the lowest [3] and the highest [3] corner of the box around the bodies."""
-    corners = np.concatenate([body.placed(body.shape.bounds) for body in bodies])
-    return corners.min(axis=0), corners.max(axis=0)
-
-
 def _draw_ground(picture: Image.Image, camera: Camera, scene: Scene, bodies: list[Body]) -> None:
     """Draws a grid where the ground at y = 0 is, and the edges of the surroundings."""
-    low, high = _extent(bodies)
-    step = max(np.median([b.shape.size.max() for b in bodies]) / 2, (high - low)[::2].max() / 10)
-    across, along = np.meshgrid(
-        np.arange(-GRID_LINES, GRID_LINES + 1),
-        np.linspace(-GRID_LINES, GRID_LINES, GRID_STEPS + 1),
-        indexing="ij",
-    )
-    lines = np.concatenate([np.dstack([across, along]), np.dstack([along, across])])
-    points = np.insert(lines * step + (low + high)[::2] / 2, 1, 0, axis=2)
-    opacity = (1 - (length(lines) / GRID_LINES) ** 2).clip(0) * scene.surroundings.covers(points)
+    points, opacity = grid_lines(scene.surroundings, bodies)
     draw = ImageDraw.Draw(picture, "RGBA")
     for line, own in zip(camera.project(points)[0], opacity, strict=True):
         for k in np.flatnonzero(own[:-1] * own[1:]):
             _line(draw, line[k : k + 2], (*GRID_COLOUR, round(GRID_OPACITY * own[k])))
-    for slab in scene.surroundings.slabs:
-        corners = slab.placed(slab.shape.mesh.vertices[: len(slab.shape.polygon)])
-        for ends in np.stack([corners, np.roll(corners, 1, axis=0)], axis=1):
-            _line(draw, camera.project(ends)[0], (*GRID_COLOUR, SLAB_OPACITY), 2)
+    for ends in slab_edges(scene.surroundings):
+        _line(draw, camera.project(ends)[0], (*GRID_COLOUR, SLAB_OPACITY), 2)
 
 
 def _line(draw: ImageDraw.ImageDraw, ends: Array, colour: tuple[int, ...], width: int = 1) -> None:
@@ -151,7 +131,7 @@ def _with_bodies(
 
 def _side_camera(bodies: list[Body], height: int) -> Camera:
     """Returns a far camera on the right, which has the photo's own camera to its left."""
-    low, high = _extent(bodies)
+    low, high = extent(bodies)
     low[1] = max(min(low[1], 0), low[1] - (high - low).max())
     lens = Camera.from_lens(SIDE_VIEW_WIDTH, height, SIDE_VIEW_FOV_DEG).pitched(SIDE_VIEW_PITCH_DEG)
     turn = np.array([[0.0, 0, 1], [0, 1, 0], [-1, 0, 0]])
@@ -167,7 +147,7 @@ def _side_camera(bodies: list[Body], height: int) -> Camera:
 
 def _draw_sight(picture: Image.Image, side: Camera, camera: Camera, bodies: list[Body]) -> None:
     """Draws an arrow along the photo's line of sight to the bodies."""
-    target = sum(_extent(bodies)) / 2
+    target = sum(extent(bodies)) / 2
     ends = side.project(np.array([target, target + 0.01 * (camera.position - target)]))[0]
     way = unit(ends[1] - ends[0])
     room = (np.array(picture.size) / 2 / np.maximum(np.abs(way), 1e-6)).min()

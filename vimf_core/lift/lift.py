@@ -165,18 +165,17 @@ class _Lift:
         self.extras, self.progress = extras, progress
         self.notes: list[str] = []
         self.doubts: list[str] = []
+        self.sized = bool(settings.size_m) or any(spec.size_m for spec in specs.values())
         self.unit, self.depth = "unknown", None
         if geometry is not None:
             ignored = [number for number, spec in specs.items() if spec.ignore_depth]
             depth = DepthMap.of(geometry, labels, front).without(ignored)
-            resolved = resolve_unit(
-                geometry, depth, self._ground_pixels(depth), bool(settings.size_m)
-            )
+            resolved = resolve_unit(geometry, depth, self._ground_pixels(depth), self.sized)
             self.depth, self.unit = resolved.depth, resolved.unit
             self.notes += resolved.notes
             self.doubts += resolved.doubts
         elif extras.ground_mask is not None:
-            raise InputError("A ground mask needs depth; add some, or give the camera's pitch.")
+            raise InputError("A ground mask needs depth; add some, or remove the mask.")
         self.outlines = outlines(labels, None if self.unit == "relative" else self.depth, front)
         self.footings, self.picture = footings(self.outlines, labels), Appearance(photo, labels)
         lifted = {outline.number: specs[outline.number] for outline in self.outlines}
@@ -223,7 +222,7 @@ class _Lift:
         loose = [b for b in scene.bodies if b.number in placed.planks and not b.spec.fixed]
         props = tuple(prop_under(body) for body in loose if body.stands_on == 0)
         scene = replace(scene, surroundings=replace(around, slabs=around.slabs + props))
-        in_metres = self.unit == "metres" and depth is not None and not self.settings.size_m
+        in_metres = self.unit == "metres" and depth is not None and not self.sized
         return scaled(
             scene, 1.0 if in_metres else self._metres_per_unit(camera, scene.bodies, metres)
         )
@@ -305,6 +304,10 @@ class _Lift:
         self, camera: Camera, bodies: tuple[Body, ...], metres: Mapping[int, float]
     ) -> float:
         """Returns the metres in one unit of the lifted bodies."""
+        if own := [
+            size / b.shape.size.max() for b in bodies if (size := self.specs[b.number].size_m)
+        ]:
+            return float(np.median(own))
         longest = max(body.shape.size.max() for body in bodies)
         if self.settings.size_m:
             return float(self.settings.size_m / longest)

@@ -181,8 +181,12 @@ def _border(picture: Array) -> Array:
     return np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
 
 
+def is_background(mask: Array) -> bool:
+    return bool(_border(mask).mean() > BACKGROUND_BORDER)
+
+
 def _check_not_background(mask: Array) -> None:
-    if _border(mask).mean() > BACKGROUND_BORDER:
+    if is_background(mask):
         raise InputError("A mask selects the background; invert it, so that objects are white.")
 
 

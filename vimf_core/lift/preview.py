@@ -20,10 +20,15 @@ def object_colour(number: int) -> Array:
     return 255 * np.array(colorsys.hsv_to_rgb(0.382 * (number - 1) % 1, 0.7, 1))
 
 
+def scaled_size(width: int, height: int, long_side: int) -> tuple[int, int]:
+    """Returns the size with this long side, also if that enlarges it."""
+    scale = long_side / max(width, height)
+    return max(round(width * scale), 1), max(round(height * scale), 1)
+
+
 def photo_view(scene: Scene, long_side: int) -> tuple[Camera, Image.Image]:
     """Returns the camera and the photo, or plain grey, at this size."""
-    scale = long_side / max(scene.camera.width, scene.camera.height)
-    size = max(round(scene.camera.width * scale), 1), max(round(scene.camera.height * scale), 1)
+    size = scaled_size(scene.camera.width, scene.camera.height, long_side)
     photo = Image.new("RGB", size, "grey") if scene.photo is None else Image.fromarray(scene.photo)
     return scene.camera.resized(*size), photo.resize(size, reducing_gap=2)
 

@@ -1,12 +1,13 @@
 """Builds the scene that a shot file describes."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..common import InputError, Progress, cancellable, no_progress
+from ..common import Array, InputError, Progress, cancellable, no_progress
 from ..geometry.camera import DEFAULT_PITCH_DEG, Camera
 from ..geometry.shapes import PRIMITIVES, from_mesh, primitive
 from ..scene.files import open_picture, photo_lens, photo_pixels, read_mesh
@@ -18,17 +19,23 @@ from .lift import Extras, lift, object_number
 from .masks import read_mask
 from .placement.floor import bounded
 from .placement.overlap import check_apart
+from .segment.objects import selected_masks
 from .shapes.mesh_axes import fitted_mesh
 
 DEFAULT_WIDTH, DEFAULT_HEIGHT = 1280, 704
 """A shot of plain bodies has this size in pixels, or else this aspect, unless it says otherwise."""
 
 
-def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scene:
-    """Loads, lifts or builds a shot's scene. The shot's paths are relative to `folder`."""
+def scene_of(
+    shot: Shot, folder: Path, progress: Progress = no_progress, models: Path | None = None
+) -> Scene:
+    """Loads, lifts or builds a shot's scene. The shot's paths are relative to `folder`.
+
+    `models` is the folder for the weights that `select` needs, if not Hugging Face's cache.
+    """
     if shot.scene:
         return read_scene(shot_path(folder, shot.scene))
-    if not (shot.image and shot.masks):
+    if not shot.image:
         numbered = cancellable(enumerate(shot.bodies, 1), progress)
         made = [_body(number, spec, folder) for number, spec in numbered]
         bodies = tuple(body for body, _ in made)
@@ -45,11 +52,13 @@ def scene_of(shot: Shot, folder: Path, progress: Progress = no_progress) -> Scen
     picture = open_picture(shot_path(folder, shot.image))
     photo = photo_pixels(picture)
     progress(0)
-    masks = (
-        read_mask(shot_path(folder, shot.masks))
-        if isinstance(shot.masks, str)
-        else (read_mask(shot_path(folder, name)) for name in shot.masks)
-    )
+    masks: Array | Iterable[Array]
+    if shot.select:
+        masks = selected_masks(photo, shot.select, models, progress)
+    elif isinstance(shot.masks, str):
+        masks = read_mask(shot_path(folder, shot.masks))
+    else:
+        masks = (read_mask(shot_path(folder, name)) for name in shot.masks or ())
     progress(0)
     geometry = read_depth(shot_path(folder, shot.depth), shot.depth_unit) if shot.depth else None
     meshes = {

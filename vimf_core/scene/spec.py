@@ -18,6 +18,7 @@ from .checking import checked as checked
 from .checking import parse_json as parse_json
 from .checking import suggest as suggest
 from .materials import MATERIALS
+from .selection import SelectSpec
 from .video_models import VIDEO_MODELS, WAN_5B
 
 MAX_OBJECTS = 255
@@ -102,6 +103,7 @@ class PhysicalSpec(SurfaceSpec):
 
 class ObjectSpec(PhysicalSpec):
     shape: str | None = None
+    size_m: Size | None = None
     thickness: float | None = Field(default=None, ge=0.01, le=100)
     ignore_depth: bool = False
     airborne: bool = False
@@ -301,7 +303,7 @@ class LiftSpec(Spec):
         return self
 
 
-class Shot(LiftSpec, TakeSpec):
+class Shot(LiftSpec, SelectSpec, TakeSpec):
     image: str | None = None
     masks: str | tuple[str, ...] | None = None
     depth: str | None = None
@@ -315,7 +317,8 @@ class Shot(LiftSpec, TakeSpec):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        lifting = ("image", "masks", "depth", "front", "size_m", "objects", "pick", "drop")
+        sources = ("image", "masks", "select", "depth", "front")
+        lifting = (*sources, "size_m", "objects", "pick", "drop")
         if self.depth_unit and not self.depth:
             raise ValueError("'depth_unit' needs a 'depth' file; give one, or remove it")
         if self.scene:
@@ -328,8 +331,10 @@ class Shot(LiftSpec, TakeSpec):
             for key in (*lifting, "plate", "shadows"):
                 if getattr(self, key):
                     raise ValueError(f"'{key}' belongs to a photo; remove it, or remove 'bodies'")
-        elif not (self.image and self.masks):
-            raise ValueError("give 'image' and 'masks', or 'bodies', or 'scene'")
+        elif not (self.image and (self.masks or self.select)):
+            raise ValueError("give 'image' and 'masks' or 'select', or else 'bodies' or 'scene'")
+        elif self.masks and self.select:
+            raise ValueError("give 'masks' or 'select', not both")
         elif isinstance(self.masks, tuple) and len(self.masks) > MAX_OBJECTS:
             raise ValueError(f"there are {len(self.masks)} masks, and the limit is {MAX_OBJECTS}")
         elif self.camera.position:

@@ -1,0 +1,1 @@
+"""Turns clicks and boxes on a photo into masks, with SAM 2.1."""
