@@ -31,6 +31,9 @@ def frontend(comfyui, release="pinned"):
         flags = [
             "--disable-background-networking",
             "--disable-component-update",
+            # Without a graphics card, drawing straight into memory is several times quicker.
+            "--disable-accelerated-2d-canvas",
+            "--disable-gpu-compositing",
             "--enable-unsafe-swiftshader",
         ]
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
@@ -51,6 +54,9 @@ def frontend(comfyui, release="pinned"):
 
 
 def _serve(page, address, folder):
+    # A page that is handed over like this does not count as local, and so must ask for its server.
+    page.context.grant_permissions(["local-network-access"], origin=address)
+
     def file(url):
         path = folder / (urlsplit(url).path.removeprefix("/") or "index.html")
         return url.startswith(address) and path.is_file() and path
