@@ -1,117 +1,151 @@
-"""The direction editor under a real mouse, in both of ComfyUI's node renderers."""
+"""The editor under a real mouse, on both frontends and in both of their node renderers."""
 
 import itertools
 import json
 import re
 
 import pytest
-from comfyui_server import ROOT
-from frontend import CHROMIUM, frontend
+from desk import NODE, Desk
+from frontend import CHROMIUM, RELEASES, frontend
 from PIL import Image, ImageDraw
 from playwright.sync_api import expect
 
-NODE = "VIMFDrawPushes"
+from vimf_core.example import EXAMPLE_SHOT
+
+BALL_BOX, BLOCK = (0.065, 0.28, 0.3, 0.69), (0.53, 0.46)
 MARKUP = "<img src=x onerror=alert(1)>"
-SEEDS = itertools.count(1)
-expect.set_options(timeout=60_000)
+SHIPPED = {"tail": [0.1465, 0.5178], "onto": [0.4441, 0.4851], "speed": 0.4}
+USUAL_RENDERER = {"pinned": "classic", "newest": "vue"}
+in_both_renderers = pytest.mark.parametrize("desk", ["classic", "vue"], indirect=True)
 
 
-class Desk:
-    """The shipped workflow in a page, with what a user does to it."""
-
-    def __init__(self, page):
-        self.page = page
-        self.editor = page.locator(".vimf-editor:visible").first
-        self.status = self.editor.locator(".status")
-
-    def open(self, arrows="[]"):
-        graph = json.loads((ROOT / "workflows" / "draw_the_motion.json").read_text())
-        values = {node["type"]: node.get("widgets_values") for node in graph["nodes"]}
-        values[NODE][0] = arrows
-        # The seed keeps a rollout of one test from being served to the next out of the cache.
-        values["PGDSRollout"][2] = next(SEEDS)
-        self.page.evaluate("async graph => { await app.loadGraphData(graph) }", graph)
-
-    def on(self, kind, script, value=None):
-        """Runs `script` with the first `node` of a kind."""
-        found = f"const node = app.graph.findNodesByType('{kind}')[0]"
-        return self.page.evaluate(f"value => {{ {found}; {script} }}", value)
-
-    def set(self, kind, name, value):
-        self.on(kind, f"node.widgets.find(w => w.name == '{name}').value = value", value)
-
-    @property
-    def arrows(self):
-        return json.loads(self.on(NODE, "return node.widgets[0].value"))
-
-    def at(self, place):
-        """The screen's point for an object's number, a selector or shares of the photo."""
-        if isinstance(place, int):
-            place = f'[data-object="{place}"]'
-        part, (u, v) = (place, (0.5, 0.5)) if isinstance(place, str) else (".photo", place)
-        box = self.editor.locator(part).evaluate("part => part.getBoundingClientRect().toJSON()")
-        return box["x"] + u * box["width"], box["y"] + v * box["height"]
-
-    def drag(self, start, end, key=None):
-        start, end = self.at(start), self.at(end)
-        if key:
-            self.page.keyboard.down(key)
-        self.page.mouse.move(*start)
-        self.page.mouse.down()
-        self.page.mouse.move(*end, steps=2)
-        self.page.mouse.up()
-        if key:
-            self.page.keyboard.up(key)
-
-    def press(self, name):
-        self.editor.get_by_role("button", name=name, exact=True).click()
-
-    def type(self, field, text):
-        self.editor.locator(f"[name={field}]").fill(text)
-        self.page.keyboard.press("Enter")
-
-    def shows(self, selector, count):
-        expect(self.editor.locator(selector)).to_have_count(count)
-
-    def run(self):
-        self.page.evaluate("app.queuePrompt(0)")
-
-
-@pytest.fixture(scope="module")
-def page(comfyui):
+@pytest.fixture(scope="module", params=RELEASES)
+def page(comfyui, request):
     if not CHROMIUM:
         pytest.skip("needs chromium on PATH")
-    with frontend(comfyui) as opened:
+    with frontend(comfyui, request.param) as opened:
         opened.set_default_timeout(60_000)
         opened.on("dialog", lambda dialog: dialog.accept())
+        opened.renderer = USUAL_RENDERER[request.param]
         yield opened
     comfyui.call("/api/settings", {"Comfy.VueNodes.Enabled": False})
 
 
-@pytest.fixture(params=["classic", "vue"])
+@pytest.fixture
 def desk(page, request):
-    script = "on => app.extensionManager.setting.set('Comfy.VueNodes.Enabled', on)"
-    page.evaluate(script, request.param == "vue")
+    vue = getattr(request, "param", page.renderer) == "vue"
+    page.evaluate("on => app.extensionManager.setting.set('Comfy.VueNodes.Enabled', on)", vue)
     page.errors.clear()
     desk = Desk(page)
     desk.open()
-    expect(page.locator(".lg-node .vimf-editor")).to_have_count(int(request.param == "vue"))
+    expect(page.locator(".lg-node .vimf-editor")).to_have_count(int(vue))
     yield desk
     assert not page.errors
 
 
+def test_a_dropped_photo_is_selected_arranged_and_directed_by_the_mouse_alone(desk, page):
+    desk.open(None, "direct_a_photo")
+    desk.load()
+    shipped = desk.value("select")
+    desk.drop(EXAMPLE_SHOT.parent / "collision" / "photo.jpg")
+    desk.shows(".badge", 0)
+    assert (desk.value("select"), desk.value("arrange"), desk.arrows) == ([], {}, [])
+    desk.press("Bring back what was drawn")
+    assert desk.value("select") == shipped
+    desk.press("Undo")
+    expect(desk.status).to_contain_text("Click a thing")
+
+    desk.click((0.5, 0.95))
+    desk.drag(BALL_BOX[:2], BALL_BOX[2:])
+    desk.click(BLOCK)
+    desk.click((BLOCK[0], BLOCK[1] + 0.08), "Shift")
+    desk.type("name", MARKUP)
+    desk.settle()
+    desk.click(1)
+    page.keyboard.press("Delete")
+    desk.shows(".badge", 2)
+    box, block = desk.value("select")
+    assert box == pytest.approx(BALL_BOX, abs=0.01) and len(block["on"]) == 2
+    assert desk.value("arrange") == {"objects": {"2": {"name": MARKUP}}}
+
+    desk.drag(1, 2)
+    desk.type("speed", "0,5")
+    assert desk.arrows[0]["speed"] == 0.5
+    video = desk.editor.locator("video")
+    expect(video).to_be_visible()
+    desk.editor.locator("[name=time]").fill("120")
+    expect(desk.editor.locator(".clock")).to_have_text("2.5 s")
+    assert video.evaluate("video => video.paused && video.videoWidth") > 300
+
+    desk.press("arrange")
+    grid = desk.editor.locator(".understood:not(.stale) .grid:not(.edge)")
+    before = grid.get_attribute("d")
+    desk.drag(".horizon .line", (0.5, 0.2))
+    expect(grid).not_to_have_attribute("d", before)
+    assert desk.at(".horizon .line")[1] == pytest.approx(desk.at((0.5, 0.2))[1], abs=45)
+    desk.drag((0.02, 0.95), (0.95, 0.45))
+    desk.click(1)
+    desk.choose("material", "rubber")
+    desk.type("size_m", "0.2")
+    desk.drag(2, (BLOCK[0], 0.85))
+    arrange = desk.value("arrange")
+    assert arrange["objects"]["1"] == {"material": "rubber", "size_m": 0.2}
+    assert arrange["objects"]["2"]["airborne"] and len(arrange["ground"]["outline"]) == 4
+    assert arrange["ground"]["at"] == pytest.approx([BLOCK[0], 0.85], abs=0.01)
+    desk.shows(".understood:not(.stale) .plumb", 1)
+    desk.shows("img:not(.photo)", 0)
+
+
+@in_both_renderers
+def test_a_run_keeps_the_redo_and_the_highlighted_arrow(desk, page):
+    desk.open(json.dumps([SHIPPED]))
+    desk.load()
+    desk.click(".tip")
+    desk.type("speed", "0.5")
+    desk.run()
+    desk.press("Undo")
+    expect(desk.editor.locator(".arrow .label")).to_have_text("push · 0.4 m/s")
+    desk.run()
+    desk.press("Redo")
+    expect(desk.editor.locator(".arrow .label")).to_have_text("push · 0.5 m/s")
+    desk.click(".tip")
+    desk.run()
+    page.keyboard.press("Delete")
+    assert desk.arrows == []
+
+
+def test_a_new_arrow_takes_nothing_from_the_others_and_a_later_one_starts_further_on(desk):
+    desk.open(json.dumps([SHIPPED]))
+    desk.load()
+    desk.drag(1, (0.3, 0.9))
+    desk.press("topple")
+    desk.drag(5, (0.95, 0.5))
+    desk.press("push")
+    desk.drag(1, (0.36, 0.9), "Shift")
+    first, second, _ = desk.arrows
+    assert "speed" not in first and (first["action"], second["action"]) == ("push", "topple")
+    desk.settle()
+    assert desk.at(".selected .grip")[1] > desk.at(1)[1] + 20
+    script = "all => all.map(each => each.getBoundingClientRect().toJSON())"
+    for a, b in itertools.combinations(desk.editor.locator(".label").evaluate_all(script), 2):
+        assert abs(a["x"] + a["right"] - b["x"] - b["right"]) > a["width"] + b["width"] or (
+            abs(a["y"] - b["y"]) > 0.8 * a["height"]
+        )
+
+
+@in_both_renderers
 def test_draw_edit_undo_run_and_reload(desk, page, tmp_path):
     desk.set("Lift3D", "objects", json.dumps({"1": {"name": MARKUP}}))
-    desk.press("Show the photo")
-    desk.shows(".badge", 5)
+    desk.load()
+    desk.settle()
     desk.drag(1, (0.3, 0.8))
     assert desk.arrows[0]["to"] == pytest.approx([0.3, 0.8], abs=0.005)
     expect(desk.status).to_contain_text(MARKUP)
-    desk.shows("img", 0)
+    desk.shows("img:not(.photo)", 0)
     desk.type("speed", "0.5")
     desk.drag(".tip", 2)
     desk.drag(5, (0.95, 0.85))
-    desk.press("throw")
+    desk.choose("action", "throw")
     desk.type("at_s", "0.2")
     first, second = drawn = desk.arrows
     assert first["speed"] == 0.5 and "onto" in first and "to" not in first
@@ -144,8 +178,7 @@ def test_draw_edit_undo_run_and_reload(desk, page, tmp_path):
     desk.editor.hover()
     desk.drag(1, (0.6, 0.9))
     (again,) = desk.arrows
-    assert again["to"] == pytest.approx([0.6, 0.9], abs=0.005) and again["speed"] == 0.5
-    desk.shows(".paths.stale", 1)
+    assert again["to"] == pytest.approx([0.6, 0.9], abs=0.005)
 
 
 def test_an_arrow_is_mended_on_a_new_portrait_photo(desk, page, comfyui, tmp_path):
@@ -162,7 +195,7 @@ def test_an_arrow_is_mended_on_a_new_portrait_photo(desk, page, comfyui, tmp_pat
         load.connect(0, node, 0);
         load.connect(1, node, 1);""",
     )
-    desk.press("Show the photo")
+    desk.load(1)
     desk.shows(".arrow.broken", 1)
     expect(desk.status).to_contain_text("starts on no object")
     assert desk.arrows == [stray]
@@ -178,8 +211,8 @@ def test_damaged_text_is_kept_and_a_pasted_editor_is_its_own(desk, page, tmp_pat
     desk.open('[{"tail": ')
     expect(desk.editor).to_contain_text("not valid JSON")
     assert desk.on(NODE, "return node.widgets[0].value") == '[{"tail": '
-    desk.press("Clear the arrows")
-    desk.press("Show the photo")
+    desk.press("Clear “arrows”")
+    desk.load()
     desk.press("spin")
     page.mouse.click(*desk.at(5))
     desk.shows(".arrow", 1)
@@ -223,8 +256,7 @@ def test_an_arrow_that_the_clip_does_not_show_is_marked(desk):
 
 
 def test_keys_change_a_drag_and_arrows_follow_a_resize(desk):
-    desk.press("Show the photo")
-    desk.shows(".badge", 5)
+    desk.load()
     desk.drag(1, 2, "Control")
     desk.drag(1, (-0.2, 0.9), "Shift")
     spot, later = drawn = desk.arrows
@@ -232,7 +264,7 @@ def test_keys_change_a_drag_and_arrows_follow_a_resize(desk):
     assert later["to"] == pytest.approx([-0.2, 0.9], abs=0.01) and later["at_s"] == 0.5
     before = desk.at(2)
     desk.on(NODE, "node.setSize([420, 600]); node.setDirtyCanvas(true)")
-    expect(desk.editor.locator(".photo")).to_have_attribute("width", re.compile(r"^3\d\d"))
+    expect(desk.editor.locator(".photo")).to_have_css("width", re.compile(r"^3\d\d"))
     assert desk.at(2)[0] < before[0] - 50 and desk.arrows == drawn
     desk.drag(".selected .tip", (0.5, 0.9))
     assert desk.arrows == [spot, later | {"to": pytest.approx([0.5, 0.9], abs=0.01)}]
@@ -246,9 +278,10 @@ def test_it_works_beside_and_inside_a_subgraph(desk, page, packed, tmp_path):
         if (kinds.includes('VIMFDrawPushes')) app.canvas.openSubgraph(subgraph, node);
     }"""
     page.evaluate(script, packed)
-    desk.press("Show the photo")
-    desk.shows(".badge", 5)
     desk.editor.hover()
+    if packed != ["PGDSRollout"]:
+        desk.press("Show the photo")
+    desk.load()
     desk.drag(1, 2)
     desk.type("speed", "0.5")
     desk.run()

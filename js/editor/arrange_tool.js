@@ -9,6 +9,7 @@ import { Horizon } from "./horizon.js";
 import { ObjectBar } from "./object_bar.js";
 import { between } from "./stage.js";
 
+const WHOLE_PHOTO = [[0, 0], [1, 0], [1, 1], [0, 1]];
 const MOST_CORNERS = 64;
 /** The least side of a new surface, in pixels. */
 const SMALLEST = 16;
@@ -128,11 +129,16 @@ export class ArrangeTool {
         svg("path", { class: "body", d: stage.loops(outline) }),
         stands_on === null && lines("plumb", plumb_line),
       );
+    const aroundObjects = [WHOLE_PHOTO, ...objects.flatMap(({ outline }) => outline)];
     const understood = svg(
       "g",
       { class: classes({ understood: 1, stale: !live.current.has("scene") }) },
-      ...["grid edge", "grid"].map((name) => lines(name, scene.grid)),
-      lines("slabs", scene.edges),
+      svg(
+        "g",
+        { style: `clip-path: path(evenodd, "${stage.loops(aroundObjects)}") view-box` },
+        ...["grid edge", "grid"].map((name) => lines(name, scene.grid)),
+        lines("slabs", scene.edges),
+      ),
       ...scene.bodies.map(body),
     );
     const { at, outline } = this.ground;

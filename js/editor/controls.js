@@ -4,12 +4,7 @@ import { html } from "./dom.js";
 
 export const group = (...children) => html("div", { class: "group" }, ...children);
 
-export function button(content, title, click) {
-  // ComfyUI records a step on any mouseup. If it has resized a node since the last undo, that
-  // step would come between the undo buttons and the edit that they are meant for.
-  const mouseup = (event) => event.stopPropagation();
-  return html("button", { title, click, mouseup }, content);
-}
+export const button = (content, title, click) => html("button", { title, click }, content);
 
 export function icon(name, title, click) {
   const made = button(html("i", { class: `pi pi-${name}` }), title, click);

@@ -239,7 +239,7 @@ export class Editor {
     const action = offer && !warning && button(offer.label, null, offer.action);
     const damaged = Object.keys(this.damage).find((name) => this.damage[name]);
     this.status.classList.toggle("warning", Boolean(warning));
-    this.fill(this.status, action ? [offer.text, action] : [text || ""]);
+    this.fill(this.status, action ? [`${text || ""} ${offer.text}`, action] : [text || ""]);
     this.fill(this.doubts, (this.tab === "arrange" ? doubts : []).map((d) => html("p", {}, d)));
     this.fill(this.notice, damaged ? this.damageNotice(damaged) : this.loadNotice());
     this.tabs.buttons[1].dataset.doubts = doubts.length || "";

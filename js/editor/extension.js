@@ -4,6 +4,7 @@ import { api } from "../../../scripts/api.js";
 import { app } from "../../../scripts/app.js";
 import { html } from "./dom.js";
 import { everyNode } from "./graph.js";
+import { absorbGrowth } from "./history.js";
 import { Host } from "./host.js";
 import { NODES, watchRuns } from "./runs.js";
 
@@ -38,6 +39,8 @@ function addEditor(node) {
   const { element } = host.editor;
   hosts.set(node, host);
   for (const hook of ["onAdded", "onConfigure", "onConnectionsChange"]) after(node, hook, refreshSoon);
+  // A photo that comes with a stored state is no swap.
+  after(node, "onConfigure", () => (host.feed = undefined));
   for (const widget of host.widgets) after(widget, "callback", refreshSoon);
   element.addEventListener("pointerenter", () => {
     // Another extension may set a value without a word; the next edit must not overwrite it.
@@ -89,7 +92,10 @@ function watchKeysAndClicks() {
       editor.draw();
     }
   };
-  for (const entry of Object.entries({ keydown, pointerdown })) window.addEventListener(...entry, true);
+  for (const [type, listener] of Object.entries({ keydown, pointerdown })) {
+    window.addEventListener(type, () => openHosts().length && absorbGrowth(), true);
+    window.addEventListener(type, listener, true);
+  }
 }
 
 function watchServer() {

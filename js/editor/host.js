@@ -68,7 +68,7 @@ export class Host {
     const old = Object.entries(this.texts).filter(([name, text]) => text && text !== blank(name));
     if (!old.length) return;
     this.write(Object.fromEntries(old.map(([name]) => [name, blank(name)])), {
-      text: "This is another photo, so the editor starts afresh. ",
+      text: "The photo has changed. ",
       label: "Bring back what was drawn",
       action: () => this.write(Object.fromEntries(old)),
     });
@@ -120,7 +120,7 @@ export class Host {
 
   jobEnded() {
     this.job = false;
-    if (this.address) this.show();
+    if (this.address && this.feed) this.show();
   }
 
   lost(board) {

@@ -4,11 +4,11 @@ import { LIMITS, stored } from "./arrows.js";
 import { objectAt, titleOf } from "./board.js";
 import { choice, group, icon, textField } from "./controls.js";
 import { circle, classes, svg } from "./dom.js";
-import { clamp } from "./stage.js";
+import { BADGE, clamp } from "./stage.js";
 import { entryOf, selectionOf, withoutObject } from "./texts.js";
 
 const PENS = {
-  new: "A click or a box adds an object. Hold Ctrl to add one that lies on another",
+  new: "A click or a box adds an object. On the highlighted one, it splits a thing off",
   add: "A click adds to the highlighted object. Or hold Shift",
   "take away": "A click takes a part away from the highlighted object. Or hold Alt",
 };
@@ -73,10 +73,16 @@ export class SelectTool {
   press(event, start, object) {
     const held = event.altKey ? "take away" : event.shiftKey ? "add" : this.pen;
     const pen = this.number ? held : "new";
-    const pickable = pen === "new" && !(event.ctrlKey || event.metaKey);
     const clicked = event.target.closest("[data-clicks]")?.dataset.clicks;
-    const number = pickable && Number(clicked ?? object?.number ?? 0);
-    this.drag = { event, start, pen, number, object: pickable && object };
+    const picked = !this.splits(object, start) && Number(clicked ?? object?.number ?? 0);
+    this.drag = { event, start, pen, ...(pen === "new" && { number: picked, object }) };
+  }
+
+  /** A click on the highlighted object, away from its marks, is on a thing that it swallowed. */
+  splits(object, point) {
+    if (!this.number || object?.number !== this.number) return false;
+    const marks = [object.anchor, ...this.selections[this.number - 1].on];
+    return marks.every((mark) => this.editor.stage.apart(mark, point) > 2 * BADGE);
   }
 
   move(event, point, object) {
@@ -155,6 +161,6 @@ export class SelectTool {
     if (!this.selections.length) return "Click a thing that can move, or drag a box around it.";
     const next = "Click the next thing, or drag an arrow from an object.";
     if (!object) return `${next} Click one to correct it.`;
-    return `${titleOf(object)}: Shift-click adds to it, and Alt-click takes away. ${next}`;
+    return `${titleOf(object)}: Shift-click adds to it, Alt-click takes away, and a click splits a thing off. ${next}`;
   }
 }

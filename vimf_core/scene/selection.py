@@ -33,6 +33,14 @@ class Selection(Spec):
     off: Clicks = ()
     box: tuple[Share, Share, Share, Share] | None = None
 
+    @property
+    def spots(self) -> tuple[tuple[float, float], ...]:
+        """The spots on it, or else the middle of its box."""
+        if self.on or not self.box:
+            return self.on
+        left, top, right, bottom = self.box
+        return (((left + right) / 2, (top + bottom) / 2),)
+
     @model_validator(mode="before")
     @classmethod
     def _spot_or_box(cls, given: Any) -> Any:
