@@ -128,4 +128,5 @@ def _draft(session: Session, edit: Edit, progress: Progress) -> dict[str, Any]:
         with suppress(OSError):  # Windows keeps what is being played.
             _DRAFTS.popleft().unlink()
     video = {"type": "temp", "subfolder": TEMP_FOLDER, "filename": path.name}
-    return draft_view(session, edit, progress, path) | {"video": video}
+    view = draft_view(session, edit, progress, path)
+    return view | {"video": video if view["moves"] else None}

@@ -36,6 +36,24 @@ def cancellable[T](items: Iterable[T], progress: Progress, share: float = 0) -> 
         yield item
 
 
+class Latest[V]:
+    """Keeps the latest result, and lets go of it before it makes the next.
+
+    A thread that asks for a result that is being made waits for it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._kept: dict[object, V] = {}
+
+    def __call__(self, key: object, make: Callable[[], V]) -> V:
+        with self._lock:
+            if key not in self._kept:
+                self._kept.clear()
+                self._kept[key] = make()
+            return self._kept[key]
+
+
 class SharedSetting:
     """A setting of the whole process. The first thread that asks makes it; the last undoes it."""
 

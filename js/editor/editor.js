@@ -28,8 +28,8 @@ export class Editor {
   texts = {};
   values = { ...EMPTY };
   damage = {};
-  stage = new Stage();
   player = new Player();
+  stage = new Stage(this.player.video);
   tools = { select: new SelectTool(this), arrange: new ArrangeTool(this), move: new ArrowTool(this) };
 
   /** `host` has `write(texts)`, `undo()`, `redo()`, `load()`, `lost(session)` and `used(tab)`. */
@@ -43,7 +43,7 @@ export class Editor {
     this.status = html("div", { class: "status", role: "status" });
     this.doubts = html("div", { class: "doubts" });
     const { stage, player } = this;
-    const layers = [stage.photo, player.video, stage.element, this.notice];
+    const layers = [...stage.layers, this.notice];
     this.room = html("div", { class: "room", tabindex: 0 }, ...layers);
     const history = group(
       icon("undo", "Undo", host.undo),
@@ -119,11 +119,9 @@ export class Editor {
   }
 
   ask() {
-    const { select, arrange, arrows } = this.values;
-    const hasObjects = select.length || this.live.views.board?.has_masks;
-    const moves = arrows.length || Object.values(arrange.objects ?? {}).some((each) => each?.airborne);
-    const last = !hasObjects ? "objects" : moves ? "draft" : "scene";
-    this.live.follow(this.session, this.texts, Object.values(this.damage).some(Boolean) ? "board" : last);
+    const hasObjects = this.values.select.length || this.live.views.board?.has_masks;
+    const damaged = Object.values(this.damage).some(Boolean);
+    this.live.follow(this.session, this.texts, damaged ? "board" : hasObjects ? "draft" : "objects");
   }
 
   answered() {
@@ -222,8 +220,7 @@ export class Editor {
     tool.showBar();
     stage.fit(board, this.objects, [this.room.clientWidth, this.room.clientHeight]);
     stage.draw(() => tool.marks(), [this.lit?.number, tool.number]);
-    player.show(draft, this.edited && this.tab === "move");
-    if (draft) stage.cover(player.video, draft.crop);
+    player.show(draft?.video ?? undefined, this.edited && this.tab === "move");
     this.room.dataset.tool = this.tab;
     this.room.classList.toggle("on-object", Boolean(this.lit && !this.lit.fixed));
     this.showMessages();
@@ -234,7 +231,7 @@ export class Editor {
     const doubts = (this.objects.length && "arrange" in this.texts && live.views.scene?.doubts) || [];
     const linked = this.texts[tool.widget] === null && `“${tool.widget}” comes from another node.`;
     const warning = live.views.board && (tool.warning || live.error);
-    const told = !tool.highlighted && this.tab === "move" && this.draft?.what_happens;
+    const told = !tool.highlighted && this.tab === "move" && this.draft?.moves && this.draft.what_happens;
     const text = warning || linked || (live.views.board && [tool.hint, told].filter(Boolean).join(" "));
     const action = offer && !warning && button(offer.label, null, offer.action);
     const damaged = Object.keys(this.damage).find((name) => this.damage[name]);

@@ -9,6 +9,7 @@ const VIEWS = {
   scene: ["select", "arrange"],
   draft: ["select", "arrange", "arrows"],
 };
+/** Fewer than the server keeps drafts. */
 const KEPT = 12;
 /** Recent answers. They outlast an editor, since an undo makes the node anew. */
 const answers = new Map();

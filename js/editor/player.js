@@ -25,13 +25,13 @@ export class Player {
   }
 
   /** A new draft plays at once if `eager`. Without one, the photo shows. */
-  show(draft, eager) {
-    if (draft?.video === this.source) return;
-    this.source = draft?.video;
-    if (draft) this.video.src = draft.video;
+  show(source, eager) {
+    if (source === this.source) return;
+    this.source = source;
+    if (source) this.video.src = source;
     else this.video.removeAttribute("src");
     this.video.load();
-    if (draft && eager) this.play();
+    if (source && eager) this.play();
   }
 
   play() {

@@ -21,6 +21,12 @@ export class Stage {
   element = svg("svg", {}, this.outlines, this.marks);
   objects = [];
 
+  /** `video` lies between the photo and the marks. */
+  constructor(video) {
+    this.video = video;
+    this.layers = [this.photo, video, this.element];
+  }
+
   /** Lays a board and its objects out in a `room` of [width, height]. */
   fit(board, objects, room) {
     const outlines = objects.map(({ outline }) => outline);
@@ -34,18 +40,12 @@ export class Stage {
     const zoom = Math.min(...room.map((side, i) => Math.max(side - 2 * MARGIN, 1) / board.size[i]));
     this.size = board.size.map((side) => side * zoom);
     this.corner = room.map((side, i) => (side - this.size[i]) / 2);
-    this.cover(this.photo, [0, 0, 1, 1]);
+    const [left, top, width, height] = [...this.corner, ...this.size].map((value) => `${value}px`);
+    for (const { style } of [this.photo, this.video]) Object.assign(style, { left, top, width, height });
     if (this.photo.getAttribute("src") !== board.photo) this.photo.src = board.photo;
     this.outlines.replaceChildren(
       ...objects.map((each) => svg("path", { d: this.loops(each.outline), style: tint(each) })),
     );
-  }
-
-  /** Lays an HTML element over a box of the photo. */
-  cover(element, [left, top, right, bottom]) {
-    const [[x0, y0], [x1, y1]] = [this.xy([left, top]), this.xy([right, bottom])];
-    const place = { left: x0, top: y0, width: x1 - x0, height: y1 - y0 };
-    for (const [key, value] of Object.entries(place)) element.style[key] = `${value}px`;
   }
 
   xy = (point) => point.map((share, i) => this.corner[i] + share * this.size[i]);

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Lock
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from PIL import Image
 
-from ..common import Array, InputError, Progress
+from ..common import Array, InputError, Latest, Progress
 from ..direct.drawn_pushes import drawn_pushes
 from ..direct.photo_layout import LONG_SIDE, PhotoLayout, layout_of, traced
 from ..geometry.camera import resampled
@@ -77,20 +76,6 @@ class SceneSession:
         return self.lifted
 
 
-class _Latest[V]:
-    """Keeps the latest result. A thread that asks for one that is being made waits for it."""
-
-    def __init__(self) -> None:
-        self._lock = Lock()
-        self._kept: dict[object, V] = {}
-
-    def __call__(self, key: object, make: Callable[[], V]) -> V:
-        with self._lock:
-            if key not in self._kept:
-                self._kept = {key: make()}
-            return self._kept[key]
-
-
 @dataclass(frozen=True, eq=False)
 class PhotoSession:
     """A photo [H,W,3] uint8 whose objects are selected and arranged in the editor.
@@ -108,8 +93,8 @@ class PhotoSession:
     extras: Extras = field(default_factory=Extras)
     earlier: tuple[Push, ...] = ()
     models: Path | None = None
-    _layout: _Latest[PhotoLayout] = field(default_factory=_Latest)
-    _scene: _Latest[Scene] = field(default_factory=_Latest)
+    _layout: Latest[PhotoLayout] = field(default_factory=Latest)
+    _scene: Latest[Scene] = field(default_factory=Latest)
 
     @property
     def size(self) -> tuple[int, int]:

@@ -1,11 +1,12 @@
 """Describes a session's objects, scene and draft as plain data, in shares of the photo."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..common import Array, Progress, cancellable
+from ..common import Array, Latest, Progress, cancellable
 from ..direct.direct import USUAL_SECONDS, direct
 from ..direct.photo_layout import layout_of
 from ..direct.photo_paths import photo_paths
@@ -13,7 +14,8 @@ from ..export.mp4 import QUICK, write_mp4
 from ..export.report import clip_judgement
 from ..geometry.camera import Camera
 from ..lift.ground_grid import grid_lines, slab_edges
-from ..motion.draft import draft_frames
+from ..motion.draft import PreparedPhoto, draft_frames
+from ..scene.clip import Clip
 from ..scene.framing import make_clip
 from ..scene.rollout import Rollout
 from ..scene.scene import Body
@@ -22,11 +24,14 @@ from ..scene.verdict import Verdict
 from .doubts import in_editor_words
 from .sessions import Edit, Session, pushes_of
 
-PREVIEW = {"megapixels": 0.12, "frames": 61, "fps": 12, "shutter_deg": 90}
-"""The editor's draft has the length and the blur of the usual clip, in fewer pixels and frames."""
+PREVIEW = VideoSpec(frames=41, fps=8, shutter_deg=60)
+"""The editor's draft lasts as long as the usual clip, and has its blur, in fewer frames."""
+PREVIEW_PIXELS = 130_000
 FAR_OFF = 3.0
 """Lines are drawn up to this many photos from the photo's middle."""
 FAINTEST_GRID = 0.3
+
+_PREPARED: Latest[PreparedPhoto] = Latest()
 
 
 def objects_view(session: Session, edit: Edit, progress: Progress) -> dict[str, Any]:
@@ -50,21 +55,35 @@ def scene_view(session: Session, edit: Edit, progress: Progress) -> dict[str, An
 
 
 def draft_view(session: Session, edit: Edit, progress: Progress, path: Path) -> dict[str, Any]:
-    """Writes a small draft to `path`, and tells where it lies on the photo and what it shows."""
+    """Writes a small draft to `path` if anything moves, and tells what it shows.
+
+    Without arrows it still prepares the photo, so that the first arrow is answered sooner.
+    """
     scene = session.scene(edit, progress)
     spec = checked(TakeSpec, {"pushes": pushes_of(session, edit, progress)}, "The arrows")
-    take = direct(scene, spec, USUAL_SECONDS, progress, open_ended=True)
-    clip = make_clip(take.rollout, checked(VideoSpec, PREVIEW, "The preview"))
-    frames = cancellable(draft_frames(clip, progress), progress)
-    write_mp4(path, frames, clip.size, clip.fps, QUICK)
+    clip = _small_clip(direct(scene, spec, USUAL_SECONDS, progress, open_ended=True).rollout)
+    prepared = _PREPARED(scene, lambda: PreparedPhoto(clip, progress, every_body=True))
+    if clip.moves.any():
+        frames = cancellable(draft_frames(clip, progress, prepared), progress)
+        write_mp4(path, frames, clip.size, clip.fps, QUICK)
     judged = clip_judgement(clip)
     return {
-        "crop": np.divide(clip.crop, (scene.camera.width, scene.camera.height) * 2).tolist(),
+        "moves": bool(clip.moves.any()),
         "paths": photo_paths(clip.rollout.until(float(clip.times[-1]))),
         "verdicts": judged["pushes"][len(session.earlier) :],
         "starts": [_start(clip.rollout, each) for each in clip.verdicts[len(session.earlier) :]],
         "what_happens": judged["what_happens"],
     }
+
+
+def _small_clip(rollout: Rollout) -> Clip:
+    """It shows the whole photo, so that it lies exactly on the editor's."""
+    camera = rollout.scene.camera
+    sides = np.array([camera.width, camera.height])
+    width, height = 2 * np.ceil(sides * np.sqrt(PREVIEW_PIXELS / sides.prod()) / 2).astype(int)
+    cameras = (camera.resized(int(width), int(height)),) * PREVIEW.frames
+    whole = 0, 0, camera.width, camera.height
+    return replace(make_clip(rollout, PREVIEW), crop=whole, cameras=cameras)
 
 
 def _start(rollout: Rollout, verdict: Verdict) -> list[float] | None:

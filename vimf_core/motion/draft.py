@@ -22,18 +22,36 @@ HANDOVER_FRAMES, HANDOVER_PIXELS = 3, 6.0
 """A body's own pixels give way to its drawing over this many frames, or this much of its way."""
 
 
-def draft_frames(clip: Clip, progress: Progress = no_progress) -> Iterator[Array]:
+class PreparedPhoto:
+    """A clip's photo with its bodies taken out of it, and their textures.
+
+    If that is done for `every_body`, it serves all takes of the scene that are framed alike.
+    """
+
+    def __init__(self, clip: Clip, progress: Progress, every_body: bool = False) -> None:
+        leaving = range(len(clip.scene.bodies)) if every_body else None
+        drawn = _drawn(clip).any(axis=0) | clip.moves | every_body
+        self.removal, self.lamp, self.gloss = None, None, (0.0, 0.0)
+        if clip.photo is not None and clip.labels is not None:
+            self.removal = removal = Removal(clip, progress, leaving).finished()
+            self.lamp, self.gloss = removal.lamp, (removal.gloss, removal.gloss_blur)
+        self.shader = Shader(clip, overlaps(clip)[drawn].any(axis=0) | drawn, progress)
+
+
+def draft_frames(
+    clip: Clip, progress: Progress = no_progress, prepared: PreparedPhoto | None = None
+) -> Iterator[Array]:
     """[H,W,3] uint8 frames. What has not moved keeps the photo's exact pixels.
 
     `progress` is only called, with 0, while the photo is prepared.
     """
-    painter = _Painter(clip, progress)
+    painter = _Painter(clip, prepared or PreparedPhoto(clip, progress))
     return each_frame(clip, painter.paint, painter.repeats)
 
 
 def moving_objects(clip: Clip, progress: Progress = no_progress) -> Iterator[Array]:
     """[H,W,4] uint8 frames of only the bodies that move, with straight alpha, for compositing."""
-    painter = _Painter(clip, progress)
+    painter = _Painter(clip, PreparedPhoto(clip, progress))
     return each_frame(clip, painter.cut_out, painter.repeats)
 
 
@@ -41,21 +59,20 @@ def first_frame(clip: Clip, progress: Progress = no_progress) -> Array:
     """[H,W,3] uint8: the photo, with any object that starts elsewhere moved there."""
     if clip.photo is not None and not any(body.offset.any() for body in clip.scene.bodies):
         return clip.photo
-    return _Painter(clip, progress).paint(0)
+    return _Painter(clip, PreparedPhoto(clip, progress)).paint(0)
+
+
+def _drawn(clip: Clip) -> Array:
+    """Returns [T,K] bool: the bodies that are not the photo's own pixels."""
+    moved_camera = np.array([each is not clip.cameras[0] for each in clip.cameras])
+    return np.asarray((clip.departure > 0) | moved_camera[:, None])
 
 
 class _Painter:
-    def __init__(self, clip: Clip, progress: Progress) -> None:
-        self.clip, camera = clip, clip.cameras[0]
-        removal = None if clip.photo is None or clip.labels is None else Removal(clip, progress)
-        self.lamp = removal.lamp if removal else None
-        self.gloss = (removal.gloss, removal.gloss_blur) if removal else (0.0, 0.0)
-        moved_camera = np.array([each is not camera for each in clip.cameras])
-        self.drawn = (clip.departure > 0) | moved_camera[:, None]
-        """[T,K] bool: the bodies that are not the photo's own pixels."""
-        ever_drawn = self.drawn.any(axis=0) | clip.moves
-        self.shader = Shader(clip, overlaps(clip)[ever_drawn].any(axis=0) | ever_drawn, progress)
-        self.canvases = Canvases(clip, removal, self.shader)
+    def __init__(self, clip: Clip, prepared: PreparedPhoto) -> None:
+        self.clip, self.drawn = clip, _drawn(clip)
+        self.lamp, self.gloss, self.shader = prepared.lamp, prepared.gloss, prepared.shader
+        self.canvases = Canvases(clip, prepared.removal, self.shader)
         self.lingering = self._lingering()
         half = clip.shutter_deg / 720 * clip.time_scale / clip.fps
         self.shutter = list(

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
-from ..common import Array
+from ..common import Array, Latest
 from ..geometry.frame import Frame
 from ..lazy_imports import cv2
 from ..scene.clip import Clip
@@ -120,18 +119,8 @@ class Canvases:
 
 
 def _latest[K, V](make: Callable[[K], V]) -> Callable[[K], V]:
-    """Keeps the latest result. Unlike `lru_cache`, it lets go of it before it makes the next."""
-    kept: dict[K, V] = {}
-    lock = Lock()
-
-    def get(key: K) -> V:
-        with lock:
-            if key not in kept:
-                kept.clear()
-                kept[key] = make(key)
-            return kept[key]
-
-    return get
+    kept: Latest[V] = Latest()
+    return lambda key: kept(key, lambda: make(key))
 
 
 def overlaps(clip: Clip) -> Array:

@@ -63,6 +63,11 @@ class Removal:
         # One pixel of the photo is this many of the clip, and a mask is no more exact than that.
         self.rim = max(round(clip.size[0] / (clip.crop[2] - clip.crop[0])), 1)
 
+    def finished(self) -> Removal:
+        """Works out now all that a draft needs, so that `progress` is not called later."""
+        _ = self.lamp, self.gloss, self.each, self.bare
+        return self
+
     @property
     def lamp(self) -> Lamp | None:
         """None also if the bodies that leave turn out to cast no shadow."""
