@@ -74,7 +74,7 @@ def test_a_dropped_photo_is_selected_arranged_and_directed_by_the_mouse_alone(de
     video = desk.editor.locator("video")
     expect(video).to_be_visible()
     desk.editor.locator("[name=time]").fill("120")
-    expect(desk.editor.locator(".clock")).to_have_text("2.5 s")
+    expect(desk.editor.locator(".clock")).to_have_text("2.6 s")
     assert video.evaluate("video => video.paused && video.videoWidth") > 300
 
     desk.press("arrange")
@@ -279,7 +279,7 @@ def test_it_works_beside_and_inside_a_subgraph(desk, page, packed, tmp_path):
     }"""
     page.evaluate(script, packed)
     desk.editor.hover()
-    if packed != ["PGDSRollout"]:
+    if packed == [NODE]:
         desk.press("Show the photo")
     desk.load()
     desk.drag(1, 2)

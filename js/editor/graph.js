@@ -24,8 +24,9 @@ export function addressOf(node) {
 /** These nodes cost little, and give the same on every run, so the editor may run them unasked. */
 const PLAIN = new RegExp(
   "^(LoadImage|ImageScale\\w*|LoadMoGeModel|MoGeInference|ComfySwitchNode|Primitive\\w+|Reroute|" +
-    "Lift3D|VIMF(Example|LoadScene|Object|Push|PushList|DrawPushes|Editor))$",
+    "Subgraph|Lift3D|VIMF(Example|LoadScene|Object|Push|PushList|DrawPushes|Editor))$",
 );
+const MUTED = 2;
 const PHOTOS = ["LoadImage", "VIMFExample", "VIMFLoadScene"];
 
 function upstreamOf(workflow, id) {
@@ -40,12 +41,23 @@ function upstreamOf(workflow, id) {
   return [...found];
 }
 
+/** The nodes, with all that a subgraph holds after it. Those that are muted never run. */
+function unpacked(workflow, nodes) {
+  return nodes
+    .filter(({ mode }) => mode !== MUTED)
+    .flatMap((node) => {
+      const inner = workflow.definitions?.subgraphs?.find(({ id }) => id === node.type);
+      return inner ? [{ ...node, type: "Subgraph" }, ...unpacked(workflow, inner.nodes)] : [node];
+    });
+}
+
 /**
  * Describes what feeds a node of a serialised workflow: `photo` changes with the picture, and
- * `inputs` with any setting. What lies in a subgraph is not seen, and so is not `plain`.
+ * `inputs` with any setting. Nothing is known of a node inside a subgraph.
  */
 export function feedOf(workflow, id) {
-  const [node, ...feeding] = workflow ? upstreamOf(workflow, id) : [];
+  const [node, ...upstream] = workflow ? upstreamOf(workflow, id) : [];
+  const feeding = unpacked(workflow, upstream);
   const linked = (each) => each?.inputs?.filter(({ link }) => link != null).map(({ name }) => name);
   const settings = feeding.map((each) => [each.type, each.mode, each.widgets_values, linked(each)]);
   return {
