@@ -23,7 +23,9 @@ from ..vimf_core.editing.sessions import (
     pushes_of,
 )
 from ..vimf_core.example import EXAMPLE_SHOT
+from ..vimf_core.geometry.camera import fitted_size, resampled
 from ..vimf_core.lift.lift import Extras
+from ..vimf_core.lift.segment.objects import LONG_SIDE
 from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import Push
 from .editor_routes import opened
@@ -87,7 +89,10 @@ class VIMFEditor(io.ComfyNode):
             outputs=[
                 SceneType.Output("scene", tooltip="The camera and the bodies."),
                 _PUSHES,
-                io.Mask.Output(display_name="masks", tooltip="One for each object."),
+                io.Mask.Output(
+                    display_name="masks",
+                    tooltip=f"One for each object, at up to {LONG_SIDE} pixels a side.",
+                ),
                 io.String.Output(
                     "doubts", tooltip="The guesses that may well be wrong, one in each line."
                 ),
@@ -130,7 +135,8 @@ class VIMFEditor(io.ComfyNode):
                 return io.NodeOutput(*[ExecutionBlocker(NOTHING_SELECTED)] * 4, ui=shown)
             drawn = pushes_of(session, edit, progress_bar())
             scene = session.scene(edit, progress_bar())
-        each = torch.from_numpy(scene.labels == scene.numbers[:, None, None]).float()
+        labels = resampled(scene.labels, *fitted_size(*scene.labels.shape[::-1], LONG_SIDE))
+        each = torch.from_numpy(labels == scene.numbers[:, None, None]).float()
         shown["doubts"] = doubts = list(map(in_editor_words, scene.doubts))
         return io.NodeOutput(scene, drawn, each, "\n".join(doubts), ui=shown)
 

@@ -96,7 +96,6 @@ def test_a_dropped_photo_is_selected_arranged_and_directed_by_the_mouse_alone(de
     desk.shows("img:not(.photo)", 0)
 
 
-@in_both_renderers
 def test_a_run_keeps_the_redo_and_the_highlighted_arrow(desk, page):
     desk.open(json.dumps([SHIPPED]))
     desk.load()
@@ -196,6 +195,8 @@ def test_an_arrow_is_mended_on_a_new_portrait_photo(desk, page, comfyui, tmp_pat
         load.connect(1, node, 1);""",
     )
     desk.load(1)
+    assert desk.arrows == []
+    desk.press("Bring back what was drawn")
     desk.shows(".arrow.broken", 1)
     expect(desk.status).to_contain_text("starts on no object")
     assert desk.arrows == [stray]

@@ -9,7 +9,12 @@ import { Horizon } from "./horizon.js";
 import { ObjectBar } from "./object_bar.js";
 import { between } from "./stage.js";
 
-const WHOLE_PHOTO = [[0, 0], [1, 0], [1, 1], [0, 1]];
+const WHOLE_PHOTO = [
+  [0, 0],
+  [1, 0],
+  [1, 1],
+  [0, 1],
+];
 const MOST_CORNERS = 64;
 /** The least side of a new surface, in pixels. */
 const SMALLEST = 16;
@@ -85,14 +90,18 @@ export class ArrangeTool {
     const { stage, live } = this.editor;
     const horizon = new Horizon(stage, this.camera);
     const ground = (changes) => ({ ground: { none: null, ...changes } });
-    const turned = (camera) => ({ camera, ground: { ignore_depth: live.views.board.has_depth || null } });
+    const turned = (camera) => ({
+      camera,
+      ground: { ignore_depth: live.views.board.has_depth || null },
+    });
     const { outline } = this.ground;
     if (part === "horizon") return (point) => turned(horizon.shifted(start, point));
     if (part === "roll") return (point) => turned(horizon.tilted(point));
     if (part === "floor") return (point) => ground({ at: stored(point) });
     if (part) {
       const replaced = Number(part === "corner");
-      return (point) => ground({ outline: outline.toSpliced(this.corner, replaced, stored(point)) });
+      return (point) =>
+        ground({ outline: outline.toSpliced(this.corner, replaced, stored(point)) });
     }
     if (object) {
       const flying = { [object.number]: { airborne: true, stands_on: null, fixed: null } };
@@ -168,7 +177,12 @@ export class ArrangeTool {
 
   floorSpot([cx, cy]) {
     const spot = svg("ellipse", { class: "grip", cx, cy, rx: 11, ry: 5 });
-    return svg("g", { "data-part": "floor" }, spot, this.editor.stage.label("floor", [cx, cy + 16]));
+    return svg(
+      "g",
+      { "data-part": "floor" },
+      spot,
+      this.editor.stage.label("floor", [cx, cy + 16]),
+    );
   }
 
   showBar() {
@@ -183,8 +197,10 @@ export class ArrangeTool {
   get hint() {
     const object = this.editor.objects.find(({ number }) => number === this.number);
     if (!this.editor.objects.length) return "Select what can move first.";
-    if (object) return `${titleOf(object)}: if it is in the air, drag from it to the floor below it.`;
-    if (this.corner >= 0) return "Drag the corner, or press Delete. A small dot becomes a new corner.";
+    if (object)
+      return `${titleOf(object)}: if it is in the air, drag from it to the floor below it.`;
+    if (this.corner >= 0)
+      return "Drag the corner, or press Delete. A small dot becomes a new corner.";
     return (
       "Drag the horizon until the grid lies on the ground. Drag across a table to outline it. " +
       "Click an object to say what it is."

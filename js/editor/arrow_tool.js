@@ -27,7 +27,13 @@ export class ArrowTool {
         this.change({ [name]: value }),
       );
     this.kind = menu({ name: "action", label: "this arrow" }, (action) => this.makeIt(action));
-    this.speed = number("speed", "speed", "m/s", "auto", "Left empty, a speed is found that does it");
+    this.speed = number(
+      "speed",
+      "speed",
+      "m/s",
+      "auto",
+      "Left empty, a speed is found that does it",
+    );
     this.start = number("at_s", "start", "s", "0", "When it happens, in simulated seconds");
     this.bin = icon("trash", "Delete the arrow", () => this.remove());
     const own = [this.kind, this.speed, this.start].map(({ element }) => element);
@@ -56,13 +62,16 @@ export class ArrowTool {
 
   change(changes) {
     const arrow = this.arrows[this.selected];
-    if (arrow) this.commit(this.arrows.with(this.selected, { ...arrow, ...changes }), this.selected);
+    if (arrow)
+      this.commit(this.arrows.with(this.selected, { ...arrow, ...changes }), this.selected);
   }
 
   makeIt(action) {
     const arrow = this.arrows[this.selected];
     const headless = !headOf(arrow) && needsHead(action);
-    this.change(headless ? { action, to: stored([arrow.tail[0] + 0.15, arrow.tail[1]]) } : { action });
+    this.change(
+      headless ? { action, to: stored([arrow.tail[0] + 0.15, arrow.tail[1]]) } : { action },
+    );
   }
 
   remove() {
@@ -88,7 +97,8 @@ export class ArrowTool {
     const chosen = this.arrows[this.selected];
     const old = chosen && own(chosen) ? this.selected : this.arrows.findIndex(own);
     const arrow = { tail: object.anchor, action: this.action };
-    if (old >= 0 && !another) return { index: old, arrow: { ...arrow, at_s: this.arrows[old].at_s } };
+    if (old >= 0 && !another)
+      return { index: old, arrow: { ...arrow, at_s: this.arrows[old].at_s } };
     const starts = this.arrows.filter(own).map((each) => (each.at_s ?? 0) + 0.5);
     const at_s = Math.min(Number(Math.max(0, ...starts).toFixed(4)), LIMITS.at_s) || undefined;
     return { index: this.arrows.length, arrow: { ...arrow, at_s } };
@@ -176,14 +186,19 @@ export class ArrowTool {
   showBar() {
     const arrow = this.arrows[this.selected];
     this.actions.show(this.action);
-    this.kind.show(arrow && actionOf(arrow), Object.keys(ACTIONS).map((name) => [name, name]));
+    this.kind.show(
+      arrow && actionOf(arrow),
+      Object.keys(ACTIONS).map((name) => [name, name]),
+    );
     this.speed.show(arrow && (arrow.speed || ""));
     this.start.show(arrow && (arrow.at_s || ""));
     this.bin.disabled = !arrow;
   }
 
   get warning() {
-    const troubled = this.drag?.draft ? [] : this.items.filter((item) => item.broken || item.missed);
+    const troubled = this.drag?.draft
+      ? []
+      : this.items.filter((item) => item.broken || item.missed);
     const item = troubled.find(({ selected }) => selected) ?? troubled[0];
     if (item?.broken) return `The dashed arrow ${item.broken}`;
     return item && `The ${actionOf(item.arrow)} of ${titleOf(item.object)}: ${item.missed}`;
@@ -193,7 +208,8 @@ export class ArrowTool {
     const item = this.items.find(({ selected }) => selected);
     if (this.arrows.length >= LIMITS.arrows) return `${LIMITS.arrows} arrows is the limit.`;
     if (!this.editor.objects.length) return "Select what can move first.";
-    if (this.editor.lit?.fixed && !this.drag) return "This object is fixed: it can be hit, but not moved.";
+    if (this.editor.lit?.fixed && !this.drag)
+      return "This object is fixed: it can be hit, but not moved.";
     if (!item) {
       const click = needsHead(this.action) ? "" : ` Click one to ${this.action} it on the spot.`;
       return `Drag from an object to a spot, or onto another object.${click}`;

@@ -15,7 +15,10 @@ export function icon(name, title, click) {
 /** Buttons of which one is pressed. `titles` has a tooltip for each value. */
 export function choice(titles, choose) {
   const buttons = Object.entries(titles).map(([value, title]) =>
-    Object.assign(button(value, title, () => choose(value)), { value }),
+    Object.assign(
+      button(value, title, () => choose(value)),
+      { value },
+    ),
   );
   const show = (value) => buttons.forEach((b) => b.setAttribute("aria-pressed", b.value === value));
   return { element: html("div", { class: "group choice" }, ...buttons), buttons, show };

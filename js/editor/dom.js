@@ -19,4 +19,7 @@ export const svg = (tag, attributes = {}, ...children) =>
 export const circle = ([cx, cy], r, attributes) => svg("circle", { cx, cy, r, ...attributes });
 
 /** The names whose values are true, for a `class` attribute. */
-export const classes = (flags) => Object.keys(flags).filter((name) => flags[name]).join(" ");
+export const classes = (flags) =>
+  Object.keys(flags)
+    .filter((name) => flags[name])
+    .join(" ");

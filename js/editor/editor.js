@@ -2,9 +2,10 @@
 
 import { ArrangeTool } from "./arrange_tool.js";
 import { ArrowTool } from "./arrow_tool.js";
-import { button, choice, group, icon } from "./controls.js";
+import { choice, group, icon } from "./controls.js";
 import { html } from "./dom.js";
 import { Live } from "./live.js";
+import { Messages } from "./messages.js";
 import { Player } from "./player.js";
 import { SelectTool } from "./select_tool.js";
 import { Stage } from "./stage.js";
@@ -17,11 +18,6 @@ const TABS = {
   arrange: "Correct the ground, and say what each object is",
   move: "Drag arrows, and watch the draft",
 };
-const WAITING = {
-  objects: "Looking at the photo…",
-  scene: "Lifting it to 3D…",
-  draft: "Drawing the draft…",
-};
 
 export class Editor {
   /** The widgets' texts, which are null if another node gives them, and what they hold. */
@@ -30,29 +26,35 @@ export class Editor {
   damage = {};
   player = new Player();
   stage = new Stage(this.player.video);
-  tools = { select: new SelectTool(this), arrange: new ArrangeTool(this), move: new ArrowTool(this) };
+  tools = {
+    select: new SelectTool(this),
+    arrange: new ArrangeTool(this),
+    move: new ArrowTool(this),
+  };
 
   /** `host` has `write(texts)`, `undo()`, `redo()`, `load()`, `lost(session)` and `used(tab)`. */
   constructor(host) {
     this.host = host;
     this.live = new Live(() => this.answered(), host.lost);
     this.tabs = choice(TABS, (name) => this.use(name) && this.draw());
-    this.busy = html("span", { class: "busy" });
+    this.messages = new Messages(this);
     this.bar = html("div", { class: "toolbar" });
-    this.notice = html("div", { class: "notice" });
-    this.status = html("div", { class: "status", role: "status" });
-    this.doubts = html("div", { class: "doubts" });
     const { stage, player } = this;
-    const layers = [...stage.layers, this.notice];
+    const { busy, notice, doubts, status } = this.messages;
+    const layers = [...stage.layers, notice];
     this.room = html("div", { class: "room", tabindex: 0 }, ...layers);
     const history = group(
       icon("undo", "Undo", host.undo),
       icon("refresh", "Redo", host.redo),
       icon("image", "Load the photo again, without running what follows", host.load),
     );
-    const top = html("div", { class: "toolbar tabs" }, this.tabs.element, this.busy, history);
-    const parts = [top, this.bar, this.room, player.element, this.doubts, this.status];
-    this.element = html("div", { class: "vimf-editor" }, html("div", { class: "column" }, ...parts));
+    const top = html("div", { class: "toolbar tabs" }, this.tabs.element, busy, history);
+    const parts = [top, this.bar, this.room, player.element, doubts, status];
+    this.element = html(
+      "div",
+      { class: "vimf-editor" },
+      html("div", { class: "column" }, ...parts),
+    );
     const listeners = {
       pointerdown: (event) => this.press(event),
       pointermove: (event) => this.move(event),
@@ -76,7 +78,8 @@ export class Editor {
       this.damage[name] = damage;
     }
     Object.assign(this, { texts, session, waitingFor, run, offer });
-    if (changed.length) this.use(this.tab ?? tab ?? (this.values.arrows.length ? "move" : "select"));
+    if (changed.length)
+      this.use(this.tab ?? tab ?? (this.values.arrows.length ? "move" : "select"));
     this.ask();
     this.draw();
   }
@@ -121,7 +124,11 @@ export class Editor {
   ask() {
     const hasObjects = this.values.select.length || this.live.views.board?.has_masks;
     const damaged = Object.values(this.damage).some(Boolean);
-    this.live.follow(this.session, this.texts, damaged ? "board" : hasObjects ? "draft" : "objects");
+    this.live.follow(
+      this.session,
+      this.texts,
+      damaged ? "board" : hasObjects ? "draft" : "objects",
+    );
   }
 
   answered() {
@@ -138,7 +145,11 @@ export class Editor {
     if (sources.some((source, k) => source !== this.described?.sources[k])) {
       const described = (objects?.objects ?? []).map((object) => {
         const { name, fixed } = scene?.bodies.find(({ number }) => number === object.number) ?? {};
-        return { ...object, fixed, name: this.values.arrange.objects?.[object.number]?.name ?? name };
+        return {
+          ...object,
+          fixed,
+          name: this.values.arrange.objects?.[object.number]?.name ?? name,
+        };
       });
       this.described = { sources, objects: described };
     }
@@ -158,9 +169,11 @@ export class Editor {
   /** Returns whether the key was the editor's. Left to ComfyUI, it would delete the whole node. */
   key({ key, target }) {
     const typing = target.matches("input:not([type=range]), textarea, select, [contenteditable]");
-    if (typing && key === "Enter" && this.element.contains(target)) this.room.focus({ preventScroll: true });
+    if (typing && key === "Enter" && this.element.contains(target))
+      this.room.focus({ preventScroll: true });
     const active = this.tool?.highlighted || this.pressed;
-    const deleting = ["Delete", "Backspace"].includes(key) && (active || this.element.contains(target));
+    const deleting =
+      ["Delete", "Backspace"].includes(key) && (active || this.element.contains(target));
     if (typing || !(deleting || (key === "Escape" && active))) return false;
     if (deleting && !this.pressed) this.tool.remove();
     else if (!this.pressed) this.tool.reset();
@@ -223,40 +236,6 @@ export class Editor {
     player.show(draft?.video ?? undefined, this.edited && this.tab === "move");
     this.room.dataset.tool = this.tab;
     this.room.classList.toggle("on-object", Boolean(this.lit && !this.lit.fixed));
-    this.showMessages();
-  }
-
-  showMessages() {
-    const { tool, live, offer } = this;
-    const doubts = (this.objects.length && "arrange" in this.texts && live.views.scene?.doubts) || [];
-    const linked = this.texts[tool.widget] === null && `“${tool.widget}” comes from another node.`;
-    const warning = live.views.board && (tool.warning || live.error);
-    const told = !tool.highlighted && this.tab === "move" && this.draft?.moves && this.draft.what_happens;
-    const text = warning || linked || (live.views.board && [tool.hint, told].filter(Boolean).join(" "));
-    const action = offer && !warning && button(offer.label, null, offer.action);
-    const damaged = Object.keys(this.damage).find((name) => this.damage[name]);
-    this.status.classList.toggle("warning", Boolean(warning));
-    this.fill(this.status, action ? [`${text || ""} ${offer.text}`, action] : [text || ""]);
-    this.fill(this.doubts, (this.tab === "arrange" ? doubts : []).map((d) => html("p", {}, d)));
-    this.fill(this.notice, damaged ? this.damageNotice(damaged) : this.loadNotice());
-    this.tabs.buttons[1].dataset.doubts = doubts.length || "";
-    this.busy.textContent = (live.waiting && this.fetching) || WAITING[live.waiting] || "";
-  }
-
-  /** A button that is made anew between press and release would lose its click. */
-  fill(element, parts) {
-    const text = parts.map((part) => part.textContent ?? part).join("");
-    if (element.textContent !== text) element.replaceChildren(...parts);
-  }
-
-  damageNotice(name) {
-    const clear = button(`Clear “${name}”`, null, () => this.commit({ [name]: EMPTY[name] }));
-    return [`${this.damage[name]} Mend the text above, or start again.`, clear];
-  }
-
-  loadNotice() {
-    const { text, loadable } = this.waitingFor;
-    if (this.live.views.board || this.live.waiting) return [];
-    return [this.live.error ?? text, ...(loadable ? [button("Show the photo", null, this.host.load)] : [])];
+    this.messages.show();
   }
 }

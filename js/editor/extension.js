@@ -3,7 +3,7 @@
 import { api } from "../../../scripts/api.js";
 import { app } from "../../../scripts/app.js";
 import { html } from "./dom.js";
-import { everyNode } from "./graph.js";
+import { PHOTOS, everyNode } from "./graph.js";
 import { absorbGrowth } from "./history.js";
 import { Host } from "./host.js";
 import { NODES, watchRuns } from "./runs.js";
@@ -38,7 +38,8 @@ function addEditor(node) {
   const host = new Host(node);
   const { element } = host.editor;
   hosts.set(node, host);
-  for (const hook of ["onAdded", "onConfigure", "onConnectionsChange"]) after(node, hook, refreshSoon);
+  for (const hook of ["onAdded", "onConfigure", "onConnectionsChange"])
+    after(node, hook, refreshSoon);
   // A photo that comes with a stored state is no swap.
   after(node, "onConfigure", () => (host.feed = undefined));
   for (const widget of host.widgets) after(widget, "callback", refreshSoon);
@@ -78,7 +79,8 @@ function refreshSoon() {
 /** What is highlighted in an editor takes the keys, wherever the focus has gone since. */
 function watchKeysAndClicks() {
   const keydown = (event) => {
-    if (!openHosts().some(({ editor }) => editor.element.checkVisibility() && editor.key(event))) return;
+    if (!openHosts().some(({ editor }) => editor.element.checkVisibility() && editor.key(event)))
+      return;
     event.preventDefault();
     event.stopImmediatePropagation();
   };
@@ -106,7 +108,8 @@ function watchServer() {
   });
   api.addEventListener("vimf.fetching", ({ detail: { share } }) => {
     for (const { editor } of openHosts()) {
-      editor.fetching = share < 0.99 && `Fetching SAM 2.1, once: ${Math.round(100 * share)}%`;
+      editor.messages.fetching =
+        share < 0.99 && `Fetching SAM 2.1, once: ${Math.round(100 * share)}%`;
       editor.draw();
     }
   });
@@ -122,6 +125,8 @@ app.registerExtension({
   },
   nodeCreated(node) {
     if (NODES.includes(node.comfyClass)) addEditor(node);
+    // An upload ends long after the gesture that began it, and so the graph reports no change.
+    if (PHOTOS.includes(node.comfyClass)) after(node.widgets[0], "callback", refreshSoon);
   },
   afterConfigureGraph: refreshSoon,
 });

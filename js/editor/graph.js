@@ -27,7 +27,8 @@ const PLAIN = new RegExp(
     "Subgraph|Lift3D|VIMF(Example|LoadScene|Object|Push|PushList|DrawPushes|Editor))$",
 );
 const MUTED = 2;
-const PHOTOS = ["LoadImage", "VIMFExample", "VIMFLoadScene"];
+/** The first widget of each of these names a picture. */
+export const PHOTOS = ["LoadImage", "VIMFExample", "VIMFLoadScene"];
 
 function upstreamOf(workflow, id) {
   const origins = new Map(workflow.links.map((link) => [link[0], link[1]]));

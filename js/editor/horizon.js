@@ -28,7 +28,10 @@ export class Horizon {
   /** The stage's point that lies so many pixels to the right along the horizon. */
   at(right) {
     const { middle, down, below } = this;
-    return [middle[0] + below * down[0] + right * down[1], middle[1] + below * down[1] - right * down[0]];
+    return [
+      middle[0] + below * down[0] + right * down[1],
+      middle[1] + below * down[1] - right * down[0],
+    ];
   }
 
   /** The camera after a drag of the line between two points of the photo. */

@@ -112,7 +112,8 @@ export class Host {
       await api.queuePrompt(-1, prompt, { partialExecutionTargets: [node] });
     } catch (error) {
       const [fault] = Object.values(error.response?.node_errors ?? {});
-      const why = fault && `${fault.class_type}: ${fault.errors[0].message}, ${fault.errors[0].details}`;
+      const why =
+        fault && `${fault.class_type}: ${fault.errors[0].message}, ${fault.errors[0].details}`;
       this.refusal = `What feeds this node cannot run. ${why ?? error.message}`;
       this.jobEnded();
     }

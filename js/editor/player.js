@@ -11,7 +11,9 @@ export class Player {
   constructor() {
     const { video } = this;
     video.muted = true;
-    this.toggle = icon("play", "Play or pause the draft", () => (video.paused ? this.play() : video.pause()));
+    this.toggle = icon("play", "Play or pause the draft", () =>
+      video.paused ? this.play() : video.pause(),
+    );
     this.slider = html("input", {
       ...{ type: "range", name: "time", "aria-label": "Time", min: 0, max: STEPS, value: 0 },
       input: ({ target }) => this.seek(target.value / STEPS),
@@ -30,6 +32,7 @@ export class Player {
     this.source = source;
     if (source) this.video.src = source;
     else this.video.removeAttribute("src");
+    this.video.onloadedmetadata = null;
     this.video.load();
     if (source && eager) this.play();
   }
@@ -41,7 +44,9 @@ export class Player {
 
   seek(share) {
     this.video.pause();
-    if (this.video.duration) this.video.currentTime = Math.min(share, 0.999) * this.video.duration;
+    const jump = () => (this.video.currentTime = Math.min(share, 0.999) * this.video.duration);
+    if (this.video.duration) jump();
+    else this.video.onloadedmetadata = jump;
   }
 
   update() {

@@ -72,8 +72,9 @@ async function record({ node, output, prompt_id }) {
     if (rollout !== node) clipped = `${prompt_id} ${rollout}`;
     else if (clipped === `${prompt_id} ${rollout}`) return;
     const verdicts = JSON.parse(output.report[0]).pushes.map(({ met, why }) => ({ met, why }));
-    for (let id = rollout; (id = graph[id]?.inputs.pushes?.[0]); ) {
-      if (NODES.includes(graph[id]?.class_type)) remember(job, id, { paths: output.paths, verdicts });
+    for (let id = rollout; (id = graph[id]?.inputs.pushes?.[0]);) {
+      if (NODES.includes(graph[id]?.class_type))
+        remember(job, id, { paths: output.paths, verdicts });
     }
   }
 }
@@ -83,7 +84,10 @@ export function watchRuns(changed) {
   let inOrder = Promise.resolve();
   const listener = ({ detail }) => {
     if (!detail.output?.board && !detail.output?.paths) return;
-    inOrder = inOrder.then(() => record(detail)).then(changed).catch(console.error);
+    inOrder = inOrder
+      .then(() => record(detail))
+      .then(changed)
+      .catch(console.error);
   };
   api.addEventListener("executed", listener);
   api.addEventListener("vimf.refused", listener);

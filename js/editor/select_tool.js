@@ -126,7 +126,17 @@ export class SelectTool {
   marks() {
     const { stage, objects } = this.editor;
     const frame = ([x0, y0, x1, y1]) =>
-      svg("path", { class: "box", d: stage.loops([[[x0, y0], [x1, y0], [x1, y1], [x0, y1]]]) });
+      svg("path", {
+        class: "box",
+        d: stage.loops([
+          [
+            [x0, y0],
+            [x1, y0],
+            [x1, y1],
+            [x0, y1],
+          ],
+        ]),
+      });
     const clicks = ({ on, off, box }, index) =>
       (index + 1 === this.number || !objects.some(({ number }) => number === index + 1)) &&
       svg(
@@ -150,7 +160,9 @@ export class SelectTool {
 
   get warning() {
     const { live, objects } = this.editor;
-    const lost = this.selections.findIndex((_, i) => !objects.some(({ number }) => number === i + 1));
+    const lost = this.selections.findIndex(
+      (_, i) => !objects.some(({ number }) => number === i + 1),
+    );
     if (lost < 0 || !live.current.has("objects")) return "";
     return `Object ${lost + 1} is empty or repeats another. Click its dot, and correct or remove it.`;
   }

@@ -41,7 +41,8 @@ export class Stage {
     this.size = board.size.map((side) => side * zoom);
     this.corner = room.map((side, i) => (side - this.size[i]) / 2);
     const [left, top, width, height] = [...this.corner, ...this.size].map((value) => `${value}px`);
-    for (const { style } of [this.photo, this.video]) Object.assign(style, { left, top, width, height });
+    for (const { style } of [this.photo, this.video])
+      Object.assign(style, { left, top, width, height });
     if (this.photo.getAttribute("src") !== board.photo) this.photo.src = board.photo;
     this.outlines.replaceChildren(
       ...objects.map((each) => svg("path", { d: this.loops(each.outline), style: tint(each) })),

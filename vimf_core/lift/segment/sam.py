@@ -20,7 +20,7 @@ LOG = logging.getLogger("vimf.segment")
 SIDE = 1024
 """The model takes a square picture with this many pixels on each side."""
 MEAN, DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
-KEPT_PHOTOS, KEPT_PROMPTS = 3, 64
+KEPT_PHOTOS, KEPT_PROMPTS = 3, 160
 OLDEST_TRANSFORMERS = "4.56"
 
 _LOCK = Lock()
