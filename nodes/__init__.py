@@ -25,7 +25,7 @@ from . import (
     video,
     vlm,
 )
-from .sockets import OnRunningNode
+from .notes import OnRunningNode
 from .upgrades import decode_in_one_piece
 
 STAGES = (

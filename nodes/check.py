@@ -11,7 +11,8 @@ from ..vimf_core.compare.expectation import expectation_of
 from ..vimf_core.compare.overlay import overlay_frames, overlay_size
 from ..vimf_core.scene.clip import Clip
 from .frames import Frames, one_video, samples_in
-from .sockets import Category, ClipType, part_of, progress_bar, show_notes, to_batch
+from .notes import notes_ui
+from .sockets import Category, ClipType, part_of, progress_bar, to_batch
 
 _CLIP = "The clip that the video was made from."
 
@@ -42,7 +43,6 @@ class VIMFCheck(io.ComfyNode):
                 io.String.Output("report", tooltip="JSON, with each object's error and fault."),
             ],
             is_output_node=True,
-            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -50,13 +50,13 @@ class VIMFCheck(io.ComfyNode):
         frames = one_video(video, clip)
         check = check_video(clip, frames, progress=progress_bar())
         found = check.report()
-        show_notes([check.summary, *found["notes"]], cls.hidden.unique_id)
         shape = len(frames), *overlay_size(frames)[::-1], 3
         overlay, report = (
             to_batch(overlay_frames(check, frames), shape, 255),
             json.dumps(found, indent=2),
         )
-        return io.NodeOutput(overlay, check.followed, check.error, report, ui={"report": [report]})
+        shown = {"report": [report]} | notes_ui([check.summary, *found["notes"]])
+        return io.NodeOutput(overlay, check.followed, check.error, report, ui=shown)
 
 
 class VIMFPickBest(io.ComfyNode):
@@ -82,7 +82,7 @@ class VIMFPickBest(io.ComfyNode):
                 io.String.Output("report", tooltip="JSON: the ranking, and each sample's check."),
             ],
             is_input_list=True,
-            hidden=[io.Hidden.unique_id],
+            has_intermediate_output=True,
         )
 
     @classmethod
@@ -102,11 +102,10 @@ class VIMFPickBest(io.ComfyNode):
         order = ranking(checks)
         best, (own, video) = checks[order[0]], samples[order[0]]
         found = {"ranking": order, "samples": [each.report() for each in checks]}
-        show_notes(
-            [f"Took index {order[0]} of {count} samples. {best.summary}"], cls.hidden.unique_id
-        )
+        note = f"Took index {order[0]} of {count} samples. {best.summary}"
         report = json.dumps(found, indent=2)
-        return io.NodeOutput(video, own, order[0], best.followed, report, ui={"report": [report]})
+        shown = {"report": [report]} | notes_ui([note])
+        return io.NodeOutput(video, own, order[0], best.followed, report, ui=shown)
 
 
 NODES: list[type[io.ComfyNode]] = [VIMFCheck, VIMFPickBest]

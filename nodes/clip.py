@@ -15,15 +15,16 @@ from ..vimf_core.scene.framing import make_clip
 from ..vimf_core.scene.rollout import Rollout
 from ..vimf_core.scene.spec import MAX_FRAMES, MAX_SIDE, SHUTTER_DEG, MoveSpec, VideoSpec, checked
 from ..vimf_core.scene.video_models import VIDEO_MODELS, WAN_5B
+from .notes import notes_ui
 from .sockets import (
     Category,
     ClipType,
     RolloutType,
     check_batch,
     progress_bar,
-    show_notes,
     to_image,
 )
+from .wording import reworded, reworded_errors
 
 PREVIEW_ONLY, STOP, GO_ON = "preview only", "stop", "go on"
 
@@ -61,11 +62,14 @@ def clip_outputs(about_report: str) -> list[io.Output]:
     ]
 
 
-def clip_result(clip: Clip, found: dict[str, Any], if_missed: str) -> io.NodeOutput:
+def clip_result(
+    clip: Clip, found: dict[str, Any], if_missed: str, notes: list[str]
+) -> io.NodeOutput:
     """For `clip_outputs`. A stopped take blocks its outputs, and still gives its report."""
     check_batch(clip.frames, clip.size)
     report, sentence = json.dumps(found, indent=2), found["what_happens"]
     shown = {"report": [report], "paths": photo_paths(clip.rollout.until(float(clip.times[-1])))}
+    shown |= notes_ui(notes)
     if if_missed == STOP and clip.objection:
         blocked = ExecutionBlocker(clip.objection)
         return io.NodeOutput(*[blocked] * 3, report, *[blocked] * 3, sentence, blocked, ui=shown)
@@ -171,7 +175,6 @@ class VIMFClip(io.ComfyNode):
                 "JSON: whether the clip shows what was asked, and its size, length and pace."
             ),
             has_intermediate_output=True,
-            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -195,10 +198,11 @@ class VIMFClip(io.ComfyNode):
         video: dict[str, Any] = {key: value for key, value in (size | pace).items() if value}
         video |= {"shutter_deg": shutter_deg, "model": model}
         move = checked(MoveSpec, {"dolly": dolly, "pan_deg": pan_deg}, "Clip")
-        clip = make_clip(rollout, checked(VideoSpec, video, "Clip"), move)
+        with reworded_errors("Clip"):
+            clip = make_clip(rollout, checked(VideoSpec, video, "Clip"), move)
         found = clip_judgement(clip) | clip_report(clip)
-        show_notes(found["notes"], cls.hidden.unique_id)
-        return clip_result(clip, found, if_missed)
+        notes = [reworded(note, "Clip") for note in found["notes"]]
+        return clip_result(clip, found, if_missed, notes)
 
 
 NODES: list[type[io.ComfyNode]] = [VIMFClip]

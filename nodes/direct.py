@@ -4,6 +4,9 @@ from typing import get_args
 
 from comfy_api.latest import io
 
+from ..vimf_core.common import InputError
+from ..vimf_core.scene.missing_objects import MissingObject
+from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import (
     MAX_SECONDS,
     MAX_SPEED,
@@ -15,9 +18,44 @@ from ..vimf_core.scene.spec import (
     parse_json,
 )
 from .sockets import Category, PushesType
+from .wording import widget_label
 
 _EARLIER = PushesType.Input("pushes", optional=True, tooltip="Other pushes to add to.")
 _PUSHES = PushesType.Output(display_name="pushes", tooltip="For PGDS Rollout.")
+_DIRECTIONS = "left, right, forward or back"
+
+
+class _NodePush(Push):
+    """A push that knows its node. Only a later node has the scene, and can find a fault in it."""
+
+    _node: str
+    _widget: str | None
+    """The widget that holds the whole push, or None if each key has its own."""
+
+    @classmethod
+    def of(cls, push: Push, node: str, widget: str | None = None) -> _NodePush:
+        own = cls(**push.model_dump(exclude_unset=True))
+        own._node, own._widget = node, widget
+        return own
+
+    def blamed(self, key: str, error: MissingObject) -> MissingObject:
+        """Returns the error about this push's `key`, with the widget that must be changed."""
+        if self._widget:
+            text = widget_label(self._widget, self._node, "Pushes from JSON")
+            return error.asked_by(f"'{key}' in the {text}")
+        hint = f" For a direction, write {_DIRECTIONS}." * (key == "toward")
+        asker = widget_label(key, self._node, "Push")
+        return MissingObject(error.reference, error.explanation + hint, asker)
+
+
+def check_objects(pushes: tuple[Push, ...], scene: Scene) -> None:
+    """Refuses a push that names an object which the scene lacks."""
+    for place, push in enumerate(pushes, 1):
+        for key in ("object", "toward") if push.toward is not None else ("object",):
+            try:
+                scene.index(getattr(push, key), f"push {place} of 'pushes'")
+            except MissingObject as error:
+                raise (push.blamed(key, error) if isinstance(push, _NodePush) else error) from None
 
 
 class VIMFPush(io.ComfyNode):
@@ -73,6 +111,7 @@ class VIMFPush(io.ComfyNode):
                 ),
             ],
             outputs=[_PUSHES],
+            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -89,9 +128,17 @@ class VIMFPush(io.ComfyNode):
         on_the_spot = action in ("drop", "spin") and not distance
         toward = toward.strip() or ("" if on_the_spot else "right")
         aim = "direction" if toward.lower() in get_args(Direction) else "toward"
+        if distance and action == "topple":
+            raise InputError("Push: a topple covers no 'distance'; set that to 0.")
+        if distance and aim == "toward":
+            raise InputError(
+                f"Push: a 'distance' needs {_DIRECTIONS} in 'toward'; to reach an object, set "
+                "'distance' to 0."
+            )
         push = {"object": object, "action": action, "speed": speed or None, "at_s": at_s}
         push |= {aim: toward or None, "distance": distance or None}
-        return io.NodeOutput((*pushes, checked(Push, push, "Push")))
+        own = _NodePush.of(checked(Push, push, "Push"), cls.hidden.unique_id)
+        return io.NodeOutput((*pushes, own))
 
 
 class VIMFPushList(io.ComfyNode):
@@ -112,6 +159,7 @@ class VIMFPushList(io.ComfyNode):
                 _EARLIER,
             ],
             outputs=[_PUSHES],
+            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -119,7 +167,9 @@ class VIMFPushList(io.ComfyNode):
         data = parse_json(text, "The text")
         if isinstance(data, dict):
             data = data.get("pushes", [data])
-        return io.NodeOutput(pushes + checked(TakeSpec, {"pushes": data}, "The text").pushes)
+        listed = checked(TakeSpec, {"pushes": data}, "The text").pushes
+        own = (_NodePush.of(push, cls.hidden.unique_id, "text") for push in listed)
+        return io.NodeOutput((*pushes, *own))
 
 
 NODES: list[type[io.ComfyNode]] = [VIMFPush, VIMFPushList]

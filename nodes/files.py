@@ -1,84 +1,74 @@
 """Defines the nodes that save, load and export scenes, all within ComfyUI's own folders."""
 
-import os
-from collections.abc import Iterator
+import asyncio
+from dataclasses import replace
 from io import BytesIO
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 
 import folder_paths
-from comfy_api.latest import Types, io
+from aiohttp import web
+from comfy_api.latest import Types, io, ui
+from PIL import Image
+from server import PromptServer
 
-from ..vimf_core.common import InputError
+from ..vimf_core.common import Array, InputError, Progress, no_progress
 from ..vimf_core.export.gltf import glb_bytes
-from ..vimf_core.lift.shot import shot_path
+from ..vimf_core.lift.check_picture import check_picture
 from ..vimf_core.scene.authors import ROLLOUT_FILE, read_authors_folder
 from ..vimf_core.scene.clip import Clip
+from ..vimf_core.scene.rollout import Rollout
 from ..vimf_core.scene.saved import SUFFIX, read_scene, write_scene
 from ..vimf_core.scene.scene import Scene
-from .sockets import Category, ClipType, RolloutType, SceneType, lies_within
+from .notes import notes_ui
+from .scene_paths import chosen_path, offered_names, problem_with
+from .sockets import Category, ClipType, RolloutType, SceneType, progress_bar, to_image
+from .wording import reworded
 
-_OUTPUT = " [output]"
-_listings: dict[Path, tuple[int, list[Path], list[Path]]] = {}
-"""This caches each folder's time of change, its subfolders, and its scene and rollout files."""
+NO_FILE = f"No scene is chosen; upload a {SUFFIX} file, or make one with Save Scene and choose it."
+NO_FOLDER = (
+    "No scene folder is chosen; copy one that the authors' code wrote into ComfyUI's input "
+    "folder, press R, and choose it."
+)
+JPEG_QUALITY = 90
 
 
-def _scene_files(folder: Path) -> Iterator[Path]:
-    """Yields the scene files under a folder.
+def _choice(name: str, options: list[str], tooltip: str) -> io.Input:
+    """Returns a list to choose from. An empty one needs a default, or no value would be sent."""
+    return io.Combo.Input(name, options=options, default=None if options else "", tooltip=tooltip)
 
-    ComfyUI asks for a schema several times a run, so only a changed folder is read again.
-    """
+
+def _authors_rollout(folder: str | None) -> Rollout:
+    return read_authors_folder(chosen_path(folder, NO_FOLDER, "*", "*/*"))
+
+
+def _doubts(scene: Scene) -> tuple[str, ...]:
+    return tuple(reworded(doubt, "Load Scene") for doubt in scene.doubts)
+
+
+def _picture(scene: Scene, progress: Progress = no_progress) -> Array:
+    """Returns [h,w,3] uint8: the preview that Lift 3D shows of a scene."""
+    return check_picture(replace(scene, doubts=_doubts(scene)), progress)
+
+
+def _preview_jpeg(file: str | None, folder: str | None) -> bytes:
+    scene = (
+        read_scene(chosen_path(file, NO_FILE)) if folder is None else _authors_rollout(folder).scene
+    )
+    Image.fromarray(_picture(scene)).save(jpeg := BytesIO(), "JPEG", quality=JPEG_QUALITY)
+    return jpeg.getvalue()
+
+
+async def _preview(request: web.Request) -> web.Response:
+    """Draws the scene `file` or the authors' `folder` for js/scenes/, without a run."""
     try:
-        changed = folder.stat().st_mtime_ns
-        if _listings.get(folder, (None,))[0] != changed:
-            entries = [each for each in os.scandir(folder) if not each.name.startswith(".")]
-            _listings[folder] = (
-                changed,
-                [Path(e) for e in entries if e.is_dir(follow_symlinks=False)],
-                [Path(e) for e in entries if e.name.endswith((SUFFIX, Path(ROLLOUT_FILE).suffix))],
-            )
-    except OSError:
-        return
-    _, folders, files = _listings[folder]
-    yield from files
-    for each in folders:
-        yield from _scene_files(each)
-
-
-def _names(ending: str) -> list[str]:
-    """Lists the input and output files with this ending, as a workflow names them."""
-    names = []
-    for kind, mark in (("input", ""), ("output", _OUTPUT)):
-        root = Path(folder_paths.get_directory_by_type(kind))
-        found = sorted(path.relative_to(root).as_posix() for path in _scene_files(root))
-        names += [name + mark for name in found if name.endswith(ending)]
-    return names
-
-
-def _chosen(name: str, *patterns: str) -> Path:
-    """Resolves a name to a path within ComfyUI's folders.
-
-    What `patterns` match in it must lie within them too.
-    """
-    root = Path(folder_paths.get_directory_by_type("output" if name.endswith(_OUTPUT) else "input"))
-    path = shot_path(root, name.removesuffix(_OUTPUT))
-    held = (each for pattern in patterns for each in path.glob(pattern))
-    if not all(lies_within(each, root) for each in chain([path], held)):
-        raise InputError(f"{name!r} leads outside ComfyUI's folders; copy it to the input folder.")
-    if not path.exists():
-        raise InputError(f"There is no scene {name!r}; put it in ComfyUI's input folder.")
-    return path
-
-
-def _problem(name: str | None) -> bool | str:
-    """Returns True if a name can be opened, or else the reason why not.
-
-    This replaces core's check against the list, which may lag behind a file just written.
-    """
-    try:
-        return name is None or bool(_chosen(str(name)))
+        jpeg = await asyncio.to_thread(_preview_jpeg, *map(request.query.get, ("file", "folder")))
     except InputError as error:
-        return str(error)
+        return web.Response(status=400, text=str(error))
+    return web.Response(body=jpeg, content_type="image/jpeg")
+
+
+PromptServer.instance.routes.get("/vimf/scene_preview")(_preview)
 
 
 class VIMFSaveScene(io.ComfyNode):
@@ -110,9 +100,10 @@ class VIMFSaveScene(io.ComfyNode):
         files = (f"{name.lstrip('.') or 'scene'}_{n:05}_{SUFFIX}" for n in count(counter))
         file = next(each for each in files if not Path(folder, each).exists())
         write_scene(scene, Path(folder) / file)
-        return io.NodeOutput(
-            ui={"scenes": [{"filename": file, "subfolder": subfolder, "type": "output"}]}
-        )
+        shown = ui.PreviewImage(to_image(_picture(scene, progress_bar())), cls=cls).as_dict()
+        shown["scenes"] = [{"filename": file, "subfolder": subfolder, "type": "output"}]
+        note = f"Saved {Path(subfolder, file).as_posix()} in the output folder."
+        return io.NodeOutput(ui=shown | notes_ui([note]))
 
 
 class VIMFLoadScene(io.ComfyNode):
@@ -124,44 +115,39 @@ class VIMFLoadScene(io.ComfyNode):
             category=Category.SCENE,
             description="Opens a scene from Save Scene or from vimf lift.",
             inputs=[
-                io.Combo.Input(
-                    "file",
-                    options=_names(SUFFIX),
-                    tooltip=f"A {SUFFIX} file in the input or output folder.",
+                _choice(
+                    "file", offered_names(SUFFIX), f"A {SUFFIX} file in the input or output folder."
                 )
             ],
             outputs=[SceneType.Output("scene", tooltip="In place of Lift 3D's.")],
+            has_intermediate_output=True,
         )
 
     @classmethod
-    def validate_inputs(cls, file: str | None) -> bool | str:
-        return _problem(file)
+    def validate_inputs(cls, file: str | None = None) -> bool | str:
+        return problem_with(file, NO_FILE)
 
     @classmethod
-    def fingerprint_inputs(cls, file: str) -> int:
-        return _chosen(file).stat().st_mtime_ns
+    def fingerprint_inputs(cls, file: str | None) -> int:
+        return chosen_path(file, NO_FILE).stat().st_mtime_ns
 
     @classmethod
-    def execute(cls, file: str) -> io.NodeOutput:
-        return io.NodeOutput(read_scene(_chosen(file)))
+    def execute(cls, file: str | None) -> io.NodeOutput:
+        scene = read_scene(chosen_path(file, NO_FILE))
+        return io.NodeOutput(scene, ui=notes_ui(_doubts(scene)))
 
 
 class VIMFLoadAuthorsScene(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         ending = f"/{ROLLOUT_FILE}"
+        folders = [name.replace(ending, "") for name in offered_names(ending)]
         return io.Schema(
             node_id="VIMFLoadAuthorsScene",
             display_name="Load Authors' Scene (VIMF)",
             category=Category.SCENE,
             description="Opens a scene folder that the code of the paper's authors wrote.",
-            inputs=[
-                io.Combo.Input(
-                    "folder",
-                    options=[name.replace(ending, "") for name in _names(ending)],
-                    tooltip="In the input or output folder.",
-                )
-            ],
+            inputs=[_choice("folder", folders, "In the input or output folder.")],
             outputs=[
                 SceneType.Output("scene", tooltip="To simulate anew."),
                 RolloutType.Output("rollout", tooltip="Their stored motion, for the Clip node."),
@@ -169,16 +155,16 @@ class VIMFLoadAuthorsScene(io.ComfyNode):
         )
 
     @classmethod
-    def validate_inputs(cls, folder: str | None) -> bool | str:
-        return _problem(folder)
+    def validate_inputs(cls, folder: str | None = None) -> bool | str:
+        return problem_with(folder, NO_FOLDER)
 
     @classmethod
-    def fingerprint_inputs(cls, folder: str) -> int:
-        return (_chosen(folder) / ROLLOUT_FILE).stat().st_mtime_ns
+    def fingerprint_inputs(cls, folder: str | None) -> int:
+        return (chosen_path(folder, NO_FOLDER) / ROLLOUT_FILE).stat().st_mtime_ns
 
     @classmethod
-    def execute(cls, folder: str) -> io.NodeOutput:
-        rollout = read_authors_folder(_chosen(folder, "*", "*/*"))
+    def execute(cls, folder: str | None) -> io.NodeOutput:
+        rollout = _authors_rollout(folder)
         return io.NodeOutput(rollout.scene, rollout)
 
 

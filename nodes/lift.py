@@ -1,5 +1,8 @@
 """Defines the node that lifts a photo to a scene."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +14,9 @@ from ..vimf_core.lift.check_picture import check_picture
 from ..vimf_core.lift.depth import Geometry, Unit
 from ..vimf_core.lift.depth_files import image_depth
 from ..vimf_core.lift.lift import Extras, lift, object_number
+from ..vimf_core.scene.missing_objects import MissingObject
 from ..vimf_core.scene.spec import (
+    CameraSpec,
     GroundSpec,
     LiftSpec,
     ObjectSpec,
@@ -20,6 +25,7 @@ from ..vimf_core.scene.spec import (
     parse_numbers,
     parse_spots,
 )
+from .notes import notes_ui
 from .objects import Adjustment
 from .sockets import (
     Category,
@@ -30,10 +36,10 @@ from .sockets import (
     from_image,
     from_mask,
     progress_bar,
-    show_notes,
     to_bytes,
     to_image,
 )
+from .wording import reworded, reworded_errors, widget_label
 
 SKY = 0.3
 """A pixel is sky if Depth Anything 3 gives it at least this probability."""
@@ -167,7 +173,6 @@ class Lift3D(io.ComfyNode):
                     "doubts", tooltip="The guesses that may well be wrong, one in each line."
                 ),
             ],
-            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -193,12 +198,9 @@ class Lift3D(io.ComfyNode):
     ) -> io.NodeOutput:
         photo = from_image(image, "Lift 3D")
         pitch = None if str(pitch_deg).strip().lower() in ("", "auto") else pitch_deg
+        camera = {"fov_deg": fov_deg or None, "pitch_deg": pitch, "roll_deg": roll_deg or None}
         settings = {
-            "camera": {
-                "fov_deg": fov_deg or None,
-                "pitch_deg": pitch,
-                "roll_deg": roll_deg or None,
-            },
+            "camera": checked(CameraSpec, camera, "Lift 3D"),
             "size_m": size_m or None,
             "objects": parse_json(objects.strip() or "{}", "objects"),
             "ground": _ground(ground, ground_at, ground_outline, ground_none),
@@ -211,21 +213,39 @@ class Lift3D(io.ComfyNode):
             None if mask is None else from_mask(mask) for mask in (ground_mask, front)
         )
         masks = masks.reshape(-1, *masks.shape[-2:])
-        scene = lift(
-            photo,
-            to_bytes(masks[0]) if len(masks) == 1 else map(to_bytes, masks),
-            None if geometry is None else geometry_of(geometry),
-            spec,
-            progress_bar(),
-            Extras(meshes, floor, in_front),
-        )
-        preview = to_image(check_picture(scene, progress_bar()))
-        show_notes(scene.doubts, cls.hidden.unique_id)
-        shown = ui.PreviewImage(preview, cls=cls).as_dict() | {"doubts": list(scene.doubts)}
-        return io.NodeOutput(scene, preview, "\n".join(scene.doubts), ui=shown)
+        with reworded_errors("Lift 3D"), _naming_the_asker(adjustments):
+            scene = lift(
+                photo,
+                to_bytes(masks[0]) if len(masks) == 1 else map(to_bytes, masks),
+                None if geometry is None else geometry_of(geometry),
+                spec,
+                progress_bar(),
+                Extras(meshes, floor, in_front),
+            )
+        doubts = [reworded(doubt, "Lift 3D") for doubt in scene.doubts]
+        preview = to_image(check_picture(replace(scene, doubts=tuple(doubts)), progress_bar()))
+        shown = ui.PreviewImage(preview, cls=cls).as_dict() | {"doubts": doubts} | notes_ui(doubts)
+        return io.NodeOutput(scene, preview, "\n".join(doubts), ui=shown)
 
 
-def _ground(text: str, at: str, outline: str, none: bool) -> dict[str, Any]:
+@contextmanager
+def _naming_the_asker(adjustments: tuple[Adjustment, ...]) -> Iterator[None]:
+    """Adds the node and the widget to an error about an object that is missing."""
+    try:
+        yield
+    except MissingObject as error:
+        if error.asker in ("'pick'", "'drop'"):
+            raise error.asked_by(f"{error.asker} in Lift 3D") from None
+        widget = "object" if error.asker == "'objects'" else "stands_on"
+        for each in reversed(adjustments):
+            if str({"object": each.number, "stands_on": each.spec.stands_on}[widget]) == str(
+                error.reference
+            ):
+                raise error.asked_by(widget_label(widget, each.node, "Adjust Object")) from None
+        raise error.asked_by("'objects' in Lift 3D") from None
+
+
+def _ground(text: str, at: str, outline: str, none: bool) -> GroundSpec:
     """Returns the ground's settings. What a widget of its own sets outranks the JSON."""
     given = checked(GroundSpec, parse_json(text.strip() or "{}", "ground"), "Lift 3D: ground")
     spots = parse_spots(at, "ground_at")
@@ -236,7 +256,9 @@ def _ground(text: str, at: str, outline: str, none: bool) -> dict[str, Any]:
         "outline": parse_spots(outline, "ground_outline"),
         "none": none,
     }
-    return given.model_dump() | {key: value for key, value in widgets.items() if value}
+    merged = given.model_dump() | {key: value for key, value in widgets.items() if value}
+    with reworded_errors("Lift 3D"):
+        return checked(LiftSpec, {"ground": merged}, "Lift 3D").ground
 
 
 def adjusted(spec: LiftSpec, adjustments: tuple[Adjustment, ...]) -> LiftSpec:

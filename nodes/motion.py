@@ -198,7 +198,9 @@ class VIMFMasks(io.ComfyNode):
     @classmethod
     def execute(cls, clip: Clip, objects: str) -> io.NodeOutput:
         scene = clip.scene
-        named = [scene.index(number) for number in parse_numbers(objects, "objects")]
+        named = [
+            scene.index(n, "'objects' in Object Masks") for n in parse_numbers(objects, "objects")
+        ]
         chosen = named or np.flatnonzero(clip.moves).tolist()
         masks = to_batch(
             Passes(clip).masks(scene.numbers[chosen].tolist()), (clip.frames, *clip.size[::-1]), 1

@@ -20,6 +20,8 @@ class Adjustment(NamedTuple):
     number: int
     spec: ObjectSpec
     mesh: trimesh.Trimesh | None
+    node: str | None = None
+    """The id of the node that made it, for messages."""
 
 
 def _number(
@@ -118,6 +120,7 @@ class VIMFObject(io.ComfyNode):
                 ObjectsType.Input("adjustments", optional=True, tooltip="Others to add to."),
             ],
             outputs=[ObjectsType.Output(display_name="adjustments", tooltip="For Lift 3D.")],
+            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -142,7 +145,7 @@ class VIMFObject(io.ComfyNode):
         if spec.mesh_file:
             raise InputError("Adjust Object reads no files; connect the model to 'mesh'.")
         own = None if mesh is None else _triangles(mesh, f"of object {object}")
-        return io.NodeOutput((*adjustments, Adjustment(object, spec, own)))
+        return io.NodeOutput((*adjustments, Adjustment(object, spec, own, cls.hidden.unique_id)))
 
 
 def _triangles(mesh: Types.MESH | Types.File3D, name: str) -> trimesh.Trimesh:

@@ -16,7 +16,7 @@ from ..vimf_core.scene.framing import snapped_frames
 from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import MoveSpec, Shot, TakeSpec, VideoSpec, checked, parse_json
 from .clip import STOP, clip_outputs, clip_result, if_missed_input
-from .sockets import Category, SceneType, lies_within, progress_bar, show_notes
+from .sockets import Category, SceneType, lies_within, progress_bar
 
 _AFTER_THE_LIFT = {*TakeSpec.model_fields, "plate", "shadows"}
 
@@ -99,7 +99,6 @@ class VIMFShot(io.ComfyNode):
             outputs=clip_outputs(
                 "JSON: the objects, the pushes as resolved, the contacts, the video."
             ),
-            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -125,8 +124,7 @@ class VIMFShot(io.ComfyNode):
         seconds["simulate"] = time.perf_counter() - lifted
         found: dict[str, Any] = shot_report(made, clip, seconds) | {"seed": spec.seed}
         own_notes = found["notes"][len(clip.scene.notes) :]
-        show_notes([*own_notes, *scene.doubts], cls.hidden.unique_id)
-        return clip_result(clip, found, if_missed)
+        return clip_result(clip, found, if_missed, [*own_notes, *scene.doubts])
 
 
 NODES: list[type[io.ComfyNode]] = [VIMFShot]

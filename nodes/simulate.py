@@ -15,7 +15,10 @@ from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import MAX_SECONDS, Push, TakeSpec, checked
 from ..vimf_core.simulate.simulators import CONTACT, built_in_simulators, load_simulator
 from ..vimf_core.simulate.weights_file import WEIGHT_FILES
-from .sockets import Category, PushesType, RolloutType, SceneType, progress_bar, show_notes
+from .direct import check_objects
+from .notes import notes_ui
+from .sockets import Category, PushesType, RolloutType, SceneType, progress_bar
+from .wording import reworded, reworded_errors
 
 folder_paths.add_model_folder_path("pgds", str(Path(folder_paths.models_dir) / "pgds"))
 
@@ -85,7 +88,6 @@ class PGDSRollout(io.ComfyNode):
                 ),
             ],
             has_intermediate_output=True,
-            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -107,11 +109,15 @@ class PGDSRollout(io.ComfyNode):
             raise InputError(f"There is no simulator {simulator!r}; put its file in models/pgds.")
         chosen = load_simulator(simulator, str(comfy.model_management.get_torch_device()))
         spec = checked(TakeSpec, settings, "PGDS Rollout")
-        take = direct(scene, spec, seconds or USUAL_SECONDS, progress_bar(), chosen, not seconds)
+        with reworded_errors("PGDS Rollout"):
+            check_objects(pushes, scene)
+            duration = seconds or USUAL_SECONDS
+            take = direct(scene, spec, duration, progress_bar(), chosen, not seconds)
         found = take_report(take)
-        show_notes(found["notes"][len(take.rollout.scene.notes) :], cls.hidden.unique_id)
+        notes = found["notes"][len(take.rollout.scene.notes) :]
         report = json.dumps(found, indent=2)
         shown = {"report": [report], "paths": photo_paths(take.rollout)}
+        shown |= notes_ui(reworded(note, "PGDS Rollout") for note in notes)
         return io.NodeOutput(take.rollout, report, found["what_happens"], ui=shown)
 
 

@@ -1,6 +1,5 @@
 """Defines the pack's socket types, and converts between ComfyUI's values and the library's."""
 
-import logging
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,7 +11,6 @@ import folder_paths
 import numpy as np
 import torch
 from comfy_api.latest import io
-from server import PromptServer
 
 from ..vimf_core.common import Array, InputError, Progress
 from ..vimf_core.render.parallel import as_floats
@@ -70,23 +68,6 @@ def progress_bar() -> Progress:
         bar.update_absolute(round(1000 * share))
 
     return update
-
-
-def show_notes(notes: Iterable[str], node: str) -> None:
-    """Shows notes on the node and in the log. Without notes, it clears the node's."""
-    if text := "\n".join(notes):
-        logging.warning("VIMF: %s", text)
-    # The frontend turns addresses in this text into links, and names in notes are anyone's words.
-    PromptServer.instance.send_progress_text(text.replace("://", " "), node)
-
-
-class OnRunningNode(logging.Handler):
-    """Shows what a log says on the node that is running."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        server = PromptServer.instance
-        if server.last_node_id:
-            server.send_progress_text(record.getMessage(), server.last_node_id)
 
 
 def lies_within(path: Path, folder: Path) -> bool:

@@ -108,7 +108,7 @@ def test_auto_time_scale_never_speeds_up():
     slow = resting(body("sphere", 0.06, (-0.1, 0.03, -0.8), rolling_friction=0))
     rollout = push(slow, {"object": 1, "direction": "right", "speed": 0.03}).rollout
     assert make_clip(rollout, VideoSpec()).time_scale == 1
-    with pytest.raises(InputError, match="roll out for longer"):
+    with pytest.raises(InputError, match="raise the rollout's 'seconds'"):
         make_clip(rollout, VideoSpec(time_scale=2))
 
 

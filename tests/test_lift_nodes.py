@@ -146,7 +146,7 @@ def test_the_layout_can_be_stated_and_doubts_are_shown(comfyui):
     lift = find(graph, "Lift3D")
     graph["doubts"] = node("PreviewAny", source=[lift, 2])
     outputs = comfyui.run(graph)
-    assert "'ground.at'" in outputs[lift]["doubts"][0] == outputs["doubts"]["text"][0]
+    assert "'ground_at'" in outputs[lift]["doubts"][0] == outputs["doubts"]["text"][0]
     assert outputs[lift]["images"]
     inputs(graph, "Lift3D").update(pitch_deg="14", ground_at="0.2, 0.95")
     assert not report(graph, comfyui.run(graph))["doubts"]

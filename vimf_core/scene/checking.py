@@ -1,15 +1,18 @@
 """Parses and validates JSON settings, with one line that says what is wrong if that fails."""
 
 import json
+import re
 from difflib import get_close_matches
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from ..common import InputError
+from .validation_messages import first_fault
 
 MAX_TEXT = 10_000_000
 """JSON may have at most this many bytes or characters."""
+_ANGLE = re.compile(r"([-+]?\d{1,3}(?:\.\d*|,\d\d?)?) ?(?:[°º˚]|deg|degrees?)?")
 
 
 class Spec(BaseModel):
@@ -18,13 +21,23 @@ class Spec(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        """Names the key that was probably meant, and reads null as "not set"."""
+        """Names the key that was probably meant, and reads null as "not set" and "20°" as 20."""
         if not isinstance(data, dict):
             return data
         for key in data:
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {key!r}; {suggest(key, list(cls.model_fields))}")
-        return {key: value for key, value in data.items() if value is not None}
+        return {
+            key: _degrees(value) if key.endswith("_deg") and isinstance(value, str) else value
+            for key, value in data.items()
+            if value is not None
+        }
+
+
+def _degrees(text: str) -> float | str:
+    """Reads an angle as people type it: "20°", "-5 degrees" or "12,5". Other text stays."""
+    found = _ANGLE.fullmatch(text.strip().lower().replace("\N{MINUS SIGN}", "-"))
+    return float(found[1].replace(",", ".")) if found else text
 
 
 def suggest(word: str, choices: list[str]) -> str:
@@ -38,12 +51,7 @@ def checked[S: BaseModel](kind: type[S], data: Any, source: str) -> S:
     try:
         return kind.model_validate(data)
     except ValidationError as error:
-        first = error.errors()[0]
-        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])
-        place = "".join(steps).lstrip(".")
-        message = first["msg"].removeprefix("Value error, ")
-        if first["type"] == "model_type":
-            message = "expected an object in {braces}"
+        place, message = first_fault(error.errors(), data)
         raise InputError(": ".join(filter(None, [source, place, message]))) from None
 
 

@@ -60,7 +60,8 @@ def make_clip(
     if needed > rollout.duration + 1e-6 and not rollout.settled:
         raise InputError(
             f"The clip shows {needed:.2f} simulated seconds, but things still move when the "
-            f"rollout ends at {rollout.duration:.2f}; roll out for longer, or lower time_scale."
+            f"rollout ends at {rollout.duration:.2f}; raise the rollout's 'seconds', or lower "
+            "'time_scale'."
         )
     clip = Clip(rollout, crop, video.fps, scale, cameras, tuple(notes), move)
     return replace(clip, shutter_deg=video.shutter_deg, model=model)

@@ -1,6 +1,5 @@
 """Defines bodies, and the scene that holds them at time zero."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -12,34 +11,30 @@ from ..geometry.camera import Camera
 from ..geometry.posed import Posed
 from ..geometry.shapes import Shape, past_sides
 from .materials import MATERIALS, UNNAMED, UNNAMED_BALL, Material
+from .missing_objects import Numbered, comparable, missing_object
+from .missing_objects import object_label as object_label
 from .spec import PhysicalSpec, SurfaceSpec
 
 NO_FLOOR = -1e5
 """The floor has this height in metres if there is none. Nothing falls that far in any clip."""
 
 
-def _comparable(name: str) -> str:
-    """Normalises a name, so that case, spacing and the encoding of accents make no difference."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+def find_object(
+    reference: int | str, numbered: Numbered, notes: Sequence[str] = (), asker: str = ""
+) -> int:
+    """Returns the index in `numbered` of the object with this number or name.
 
-
-def find_object(reference: int | str, numbered: Sequence[tuple[int, str | None]]) -> int:
-    """Returns the index of the object with this number or name, among numbers and their names."""
-    word = _comparable(str(reference))
+    If there is none, the error names the setting `asker`, and what the scene's `notes` say of it.
+    """
+    word = comparable(str(reference))
     found = [k for k, (number, _) in enumerate(numbered) if str(number) == word] or [
-        k for k, (_, name) in enumerate(numbered) if name and _comparable(name) == word
+        k for k, (_, name) in enumerate(numbered) if name and comparable(name) == word
     ]
     if len(found) == 1:
         return found[0]
     if found:
         raise InputError(f"Several objects are named {reference!r}; use a number instead.")
-    known = ", ".join(object_label(*each) for each in numbered)
-    raise InputError(f"There is no object {reference!r}; the scene has {known}.")
-
-
-def object_label(number: int, name: str | None) -> str:
-    """Returns what messages call an object."""
-    return f"object {number}" + (f" ({name})" if name else "")
+    raise missing_object(reference, numbered, notes, asker)
 
 
 def _zero() -> Array:
@@ -249,6 +244,7 @@ class Scene:
             self, bodies=tuple(body if b.number == body.number else b for b in self.bodies)
         )
 
-    def index(self, reference: int | str) -> int:
+    def index(self, reference: int | str, asker: str = "") -> int:
         """Returns the index in `bodies` of the object with this number or name."""
-        return find_object(reference, [(body.number, body.spec.name) for body in self.bodies])
+        numbered = [(body.number, body.spec.name) for body in self.bodies]
+        return find_object(reference, numbered, self.notes, asker)

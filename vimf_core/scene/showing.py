@@ -28,7 +28,7 @@ def unshown(
     """Returns why frames at `times` [T] do not show a push that was met, with the cure."""
     end, start = float(times[-1]), verdict.push.at_s
     if verdict.done_time > end + 1e-9:
-        cure = "set 'time_scale' to auto, or raise 'frames'"
+        cure = "set 'time_scale' to auto (0 on a node), or raise 'frames'"
         if end:
             needed = lengths.spanning((len(times) - 1) * verdict.end_time / end)
             cure = f"raise 'time_scale', or 'frames' to {needed}"
