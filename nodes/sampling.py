@@ -9,13 +9,13 @@ from typing import Any
 
 import torch
 from comfy.patcher_extension import WrappersMP, add_wrapper_with_key
-from server import PromptServer
 
 from ..vimf_core.common import InputError
 from ..vimf_core.video.guidance import Levels, Phase, summary
 from ..vimf_core.video.layout import video_part
 from .draft_latents import DraftLatents
 from .families import family_of
+from .notes import show_notes
 from .photo import is_pinned
 from .wiring import Graph, Link, running_graph
 
@@ -144,7 +144,7 @@ class Guide:
         encoded.photo.add_to_prompts(guider, masked)
         if phases[0] is not Phase.FREE:
             logging.info("VIMF: %s", text := summary(schedule, phases, goes_on))
-            PromptServer.instance.send_progress_text(text, self.node)
+            show_notes([text], self.node)
         _steer(guider, scale.process_in(draft), encoded.weights, video_of, schedule, phases)
 
         result = sample(noise, latent, sampler, sigmas, mask, *rest, **options)
