@@ -35,7 +35,7 @@ def not_tipped(course: Course, marks: Collection[int]) -> str:
 
 
 def not_fallen(course: Course) -> str:
-    return _out_of_time(course) or "something holds it up; move it clear with 'offset'"
+    return _out_of_time(course) or "something holds it up; move it clear with an offset"
 
 
 def not_moved(course: Course) -> str:
@@ -85,7 +85,7 @@ def missed_spot(course: Course, tolerance: float) -> str:
     if intent.slides and not rolls and course.tilts[:, intent.index].max() > TIPPED / 4:
         return "it tips on the way; lower its 'friction', or choose a nearer spot"
     if intent.slides and not course.stop:
-        return "nothing stops it on its spot; raise its friction, or give a 'direction' alone"
+        return "nothing stops it on its spot; raise its friction, or aim it in a direction only"
     if intent.push.speed is not None:
         return f"it {'stops' if intent.slides else 'lands'} {far:.2g} m short; {_harder(intent)}"
     return f"it misses its spot by {far:.2g} m; choose another"

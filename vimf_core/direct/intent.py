@@ -47,7 +47,7 @@ class Intent:
 
     @classmethod
     def of(cls, push: Push, scene: Scene) -> Intent:
-        index = scene.index(push.object)
+        index = scene.index(push.object, "a push's 'object'")
         body = scene.bodies[index]
         if body.spec.fixed:
             raise InputError(f"A push names {body.label}, which is fixed; remove one of the two.")
@@ -65,13 +65,13 @@ class Intent:
             heading = np.array(HEADINGS[push.direction] if push.direction else (0, 0, 0), float)
             spot = body.position * LEVEL + UP * height + heading * (push.distance or 0)
             return cls(push, scene, index, None, heading, spot if push.distance else None)
-        target = scene.index(push.toward)
+        target = scene.index(push.toward, "a push's 'toward'")
         if target == index:
             raise InputError(f"A push sends {body.label} toward itself; name another object.")
         way = (scene.bodies[target].position - body.position) * LEVEL
         if length(way) < SAME_PLACE * body.shape.radius and push.action in ("push", "topple"):
             raise InputError(
-                f"The target of {body.label} is straight above or below it; give a 'direction'."
+                f"The target of {body.label} is straight above or below it; aim it to one side."
             )
         return cls(push, scene, index, target, unit(way))
 
