@@ -53,7 +53,7 @@ def check_objects(pushes: tuple[Push, ...], scene: Scene) -> None:
     for place, push in enumerate(pushes, 1):
         for key in ("object", "toward") if push.toward is not None else ("object",):
             try:
-                scene.index(getattr(push, key), f"push {place} of 'pushes'")
+                scene.index(getattr(push, key), f"push {place} of 'pushes' in PGDS Rollout")
             except MissingObject as error:
                 raise (push.blamed(key, error) if isinstance(push, _NodePush) else error) from None
 

@@ -33,11 +33,6 @@ NO_FOLDER = (
 JPEG_QUALITY = 90
 
 
-def _choice(name: str, options: list[str], tooltip: str) -> io.Input:
-    """Returns a list to choose from. An empty one needs a default, or no value would be sent."""
-    return io.Combo.Input(name, options=options, default=None if options else "", tooltip=tooltip)
-
-
 def _authors_rollout(folder: str | None) -> Rollout:
     return read_authors_folder(chosen_path(folder, NO_FOLDER, "*", "*/*"))
 
@@ -115,8 +110,10 @@ class VIMFLoadScene(io.ComfyNode):
             category=Category.SCENE,
             description="Opens a scene from Save Scene or from vimf lift.",
             inputs=[
-                _choice(
-                    "file", offered_names(SUFFIX), f"A {SUFFIX} file in the input or output folder."
+                io.Combo.Input(
+                    "file",
+                    options=offered_names(SUFFIX),
+                    tooltip=f"A {SUFFIX} file in the input or output folder.",
                 )
             ],
             outputs=[SceneType.Output("scene", tooltip="In place of Lift 3D's.")],
@@ -147,7 +144,9 @@ class VIMFLoadAuthorsScene(io.ComfyNode):
             display_name="Load Authors' Scene (VIMF)",
             category=Category.SCENE,
             description="Opens a scene folder that the code of the paper's authors wrote.",
-            inputs=[_choice("folder", folders, "In the input or output folder.")],
+            inputs=[
+                io.Combo.Input("folder", options=folders, tooltip="In the input or output folder.")
+            ],
             outputs=[
                 SceneType.Output("scene", tooltip="To simulate anew."),
                 RolloutType.Output("rollout", tooltip="Their stored motion, for the Clip node."),

@@ -241,7 +241,8 @@ def _naming_the_asker(adjustments: tuple[Adjustment, ...]) -> Iterator[None]:
             if str({"object": each.number, "stands_on": each.spec.stands_on}[widget]) == str(
                 error.reference
             ):
-                raise error.asked_by(widget_label(widget, each.node, "Adjust Object")) from None
+                own = each.node and widget_label(widget, each.node, "Adjust Object")
+                raise error.asked_by(own or "'adjustments' in Lift 3D") from None
         raise error.asked_by("'objects' in Lift 3D") from None
 
 

@@ -21,7 +21,7 @@ class Adjustment(NamedTuple):
     spec: ObjectSpec
     mesh: trimesh.Trimesh | None
     node: str | None = None
-    """The id of the node that made it, for messages."""
+    """The id of the Adjust Object node that made it, if one did. Messages name it."""
 
 
 def _number(

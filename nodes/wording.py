@@ -34,7 +34,7 @@ def reworded_errors(shown_on: str) -> Iterator[None]:
         raise InputError(reworded(str(error), shown_on)) from None
 
 
-def widget_label(widget: str, node: str | None, kind: str) -> str:
+def widget_label(widget: str, node: str, kind: str) -> str:
     """Returns what a message calls a widget of another node: by that node's title and id."""
-    title = running_graph()[0].nodes.get(node or "", {}).get("_meta", {}).get("title")
-    return f"'{widget}' in {title or kind}" + (f" (node #{node})" if node else "")
+    title = running_graph()[0].nodes.get(node, {}).get("_meta", {}).get("title")
+    return f"'{widget}' in {title or kind} (node #{node})"

@@ -96,7 +96,10 @@ def test_a_miss_stays_whole_until_it_is_out_of_date(page, comfyui, tmp_path):
     page.wait_for_timeout(300)
     before = page.evaluate(rollout)
     job = {"prompt": MISS, "client_id": page.evaluate("app.api.clientId")}
-    assert CURE in comfyui.wait(comfyui.call("/prompt", job)["prompt_id"])["outputs"]["4"]["vimf_notes"][0]
+    assert (
+        CURE
+        in comfyui.wait(comfyui.call("/prompt", job)["prompt_id"])["outputs"]["4"]["vimf_notes"][0]
+    )
     page.wait_for_timeout(500)
     assert not card.count()
 

@@ -58,12 +58,14 @@ function addPreview(node, key) {
   async function refresh() {
     // A workflow that is being opened has its values only once this call stack ends.
     await null;
+    // An empty list leaves no value, which ComfyUI would report as a missing connection.
+    widget.value ??= "";
     const listed = widget.options.values;
     const added = [...newFiles].filter((name) => key === "file" && !listed.includes(name));
     if (added.length) widget.options.values = [...listed, ...added];
     const linked = node.inputs.find(({ name }) => name === key)?.link != null;
     if (linked) preview.say(`The ${key} comes from another node.`);
-    else preview.show(key, widget.value ?? "");
+    else preview.show(key, widget.value);
   }
   refreshers.set(node, refresh);
   const callback = widget.callback;

@@ -81,7 +81,7 @@ class Clip:
         miss = next((verdict.miss for verdict in self.verdicts if verdict.fault), None)
         if self.forgiving or not miss:
             return None
-        return f"{miss} To use the take anyway, set 'if_missed' to 'go on'."
+        return f"{miss} To use the take anyway, set the clip's 'if_missed' to 'go on'."
 
     def check_met(self) -> None:
         if self.objection:
