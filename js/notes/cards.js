@@ -62,7 +62,6 @@ export function placeCards() {
   const drawn = [...document.querySelectorAll(".lg-node[data-node-id]")];
   const elements = new Map(drawn.map((each) => [each.dataset.nodeId, each]));
   const edges = new Map(graph.nodes.map((node) => [node, edgesOf(node, elements)]));
-  const heights = new Map([...cards].map(([node, { element }]) => [node, element.firstChild.scrollHeight]));
   sheet.style.transform = `scale(${ds.scale}) translate(${ds.offset[0]}px, ${ds.offset[1]}px)`;
   sheet.style.setProperty("--readable", Math.max(1, 1 / ds.scale));
   for (const [node, { element }] of cards) {
@@ -70,10 +69,10 @@ export function placeCards() {
     element.hidden = !own || Boolean(node.collapsed);
     if (element.hidden) continue;
     const room = Math.max(roomBelow(own, [...edges.values()]) - GAP, LEAST_HEIGHT);
-    element.classList.toggle("cut", heights.get(node) > room);
     element.style.setProperty("--room", Number.isFinite(room) ? `${room}px` : "none");
     element.style.left = `${own.left}px`;
     element.style.top = `${own.bottom + GAP}px`;
     element.style.width = `${own.right - own.left}px`;
+    element.classList.toggle("cut", element.firstChild.offsetHeight > room);
   }
 }

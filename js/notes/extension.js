@@ -16,8 +16,8 @@ function refresh() {
   const groups = new Map();
   for (const [id, { type, notes, source, settings, superseded }] of entries) {
     const owner = nodes.get(id);
-    const path = id.split(":").map((_, last, parts) => nodes.get(parts.slice(0, last + 1).join(":")));
-    const shown = path.find((node) => node?.graph === app.canvas.graph);
+    const path = id.split(":").map((_, last, parts) => parts.slice(0, last + 1).join(":"));
+    const shown = path.map((id) => nodes.get(id)).find((node) => node?.graph === app.canvas.graph);
     if (!shown || owner?.type !== type) continue;
     const stale = superseded || settings !== settingsOf(workflow, source);
     const title = shown !== owner && owner.title;

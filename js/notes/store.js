@@ -2,7 +2,7 @@
 // so a run adds no step to the undo history and nothing to a saved file.
 
 import { api } from "../../../scripts/api.js";
-import { jobOf } from "./job.js";
+import { queued } from "../editor/runs.js";
 import { settingsOf } from "./settings.js";
 
 /**
@@ -13,6 +13,7 @@ import { settingsOf } from "./settings.js";
 const workflows = new Map();
 /** The note that lasts only while its node runs, with its `workflow` and `id`. */
 let passing;
+let latest = {};
 
 /** The entries of a workflow, as pairs of a node's id and its entry. */
 export function notesIn(workflow) {
@@ -20,20 +21,26 @@ export function notesIn(workflow) {
   return passing && passing.workflow === workflow ? [...lasting, [passing.id, passing]] : lasting;
 }
 
+function jobOf(id) {
+  if (latest.id !== id) latest = { id, job: queued(id) };
+  return latest.job;
+}
+
 async function record({ node: id, source = id, output, prompt_id, passing: passes }) {
-  const { graph, workflow } = await jobOf(prompt_id);
-  if (!workflow?.id || !graph[id]) return;
+  const { graph, workflow, saved } = await jobOf(prompt_id);
+  // A job from the API belongs to no workflow.
+  if (!workflow || !graph[id]) return;
   const notes = [...new Set(output.vimf_notes)];
-  const settings = settingsOf(workflow, source);
+  const settings = settingsOf(saved, source);
   const entry = { type: graph[id].class_type, notes, source, settings };
-  if (passes) passing = { ...entry, workflow: workflow.id, id };
-  else workflows.set(workflow.id, (workflows.get(workflow.id) ?? new Map()).set(id, entry));
+  if (passes) passing = { ...entry, workflow, id };
+  else workflows.set(workflow, (workflows.get(workflow) ?? new Map()).set(id, entry));
 }
 
 /** Finds what the settings cannot tell, such as a photo that was replaced under its old name. */
 async function supersede({ nodes: cached, prompt_id }) {
   const { graph, workflow } = await jobOf(prompt_id);
-  for (const [id, entry] of notesIn(workflow?.id)) {
+  for (const [id, entry] of notesIn(workflow)) {
     if (graph[id] && !cached.includes(id)) entry.superseded = true;
   }
 }
