@@ -8,9 +8,9 @@ from server import PromptServer
 
 def notes_ui(notes: Iterable[str]) -> dict[str, list[str]]:
     """Logs a node's notes, and returns them for its `ui` output, which ComfyUI caches with it."""
-    if notes := list(notes):
-        logging.warning("VIMF: %s", "\n".join(notes))
-    return {"vimf_notes": notes}
+    if listed := list(notes):
+        logging.warning("VIMF: %s", "\n".join(listed))
+    return {"vimf_notes": listed}
 
 
 def show_notes(notes: Iterable[str], node: str, passing: bool = False) -> None:

@@ -15,10 +15,11 @@ from vimf_core.scene.spec import CameraSpec, Shot, checked
 
 PHOTO = {"image": "photo.png", "masks": "masks.png"}
 ADJUST = {
-    **{"name": "", "material": "auto", "shape": "auto", "inertia": "", "thickness": 0, "mass": 0},
+    **dict.fromkeys(("name", "inertia"), ""),
+    **dict.fromkeys(("material", "shape"), "auto"),
     **dict.fromkeys(("fixed", "airborne", "ignore_depth"), False),
     **dict.fromkeys(("friction", "restitution", "rolling_friction"), -1),
-    **dict.fromkeys(("offset_x", "offset_y", "offset_z"), 0),
+    **dict.fromkeys(("thickness", "mass", "offset_x", "offset_y", "offset_z"), 0),
 }
 
 
