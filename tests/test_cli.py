@@ -102,7 +102,7 @@ def test_shots_as_windows_saves_them(encoding, tmp_path):
     ("shot", "cause"),
     [
         (b"{", "not valid JSON at line 1"),
-        (b"[]", "expected an object"),
+        (b"[]", "give an object"),
         (b'{"seed": 1, "seed": 2}', "'seed' is given twice"),
         ({}, "'image' and 'masks', or 'bodies'"),
         (example(pushs=[]), "did you mean 'pushes'"),

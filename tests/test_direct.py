@@ -76,7 +76,7 @@ def test_takes_differ_by_seed_only_with_variation():
 @pytest.mark.parametrize(
     ("wrong", "message"),
     [
-        ({"object": 3, "toward": 1}, "has object 1 .ball., object 2"),
+        ({"object": 3, "toward": 1}, "from object 1 .ball., object 2"),
         ({"object": 1, "toward": 1}, "itself"),
     ],
 )

@@ -88,7 +88,7 @@ def is_whole(card):
     return card.evaluate("card => card.scrollHeight <= card.clientHeight + 1")
 
 
-def test_a_miss_stays_whole_until_it_is_out_of_date(page, comfyui, tmp_path):
+def test_a_miss_stays_whole_until_it_is_out_of_date(page, comfyui):
     card = page.locator('.vimf-notes .card[data-node="4"]')
     rollout = "(({ order, ...saved }) => saved)(app.graph.getNodeById(4).serialize())"
     page.evaluate(BUILD, [MISS, PLACES])
@@ -110,7 +110,6 @@ def test_a_miss_stays_whole_until_it_is_out_of_date(page, comfyui, tmp_path):
     expect(card).not_to_contain_text(STALE)
     assert is_whole(card) and not card.locator("img, a").count()
     assert page.evaluate(rollout) == before
-    page.screenshot(path=tmp_path / "miss.png")
 
     edit(page, "N(5).pos = [800, N(4).pos[1] + N(4).size[1] + 100]")
     expect(card.get_by_text("more")).to_be_visible()
@@ -149,6 +148,5 @@ def test_a_scene_is_saved_uploaded_and_previewed(page, comfyui, tmp_path):
     chooser.value.set_files(comfyui.base / "output" / f"{name}_00001_.vimf")
     expect(loader.locator("canvas")).to_be_visible()
     assert page.evaluate(f"{file}.value") == f"{name}_00001_.vimf"
-    page.screenshot(path=tmp_path / "scenes.png")
     page.evaluate("app.extensionManager.command.execute('Comfy.Undo')")
     expect(loader).to_contain_text("is damaged")

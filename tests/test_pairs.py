@@ -77,7 +77,7 @@ def test_each_shown_point_lies_on_the_surface_that_is_rendered_there(number):
     ("options", "message"),
     [
         (["--frames", "8"], "--frames: Wan needs 4n+1 frames, such as 9"),
-        (["--width", "100"], "--width: give a multiple of 32, not 100"),
+        (["--width", "100"], "--width: give a multiple of 32, not '100'"),
         (["--count", "many"], "--count: give a whole number, not 'many'"),
         (["--scenarios", "dominos"], "did you mean 'dominoes'?"),
         (["--seed", "1"], "was begun with --seed 0, not 1"),
