@@ -122,7 +122,7 @@ def test_object_settings_apply():
     assert (crate.mass, found.index("Caisse\u00a0a\u0300 vin")) == (3, 0)
     assert ball.clearance > 0.1
     assert roll_out(found, [[]], 5)[0].positions[-1, 1, 1] < 0.03
-    with pytest.raises(InputError, match="hold only 1, 2"):
+    with pytest.raises(InputError, match=r"Choose from object 1, object 2"):
         lifted(truth, objects={"7": {}})
 
 
@@ -280,7 +280,7 @@ def test_picking_and_dropping_keep_the_numbers():
     truth = still_life(5)
     assert lifted(truth, drop=[2]).numbers.tolist() == [1, 3]
     assert lifted(truth, pick=[3, 2], drop=[2], objects={"1": {}}).numbers.tolist() == [3]
-    with pytest.raises(InputError, match="no object 4 to pick"):
+    with pytest.raises(InputError, match="no object 4, which '(pick|drop)' asks for"):
         lifted(truth, pick=[4])
 
 

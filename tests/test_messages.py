@@ -122,6 +122,15 @@ def failure(comfyui, lift=(), push=(), adjust=None):
             "There is no object 'up', which 'toward' in First push (node #3) asks for. Choose from "
             "object 1, object 2. For a direction, write left, right, forward or back.",
         ),
+        ({"lift": {"drop": "2"}}, "take it out of 'drop' (in Lift 3D), or choose from object 1."),
+        ({"lift": {"pick": "2"}}, "'object' in First push (node #3) asks for. It was left out"),
+        ({"lift": {"pick": "5"}}, "no object 5, which 'pick' in Lift 3D asks for"),
+        ({"lift": {"objects": '{"5": {}}'}}, "no object '5', which 'objects' in Lift 3D asks for"),
+        ({"adjust": {"object": 5}}, "which 'object' in Adjust Object (node #9) asks for"),
+        (
+            {"lift": {"drop": "2"}, "adjust": {"object": 1, "stands_on": "2"}},
+            "(node #9) asks for. It was left out when the photo was lifted; take it out of 'drop',",
+        ),
         ({"push": {"distance": 1}}, "a 'distance' needs left, right, forward or back in 'toward'"),
         ({"push": {"action": "topple", "distance": 1}}, "a topple covers no 'distance'"),
         ({"lift": {"pitch_deg": "steep"}}, "Lift 3D: pitch_deg: give a number, not 'steep'"),

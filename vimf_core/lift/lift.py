@@ -12,6 +12,7 @@ from ..common import Array, InputError, Progress, no_progress, one_blas_thread
 from ..geometry.aspect import check_aspect
 from ..geometry.camera import Camera, resampled
 from ..lazy_imports import trimesh
+from ..scene.missing_objects import left_out_notes, missing_object
 from ..scene.scene import Body, Scene
 from ..scene.spec import LiftSpec, ObjectSpec, SurfaceSpec
 from .appearance import Appearance
@@ -78,16 +79,19 @@ def lift(
     """
     height, width = photo.shape[:2]
     labels, notes = label_masks(masks, height, width, progress)
-    specs = _by_number(settings.objects, np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1)
+    numbers = np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1
+    specs = _by_number(settings.objects, numbers, notes)
     small = Image.fromarray(photo).reduce(max(max(width, height) // WORKING_SIDE, 1))
     doubts = mask_doubts(small, labels)
-    labels = chosen(labels, settings.pick, settings.drop)
+    labels = chosen(labels, settings.pick, settings.drop, notes)
+    numbered = [(number, spec.name) for number, spec in specs.items()]
+    notes += left_out_notes(numbered, settings.pick, settings.drop)
     extras = extras or Extras()
     front = None if extras.front is None else soft_front(extras.front, width, height)
     labels, hiding = behind_front(labels, front)
     progress(0)
     work = _Lift(
-        small, (width, height), labels, hiding, geometry, settings, specs, extras, progress
+        small, (width, height), labels, hiding, geometry, settings, specs, extras, progress, notes
     )
     scene = work.scene()
     progress(1)
@@ -100,7 +104,7 @@ def lift(
         ground=ground,
         photo=photo,
         labels=resampled(labels, width, height),
-        notes=(*notes, *work.notes),
+        notes=tuple(work.notes),
         front=front,
         doubts=(*doubts, *work.doubts),
     )
@@ -132,14 +136,13 @@ def object_number(key: str) -> int | None:
     return int(key) if key.strip().isdecimal() and len(key) < 100 else None
 
 
-def _by_number(objects: Mapping[str, ObjectSpec], numbers: Array) -> dict[int, ObjectSpec]:
+def _by_number(
+    objects: Mapping[str, ObjectSpec], numbers: Array, notes: list[str]
+) -> dict[int, ObjectSpec]:
     specs = dict.fromkeys(numbers.tolist(), ObjectSpec())
     for key, spec in objects.items():
         if object_number(key) not in specs:
-            known = ", ".join(map(str, specs))
-            raise InputError(
-                f"There are settings for object {key!r}, but the masks hold only {known}."
-            )
+            raise missing_object(key, [(n, None) for n in specs], notes, "'objects'")
         if specs[int(key)].model_fields_set:
             raise InputError(f"There are two entries for object {int(key)}; join them into one.")
         specs[int(key)] = spec
@@ -160,10 +163,11 @@ class _Lift:
         specs: Mapping[int, ObjectSpec],
         extras: Extras,
         progress: Progress,
+        notes: list[str],
     ) -> None:
         self.labels, self.settings, self.specs = labels, settings, specs
         self.extras, self.progress = extras, progress
-        self.notes: list[str] = []
+        self.notes = list(notes)
         self.doubts: list[str] = []
         self.sized = bool(settings.size_m) or any(spec.size_m for spec in specs.values())
         self.unit, self.depth = "unknown", None
@@ -179,7 +183,7 @@ class _Lift:
         self.outlines = outlines(labels, None if self.unit == "relative" else self.depth, front)
         self.footings, self.picture = footings(self.outlines, labels), Appearance(photo, labels)
         lifted = {outline.number: specs[outline.number] for outline in self.outlines}
-        self.stated = stated_supporters(lifted, settings.ground)
+        self.stated = stated_supporters(lifted, settings.ground, notes)
         measured = (geometry.intrinsics if geometry else None) or extras.lens
         sizes = photo_size, labels.shape[::-1]
         self.lenses = possible_lenses(settings.camera, measured, *sizes)

@@ -11,6 +11,7 @@ from ..common import Array, InputError, Progress, cancellable, no_progress
 from ..geometry.aspect import check_aspect
 from ..geometry.camera import fitted_size, resampled
 from ..scene.files import open_picture
+from ..scene.missing_objects import empty_mask_note, missing_object
 from ..scene.spec import MAX_OBJECTS
 from .mask_layers import layer_colours
 from .mask_palette import APART, flat_pixels, is_exact, packed, palette, palette_labels
@@ -128,7 +129,7 @@ def label_masks(
         each = (without_seams(inside(_fitting(mask, height, width), size)) for mask in masks)
         labels, count = _from_list(cancellable(each, progress), size)
         missing = np.setdiff1d(np.arange(count) + 1, _levels(labels))
-        notes = [f"Mask {n} is empty or repeats others, so it was left out." for n in missing]
+        notes = [empty_mask_note(n) for n in missing]
     if not labels.any():
         raise InputError("The masks hold no object; mark each thing that can move in white.")
     return labels, notes
@@ -144,17 +145,17 @@ def _fitting(mask: Array, height: int, width: int) -> Array:
     return mask * np.uint8(255) if mask.dtype == bool else mask.astype(np.uint8, copy=False)
 
 
-def chosen(labels: Array, pick: Sequence[int], drop: Sequence[int]) -> Array:
+def chosen(
+    labels: Array, pick: Sequence[int], drop: Sequence[int], notes: Sequence[str] = ()
+) -> Array:
     """Keeps only the objects of `pick`, if there are any, and removes those of `drop`."""
     if not (pick or drop):
         return labels
     known = _levels(labels).tolist()
     for number in (*pick, *drop):
         if number not in known:
-            raise InputError(
-                f"There is no object {number} to pick or drop; the masks hold only "
-                f"{', '.join(map(str, known))}."
-            )
+            asker = "'pick'" if number in pick else "'drop'"
+            raise missing_object(number, [(n, None) for n in known], notes, asker)
     kept = [number for number in pick or known if number not in drop]
     if not kept:
         raise InputError("Every object is dropped; keep at least one.")

@@ -61,7 +61,9 @@ class Arrangement:
     floorless: bool
 
 
-def stated_supporters(specs: Mapping[int, ObjectSpec], ground: GroundSpec) -> dict[int, Supporters]:
+def stated_supporters(
+    specs: Mapping[int, ObjectSpec], ground: GroundSpec, notes: Sequence[str] = ()
+) -> dict[int, Supporters]:
     """Reads `stands_on` and `airborne` of the lifted objects, and refuses what cannot be."""
     numbered, stated = [(number, spec.name) for number, spec in specs.items()], {}
     for number, spec in specs.items():
@@ -73,7 +75,8 @@ def stated_supporters(specs: Mapping[int, ObjectSpec], ground: GroundSpec) -> di
         on_ground = str(spec.stands_on).strip().lower() in GROUND_NAMES
         if on_ground and ground.none:
             raise InputError(f"There is no ground for {label} to stand on; remove 'ground.none'.")
-        stated[number] = () if on_ground else (numbered[find_object(spec.stands_on, numbered)][0],)
+        under = [] if on_ground else [find_object(spec.stands_on, numbered, notes, "'stands_on'")]
+        stated[number] = tuple(numbered[k][0] for k in under)
     try:
         TopologicalSorter(stated).prepare()
     except CycleError as error:
