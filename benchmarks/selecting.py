@@ -53,7 +53,7 @@ def overlaps(folder: Path) -> list[tuple[float, ...]]:
     photo, truth = read_photo(next(folder.glob("photo.*"))), read_mask(folder / "masks.png")
     random = np.random.default_rng(1)
     clicks = [click_on(truth == number, random) for number in numbers]
-    together, rows = labels_of(photo, clicks), []
+    together, rows = labels_of(photo, clicks), list[tuple[float, ...]]()
     for place, (number, click) in enumerate(zip(numbers, clicks, strict=True), 1):
         own, (logits, scores) = truth == number, encoded(photo).candidates(click)
         each = [overlap(cv2.resize(one, own.shape[::-1]) > 0, own) for one in logits]

@@ -104,7 +104,7 @@ def test_shots_as_windows_saves_them(encoding, tmp_path):
         (b"{", "not valid JSON at line 1"),
         (b"[]", "give an object"),
         (b'{"seed": 1, "seed": 2}', "'seed' is given twice"),
-        ({}, "'image' and 'masks', or 'bodies'"),
+        ({}, "'image' and 'masks' or 'select', or else 'bodies'"),
         (example(pushs=[]), "did you mean 'pushes'"),
         (example(image="missing.png"), "no file"),
         (example(image="shot.json"), "Cannot read"),

@@ -279,9 +279,6 @@ def test_it_works_beside_and_inside_a_subgraph(desk, page, packed, tmp_path):
         if (kinds.includes('VIMFDrawPushes')) app.canvas.openSubgraph(subgraph, node);
     }"""
     page.evaluate(script, packed)
-    desk.editor.hover()
-    if packed == [NODE]:
-        desk.press("Show the photo")
     desk.load()
     desk.drag(1, 2)
     desk.type("speed", "0.5")

@@ -75,14 +75,14 @@ class SharedSetting:
                     self._undo.close()
 
 
-one_blas_thread = SharedSetting(lambda: _thread_pools().limit(limits=1, user_api="blas"))
-"""Our matrices are small, so threads gain nothing, and on a busy machine they cost five times
-over."""
-
-
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
+
+
+one_blas_thread = SharedSetting(lambda: _thread_pools().limit(limits=1, user_api="blas"))
+"""Our matrices are small, so threads gain nothing, and on a busy machine they cost five times
+over."""
 
 
 def length(vectors: Array) -> Array:

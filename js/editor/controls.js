@@ -17,7 +17,7 @@ export function choice(titles, choose) {
   const buttons = Object.entries(titles).map(([value, title]) =>
     Object.assign(
       button(value, title, () => choose(value)),
-      { value },
+      { value, ariaLabel: value },
     ),
   );
   const show = (value) => buttons.forEach((b) => b.setAttribute("aria-pressed", b.value === value));

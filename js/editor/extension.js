@@ -3,10 +3,11 @@
 import { api } from "../../../scripts/api.js";
 import { app } from "../../../scripts/app.js";
 import { html } from "./dom.js";
-import { PHOTOS, everyNode } from "./graph.js";
+import { everyNode } from "./graph.js";
 import { absorbGrowth } from "./history.js";
 import { Host } from "./host.js";
 import { NODES, watchRuns } from "./runs.js";
+import { PHOTOS } from "./upstream.js";
 
 const SIZES = { VIMFEditor: [900, 760], VIMFDrawPushes: [620, 600] };
 const LEAST_HEIGHT = 320;

@@ -4,9 +4,10 @@
 import { api } from "../../../scripts/api.js";
 import { app } from "../../../scripts/app.js";
 import { Editor } from "./editor.js";
-import { addressOf, feedOf, linkInto } from "./graph.js";
+import { addressOf, linkInto } from "./graph.js";
 import { forgetBoard, outcomeFor, runFor } from "./runs.js";
 import { EMPTY, WIDGETS } from "./texts.js";
+import { feedOf } from "./upstream.js";
 
 /** The mask editor saves under such a name, and has not changed the picture. */
 const PAINTED = /clipspace/;

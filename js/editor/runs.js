@@ -2,7 +2,7 @@
 // a run adds no step to the undo history, and a shared workflow names no file to fetch.
 
 import { api } from "../../../scripts/api.js";
-import { feedOf } from "./graph.js";
+import { feedOf } from "./upstream.js";
 import { WIDGETS } from "./texts.js";
 
 export const NODES = ["VIMFEditor", "VIMFDrawPushes"];

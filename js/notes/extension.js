@@ -5,7 +5,7 @@ import { app } from "../../../scripts/app.js";
 import { html } from "../editor/dom.js";
 import { everyNode } from "../editor/graph.js";
 import { layer, placeCards, showCards } from "./cards.js";
-import { settingsOf } from "./settings.js";
+import { settingsOf } from "../editor/upstream.js";
 import { notesIn, watchNotes } from "./store.js";
 
 /** Gives the open graph's nodes their notes. A subgraph's node gets those of the nodes in it. */

@@ -3,7 +3,7 @@
 
 import { api } from "../../../scripts/api.js";
 import { queued } from "../editor/runs.js";
-import { settingsOf } from "./settings.js";
+import { settingsOf } from "../editor/upstream.js";
 
 /**
  * By workflow id, and then by node id. Each entry has the node's `type`, its `notes`, the id of
@@ -51,10 +51,17 @@ export function watchNotes(changed) {
   const on = (event, handle, matters) =>
     api.addEventListener(event, ({ detail }) => {
       if (!matters(detail)) return;
-      inOrder = inOrder.then(() => handle(detail)).then(changed).catch(console.error);
+      inOrder = inOrder
+        .then(() => handle(detail))
+        .then(changed)
+        .catch(console.error);
     });
   on("executed", record, ({ output }) => output?.vimf_notes);
   on("vimf.notes", record, () => true);
   on("execution_cached", supersede, () => workflows.size);
-  on("executing", () => (passing = undefined), () => true);
+  on(
+    "executing",
+    () => (passing = undefined),
+    () => true,
+  );
 }
