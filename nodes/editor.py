@@ -14,7 +14,6 @@ from comfy_execution.graph_utils import ExecutionBlocker
 from server import PromptServer
 
 from ..vimf_core.common import InputError
-from ..vimf_core.editing.doubts import in_editor_words
 from ..vimf_core.editing.sessions import (
     NOTHING_SELECTED,
     Edit,
@@ -22,6 +21,7 @@ from ..vimf_core.editing.sessions import (
     SceneSession,
     pushes_of,
 )
+from ..vimf_core.editing.wording import in_editor_words
 from ..vimf_core.example import EXAMPLE_SHOT
 from ..vimf_core.geometry.camera import fitted_size, resampled
 from ..vimf_core.lift.lift import Extras

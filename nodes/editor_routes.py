@@ -16,6 +16,7 @@ from server import PromptServer
 from ..vimf_core.common import InputError, Progress
 from ..vimf_core.editing.sessions import Edit, PhotoSession, Session
 from ..vimf_core.editing.views import draft_view, objects_view, scene_view
+from ..vimf_core.editing.wording import in_editor_words
 from ..vimf_core.scene.materials import MATERIALS
 from ..vimf_core.scene.spec import OBJECT_SHAPES, Spec, checked, parse_json
 
@@ -83,7 +84,7 @@ async def _view(request: web.Request) -> web.Response:
         progress = _telling(question.client) if name == "objects" else _while_awaited(request)
         return web.json_response(await asyncio.to_thread(views[name], session, edit, progress))
     except InputError as error:
-        return web.json_response({"error": str(error)})
+        return web.json_response({"error": in_editor_words(str(error))})
     except _Abandoned:
         raise web.HTTPRequestTimeout from None
 

@@ -14,9 +14,9 @@ import pytest
 
 from vimf_core.cli import main
 from vimf_core.common import InputError, no_progress
-from vimf_core.editing.doubts import in_editor_words
 from vimf_core.editing.sessions import Edit, PhotoSession
 from vimf_core.editing.views import draft_view, scene_view
+from vimf_core.editing.wording import in_editor_words
 from vimf_core.example import EXAMPLE_SHOT
 from vimf_core.lift import doubts
 from vimf_core.lift.masks import read_mask

@@ -21,8 +21,8 @@ from ..scene.rollout import Rollout
 from ..scene.scene import Body
 from ..scene.spec import TakeSpec, VideoSpec, checked
 from ..scene.verdict import Verdict
-from .doubts import in_editor_words
 from .sessions import Edit, Session, pushes_of
+from .wording import in_editor_words
 
 PREVIEW = VideoSpec(frames=41, fps=8, shutter_deg=60)
 """The editor's draft lasts as long as the usual clip, and has its blur, in fewer frames."""

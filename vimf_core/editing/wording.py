@@ -1,11 +1,10 @@
-"""Words a doubt's cure as a gesture in the editor, where a shot file would need a key."""
+"""Words the cure of a doubt or an error as a gesture in the editor, where a shot file would need a key."""
 
 GESTURES = {
     "set 'pitch_deg' (0 is level, 90 is from above)": "drag the horizon,",
     "Set 'airborne' on what should fall at once, or 'stands_on' on what stands": (
         "Click it, and choose what it stands on"
     ),
-    "'ground.outline' does not reach": "The surface does not reach",
     "set 'ground.at' to the spot on it right below what is in the air": (
         "drag from what is in the air to the floor right below it"
     ),
@@ -18,10 +17,16 @@ GESTURES = {
     "set its 'stands_on' to 'ground'": "click it, and let it stand on the ground",
     "set its 'stands_on' to": "click it, and let it stand on object",
     "give 'size_m', the longest side of the largest object": "click an object, and type its size",
+    "'ground.outline'": "The surface",
+    "'ground.at'": "The floor spot",
+    "choose lower spots, or a larger 'pitch_deg'": "drag it lower, or the horizon higher",
+    "give a larger 'pitch_deg', or remove its 'stands_on'": "drag the horizon higher",
+    "remove 'ground.none'": "switch “No floor” off",
+    "'stands_on' goes": "What stands on what goes",
 }
 
 
-def in_editor_words(doubt: str) -> str:
+def in_editor_words(message: str) -> str:
     for keys, gesture in GESTURES.items():
-        doubt = doubt.replace(keys, gesture)
-    return doubt
+        message = message.replace(keys, gesture)
+    return message
