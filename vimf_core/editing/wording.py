@@ -1,4 +1,4 @@
-"""Words the cure of a doubt or an error as a gesture in the editor, where a shot file would need a key."""
+"""Words the cure of a doubt or an error as a gesture, where a shot file would need a key."""
 
 GESTURES = {
     "set 'pitch_deg' (0 is level, 90 is from above)": "drag the horizon,",
