@@ -39,13 +39,14 @@ class DraftLatents:
     frames: torch.Tensor
     holds: HoldMasks
     vae: Any
+    layout: LatentLayout
     _made: dict[tuple[int, int], EncodedDraft] = field(default_factory=dict)
 
     @property
     def cells(self) -> tuple[int, int, int]:
         """The frames, rows and columns of the latent at the draft's own size."""
         count, height, width, _ = self.frames.shape
-        return layout_of(self.vae).cells(count, height, width)
+        return self.layout.cells(count, height, width)
 
     def fitting(self, video: torch.Tensor, mask: torch.Tensor | None) -> EncodedDraft:
         """Returns the draft for a sampler's `video` and noise `mask`, which are [B,C,t,h,w].
@@ -63,7 +64,7 @@ class DraftLatents:
 
     def at(self, rows: int, columns: int) -> EncodedDraft:
         if (rows, columns) not in self._made:
-            cell = self.vae.spacial_compression_encode()
+            cell = self.layout.pixels
             frames = at_size(self.frames, rows * cell, columns * cell)
             self._made[rows, columns] = EncodedDraft(
                 self.vae.encode(frames).float(),

@@ -109,7 +109,7 @@ class VIMFGuide(io.ComfyNode):
         locked, draft = clip.cameras[-1] is clip.cameras[0], draft[..., :3]
         holds = counted(Passes(clip).holds(), clip.frames, progress_bar())
         masks = HoldMasks.of(holds, draft if locked else None, layout, background)
-        latents = DraftLatents(draft, masks, vae)
+        latents = DraftLatents(draft, masks, vae, layout)
         # This refuses levels in the wrong order, before any model is loaded for sampling.
         Levels.for_latent(1, start_level, hold_level)
         guide = Guide(
