@@ -1,23 +1,15 @@
 """Teaches the contact network single steps of the teacher engine."""
 
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.random import Generator
 
 from ..common import Array
-from ..simulate.contacts import Contacts
-from ..simulate.network import (
-    MAX_RESIDUAL,
-    ROUNDS,
-    TOLERANCE,
-    Backend,
-    ContactNetwork,
-    untrained_weights,
-)
-from ..simulate.solver import BandedSolver
+from ..simulate.network import MAX_RESIDUAL, ROUNDS, TOLERANCE, untrained_weights
+from .contact_graph import Contacts
+from .rounds import add_rows, rounds
 from .samples import Samples, episode_samples, join
 from .scenes import episode
 from .settings import TrainSettings
@@ -32,30 +24,6 @@ MIN_DRIFT_DECADES, MAX_DRIFT_DECADES = 2.5, 0.5
 """That guess is off by a share between ten to the minus these powers."""
 
 
-class _Solve(torch.autograd.Function):
-    """Runs the banded solve so that it is differentiable in the stiffness and the impulses."""
-
-    @staticmethod
-    def forward(
-        context: Any, solver: BandedSolver, stiffness: torch.Tensor, impulse: torch.Tensor
-    ) -> torch.Tensor:
-        context.solver, context.factor = solver, solver.factor(stiffness.detach().numpy())
-        context.change = solver.solve(context.factor, impulse.detach().numpy())
-        return torch.from_numpy(context.change)
-
-    @staticmethod
-    def backward(context: Any, *gradients: torch.Tensor) -> tuple[None, torch.Tensor, torch.Tensor]:
-        adjoint = context.solver.solve(context.factor, gradients[0].numpy())
-        return None, torch.from_numpy(-adjoint * context.change), torch.from_numpy(adjoint)
-
-
-def _add_rows(values: torch.Tensor, rows: torch.Tensor, count: int) -> torch.Tensor:
-    return values.new_zeros(count, values.shape[1]).index_add_(0, rows, values)
-
-
-TORCH = Backend(torch, torch.from_numpy, _add_rows, _Solve.apply)
-
-
 class ContactTask:
     def __init__(self, settings: TrainSettings, share: slice) -> None:
         numbers = range(settings.episodes)[share]
@@ -64,7 +32,6 @@ class ContactTask:
         self.held_out = [episode_samples(*episode(settings.seed + 1, number)) for number in unseen]
         start = untrained_weights(settings.seed)
         self.weights = {key: torch.from_numpy(v).requires_grad_() for key, v in start.items()}
-        self.network = ContactNetwork(self.weights, TORCH)
 
     def backward(self, random: Generator, batch: int) -> None:
         chosen = random.integers(len(self.episodes), size=batch)
@@ -78,8 +45,8 @@ class ContactTask:
             residual[1:] + MAX_RESIDUAL
         )
         # Only the teacher may shape the law; less friction would converge more easily.
-        rounds = [value for key, value in self.weights.items() if key != "law"]
-        (CONVERGENCE_WEIGHT * convergence_loss.mean()).backward(inputs=rounds)
+        layers = [value for key, value in self.weights.items() if key != "law"]
+        (CONVERGENCE_WEIGHT * convergence_loss.mean()).backward(inputs=layers)
 
     def evaluate(self) -> str:
         samples = join(self.held_out)
@@ -105,22 +72,22 @@ class ContactTask:
             np.bincount(contacts.pair)[contacts.pair]
         )
         world = torch.from_numpy(samples.world[contacts.rows[:, 0]])
-        return impulses, _add_rows(by_pair.T, world, int(samples.world[-1]) + 1).T
+        return impulses, add_rows(by_pair.T, world, int(samples.world[-1]) + 1).T
 
     def _pass(
         self, contacts: Contacts, guess: torch.Tensor, repeated: bool
     ) -> tuple[torch.Tensor, ...]:
         impulses, residual = zip(
-            *islice(self.network.rounds(contacts, guess, repeated), ROUNDS), strict=True
+            *islice(rounds(self.weights, contacts, guess, repeated), ROUNDS), strict=True
         )
         return torch.stack(impulses), torch.stack(residual)[..., 0]
 
     def _first_guess(self, samples: Samples, random: Generator) -> Array:
         """Returns starting impulses: zero for a new contact, and nearly right for a lasting one."""
         contacts = samples.contacts
-        weights = {key: value.detach().numpy() for key, value in self.weights.items()}
-        rounds = ContactNetwork(weights).rounds(contacts, np.zeros_like(contacts.free_motion))
-        impulse = next(islice(rounds, 3, None))[0]
+        nothing = torch.from_numpy(np.zeros_like(contacts.free_motion))
+        with torch.no_grad():
+            impulse = next(islice(rounds(self.weights, contacts, nothing), 3, None))[0].numpy()
         worlds, world = samples.world[-1] + 1, samples.world[contacts.rows[:, 0]]
         lasting = random.random(worlds) < LASTING_SHARE
         lasting[world[contacts.impact_speed > 0]] = False
@@ -141,11 +108,11 @@ def _teacher_errors(samples: Samples, impulses: torch.Tensor) -> torch.Tensor:
     )
     rows, response, metric, world, wanted = map(torch.from_numpy, arrays)
     worlds = int(samples.world[-1]) + 1
-    usable = _add_rows(metric[:, 0, :1], world, worlds)[:, 0] > 0
+    usable = add_rows(metric[:, 0, :1], world, worlds)[:, 0] > 0
     changes = torch.einsum("eij,rej->eir", response, impulses).reshape(2 * len(rows), -1)
     miss = (
-        _add_rows(changes, rows.reshape(-1), len(wanted)).view(len(wanted), 6, -1)
+        add_rows(changes, rows.reshape(-1), len(wanted)).view(len(wanted), 6, -1)
         - wanted[..., None]
     )
     energy = (miss * (metric @ miss)).sum(dim=1)
-    return (_add_rows(energy, world, worlds)[usable].T + 1e-8).sqrt()
+    return (add_rows(energy, world, worlds)[usable].T + 1e-8).sqrt()

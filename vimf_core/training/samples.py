@@ -8,11 +8,12 @@ from scipy.spatial.transform import Rotation
 
 from ..common import GRAVITY, Array, length
 from ..scene.scene import Scene
-from ..simulate.collision import detect_collisions
-from ..simulate.contacts import Contacts, build_contacts, likely_contacts
+from ..simulate.collision import survey
 from ..simulate.system import State, System
 from ..simulate.teacher import Trajectory, run_teacher
-from ..simulate.time_step import Step, plan_step
+from ..simulate.weights_file import shipped_network
+from ..simulate.world import World
+from .contact_graph import Contacts, contacts_of
 
 EPISODE_TIME = 9.0
 """An episode lasts this many sqrt(size / g): 2.2 s for bodies of 0.6 m."""
@@ -59,38 +60,36 @@ def episode_samples(scene: Scene, random: Generator) -> Samples:
     lively = REST_WEIGHT + np.tanh(3 * length(run.twist[:last, :, :3]).max(axis=1) / speed_unit)
     steady = random.choice(last, STEADY_SAMPLES, replace=False, p=lively / lively.sum())
     impacts = random.permutation(np.flatnonzero(jolts[:last]))[:IMPACT_SAMPLES]
-    return _samples_at(system, run, np.concatenate([steady, impacts]), jolts)
+    world = World(system, shipped_network())
+    return join([world.with_room(_sample_at, world, run, k, jolts) for k in (*steady, *impacts)])
 
 
-def _samples_at(system: System, run: Trajectory, start: Array, jolts: Array) -> Samples:
-    state = State.from_bodies(system, run.position[start], run.rotation[start], run.twist[start])
-    near = detect_collisions(system, state)
-    plan = plan_step(system, state, near)
-    steps = np.where(plan.impact, 1, np.maximum(plan.seconds // run.step, 1)).astype(int)
-    end, seconds = start + steps, steps * run.step
+def _sample_at(world: World, run: Trajectory, start: int, jolts: Array) -> Samples:
+    """Takes the step that the simulator would, rounded to a number of the teacher's steps."""
+    system, at = world.system, [start]
+    survey(world, State.from_bodies(system, run.position[at], run.rotation[at], run.twist[at]), 0)
+    impact = world.step["impact"]
+    end = start + (1 if impact else max(int(world.step["seconds"] // run.step), 1))
+    world.step["seconds"] = seconds = (end - start) * run.step
     # An impact is judged by the twist after it, any other step by the mean twist over it.
-    gravity_time = np.repeat(np.where(plan.impact, seconds, seconds / 2), system.count)
-    step = Step(seconds, plan.impact, plan.impacting)
-    selected = np.flatnonzero(likely_contacts(system, state, near, step, gravity_time))
-    contacts = build_contacts(system, state, near, step, gravity_time, selected)
-    turn = run.rotation[end] @ run.rotation[start].swapaxes(-1, -2)
-    angles = Rotation.from_matrix(turn.reshape(-1, 3, 3)).as_rotvec().reshape(len(start), -1, 3)
-    mean = np.concatenate([run.position[end] - run.position[start], angles], axis=2)
-    after = np.where(plan.impact[:, None, None], run.twist[end], mean / seconds[:, None, None])
-    twist = State.from_bodies(system, run.position[end], run.rotation[end], after).twist
+    world["bodies"]["lag"] = impact * seconds / 2
+    world.run("constrain", 0)
+    contacts = contacts_of(world)
+    angles = Rotation.from_matrix(run.rotation[end] @ run.rotation[start].swapaxes(1, 2))
+    mean = np.hstack([run.position[end] - run.position[start], angles.as_rotvec()]) / seconds
+    after = (run.twist[end] if impact else mean)[None]
+    twist = State.from_bodies(system, run.position[[end]], run.rotation[[end]], after).twist
 
     # Rapier's friction acts only while an impact compresses, not while it rebounds.
     material = contacts.material.copy()
-    world = np.arange(len(twist)) // system.count
-    material[:, 1] /= 1 + material[:, 0] * plan.impact[world[contacts.rows[:, 0]]]
+    material[:, 1] /= 1 + material[:, 0] * impact
 
-    jolts_before = np.concatenate([[0], np.cumsum(jolts)])
-    usable = (jolts_before[end] > jolts_before[start]) == plan.impact
+    usable = jolts[start:end].any() == impact
     made = twist - contacts.twist
-    energy = np.bincount(world, np.einsum("ni,nij,nj->n", made, contacts.mass, made))
+    energy = np.einsum("ni,nij,nj", made, contacts.mass, made)
     least = system.mass.sum() * (MIN_SPEED_CHANGE * GRAVITY * system.longest_step) ** 2
-    metric = contacts.mass * (usable / (energy + least))[world, None, None]
-    return Samples(replace(contacts, material=material), twist, metric, world)
+    metric = contacts.mass * (usable / (energy + least))
+    return Samples(replace(contacts, material=material), twist, metric, np.zeros(len(twist), int))
 
 
 def join(parts: list[Samples]) -> Samples:

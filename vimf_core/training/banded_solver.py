@@ -1,13 +1,10 @@
-"""Moves bodies under the contacts' impulses, when each contact also resists like a spring."""
+"""Solves the linear system of simulate/solver_kernels.py for a whole batch of training steps."""
 
 import numpy as np
 from scipy.linalg.lapack import dpbtrf, dpbtrs
 
-from ..common import Array, matvec
-from .contacts import Contacts
-
-LOCKED = 1e7
-"""A channel that cannot give way has a stiffness of this many times its effective mass."""
+from ..common import Array
+from .contact_graph import Contacts
 
 _LOWER = np.tril_indices(6)
 
@@ -15,8 +12,7 @@ _LOWER = np.tril_indices(6)
 class BandedSolver:
     """Solves (mass + Jᵀ stiffness J) change = load for all bodies at once.
 
-    This is what carries a message through a whole stack in one round. The matrix is banded,
-    since worlds do not touch and neighbours tend to have close numbers.
+    The matrix is banded, since steps do not touch and neighbours tend to have close numbers.
     """
 
     def __init__(self, contacts: Contacts) -> None:
@@ -46,16 +42,6 @@ class BandedSolver:
         """Returns the change of relative motion [E,6] that impulses [E,6] cause."""
         change = self._change(factor, impulse)
         return np.einsum("eij,ej->ei", self.contacts.jacobian, change[self._unknowns])
-
-    def unconstrained_part(self, twist: Array, locked: Array) -> Array:
-        """Returns the part of the twists [N,6] that the `locked` channels [E,6] leave free."""
-        contacts = self.contacts
-        stiffness = LOCKED * locked / contacts.inverse_mass.sum(axis=1).repeat([1, 2, 3], axis=1)
-        motion = matvec(contacts.jacobian, twist[contacts.rows].reshape(-1, 12))
-        change = self._change(self.factor(stiffness), -stiffness * motion)
-        left = twist.copy()
-        left[self._bodies] += change.reshape(-1, 6)
-        return left
 
     def _change(self, factor: Array, impulse: Array) -> Array:
         load = np.einsum("eij,ej->ei", self._transposed, impulse)

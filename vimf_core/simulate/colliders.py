@@ -1,0 +1,140 @@
+"""Describes each body's surface and particles in the tables that the kernels read."""
+
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ..common import GRAVITY, Array, Progress, cancellable
+from ..geometry.particles import Particles, on_slab
+from ..geometry.shapes import Shape, polygon_sides
+from ..lazy_imports import warp
+from .system import System
+
+KINDS = ("box", "sphere", "cylinder", "mesh", "slab", "ground")
+BOX, SPHERE, CYLINDER, MESH, SLAB, GROUND = range(len(KINDS))
+"""The flat kinds come last."""
+GROUND_HALF_SIZE = 1e6
+"""The ground is a box this large, in metres, with its top at the floor."""
+CORNER_ROUNDING = 0.04
+"""Against the ground, a box's corners are rounded by this share of its shortest side, since real
+corners are never sharp."""
+SKIN = 0.022
+"""A particle is found inside a mesh down to this share of the root of its area."""
+
+_ASYMMETRIC_AXES = {"sphere": (0, 0, 0), "cylinder": (1, 0, 1)}
+
+
+@dataclass(frozen=True, eq=False)
+class _Surface:
+    """Holds what is slow to make for a shape.
+
+    Attributes:
+        fields: the fields of a `Collider` that follow from the shape.
+        sets: the results of `Particles.clustered` against a primitive, a mesh and the ground.
+        mesh: Warp's copy of a mesh, which must live as long as kernels use its id.
+    """
+
+    fields: dict[str, Any]
+    sets: list[tuple[Particles, Particles, Array]]
+    mesh: Any
+
+
+_SURFACES: WeakKeyDictionary[Shape, _Surface] = WeakKeyDictionary()
+
+
+class Colliders:
+    """Holds a system's tables. Each is a dict of arrays, by the fields of the kernels' record.
+
+    Attributes:
+        bodies: for a `Collider` of each body, and of the ground.
+        sides: [S,3] the outward normal and the offset of each side of the slabs' polygons.
+    """
+
+    def __init__(self, system: System, progress: Progress) -> None:
+        self._surfaces = [_surface_of(shape) for shape in cancellable(system.shapes, progress)]
+        ground = {
+            "kind": GROUND,
+            "hollow": False,
+            "asymmetric_axes": (1, 1, 1),
+            "centre": (0, -GROUND_HALF_SIZE, 0),
+            "half": (GROUND_HALF_SIZE,) * 3,
+            "mesh": 0,
+            "skin": 0,
+        }
+        rows = [*(surface.fields for surface in self._surfaces), ground]
+        self.bodies = {key: [row[key] for row in rows] for key in ground}
+        for key in ("mass", "inertia", "inverse_inertia", "size", "radius"):
+            self.bodies[key] = getattr(system, key)
+        self._collect_particles(system)
+        sides = [polygon_sides(s.polygon) if s.kind == "slab" else () for s in system.shapes]
+        self.sides = np.array([side for polygon in sides for side in polygon]).reshape(-1, 3)
+        self.bodies["first_side"], self.bodies["last_side"] = _runs([*map(len, sides), 0])
+
+    def _collect_particles(self, system: System) -> None:
+        """Builds one table of clustered particles, and notes the clusters that each body uses."""
+        scene = system.scene
+        sets = [each for surface in self._surfaces for each in surface.sets]
+        size, middle = GRAVITY * system.time_unit**2, scene.positions.mean(axis=0)
+        for body in scene.surroundings.slabs:
+            near = (middle - body.position) @ body.rotation
+            sets += [on_slab(body.shape.polygon, body.shape.size[1], size, near).clustered()] * 3
+        distinct = {id(each): each for each in sets}
+        parts, balls, sizes = map(list, zip(*distinct.values(), strict=True))
+        particles, clusters = Particles.join(parts), Particles.join(balls)
+        self.particles = {
+            "point": particles.points,
+            "probe": particles.probes,
+            "radius": particles.radii,
+        }
+        self.clusters = {"centre": clusters.points, "radius": clusters.radii}
+        self.clusters["first"], self.clusters["last"] = _runs(np.concatenate(sizes))
+        runs = dict(zip(distinct, _runs([len(each) for each in sizes]).T, strict=True))
+        used = np.array([*(runs[id(each)] for each in sets), *[(0, 0)] * 3]).T.reshape(2, -1, 3)
+        self.bodies["first_cluster"], self.bodies["last_cluster"] = used
+
+
+def _runs(counts: Any) -> Array:
+    """Returns where runs of these lengths [N] start and end [2,N], when they follow each other."""
+    ends = np.cumsum(counts)
+    return np.stack([ends - counts, ends])
+
+
+def _surface_of(shape: Shape) -> _Surface:
+    if shape not in _SURFACES:
+        mesh = _warp_mesh(shape) if shape.kind == "mesh" else None
+        round_ = shape.kind in _ASYMMETRIC_AXES
+        low, high = (-shape.size / 2, shape.size / 2) if round_ else shape.mesh.bounds
+        fields = {
+            "kind": KINDS.index(shape.kind),
+            "hollow": shape.hollow,
+            "asymmetric_axes": _ASYMMETRIC_AXES.get(shape.kind, (1, 1, 1)),
+            "centre": (low + high) / 2,
+            "half": (high - low) / 2,
+            "mesh": mesh.id if mesh else 0,
+            "skin": SKIN * np.sqrt(shape.mesh.area) if mesh else 0,
+        }
+        _SURFACES[shape] = _Surface(fields, _particle_sets(shape), mesh)
+    return _SURFACES[shape]
+
+
+def _warp_mesh(shape: Shape) -> Any:
+    faces = shape.mesh.faces[shape.surface.normals.any(axis=1)]
+    return warp.Mesh(
+        warp.array(shape.mesh.vertices / shape.radius, dtype=warp.vec3, device="cpu"),
+        warp.array(np.ravel(faces), dtype=warp.int32, device="cpu"),
+    )
+
+
+def _particle_sets(shape: Shape) -> list[tuple[Particles, Particles, Array]]:
+    if shape.kind == "slab":
+        return []  # A slab's particles lie around the scene's bodies.
+    outer, whole = shape.outer_particles, shape.particles.clustered()
+    if shape.kind == "box":
+        radius = CORNER_ROUNDING * shape.size.min()
+        inward = outer.points - radius * np.sign(outer.points)
+        outer = Particles(inward, outer.probes, outer.radii + radius)
+    flat = outer.clustered()
+    # A sphere's one outer particle meets a primitive exactly.
+    return [flat if shape.kind == "sphere" else whole, whole, flat]

@@ -1,0 +1,342 @@
+"""The records that the simulator's kernels share. `World` in world.py owns their memory.
+
+A twist is a velocity (m/s) and a spin (rad/s), in world axes. A contact has six channels: along
+the normal, along two tangents, and turning about all three. They fall into three groups: normal,
+sliding and turning.
+
+In a kernel, `a, b = x.a, x.b` binds references and not values, so each read has its own line.
+"""
+
+from typing import Any
+
+import warp as wp
+from warp import float64, mat33d, spatial_matrixd, spatial_vectord, vec3d
+
+from ..common import GRAVITY
+from .network import MEMORY, WIDTHS
+
+ZERO, HALF, ONE, TWO = float64(0.0), float64(0.5), float64(1.0), float64(2.0)
+FAR = float64(1e30)
+G = float64(GRAVITY)
+
+Memory: Any = wp.types.vector(3 + MEMORY, wp.float32)
+Hidden: Any = wp.types.vector(WIDTHS[1], wp.float32)
+Outputs: Any = wp.types.vector(16, wp.float32)
+"""The perceptron's outputs, padded to a width that the processor handles at once."""
+
+
+@wp.struct
+class Collider:
+    """What never changes about a body, in its own axes. `System` explains the values."""
+
+    kind: int
+    hollow: bool
+    mass: float64
+    inertia: mat33d
+    inverse_inertia: mat33d
+    size: float64
+    radius: float64
+    asymmetric_axes: vec3d
+    centre: vec3d
+    half: vec3d
+    """The middle and the half sizes of the box around it."""
+    first_cluster: wp.vec3i
+    last_cluster: wp.vec3i
+    """The clusters with which it touches a primitive, a mesh, and the ground or a slab."""
+    first_side: int
+    last_side: int
+    mesh: wp.uint64
+    """Warp's copy of a mesh, scaled to a radius of 1."""
+    skin: float64
+    """A particle is found inside a mesh down to this many metres."""
+
+
+@wp.struct
+class Particle:
+    point: vec3d
+    probe: vec3d
+    radius: float64
+
+
+@wp.struct
+class Cluster:
+    """A ball around a run of particles."""
+
+    centre: vec3d
+    radius: float64
+    first: int
+    last: int
+
+
+@wp.struct
+class Body:
+    """A body's last step, from `start` to `end` on its own clock, and its state at `seen_at`."""
+
+    free: bool
+    """It is neither fixed nor still held."""
+    awake: bool
+    falling: bool
+    """Nothing held it up in the step."""
+    bounced: bool
+    """The step was the instant of an impact."""
+    slot: int
+    """Its place among the members of the group that is taking a step, or -1."""
+    start: float64
+    end: float64
+    start_position: vec3d
+    top_speed: float64
+    """Its centre is no faster than this during the step."""
+    stands_on: int
+    """The body that the photo shows under it, until it first wakes, or -1."""
+    warm_stamp: int
+    """The stored forces with this stamp are those of its last lasting step."""
+    start_rotation: mat33d
+    start_twist: spatial_vectord
+    start_lag: float64
+    step_twist: spatial_vectord
+    slow_time: float64
+    """It has been slow enough to sleep for this many seconds."""
+
+    seen_at: float64
+    position: vec3d
+    rotation: mat33d
+    mean_spin: vec3d
+    """The spin that turns `start_rotation` into `rotation`."""
+    twist: spatial_vectord
+    lag: float64
+    """The seconds by which `twist` is older than the pose, since the steps leapfrog."""
+    velocity: vec3d
+    """The velocity without that lag."""
+    surface_spin: vec3d
+    """The spin, less its part about axes of symmetry."""
+    rim_speed: float64
+    horizon: float64
+    """The longest step that its spin allows."""
+
+
+@wp.struct
+class Member:
+    """A body in the group that is taking a step, and its row of the solver's matrix."""
+
+    body: int
+    twist: spatial_vectord
+    """Its twist over the step if it touched nothing."""
+    change: spatial_vectord
+    """What the contacts add to that."""
+    mass: float64
+    inertia: mat33d
+    inverse_inertia: mat33d
+    """These are in world axes, and raised for what is light and squeezed."""
+    held_up: bool
+    first_push: int
+    first_column: int
+    row: int
+    """The block in column j is `matrix[row + j]`."""
+
+
+@wp.struct
+class Pair:
+    """A member `a`, a body `b` that it is near, and their runs of near particles and contacts."""
+
+    a: int
+    b: int
+    slop: float64
+    first_near: int
+    last_near: int
+    first: int
+    last: int
+    material: vec3d
+    """Restitution, friction, and rolling resistance in metres."""
+    error: vec3d
+    energy: vec3d
+    pressing: float64
+    """These are sums over its contacts: the energy of the impulses' error and of the impulses
+    themselves in each group, and the number that press."""
+
+
+@wp.struct
+class Near:
+    """A particle near the surface of another body, which may become a contact."""
+
+    own: int
+    other: int
+    feature: int
+    """This is the same in every step for one particle and one wall."""
+    impacting: bool
+    chosen: bool
+    gap: float64
+    normal: vec3d
+    """The way in which it would push its pair's body `a`."""
+    lever_a: vec3d
+    lever_b: vec3d
+    """From each body's centre to the point of contact."""
+    closing_speed: float64
+    spin_acceleration: float64
+    """The m/s² at which the bodies' spin alone widens the gap."""
+
+
+@wp.struct
+class Contact:
+    """A constraint on a pair of bodies, and the solver's state for it."""
+
+    near: int
+    axes: mat33d
+    """The rows are the normal and the two tangents."""
+    arms_a: mat33d
+    arms_b: mat33d
+    """These take a body's spin to the point's velocity along `axes`."""
+    inverse_mass_a: vec3d
+    inverse_mass_b: vec3d
+    """Each body's inverse effective mass in each group."""
+    free_motion: spatial_vectord
+    """The relative motion if nothing were touched."""
+    reference_energy: float64
+    """The joules of the pair's mass at the speed of gravity or of the impact."""
+    min_separating_speed: float64
+    impact_speed: float64
+    """The closing speed of an impact, else 0."""
+
+    target: float64
+    """The separating speed that the contact law asks for."""
+    impulse: spatial_vectord
+    best_impulse: spatial_vectord
+    motion: spatial_vectord
+    """The relative motion beyond the target, under `impulse`."""
+    trial: spatial_vectord
+    """The impulse that it would take if it were alone."""
+    size: vec3d
+    allowed_share: vec3d
+    """The length of `trial` in each group, and the share of it that contact and friction allow."""
+    stiffness: vec3d
+    memory: Memory
+
+
+@wp.struct
+class Push:
+    """All the contacts through which one body pushes another. Pair p has pushes 2p and 2p + 1."""
+
+    direction: vec3d
+    behind: float64
+    """The largest mass that presses through it."""
+    following: int
+    """The next push on the same body, or -1."""
+
+
+@wp.struct
+class WarmForce:
+    """A contact's force and torque on its particle's body, kept for the next step."""
+
+    key: wp.vec3i
+    holder: int
+    stamp: int
+    force: vec3d
+    torque: vec3d
+
+
+@wp.struct
+class Segment:
+    """A body's motion from one of its steps to the next."""
+
+    body: int
+    falling: bool
+    start: float64
+    end: float64
+    position: vec3d
+    end_position: vec3d
+    rotation: mat33d
+    spin: vec3d
+
+
+@wp.struct
+class Meeting:
+    time: float64
+    a: int
+    b: int
+    speed: float64
+
+
+@wp.struct
+class Step:
+    """The step that is being taken, and how much of each array is in use."""
+
+    now: float64
+    seconds: float64
+    impact: bool
+    """The step is an instant in which things bounce."""
+    finished: bool
+    overflowed: bool
+    members: int
+    pairs: int
+    near: int
+    contacts: int
+    segments: int
+    meetings: int
+    stamp: int
+    solves: int
+    rounds: int
+
+
+@wp.struct
+class Arrays:
+    """Everything that the kernels read and write."""
+
+    time_unit: float64
+    longest_step: float64
+    sleep: bool
+    scales_masses: bool
+    law: vec3d
+    """The network's factors on restitution, friction and rolling resistance."""
+    hidden_layers: wp.array[Hidden]
+    last_layer: wp.array[Outputs]
+    """Each layer has a row for each input, and then its bias."""
+    colliders: wp.array[Collider]
+    particles: wp.array[Particle]
+    clusters: wp.array[Cluster]
+    sides: wp.array[vec3d]
+    materials: wp.array2d[vec3d]
+    last_pressed: wp.array2d[float64]
+    bodies: wp.array[Body]
+    step: wp.array[Step]
+    members: wp.array[Member]
+    pairs: wp.array[Pair]
+    pushes: wp.array[Push]
+    near: wp.array[Near]
+    contacts: wp.array[Contact]
+    matrix: wp.array[spatial_matrixd]
+    warm: wp.array[WarmForce]
+    segments: wp.array[Segment]
+    meetings: wp.array[Meeting]
+
+
+World: Any = wp.ref[Arrays]
+
+
+@wp.func
+def linear(value: spatial_vectord) -> vec3d:
+    return vec3d(value[0], value[1], value[2])
+
+
+@wp.func
+def angular(value: spatial_vectord) -> vec3d:
+    return vec3d(value[3], value[4], value[5])
+
+
+@wp.func
+def joined(along: vec3d, about: vec3d) -> spatial_vectord:
+    return spatial_vectord(along[0], along[1], along[2], about[0], about[1], about[2])
+
+
+@wp.func
+def by_group(factors: vec3d, value: spatial_vectord) -> spatial_vectord:
+    """Multiplies six channels by the factors of their groups."""
+    normal = factors[0]
+    sliding = factors[1]
+    turning = factors[2]
+    return wp.cw_mul(spatial_vectord(normal, sliding, sliding, turning, turning, turning), value)
+
+
+@wp.func
+def squares(value: spatial_vectord) -> vec3d:
+    """Returns the squared length of six channels in each group."""
+    sliding = value[1] * value[1] + value[2] * value[2]
+    return vec3d(value[0] * value[0], sliding, wp.length_sq(angular(value)))

@@ -1,0 +1,148 @@
+"""Owns the memory on which the simulator's kernels work, and calls them."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from ..common import Array, Progress, no_progress
+from ..kernels import Kernels
+from ..lazy_imports import warp
+from .colliders import Colliders
+from .network import ContactNetwork
+from .system import MAX_MASS_RATIO, System
+
+KERNELS = Kernels(".step_kernels", __package__)
+MAX_WORK = 512
+"""One call of the kernel steps about this many bodies at most, so that a run can be cancelled."""
+ROOM_FOR_EACH_BODY = {
+    "pairs": 8,
+    "pushes": 16,
+    "meetings": 16,
+    "near": 512,
+    "contacts": 512,
+    "warm": 512,
+    "matrix": 32,
+}
+"""The first lengths of the arrays that may prove too short, for each body."""
+GROWTH = 4
+
+
+class OutOfRoomError(Exception):
+    """A step needs longer arrays than the world has."""
+
+
+class World:
+    """Holds the state of one system's bodies. `world[name]` is an array of state_kernels.Arrays."""
+
+    def __init__(
+        self,
+        system: System,
+        network: ContactNetwork,
+        sleep: bool = False,
+        progress: Progress = no_progress,
+    ) -> None:
+        _ = KERNELS.advance  # This starts Warp.
+        self.system = system
+        self._records = import_module(".state_kernels", __package__)
+        self._kernel_arrays = arrays = self._records.Arrays()
+        self._arrays: dict[str, Array] = {}
+        masses = system.mass[system.free]
+        arrays.scales_masses = bool(
+            masses.max(initial=0) > MAX_MASS_RATIO * masses.min(initial=1e30)
+        )
+        arrays.time_unit, arrays.longest_step = system.time_unit, system.longest_step
+        arrays.sleep, arrays.law = sleep, warp.vec3d(*network.factors)
+        *hidden, last = network.layers
+        self._allocate("hidden_layers", sum(map(len, hidden)))[:] = np.concatenate(hidden)
+        self._allocate("last_layer", len(last))[:, : last.shape[1]] = last
+        self._describe_bodies(progress)
+        self._room = system.count
+        self._make_room()
+
+    def __getitem__(self, name: str) -> Array:
+        return self._arrays[name]
+
+    @property
+    def step(self) -> Any:
+        """The kernels' `Step`. Its fields can be written."""
+        return self["step"][0]
+
+    def used(self, name: str) -> Array:
+        """Returns a copy of the part of an array that is in use."""
+        return self[name][: self.step[name]].copy()
+
+    def shared(self, name: str, array: Array) -> Any:
+        """Returns Warp's view of an array whose elements are like those of `world[name]`."""
+        kind = self._records.Arrays.vars[name].type
+        shape = array.shape[: kind.ndim]
+        return warp.array(ptr=array.ctypes.data, dtype=kind.dtype, shape=shape, device="cpu")
+
+    def reset(self, position: Array, rotation: Array, twist: Array, awake: Array) -> None:
+        """Starts at time 0 from poses, twists and `awake` flags, each [K+1,...] as in `System`."""
+        bodies, system = self["bodies"], self.system
+        for name in ("bodies", "step", "warm"):
+            self[name].view(np.uint8).fill(0)
+        self["last_pressed"].fill(-np.inf)
+        bodies["free"] = system.free & ~system.held
+        bodies["awake"] = bodies["falling"] = awake = awake & bodies["free"]
+        bodies["position"] = bodies["start_position"] = position
+        bodies["rotation"] = bodies["start_rotation"] = rotation
+        bodies["step_twist"] = twist * awake[:, None]
+        bodies["top_speed"] = np.linalg.norm(twist[:, :3], axis=1)
+        bodies["slot"] = bodies["seen_at"] = bodies["warm_stamp"] = -1
+        bodies["stands_on"] = np.where(awake, -1, system.stands_on)
+        bodies["horizon"] = system.longest_step
+
+    def run(self, kernel: str, *arguments: Any) -> None:
+        """Runs one of step_kernels.py. Call it within `with_room`."""
+        getattr(KERNELS, kernel)(self._kernel_arrays, *arguments)
+        if self.step["overflowed"]:
+            raise OutOfRoomError
+
+    def with_room[T](self, work: Callable[..., T], *arguments: Any) -> T:
+        """Calls `work`, which starts by a `reset`, with longer arrays until they suffice."""
+        while True:
+            try:
+                return work(*arguments)
+            except OutOfRoomError:
+                self._room *= GROWTH
+                self._make_room()
+
+    def _describe_bodies(self, progress: Progress) -> None:
+        system, count = self.system, self.system.count
+        self._colliders = colliders = Colliders(system, progress)
+        tables = (colliders.bodies, colliders.particles, colliders.clusters)
+        for name, table in zip(("colliders", "particles", "clusters"), tables, strict=True):
+            records = self._allocate(name, len(table["radius"]))
+            for field, values in table.items():
+                records[field] = values
+        self._allocate("sides", len(colliders.sides))[:] = colliders.sides
+        materials = np.stack([system.restitution, system.friction, system.rolling], axis=2)
+        self._allocate("materials", count, count)[:] = materials
+        self._allocate("last_pressed", count, count)
+        self._allocate("step", 1)
+        self._allocate("bodies", count)
+        self._allocate("members", count)
+        # A step, the launches and the end may each record one more segment for every body.
+        self._allocate("segments", MAX_WORK + 3 * count)
+
+    def _make_room(self) -> None:
+        for name, length in ROOM_FOR_EACH_BODY.items():
+            self._allocate(name, length * self._room)
+
+    def _allocate(self, name: str, *shape: int) -> Array:
+        """Makes one of the kernels' arrays, and returns NumPy's view of it."""
+        element = self._records.Arrays.vars[name].type.dtype
+        self._arrays[name] = array = np.zeros(shape, _numpy_type(element))
+        setattr(self._kernel_arrays, name, self.shared(name, array))
+        return array
+
+
+def _numpy_type(element: Any) -> Any:
+    """Returns NumPy's type for one of Warp's records, vectors, matrices or numbers."""
+    if hasattr(element, "numpy_dtype"):
+        return np.dtype(element.numpy_dtype())
+    scalar = getattr(element, "_wp_scalar_type_", element)
+    return np.dtype((warp.dtype_to_numpy(scalar), getattr(element, "_shape_", ())))
