@@ -1,12 +1,13 @@
 """Describes each body's surface and particles in the tables that the kernels read."""
 
 from dataclasses import dataclass
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..common import GRAVITY, Array, Progress, cancellable
+from ..common import GRAVITY, Array, Progress, cancellable, length
 from ..geometry.particles import Particles, on_slab
 from ..geometry.shapes import Shape, polygon_sides
 from ..lazy_imports import warp
@@ -26,18 +27,27 @@ SKIN = 0.022
 _ASYMMETRIC_AXES = {"sphere": (0, 0, 0), "cylinder": (1, 0, 1)}
 
 
+class _Clustered(NamedTuple):
+    """Holds particles in the order of their clusters, and each cluster's ball, size and kind."""
+
+    particles: Particles
+    balls: Particles
+    sizes: Array
+    is_edge: Array
+
+
 @dataclass(frozen=True, eq=False)
 class _Surface:
     """Holds what is slow to make for a shape.
 
     Attributes:
         fields: the fields of a `Collider` that follow from the shape.
-        sets: the results of `Particles.clustered` against a primitive, a mesh and the ground.
+        sets: its particles against a primitive, a mesh and the ground.
         mesh: Warp's copy of a mesh, which must live as long as kernels use its id.
     """
 
     fields: dict[str, Any]
-    sets: list[tuple[Particles, Particles, Array]]
+    sets: list[_Clustered]
     mesh: Any
 
 
@@ -79,9 +89,9 @@ class Colliders:
         size, middle = GRAVITY * system.time_unit**2, scene.positions.mean(axis=0)
         for body in scene.surroundings.slabs:
             near = (middle - body.position) @ body.rotation
-            sets += [on_slab(body.shape.polygon, body.shape.size[1], size, near).clustered()] * 3
+            sets += [_clustered(on_slab(body.shape.polygon, body.shape.size[1], size, near))] * 3
         distinct = {id(each): each for each in sets}
-        parts, balls, sizes = map(list, zip(*distinct.values(), strict=True))
+        parts, balls, sizes, is_edge = map(list, zip(*distinct.values(), strict=True))
         particles, clusters = Particles.join(parts), Particles.join(balls)
         self.particles = {
             "point": particles.points,
@@ -90,6 +100,7 @@ class Colliders:
         }
         self.clusters = {"centre": clusters.points, "radius": clusters.radii}
         self.clusters["first"], self.clusters["last"] = _runs(np.concatenate(sizes))
+        self.clusters["is_edge"] = np.concatenate(is_edge)
         runs = dict(zip(distinct, _runs([len(each) for each in sizes]).T, strict=True))
         used = np.array([*(runs[id(each)] for each in sets), *[(0, 0)] * 3]).T.reshape(2, -1, 3)
         self.bodies["first_cluster"], self.bodies["last_cluster"] = used
@@ -127,14 +138,43 @@ def _warp_mesh(shape: Shape) -> Any:
     )
 
 
-def _particle_sets(shape: Shape) -> list[tuple[Particles, Particles, Array]]:
+def _particle_sets(shape: Shape) -> list[_Clustered]:
     if shape.kind == "slab":
         return []  # A slab's particles lie around the scene's bodies.
-    outer, whole = shape.outer_particles, shape.particles.clustered()
+    outer, whole = shape.outer_particles, _clustered(shape.particles)
     if shape.kind == "box":
         radius = CORNER_ROUNDING * shape.size.min()
         inward = outer.points - radius * np.sign(outer.points)
-        outer = Particles(inward, outer.probes, outer.radii + radius)
-    flat = outer.clustered()
+        rounded = Particles(inward, outer.probes, outer.radii + radius)
+        return [_by_edges(shape.particles, shape.size / 2), whole, _clustered(rounded)]
+    flat = _clustered(outer)
     # A sphere's one outer particle meets a primitive exactly.
     return [flat if shape.kind == "sphere" else whole, whole, flat]
+
+
+def _clustered(particles: Particles) -> _Clustered:
+    ordered, balls, sizes = particles.clustered()
+    return _Clustered(ordered, balls, sizes, np.zeros(len(sizes), bool))
+
+
+def _by_edges(particles: Particles, half: Array) -> _Clustered:
+    """Makes a cluster of each edge of a box with these half sizes [3], and others of the rest."""
+    points = particles.points
+    sides = np.sign(points) * (np.abs(points) == half)
+    edges = []
+    for axis, *signs in product(range(3), (-1, 1), (-1, 1)):
+        on_edge = np.flatnonzero((sides[:, np.arange(3) != axis] == signs).all(axis=1))
+        edges.append(on_edge[points[on_edge, axis].argsort()])
+    rest = _clustered(_part(particles, np.abs(sides).sum(axis=1) != 2))
+    ends = points[np.array([edge[[0, -1]] for edge in edges])]
+    middles = ends.mean(axis=1)
+    return _Clustered(
+        Particles.join([rest.particles, _part(particles, np.concatenate(edges))]),
+        Particles.join([rest.balls, Particles(middles, middles, length(ends[:, 0] - middles))]),
+        np.append(rest.sizes, [len(edge) for edge in edges]),
+        np.append(rest.is_edge, [True] * len(edges)),
+    )
+
+
+def _part(particles: Particles, which: Array) -> Particles:
+    return Particles(particles.points[which], particles.probes[which], particles.radii[which])

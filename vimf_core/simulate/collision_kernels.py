@@ -11,6 +11,8 @@ SWEEP_LENGTH, MAX_WALL_DEPTH = float64(1.5), float64(15.0)
 """A wall counts within this many steps of travel, unless the particle is this many slops in it."""
 SAME_WALL = float64(0.97)
 """A wall whose normal has more than this cosine with the nearest one is the same wall."""
+SAME_FACE = float64(1.0 - 1e-9)
+"""Particles lie on one flat face if their normals have this cosine."""
 UPRIGHT_COSINE = float64(0.99999)
 """A cylinder is upright if its axis has this cosine with the vertical."""
 
@@ -26,6 +28,9 @@ class Approach:
     rotation: mat33d
     shift: vec3d
     """These take a particle into the other body's axes."""
+    facing: vec3d
+    offset: float64
+    """In the particles' own axes, a plane that has all of the other body behind it."""
     margin: float64
     """A particle within this many metres may touch in the step."""
     slop: float64
@@ -116,22 +121,64 @@ def touch_mesh(
 
 
 @wp.func
-def touch_cluster(world: World, way: wp.ref[Approach], first: int, last: int) -> None:
-    is_mesh = world.colliders[way.other].kind == MESH
-    for index in range(first, last):
-        particle = world.particles[index]
+def is_clear(way: wp.ref[Approach], point: vec3d, radius: float64) -> bool:
+    """Tells quickly that a ball in the particles' axes is too far away to touch."""
+    return wp.dot(way.facing, point) + way.offset - radius > way.margin
+
+
+@wp.func(inline=True)
+def primitive_gap(world: World, way: wp.ref[Approach], index: int) -> tuple[float64, vec3d]:
+    """Returns a particle's gap to the other body, by the normal at its probe, and that normal."""
+    particle = world.particles[index]
+    probe = way.rotation * particle.probe + way.shift
+    distance, normal = primitive_distance(world, way.other, probe)
+    outward = wp.dot(normal * way.rotation, particle.point - particle.probe)
+    return distance + outward - particle.radius, normal
+
+
+@wp.func(inline=False)
+def touch(world: World, way: wp.ref[Approach], index: int, gap: float64, normal: vec3d) -> None:
+    """Notes a particle, if it is near. To `gap` and `normal`, a mesh is only its bounds."""
+    if gap >= way.margin:
+        return
+    particle = world.particles[index]
+    point = way.rotation * particle.point + way.shift
+    if world.colliders[way.other].kind == MESH:
         probe = way.rotation * particle.probe + way.shift
-        point = way.rotation * particle.point + way.shift
-        distance, normal = primitive_distance(world, way.other, probe)
-        allowed = way.margin + particle.radius
-        if is_mesh:
-            if distance < allowed + wp.length(point - probe):
-                touch_mesh(world, way, index, point, probe, particle.radius)
-        else:
-            distance += wp.dot(normal, point - probe)
-            if distance < allowed:
-                gap = distance - particle.radius
-                add_near(world, way, 2 * index, point, particle.radius, gap, normal)
+        touch_mesh(world, way, index, point, probe, particle.radius)
+    else:
+        add_near(world, way, 2 * index, point, particle.radius, gap, normal)
+
+
+@wp.func
+def touch_cluster(world: World, way: wp.ref[Approach], first: int, last: int) -> None:
+    for index in range(first, last):
+        if not is_clear(way, world.particles[index].point, world.particles[index].radius):
+            gap, normal = primitive_gap(world, way, index)
+            touch(world, way, index, gap, normal)
+
+
+@wp.func
+def touch_edge(world: World, way: wp.ref[Approach], first: int, last: int) -> None:
+    """Of the particles that an edge has over one flat face, only the two outermost are needed."""
+    end = world.particles[last - 1].point
+    if is_clear(way, world.particles[first].point, ZERO) and is_clear(way, end, ZERO):
+        return
+    gap, normal = primitive_gap(world, way, first)
+    _end_gap, end_normal = primitive_gap(world, way, last - 1)
+    begins_face = bool(False)
+    for index in range(first, last - 1):
+        if wp.dot(normal, end_normal) > SAME_FACE:
+            if begins_face:
+                touch(world, way, index, gap, normal)
+            return
+        next_gap, next_normal = primitive_gap(world, way, index + 1)
+        ends_face = wp.dot(normal, next_normal) <= SAME_FACE
+        if index > first and (begins_face or ends_face):
+            touch(world, way, index, gap, normal)
+        gap = next_gap
+        normal = next_normal
+        begins_face = ends_face
 
 
 @wp.func(inline=False)
@@ -148,12 +195,16 @@ def find_near(
     to_other = wp.transpose(world.bodies[other].rotation)
     if own_kind == CYLINDER:
         rotation = lowest_particle_first(rotation)
+    shift = to_other * (world.bodies[own].position - world.bodies[other].position)
+    offset, facing = primitive_distance(world, other, shift)
     way = Approach(
         own,
         other,
         wp.where(own == world.pairs[pair].a, ONE, -ONE),
         to_other * rotation,
-        to_other * (world.bodies[own].position - world.bodies[other].position),
+        shift,
+        facing * to_other * rotation,
+        offset,
         margin,
         world.pairs[pair].slop,
         horizon,
@@ -163,6 +214,11 @@ def find_near(
     last = world.colliders[own].last_cluster
     for index in range(first[which], last[which]):
         cluster = world.clusters[index]
+        if is_clear(way, cluster.centre, cluster.radius):
+            continue
+        if cluster.is_edge:
+            touch_edge(world, way, cluster.first, cluster.last)
+            continue
         centre, within = way.rotation * cluster.centre + way.shift, margin + cluster.radius
         distance, _normal = primitive_distance(world, other, centre)
         if distance < within and (kind != MESH or near_mesh(world, other, centre, within)):

@@ -2,11 +2,11 @@
 
 It solves (mass + Jᵀ stiffness J) change = load for all members at once, which is what carries a
 message through a whole stack in one round. The matrix has a 6x6 block for each pair of members, and
-each row is stored from its first block up to the diagonal.
+each column is stored from its first block down to the diagonal.
 """
 
 import warp as wp
-from warp import float64, spatial_matrixd, spatial_vectord, vec3d
+from warp import float64, mat33d, spatial_matrixd, spatial_vectord, vec3d
 
 from .state_kernels import ONE, ZERO, World, angular, joined, linear
 
@@ -14,25 +14,39 @@ from .state_kernels import ONE, ZERO, World, angular, joined, linear
 @wp.func(inline=False)
 def lay_out_matrix(world: World) -> None:
     for slot in range(world.step[0].members):
-        world.members[slot].first_column = slot
+        world.members[slot].first_row = slot
     for pair in range(world.step[0].pairs):
         a = world.bodies[world.pairs[pair].a].slot
         b = world.bodies[world.pairs[pair].b].slot
         if b >= 0 and world.pairs[pair].last > world.pairs[pair].first:
-            row = wp.max(a, b)
-            world.members[row].first_column = wp.min(world.members[row].first_column, wp.min(a, b))
+            column = wp.max(a, b)
+            world.members[column].first_row = wp.min(world.members[column].first_row, wp.min(a, b))
     used = int(0)
     for slot in range(world.step[0].members):
-        world.members[slot].row = used - world.members[slot].first_column
-        used = world.members[slot].row + slot + 1
+        world.members[slot].column = used - world.members[slot].first_row
+        used = world.members[slot].column + slot + 1
     if used > world.matrix.shape[0]:
         world.step[0].overflowed = True
 
 
+@wp.func(inline=True)
+def add_block(
+    world: World, row: int, column: int, along: mat33d, left: mat33d, right: mat33d, about: mat33d
+) -> None:
+    """Adds [[along, right], [leftᵀ, about]] to a block."""
+    place, lower = world.members[column].column + row, wp.transpose(left)
+    block = world.matrix[place]
+    for i in range(3):
+        block[i] = block[i] + joined(along[i], right[i])
+        block[3 + i] = block[3 + i] + joined(lower[i], about[i])
+    world.matrix[place] = block
+
+
 @wp.func
-def add_block(world: World, row: int, column: int, block: spatial_matrixd) -> None:
-    place = world.members[row].row + column
-    world.matrix[place] = world.matrix[place] + block
+def stiffened(rows: mat33d, stiffness: vec3d) -> mat33d:
+    """Returns the transpose of the normal's and the tangents' rows, times their stiffness."""
+    sliding = stiffness[1]
+    return wp.matrix_from_cols(rows[0] * stiffness[0], rows[1] * sliding, rows[2] * sliding)
 
 
 @wp.func
@@ -40,42 +54,40 @@ def add_springs(world: World, pair: int) -> None:
     """Adds the stiffness of a pair's contacts to the matrix."""
     a = world.bodies[world.pairs[pair].a].slot
     b = world.bodies[world.pairs[pair].b].slot
-    on_a, on_b, between = spatial_matrixd(), spatial_matrixd(), spatial_matrixd()
+    along, lever_a, lever_b = mat33d(), mat33d(), mat33d()
+    about_a, about_b, about_both = mat33d(), mat33d(), mat33d()
     turning = float64(ZERO)
     for index in range(world.pairs[pair].first, world.pairs[pair].last):
         stiffness = world.contacts[index].stiffness
+        axes = world.contacts[index].axes
+        arms_a = world.contacts[index].arms_a
+        pull, twist_a = stiffened(axes, stiffness), stiffened(arms_a, stiffness)
+        along += pull * axes
+        lever_a += pull * arms_a
+        about_a += twist_a * arms_a
         turning += stiffness[2]
-        for channel in range(3):
-            axis = world.contacts[index].axes[channel]
-            spring = stiffness[wp.min(channel, 1)]
-            row_a = joined(axis, world.contacts[index].arms_a[channel])
-            on_a += wp.outer(row_a * spring, row_a)
-            if b >= 0:
-                row_b = joined(axis, world.contacts[index].arms_b[channel])
-                on_b += wp.outer(row_b * spring, row_b)
-                between -= wp.outer(row_a * spring, row_b)
-    twisting = wp.diag(joined(vec3d(), vec3d(turning)))
-    add_block(world, a, a, on_a + twisting)
+        if b >= 0:
+            arms_b = world.contacts[index].arms_b
+            lever_b += pull * arms_b
+            about_b += stiffened(arms_b, stiffness) * arms_b
+            about_both += twist_a * arms_b
+    twisting = wp.diag(vec3d(turning))
+    add_block(world, a, a, along, lever_a, lever_a, about_a + twisting)
     if b >= 0:
-        add_block(world, b, b, on_b + twisting)
-        if a > b:
-            add_block(world, a, b, between - twisting)
+        add_block(world, b, b, along, lever_b, lever_b, about_b + twisting)
+        if a < b:
+            add_block(world, a, b, -along, -lever_a, -lever_b, -about_both - twisting)
         else:
-            add_block(world, b, a, wp.transpose(between) - twisting)
+            add_block(world, b, a, -along, -lever_b, -lever_a, -wp.transpose(about_both) - twisting)
 
 
-@wp.func
+@wp.func(inline=False)
 def assemble(world: World) -> None:
     for slot in range(world.step[0].members):
-        row = world.members[slot].row
-        inertia = world.members[slot].inertia
-        for column in range(world.members[slot].first_column, slot):
-            world.matrix[row + column] = spatial_matrixd()
-        block = wp.diag(spatial_vectord(world.members[slot].mass))
-        for i in range(3):
-            for j in range(3):
-                block[3 + i, 3 + j] = inertia[i, j]
-        world.matrix[row + slot] = block
+        for row in range(world.members[slot].first_row, slot + 1):
+            world.matrix[world.members[slot].column + row] = spatial_matrixd()
+        mass = wp.diag(vec3d(world.members[slot].mass))
+        add_block(world, slot, slot, mass, mat33d(), mat33d(), world.members[slot].inertia)
     for pair in range(world.step[0].pairs):
         if world.pairs[pair].last > world.pairs[pair].first:
             add_springs(world, pair)
@@ -97,20 +109,21 @@ def inverse_root(block: spatial_matrixd) -> spatial_matrixd:
 
 @wp.func(inline=False)
 def factor(world: World) -> None:
-    """Makes the Cholesky factor for the contacts' stiffness, with its diagonal blocks inverted."""
+    """Makes the upper Cholesky factor. A diagonal block holds the inverse of its transpose."""
     assemble(world)
-    for i in range(world.step[0].members):
-        row = world.members[i].row
-        first = world.members[i].first_column
-        for j in range(first, i + 1):
-            above = world.members[j].row
-            block = world.matrix[row + j]
-            for k in range(wp.max(first, world.members[j].first_column), j):
-                block -= world.matrix[row + k] * wp.transpose(world.matrix[above + k])
-            if j < i:
-                world.matrix[row + j] = block * wp.transpose(world.matrix[above + j])
+    for j in range(world.step[0].members):
+        column = world.members[j].column
+        first = world.members[j].first_row
+        for i in range(first, j + 1):
+            left = world.members[i].column
+            block = world.matrix[column + i]
+            for k in range(wp.max(first, world.members[i].first_row), i):
+                for m in range(6):
+                    block -= wp.outer(world.matrix[left + k][m], world.matrix[column + k][m])
+            if i < j:
+                world.matrix[column + i] = world.matrix[left + i] * block
             else:
-                world.matrix[row + j] = inverse_root(block)
+                world.matrix[column + i] = inverse_root(block)
 
 
 @wp.func(inline=False)
@@ -152,15 +165,15 @@ def respond(world: World) -> None:
     factor(world)
     sum_impulses(world)
     count = world.step[0].members
-    for i in range(count):
-        row = world.members[i].row
-        load = world.members[i].change
-        for j in range(world.members[i].first_column, i):
-            load -= world.matrix[row + j] * world.members[j].change
-        world.members[i].change = world.matrix[row + i] * load
-    for i in range(count - 1, -1, -1):
-        row = world.members[i].row
-        change = world.members[i].change * world.matrix[row + i]
-        world.members[i].change = change
-        for j in range(world.members[i].first_column, i):
-            world.members[j].change = world.members[j].change - change * world.matrix[row + j]
+    for j in range(count):
+        column = world.members[j].column
+        load = world.members[j].change
+        for i in range(world.members[j].first_row, j):
+            load -= world.members[i].change * world.matrix[column + i]
+        world.members[j].change = world.matrix[column + j] * load
+    for j in range(count - 1, -1, -1):
+        column = world.members[j].column
+        change = world.members[j].change * world.matrix[column + j]
+        world.members[j].change = change
+        for i in range(world.members[j].first_row, j):
+            world.members[i].change = world.members[i].change - world.matrix[column + i] * change

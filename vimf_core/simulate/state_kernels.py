@@ -66,6 +66,8 @@ class Cluster:
     radius: float64
     first: int
     last: int
+    is_edge: bool
+    """Its particles lie in order on a line, and the two at its ends are also in another cluster."""
 
 
 @wp.struct
@@ -116,7 +118,7 @@ class Body:
 
 @wp.struct
 class Member:
-    """A body in the group that is taking a step, and its row of the solver's matrix."""
+    """A body in the group that is taking a step, and its column of the solver's matrix."""
 
     body: int
     twist: spatial_vectord
@@ -129,9 +131,9 @@ class Member:
     """These are in world axes, and raised for what is light and squeezed."""
     held_up: bool
     first_push: int
-    first_column: int
-    row: int
-    """The block in column j is `matrix[row + j]`."""
+    first_row: int
+    column: int
+    """The block in row i is `matrix[column + i]`."""
 
 
 @wp.struct

@@ -11,9 +11,10 @@ from ..common import GRAVITY, Array, Progress, length, no_progress, unit
 from ..geometry.connectivity import reachable
 from ..scene.rollout import Contact, Rollout
 from ..scene.scene import Body, Scene
+from .colliders import CORNER_ROUNDING
 from .contact_events import SEPARATION_STEPS, ContactEvents
 from .launch import Launch, due_twists
-from .system import CORNER_ROUNDING, System
+from .system import System
 
 STEP = 0.004
 """A step lasts this many sqrt(size / g) of the smallest free body: 1 ms for one of 0.6 m."""
