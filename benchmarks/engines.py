@@ -155,7 +155,10 @@ def with_mujoco(case: Case, step: float) -> tuple[Callable[[], None], Callable[[
         turn = Rotation.from_matrix(body.rotation).as_quat(scalar_first=True)
         part = spec.worldbody.add_body(pos=body.position * scale, quat=turn)
         geom = part.add_geom(type=getattr(kinds, f"mjGEOM_{kind.upper()}"), size=half)
-        geom.density, geom.friction[0] = body.mass / body.shape.volume, body.material_value("friction")
+        geom.density, geom.friction[0] = (
+            body.mass / body.shape.volume,
+            body.material_value("friction"),
+        )
         if kind == "cylinder":
             geom.quat = upright
         if kind == "mesh":
@@ -187,7 +190,9 @@ def run_engine(engine: Engine, case: Case, step: float) -> tuple[float, Rollout]
         rows.append(poses())
     table, times = np.array(rows), np.linspace(0, case.seconds, MOMENTS)
     turns = Rotation.from_quat(table[..., 3:].reshape(-1, 4)).as_matrix()
-    return spent, Rollout.from_poses(case.scene, times, table[..., :3], turns.reshape(MOMENTS, -1, 3, 3))
+    return spent, Rollout.from_poses(
+        case.scene, times, table[..., :3], turns.reshape(MOMENTS, -1, 3, 3)
+    )
 
 
 def engine_seconds(engine: Engine, case: Case) -> tuple[float, float]:

@@ -31,7 +31,8 @@ from .warm_start_kernels import recall_impulses, store_forces
 kernel = wp.kernel(module="vimf_simulate", enable_backward=False)
 # Warp's own unrolling and its eager inlining make the first compile several times as long.
 wp.set_module_options(
-    {"max_unroll": 0, "cpu_compiler_flags": "-march=native"}, wp.get_module("vimf_simulate")
+    {"max_unroll": 6, "cpu_compiler_flags": "-march=native -ffp-contract=fast"},
+    wp.get_module("vimf_simulate"),
 )
 
 MAX_SOLVES = 2
