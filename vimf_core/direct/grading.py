@@ -17,6 +17,8 @@ LEAP = 0.25
 """The radii by which a toppled body may leave the ground without any loss."""
 CUT_OFF_PENALTY = 6
 """The share of a toppled body that is in frame also counts to this power, as any cut shows."""
+CUT_OFF_WORTH = 0.8
+"""Even the slightest cut leaves only this share, so that the search looks for an aim without."""
 
 
 def grade(outcome: Outcome, rollout: Rollout) -> float:
@@ -43,7 +45,7 @@ def _in_frame(outcome: Outcome, course: Course) -> float:
         # What the photo already cuts off cannot be asked to come into it.
         shown = max(inside(intent.body.placed(points), 0).mean(), 0.5)
         share = min(inside(lying, 0).mean() / shown, 1)
-        return float(share + share**CUT_OFF_PENALTY) / 2
+        return float(share + share**CUT_OFF_PENALTY) / 2 * (1 if share == 1 else CUT_OFF_WORTH)
     if hit:
         way = way[: course.step_at(hit.time) + 1]
     elif not intent.slides:

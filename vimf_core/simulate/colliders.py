@@ -23,6 +23,9 @@ CORNER_ROUNDING = 0.04
 corners are never sharp."""
 SKIN = 0.022
 """A particle is found inside a mesh down to this share of the root of its area."""
+GRID = 48
+"""A mesh keeps distances at this many cells along each side of its bounds."""
+GRID_CELLS = GRID**3
 
 _ASYMMETRIC_AXES = {"sphere": (0, 0, 0), "cylinder": (1, 0, 1)}
 
@@ -43,12 +46,12 @@ class _Surface:
     Attributes:
         fields: the fields of a `Collider` that follow from the shape.
         sets: its particles against a primitive, a mesh and the ground.
-        mesh: Warp's copy of a mesh, which must live as long as kernels use its id.
+        memory: Warp's copy of a mesh, and its grid, to which `fields` holds the addresses.
     """
 
     fields: dict[str, Any]
     sets: list[_Clustered]
-    mesh: Any
+    memory: tuple[Any, Array]
 
 
 _SURFACES: WeakKeyDictionary[Shape, _Surface] = WeakKeyDictionary()
@@ -71,6 +74,7 @@ class Colliders:
             "centre": (0, -GROUND_HALF_SIZE, 0),
             "half": (GROUND_HALF_SIZE,) * 3,
             "mesh": 0,
+            "grid": 0,
             "skin": 0,
         }
         rows = [*(surface.fields for surface in self._surfaces), ground]
@@ -115,6 +119,7 @@ def _runs(counts: Any) -> Array:
 def _surface_of(shape: Shape) -> _Surface:
     if shape not in _SURFACES:
         mesh = _warp_mesh(shape) if shape.kind == "mesh" else None
+        grid = np.zeros(GRID_CELLS if mesh else 0, np.float32)
         round_ = shape.kind in _ASYMMETRIC_AXES
         low, high = (-shape.size / 2, shape.size / 2) if round_ else shape.mesh.bounds
         fields = {
@@ -124,9 +129,10 @@ def _surface_of(shape: Shape) -> _Surface:
             "centre": (low + high) / 2,
             "half": (high - low) / 2,
             "mesh": mesh.id if mesh else 0,
+            "grid": grid.ctypes.data,
             "skin": SKIN * np.sqrt(shape.mesh.area) if mesh else 0,
         }
-        _SURFACES[shape] = _Surface(fields, _particle_sets(shape), mesh)
+        _SURFACES[shape] = _Surface(fields, _particle_sets(shape), (mesh, grid))
     return _SURFACES[shape]
 
 

@@ -5,7 +5,8 @@ from warp import float64, mat33d, vec3d
 
 from .colliders import CYLINDER, MESH, SLAB, SPHERE
 from .state_kernels import HALF, ONE, TWO, ZERO, Near, World
-from .surface_kernels import first_face, mesh_distance, near_mesh, primitive_distance
+from .surface_kernels import first_face, mesh_distance, mesh_distance_range, primitive_distance
+from .system import MAX_MASS_RATIO
 
 SWEEP_LENGTH, MAX_WALL_DEPTH = float64(1.5), float64(15.0)
 """A wall counts within this many steps of travel, unless the particle is this many slops in it."""
@@ -159,8 +160,20 @@ def touch_cluster(world: World, way: wp.ref[Approach], first: int, last: int) ->
 
 
 @wp.func
+def is_squeezable(world: World, own: int, other: int) -> bool:
+    """Tells whether a body is so much lighter than another that it needs all its particles.
+
+    On a few contacts, the rounds do not settle for a card under a heavy block.
+    """
+    return world.colliders[own].mass * float64(MAX_MASS_RATIO) < world.colliders[other].mass
+
+
+@wp.func
 def touch_edge(world: World, way: wp.ref[Approach], first: int, last: int) -> None:
     """Of the particles that an edge has over one flat face, only the two outermost are needed."""
+    if is_squeezable(world, way.own, way.other):
+        touch_cluster(world, way, first + 1, last - 1)
+        return
     end = world.particles[last - 1].point
     if is_clear(way, world.particles[first].point, ZERO) and is_clear(way, end, ZERO):
         return
@@ -221,5 +234,7 @@ def find_near(
             continue
         centre, within = way.rotation * cluster.centre + way.shift, margin + cluster.radius
         distance, _normal = primitive_distance(world, other, centre)
-        if distance < within and (kind != MESH or near_mesh(world, other, centre, within)):
+        if distance < within and kind == MESH:
+            distance, _most = mesh_distance_range(world, other, centre)
+        if distance < within:
             touch_cluster(world, way, cluster.first, cluster.last)

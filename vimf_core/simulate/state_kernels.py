@@ -47,6 +47,8 @@ class Collider:
     last_side: int
     mesh: wp.uint64
     """Warp's copy of a mesh, scaled to a radius of 1."""
+    grid: wp.uint64
+    """The address of the distances that are known around a mesh, with 0 for the others."""
     skin: float64
     """A particle is found inside a mesh down to this many metres."""
 

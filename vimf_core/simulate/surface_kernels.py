@@ -3,8 +3,8 @@
 import warp as wp
 from warp import float64, vec3d
 
-from .colliders import CYLINDER, SLAB, SPHERE
-from .state_kernels import FAR, ONE, TWO, ZERO, World
+from .colliders import CYLINDER, GRID, GRID_CELLS, SLAB, SPHERE
+from .state_kernels import FAR, HALF, ONE, TWO, ZERO, World
 
 OVER_FACE = float64(0.995)
 """A point is over a face if the way to it has more than this cosine with the face's normal."""
@@ -81,13 +81,13 @@ def first_face(
 
 
 @wp.func(inline=False)
-def mesh_distance(world: World, body: int, point: vec3d, within: float64) -> tuple[float64, vec3d]:
-    """Returns the signed distance and the normal at a point, or `FAR` well beyond `within`."""
+def nearest_face(world: World, body: int, point: vec3d, within: float64) -> tuple[float64, vec3d]:
+    """Returns the signed distance and the normal at a point, or `FAR` beyond `within` metres."""
     mesh = world.colliders[body].mesh
     radius = world.colliders[body].radius
     skin = world.colliders[body].skin
     scaled = point / radius
-    found = wp.mesh_query_point_sign_normal(mesh, wp.vec3(scaled), float((within + skin) / radius))
+    found = wp.mesh_query_point_sign_normal(mesh, wp.vec3(scaled), float(within / radius))
     if not found.result:
         return FAR, vec3d()
     a = vec3d(wp.mesh_get_point(mesh, 3 * found.face))
@@ -108,11 +108,35 @@ def mesh_distance(world: World, body: int, point: vec3d, within: float64) -> tup
 
 
 @wp.func(inline=False)
-def near_mesh(world: World, body: int, point: vec3d, within: float64) -> bool:
-    """Tells whether `mesh_distance` may find anything within this many metres of a point."""
-    radius = world.colliders[body].radius
-    reach = (within + world.colliders[body].skin) / radius
-    found = wp.mesh_query_point_no_sign(
-        world.colliders[body].mesh, wp.vec3(point / radius), float(reach)
-    )
-    return found.result
+def mesh_distance_range(world: World, body: int, point: vec3d) -> tuple[float64, float64]:
+    """Returns quick bounds on the signed distance from a point to a mesh.
+
+    They come from a grid over its bounds, in which each cell is measured when it is first needed.
+    """
+    half = world.colliders[body].half
+    corner, cell = world.colliders[body].centre - half, half * (TWO / float64(GRID))
+    index, middle = int(0), vec3d()
+    for axis in range(3):
+        place = wp.clamp(int((point[axis] - corner[axis]) / cell[axis]), 0, GRID - 1)
+        middle[axis] = corner[axis] + (float64(place) + HALF) * cell[axis]
+        index = index * GRID + place
+    grid = wp.array(ptr=world.colliders[body].grid, shape=(GRID_CELLS,), dtype=wp.float32)
+    if grid[index] == 0.0:
+        distance, _normal = nearest_face(world, body, middle, TWO * wp.length(half))
+        grid[index] = float(distance)
+    off = wp.length(point - middle) + ON_FACE * world.colliders[body].radius
+    return float64(grid[index]) - off, float64(grid[index]) + off
+
+
+@wp.func(inline=False)
+def mesh_distance(world: World, body: int, point: vec3d, within: float64) -> tuple[float64, vec3d]:
+    """Returns the signed distance and the normal at a point, or `FAR` beyond `within` metres.
+
+    Inside the mesh it looks deeper by the mesh's skin.
+    """
+    least, most = mesh_distance_range(world, body, point)
+    if least > within:
+        return FAR, vec3d()
+    reach = wp.max(wp.min(most, within), wp.min(-least, within + world.colliders[body].skin))
+    distance, normal = nearest_face(world, body, point, reach)
+    return distance, normal
