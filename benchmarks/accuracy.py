@@ -9,12 +9,12 @@ from multiprocessing import Pool
 
 import numpy as np
 from common import print_table
+from rule import rule
 
 from vimf_core.common import Array, length, one_blas_thread
 from vimf_core.scene.rollout import Rollout, turned
 from vimf_core.scene.scene import Scene
 from vimf_core.simulate import teacher
-from vimf_core.simulate.network import ContactNetwork, untrained_weights
 from vimf_core.simulate.paper.graph import STEP, voxel_particles
 from vimf_core.simulate.pgds import roll_out
 from vimf_core.training.scenes import SCENARIOS, episode
@@ -30,7 +30,7 @@ METHODS = (
     "Shipped network",
     "Teacher, half step",
     "Teacher, other friction",
-    "Untrained network",
+    "Hand-written rule",
     "Constant velocity",
     "Frozen",
 )
@@ -46,8 +46,8 @@ def predict(method: str, scene: Scene, times: Array) -> tuple[Array, Array]:
         rollout = teacher.run_teacher(scene, times[-1], point_friction=True).rollout(scene)
     elif method == "Shipped network":
         rollout = roll_out(scene, [[]], times[-1])[0]
-    elif method == "Untrained network":
-        rollout = roll_out(scene, [[]], times[-1], network=ContactNetwork(untrained_weights(0)))[0]
+    elif method == "Hand-written rule":
+        rollout = roll_out(scene, [[]], times[-1], network=rule())[0]
     else:
         elapsed = times[:, None, None] * (method != "Frozen")
         velocities, spins = np.array([(b.velocity, b.spin) for b in scene.bodies]).swapaxes(0, 1)

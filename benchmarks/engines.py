@@ -8,6 +8,7 @@ under 2%. Only its stepping is timed. Ours is timed with its set-up and its reco
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 from typing import Any, NamedTuple
 
@@ -29,7 +30,7 @@ from vimf_core.simulate.system import System
 from vimf_core.simulate.teacher import ENGINE_SIZE
 from vimf_core.training.scenes import episode
 
-STEPS = 0.128 / 2 ** (np.arange(13) / 2)
+STEPS = 0.128 / 2 ** (np.arange(11) / 2)
 """The engines' steps that are tried, in units of sqrt(size / g)."""
 MAX_OVERLAP = 0.02
 MOMENTS = 60
@@ -101,10 +102,13 @@ def engine_scale(scene: Scene) -> float:
     return float(ENGINE_SIZE / (GRAVITY * System(scene).time_unit ** 2))
 
 
-def with_rapier(case: Case, step: float) -> tuple[Callable[[], None], Callable[[], Array]]:
+def with_rapier(
+    case: Case, step: float, recycle: bool = True
+) -> tuple[Callable[[], None], Callable[[], Array]]:
     world, scale = rapier.PhysicsWorld(gravity=(0, -GRAVITY, 0)), engine_scale(case.scene)
     world.set_num_threads(1)
     world.integration_parameters.dt = step * scale**0.5
+    world.integration_parameters.contact_recycling = recycle
     # A ground without values leaves each body its own.
     least = rapier.CoefficientCombineRule.MIN
     ground = rapier.Collider.halfspace((0, 1, 0)).friction(9).restitution(1)
@@ -177,6 +181,10 @@ def with_mujoco(case: Case, step: float) -> tuple[Callable[[], None], Callable[[
     )
 
 
+ENGINES: list[list[Engine]] = [[with_rapier, partial(with_rapier, recycle=False)], [with_mujoco]]
+"""The settings that are tried for each engine."""
+
+
 def run_engine(engine: Engine, case: Case, step: float) -> tuple[float, Rollout]:
     """Returns the CPU seconds of an engine's stepping, and its poses at even moments."""
     advance, poses = engine(case, step)
@@ -195,13 +203,22 @@ def run_engine(engine: Engine, case: Case, step: float) -> tuple[float, Rollout]
     )
 
 
-def engine_seconds(engine: Engine, case: Case) -> tuple[float, float]:
-    """Returns the CPU seconds and the overlap at the longest step that keeps that small enough."""
-    for step in STEPS * System(case.scene).time_unit:
-        spent, rollout = run_engine(engine, case, step)
-        if (overlap := deepest_overlap(rollout)) < MAX_OVERLAP:
-            break
-    return spent, overlap
+def engine_seconds(settings: list[Engine], case: Case) -> tuple[float, float]:
+    """Returns the CPU seconds and the overlap of the quickest run whose overlap is small enough.
+
+    If there is none, it takes the quickest that comes near the least overlap.
+    """
+    runs = []
+    for engine in settings:
+        for step in STEPS * System(case.scene).time_unit:
+            spent, rollout = run_engine(engine, case, step)
+            runs.append((spent, deepest_overlap(rollout)))
+            if runs[-1][1] < MAX_OVERLAP:
+                break
+    least = min(overlap for _, overlap in runs)
+    return min(
+        run for run in runs if run[1] < (MAX_OVERLAP if least < MAX_OVERLAP else 1.25 * least)
+    )
 
 
 def our_seconds(case: Case) -> tuple[float, float]:
@@ -234,7 +251,7 @@ if __name__ == "__main__":
             [
                 name,
                 cell([our_seconds(case) for case in group]),
-                *(cell([engine_seconds(e, c) for c in group]) for e in (with_rapier, with_mujoco)),
+                *(cell([engine_seconds(e, c) for c in group]) for e in ENGINES),
             ]
             for name, group in cases().items()
         ),

@@ -127,7 +127,9 @@ class _Director:
             self.outcomes[place], self.aims[place] = Outcome(intent), [aim]
             return
 
-        def trials(launches: Sequence[Launch], seconds: float, decided: Decided) -> list[Rollout]:
+        def trials(
+            launches: Sequence[Launch], seconds: float, decided: Decided | None
+        ) -> list[Rollout]:
             variants = [[*others, each] for each in launches]
             return self.simulator.try_out(
                 self.scene, variants, seconds, self.progress, decided=decided

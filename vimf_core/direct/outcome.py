@@ -7,7 +7,7 @@ import numpy as np
 from ..common import UP, Array, length
 from ..scene.rollout import Contact, Rollout
 from ..scene.verdict import Verdict
-from ..simulate.launch import Launch
+from ..simulate.launch import Decided, Launch
 from . import faults
 from .chain import Standing, chain, standing, supporters
 from .course import TIPPED, VISIBLE_TRAVEL, Course, first
@@ -78,13 +78,11 @@ class Outcome:
         """Returns the share of the chain that has tipped over or come down."""
         return float(self._down(course, self.chain).mean()) if self.chain else 1.0
 
-    def decided(self, seconds: Array, rotations: Array) -> Array:
-        """A `Decided`: once the whole chain is down, the rest would not change the grade."""
-        before = self.intent.scene.rotations[self.chain, 1]
-        down = (rotations[:, self.chain, 1] * before).sum(axis=2) < self._past_saving
+    @property
+    def decided(self) -> Decided | None:
+        """Tells when a trial may stop, if it ever may before its end."""
         elsewhere = self.push.action == "topple" and self.intent.target not in (None, *self.chain)
-        waits = not self.chain or elsewhere or self.topples_alone
-        return down.all(axis=1) & (seconds > self.push.at_s) & (not waits)
+        return None if not self.chain or elsewhere or self.topples_alone else self._chain_is_down
 
     def hit(self, course: Course) -> Contact | None:
         """Returns the first contact with the target, or with its bearer if that brings it down."""
@@ -136,6 +134,12 @@ class Outcome:
             np.arctan2(body.extent_along(heading), body.extent_along(-UP)) for body in bodies
         ]
         return np.cos(np.maximum(np.add(balance, 0.2), TIPPED))
+
+    def _chain_is_down(self, seconds: Array, rotations: Array) -> Array:
+        """Once the whole chain is down, the rest of a trial would not change the grade."""
+        before = self.intent.scene.rotations[self.chain, 1]
+        down = (rotations[:, self.chain, 1] * before).sum(axis=2) < self._past_saving
+        return down.all(axis=1) & (seconds > self.push.at_s)
 
     def _arrives(self, course: Course) -> bool:
         """What slides or enters must also stop, unless its next push takes over on the spot."""

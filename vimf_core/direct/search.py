@@ -14,7 +14,7 @@ from .intent import LEVEL, Intent
 from .moves import Aim, fall_seconds, launch, way_to_goal
 from .outcome import Outcome
 
-Trials = Callable[[Sequence[Launch], float, Decided], list[Rollout]]
+Trials = Callable[[Sequence[Launch], float, Decided | None], list[Rollout]]
 """Launches, each to be tried by itself among the other pushes, and how long -> rollouts."""
 
 WORK = 8000

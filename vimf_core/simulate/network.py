@@ -27,8 +27,8 @@ WIDTHS = (20 + MEMORY, 32, 32, 4 + MEMORY)
 TINY = 1e-60
 ENERGY_FLOOR = 0.04
 """This share of the reference energy is added to a pair's, so that its features stay finite."""
-START_LAW, START_BIAS = 0.3, 0.3
-"""Training starts from these values of the law's weights, and of the last layer's bias."""
+START_BIAS = 0.3
+"""Training starts from this value of the last layer's bias."""
 LAST_GAIN, HIDDEN_GAIN = 0.05, 1.4
 """Initial weights have these deviations, over the root of a layer's inputs."""
 
@@ -63,7 +63,7 @@ def gate(values: Any) -> Any:
 def untrained_weights(seed: int) -> dict[str, Array]:
     """Returns the random weights from which training starts. A layer's is [inputs,outputs]."""
     random = np.random.default_rng(seed)
-    weights = {"law": np.full(3, START_LAW)}
+    weights = {"law": np.ones(3)}
     for layer, shape in enumerate(pairwise(WIDTHS)):
         last = layer == len(WIDTHS) - 2
         spread = (LAST_GAIN if last else HIDDEN_GAIN) / np.sqrt(shape[0])

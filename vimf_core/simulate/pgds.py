@@ -34,6 +34,7 @@ def roll_out(
     Args:
         sleep: bodies that rest cost nothing, and stay exactly still, until they are touched.
         starts: positions [W,K,3], rotations [W,K,3,3] and twists [W,K,6] in place of the scene's.
+        decided: is asked from a variant's last launch on.
     """
     system = System(scene)
     world = World(system, network or shipped_network(), sleep, progress)
@@ -62,18 +63,18 @@ def run(
     """Simulates a world that has just been reset."""
     waiting = sorted(launches, key=lambda launch: launch.time)
     recorder, step, count = Recorder(world), world.step, len(world.system.scene.bodies)
-    work = min(DECISION_STEPS * count, MAX_WORK) if decided else MAX_WORK
     while True:
         for body, twist in due_twists(waiting, step["now"]).items():
             world.run("launch", body, warp.spatial_vectord(*twist))
         until = min(waiting[0].time, seconds) if waiting else seconds
-        world.run("advance", until, work)
+        may_stop = None if waiting else decided
+        world.run("advance", until, min(DECISION_STEPS * count, MAX_WORK) if may_stop else MAX_WORK)
         recorder.collect()
         if step["finished"] and waiting:
             step["now"] = until
         if step["finished"] and until == seconds:
             break
-        if decided and decided(step["now"][None], world["bodies"]["rotation"][None, :count])[0]:
+        if may_stop and may_stop(step["now"][None], world["bodies"]["rotation"][None, :count])[0]:
             break
         progress(step["now"] / seconds)
     return recorder.rollout(settled=bool(step["now"] < seconds - 1e-9))

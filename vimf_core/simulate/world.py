@@ -1,6 +1,7 @@
 """Owns the memory on which the simulator's kernels work, and calls them."""
 
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -140,6 +141,7 @@ class World:
         return array
 
 
+@cache
 def _numpy_type(element: Any) -> Any:
     """Returns NumPy's type for one of Warp's records, vectors, matrices or numbers."""
     if hasattr(element, "numpy_dtype"):

@@ -39,14 +39,15 @@ class ContactTask:
         impulses, residual = self._run(samples, self._first_guess(samples, random))
         # Logarithms keep the steps at which the teacher itself is rough from taking over.
         errors = _teacher_errors(samples, impulses[ROUNDS // 2 :])
-        torch.log(errors + TEACHER_NOISE).mean().backward(retain_graph=True)
+        teacher_loss = torch.log(errors + TEACHER_NOISE).mean()
         # Convergence is judged by the network's own measure, which goes below the teacher's noise.
         convergence_loss = torch.log(residual[1:] + TOLERANCE / 3) + torch.log(
             residual[1:] + MAX_RESIDUAL
         )
-        # Only the teacher may shape the law; less friction would converge more easily.
+        # The law stays as it is, since the teacher's faults would only add error to it.
+        self.weights["law"].grad = torch.zeros_like(self.weights["law"])
         layers = [value for key, value in self.weights.items() if key != "law"]
-        (CONVERGENCE_WEIGHT * convergence_loss.mean()).backward(inputs=layers)
+        (teacher_loss + CONVERGENCE_WEIGHT * convergence_loss.mean()).backward(inputs=layers)
 
     def evaluate(self) -> str:
         samples = join(self.held_out)
