@@ -19,8 +19,10 @@ from vimf_core.simulate.weights_file import shipped_network
 from vimf_core.simulate.world import World
 from vimf_core.training.scenes import episode
 
-BEST = (3.0, 0.5, 1.0)
-GRID = ((1.5, 2.0, 2.5, 3.0, 4.0), (0.0, 0.25, 0.5, 0.75, 1.0), (0.8, 1.0, 1.3))
+BEST = (2.5, 0.15, 0.85)
+GRID = ((1.5, 2.0, 2.5, 3.0), (0.0, 0.15, 0.3, 0.5), (0.7, 0.85, 1.0))
+GIVE_UP = 20_000
+"""A rule that diverges is stopped after this many rounds in a scene."""
 TUNING_SEED, SEED, SCENES = 4001, 4002, 64
 WITHIN_CONE_FEATURES = slice(3, 6)
 
@@ -46,7 +48,7 @@ def effort(scene: Scene, network: ContactNetwork) -> Array:
 
     def simulate() -> None:
         world.reset(*state.copy_number(0, system), system.free)
-        run(world, [], 16 * system.time_unit)
+        run(world, [], 16 * system.time_unit, decided=lambda *_: world["step"]["rounds"] > GIVE_UP)
 
     world.with_room(simulate)
     return np.array([world.step["solves"], world.step["rounds"]])
@@ -57,7 +59,7 @@ def total_effort(scenes: list[Scene], network: ContactNetwork) -> Array:
 
 
 if __name__ == "__main__":
-    tuning = [episode(TUNING_SEED, number)[0] for number in range(16)]
+    tuning = [episode(TUNING_SEED, number)[0] for number in range(8)]
     best = min(product(*GRID), key=lambda values: total_effort(tuning, rule(*values))[1])
     scenes = [episode(SEED, number)[0] for number in range(SCENES)]
     networks = {"Shipped network": shipped_network(), f"Rule {best}": rule(*best)}

@@ -148,7 +148,7 @@ class Search:
         speed = float(length(launch(self.intent, aim).velocity))
         return speed * (1 + abs(aim.turn) + abs(aim.curve))
 
-    def _onto_spot(self, aim: Aim, close: float = 0.2) -> Aim:
+    def _onto_spot(self, aim: Aim, close: float = 0.1) -> Aim:
         """Corrects speed and heading by where it stops, until that is `close` tolerances off."""
         intent, best = self.intent, (np.inf, aim)
         wanted = (intent.spot - intent.body.position) * LEVEL

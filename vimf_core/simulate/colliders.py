@@ -89,7 +89,7 @@ class Colliders:
     def _collect_particles(self, system: System) -> None:
         """Builds one table of clustered particles, and notes the clusters that each body uses."""
         scene = system.scene
-        sets = [each for surface in self._surfaces for each in surface.sets]
+        sets = [each for surface in self._surfaces[: len(scene.bodies)] for each in surface.sets]
         size, middle = GRAVITY * system.time_unit**2, scene.positions.mean(axis=0)
         for body in scene.surroundings.slabs:
             near = (middle - body.position) @ body.rotation
