@@ -21,11 +21,27 @@ DURATION = 16.0
 """In units of sqrt(size / g): 4 s for bodies of 0.6 m."""
 
 
+def step_middles(rollout: Rollout, velocities: Array) -> Array:
+    """Returns the times [S-1,K] at which the bodies have their mean velocities [S-1,K,3].
+
+    That is the middle of a body's own step, which the steps of other bodies may cut into parts.
+    """
+    times, same = rollout.times[:, None], np.zeros(rollout.falling.shape, bool)
+    same[1:-1] = (rollout.spins[1:-1] == rollout.spins[:-2]).all(axis=2)
+    same[1:-1] &= np.isclose(velocities[1:], velocities[:-1], rtol=1e-6, atol=1e-9).all(axis=2)
+    starts = np.maximum.accumulate(np.where(same, 0, times))
+    ends = np.minimum.accumulate(np.where(same, np.inf, times)[::-1])[::-1]
+    return (starts[:-1] + ends[1:]) / 2
+
+
 def energy_rise(rollout: Rollout) -> float:
     """The most that energy climbs above its lowest value so far, as a share of its first."""
     steps = np.diff(rollout.times)
-    heights = rollout.sample(rollout.times[:-1] + steps / 2)[0][..., 1]
     velocities = np.diff(rollout.positions, axis=0) / steps[:, None, None]
+    middles = step_middles(rollout, velocities).T
+    heights = np.column_stack(
+        [rollout.sample(times, np.s_[k : k + 1])[0][:, 0, 1] for k, times in enumerate(middles)]
+    )
     spins = matvec(rollout.rotations.swapaxes(2, 3), rollout.spins)[:-1]
     system = System(rollout.scene)
     energy = (GRAVITY * heights + dot(velocities, velocities) / 2) @ system.mass[:-1]

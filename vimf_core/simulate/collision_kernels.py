@@ -4,7 +4,7 @@ import warp as wp
 from warp import float64, mat33d, vec3d
 
 from .colliders import CYLINDER, MESH, SLAB, SPHERE
-from .state_kernels import HALF, ONE, TWO, ZERO, Near, World
+from .state_kernels import HALF, ONE, TWO, ZERO, Near, World, record
 from .surface_kernels import first_face, mesh_distance, mesh_distance_range, primitive_distance
 from .system import MAX_MASS_RATIO
 
@@ -18,7 +18,7 @@ UPRIGHT_COSINE = float64(0.99999)
 """A cylinder is upright if its axis has this cosine with the vertical."""
 
 
-@wp.struct
+@record
 class Approach:
     """One body's particles, on their way to the surface of the other body of a pair."""
 

@@ -7,7 +7,7 @@ sliding and turning.
 In a kernel, `a, b = x.a, x.b` binds references and not values, so each read has its own line.
 """
 
-from typing import Any
+from typing import Any, dataclass_transform
 
 import warp as wp
 from warp import float64, mat33d, spatial_matrixd, spatial_vectord, vec3d
@@ -25,7 +25,13 @@ Outputs: Any = wp.types.vector(16, wp.float32)
 """The perceptron's outputs, padded to a width that the processor handles at once."""
 
 
-@wp.struct
+@dataclass_transform()
+def record[T](fields: type[T]) -> type[T]:
+    """Is `wp.struct`, for a type checker that must know that it takes its fields in order."""
+    return wp.struct(fields)
+
+
+@record
 class Collider:
     """What never changes about a body, in its own axes. `System` explains the values."""
 
@@ -53,14 +59,14 @@ class Collider:
     """A particle is found inside a mesh down to this many metres."""
 
 
-@wp.struct
+@record
 class Particle:
     point: vec3d
     probe: vec3d
     radius: float64
 
 
-@wp.struct
+@record
 class Cluster:
     """A ball around a run of particles."""
 
@@ -72,7 +78,7 @@ class Cluster:
     """Its particles lie in order on a line, and the two at its ends are also in another cluster."""
 
 
-@wp.struct
+@record
 class Body:
     """A body's last step, from `start` to `end` on its own clock, and its state at `seen_at`."""
 
@@ -118,7 +124,7 @@ class Body:
     """The longest step that its spin allows."""
 
 
-@wp.struct
+@record
 class Member:
     """A body in the group that is taking a step, and its column of the solver's matrix."""
 
@@ -138,7 +144,7 @@ class Member:
     """The block in row i is `matrix[column + i]`."""
 
 
-@wp.struct
+@record
 class Pair:
     """A member `a`, a body `b` that it is near, and their runs of near particles and contacts."""
 
@@ -158,7 +164,7 @@ class Pair:
     themselves in each group, and the number that press."""
 
 
-@wp.struct
+@record
 class Near:
     """A particle near the surface of another body, which may become a contact."""
 
@@ -179,7 +185,7 @@ class Near:
     """The m/s² at which the bodies' spin alone widens the gap."""
 
 
-@wp.struct
+@record
 class Contact:
     """A constraint on a pair of bodies, and the solver's state for it."""
 
@@ -215,7 +221,7 @@ class Contact:
     memory: Memory
 
 
-@wp.struct
+@record
 class Push:
     """All the contacts through which one body pushes another. Pair p has pushes 2p and 2p + 1."""
 
@@ -226,7 +232,7 @@ class Push:
     """The next push on the same body, or -1."""
 
 
-@wp.struct
+@record
 class WarmForce:
     """A contact's force and torque on its particle's body, kept for the next step."""
 
@@ -237,7 +243,7 @@ class WarmForce:
     torque: vec3d
 
 
-@wp.struct
+@record
 class Segment:
     """A body's motion from one of its steps to the next."""
 
@@ -251,7 +257,7 @@ class Segment:
     spin: vec3d
 
 
-@wp.struct
+@record
 class Meeting:
     time: float64
     a: int
@@ -259,7 +265,7 @@ class Meeting:
     speed: float64
 
 
-@wp.struct
+@record
 class Step:
     """The step that is being taken, and how much of each array is in use."""
 
@@ -280,7 +286,7 @@ class Step:
     rounds: int
 
 
-@wp.struct
+@record
 class Arrays:
     """Everything that the kernels read and write."""
 
