@@ -102,7 +102,7 @@ def touch_mesh(
     distance, normal = mesh_distance(world, way.other, probe, allowed + wp.length(inset))
     distance -= wp.dot(normal, inset)
     in_hollow = world.colliders[way.other].hollow and radius == ZERO
-    if in_hollow and distance < ZERO:
+    if in_hollow and distance < way.slop:
         # In a crease, the particle may be deeper in another wall than in its probe's.
         depth, way_out = mesh_distance(world, way.other, point, allowed)
         if depth < distance - HALF * way.slop:
