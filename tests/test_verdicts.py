@@ -160,7 +160,7 @@ def test_a_later_push_leaves_an_earlier_one_met(at_s):
     first, second = {"object": 1, "to": [0.28, 0.72]}, {"object": 1, "to": [0.6, 0.8], "at_s": at_s}
     report, clip = film(PHOTO, first, second)
     assert [each["met"] for each in report["pushes"]] == [True, True]
-    then = int(np.abs(clip.times - at_s).argmin())
+    then = int(np.searchsorted(clip.times, at_s))  # A frame earlier, it may still be on its way.
     assert centre(clip, then) == pytest.approx(first["to"], abs=0.03)
     assert centre(clip, -1) == pytest.approx(second["to"], abs=0.03)
 
