@@ -14,7 +14,7 @@ from .intent import LEVEL, Intent
 from .moves import Aim, fall_seconds, launch, way_to_goal
 from .outcome import Outcome
 
-Trials = Callable[[Sequence[Launch], float, Decided], list[Rollout]]
+Trials = Callable[[Sequence[Launch], float, Decided | None], list[Rollout]]
 """Launches, each to be tried by itself among the other pushes, and how long -> rollouts."""
 
 WORK = 8000
@@ -148,7 +148,7 @@ class Search:
         speed = float(length(launch(self.intent, aim).velocity))
         return speed * (1 + abs(aim.turn) + abs(aim.curve))
 
-    def _onto_spot(self, aim: Aim, close: float = 0.2) -> Aim:
+    def _onto_spot(self, aim: Aim, close: float = 0.1) -> Aim:
         """Corrects speed and heading by where it stops, until that is `close` tolerances off."""
         intent, best = self.intent, (np.inf, aim)
         wanted = (intent.spot - intent.body.position) * LEVEL
