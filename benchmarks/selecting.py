@@ -1,7 +1,7 @@
 """One click on each object of ordinary photos: python benchmarks/selecting.py FOLDER
 
 FOLDER is as for everyday.py. Only its photos of up to three objects count, and in them the rigid
-and soft objects. Each gets a click at a random spot of its inner half.
+and soft objects. Each gets a click at a random spot of its inner half, in each of four draws.
 """
 
 import json
@@ -23,6 +23,7 @@ from vimf_core.scene.files import read_photo
 from vimf_core.scene.selection import Selection
 
 MOST_OBJECTS, KINDS, RIGHT_OVERLAP = 3, ("rigid", "soft"), 0.8
+DRAWS = 4
 WAYS = ("all objects clicked", "this object alone", "top score", "largest", "best of the three")
 
 
@@ -52,6 +53,12 @@ def overlaps(folder: Path) -> list[tuple[float, ...]]:
         return []
     photo, truth = read_photo(next(folder.glob("photo.*"))), read_mask(folder / "masks.png")
     random = np.random.default_rng(1)
+    return [row for _ in range(DRAWS) for row in _one_draw(photo, truth, numbers, random)]
+
+
+def _one_draw(
+    photo: Array, truth: Array, numbers: list[int], random: np.random.Generator
+) -> list[tuple[float, ...]]:
     clicks = [click_on(truth == number, random) for number in numbers]
     together, rows = labels_of(photo, clicks), list[tuple[float, ...]]()
     for place, (number, click) in enumerate(zip(numbers, clicks, strict=True), 1):
@@ -70,7 +77,7 @@ def main(folder: str) -> None:
             found[part] += overlaps(each)
     found["all"] = found["tuning"] + found["held-out"]
     print_table(
-        [f"Overlap of {RIGHT_OVERLAP}", "objects", *WAYS],
+        [f"Overlap of {RIGHT_OVERLAP}", "clicks", *WAYS],
         (
             [part, len(rows), *(f"{x:.0%}" for x in (np.array(rows) >= RIGHT_OVERLAP).mean(axis=0))]
             for part, rows in found.items()
