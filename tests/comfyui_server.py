@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from comfyui_source import comfyui_dir
+from huggingface_hub import cached_assets_path
 from pathspec import GitIgnoreSpec
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -92,7 +93,9 @@ def copy_shipped(folder):
 
 
 def running_comfyui(base, environment=None, flags=()):
-    """With the pack as it ships, and the stand-ins."""
+    """With the pack as it ships, and the stand-ins. All servers share one download of SAM 2.1."""
+    (base / "models").mkdir(parents=True)
+    (base / "models" / "sam2").symlink_to(cached_assets_path("vimf"))
     pack = copy_shipped(base / "custom_nodes" / PACK)
     unneeded = shutil.ignore_patterns("__pycache__")
     for folder in (ROOT / "tests").glob("*stand_ins"):
@@ -162,6 +165,18 @@ def without(graph, class_type):
             k: v for k, v in value["inputs"].items() if not (isinstance(v, list) and v[0] in gone)
         }
     return {key: value for key, value in graph.items() if key not in gone}
+
+
+def without_depth(graph):
+    return without(without(graph, "MoGeInference"), "LoadMoGeModel")
+
+
+def from_example(name):
+    """A guided workflow on Example Photo, Lift 3D and Push, which need neither SAM nor MoGe.
+
+    They have the ids of the nodes that they replace.
+    """
+    return without_depth(workflow(name)) | up_to(workflow("motion_preview"), "PGDSRollout")
 
 
 def inputs(graph, class_type):

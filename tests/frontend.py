@@ -72,12 +72,12 @@ def api_form(page, path):
     return page.evaluate(script, json.loads(path.read_text("utf-8")))["output"]
 
 
-def api_twin(page, name):
-    """A shipped workflow in API format, for older and newer ComfyUI alike."""
-    twin = api_form(page, ROOT / "workflows" / f"{name}.json")
-    for node in twin.values():
-        node["inputs"] = node["inputs"] | NEWER_INPUTS.get(node["class_type"], {})
-    return twin
+def api_twin(queued):
+    """What the frontend would queue, for older and newer ComfyUI alike."""
+    return {
+        key: node | {"inputs": node["inputs"] | NEWER_INPUTS.get(node["class_type"], {})}
+        for key, node in queued.items()
+    }
 
 
 if __name__ == "__main__":
@@ -87,7 +87,7 @@ if __name__ == "__main__":
         frontend(server) as opened,
     ):
         for name in WORKFLOWS:
-            twin = api_twin(opened, name)
+            twin = api_twin(api_form(opened, ROOT / "workflows" / f"{name}.json"))
             (ROOT / "workflows" / "api" / f"{name}.json").write_text(
                 json.dumps(twin, indent=2) + "\n"
             )

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from comfyui_server import NodeFailed, find, inputs, node, up_to, workflow
+from comfyui_server import NodeFailed, find, from_example, inputs, node, up_to
 
 from vimf_core.common import InputError
 from vimf_core.video.guidance import Levels, Phase
@@ -11,7 +11,7 @@ START, HOLD, FREE = Phase
 
 
 def guided(run, steps=6, sampler="euler", model="wan48", dtype="default"):
-    graph = up_to(workflow("guided_5b"), "VIMFDraft")
+    graph = up_to(from_example("guided_5b"), "VIMFDraft")
     inputs(graph, "VIMFClip").update(width=256, frames=9, fps=2)
     inputs(graph, "VIMFPush").update(speed=0.5)
     clip, draft = ([find(graph, name), 0] for name in ("VIMFClip", "VIMFDraft"))

@@ -8,7 +8,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from comfyui_server import ROOT, NodeFailed, find, inputs, node, without, workflow
+from comfyui_server import ROOT, NodeFailed, find, from_example, inputs, node, without, workflow
 from held_ball import held_ball
 from helpers import body, read_video, scene
 from PIL import Image
@@ -21,7 +21,7 @@ from vimf_core.example.studio import photograph
 
 def tiny(name):
     """A workflow for Wan2.2 5B, on stand-ins."""
-    graph = workflow(name)
+    graph = from_example(name) if name == "guided_5b" else workflow(name)
     graph[find(graph, "CLIPLoader")] = node("TinyTextEncoder")
     graph[find(graph, "VAELoader")] = node("TinyVAE")
     inputs(graph, "UNETLoader").update(unet_name="wan48.safetensors")

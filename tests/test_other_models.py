@@ -5,7 +5,7 @@ import uuid
 import av
 import numpy as np
 import pytest
-from comfyui_server import NodeFailed, find, inputs, node, workflow
+from comfyui_server import NodeFailed, find, from_example, inputs, node
 from helpers import read_video
 
 from vimf_core.scene.video_models import Lengths
@@ -21,7 +21,7 @@ def every(graph, *kinds):
 
 def tiny(name, entrance=False):
     """A shipped workflow on a small clip, with stand-ins for its files."""
-    graph, wan, ltx = workflow(name), name.startswith("wan"), name.startswith("ltx")
+    graph, wan, ltx = from_example(name), name.startswith("wan"), name.startswith("ltx")
     inputs(graph, "VIMFClip").update(width=256 if ltx else 128, height=128 if ltx else 64)
     inputs(graph, "VIMFClip").update(frames=LENGTHS[name], fps=8)
     inputs(graph, "VIMFPush").update(speed=0.5)

@@ -4,7 +4,7 @@ import json
 from importlib.resources import files
 
 import pytest
-from comfyui_server import ROOT, inputs, workflow
+from comfyui_server import ROOT, inputs, up_to, without_depth, workflow
 from frontend import WORKFLOWS
 
 WAN_5B, WAN_MOVE, VACE = "video_wan2_2_5B_ti2v", "video_wanmove_480p", "video_wan_vace_14B_v2v"
@@ -15,22 +15,27 @@ QWEN_4B = "image_krea2_turbo_t2i"
 """This loads the Qwen3-VL that we use. Core's template for text loads one of twice the size."""
 PAPER = (WAN_5B, MOGE, "utility_image_segment_sam3", QWEN_4B)
 TEMPLATES = {
-    "wan_14b": (WAN_14B,),
-    "wan_14b_depth": (FUN_CONTROL,),
-    "ltx_2": (LTX,),
-    "ltx_2_depth": (LTX_CONTROL,),
-    "minimax_h3": (MINIMAX,),
+    "direct_a_photo": (MOGE,),
+    "wan_14b": (WAN_14B, MOGE),
+    "wan_14b_depth": (FUN_CONTROL, MOGE),
+    "ltx_2": (LTX, MOGE),
+    "ltx_2_depth": (LTX_CONTROL, MOGE),
+    "minimax_h3": (MINIMAX, MOGE),
     "camera_move": (WAN_5B,),
     "entrance": (WAN_5B,),
-    "guided_5b": (WAN_5B,),
+    "guided_5b": (WAN_5B, MOGE),
     "many_takes": (WAN_5B,),
     "motion_transfer": (WAN_MOVE,),
-    "wan_move": (WAN_MOVE,),
-    "vace": (VACE,),
+    "wan_move": (WAN_MOVE, MOGE),
+    "vace": (VACE, MOGE),
     "paper_pipeline": PAPER,
     "paper_scenarios": PAPER,
 }
 """A workflow that is not listed may hold no model's loader, no sampler and no decoder."""
+
+NOT_WAN = {"direct_a_photo", "ltx_2", "ltx_2_depth", "minimax_h3"}
+GUIDED = [name for name, each in TEMPLATES.items() if each[1:] == (MOGE,)]
+"""These start from the editor, with MoGe's depth."""
 
 EULER = {"KSampler.sampler_name=euler": "Core's uni_pc is reported to break Wan on Apple silicon."}
 NO_LORA = "The template's note gives this for sampling without its CausVid LoRA, which can blur."
@@ -38,9 +43,10 @@ BY_A_LINK = "With its distilled LoRA on, the template gives this value by a link
 AUTHORS = "The paper's model is sampled as its authors recommend."
 DIFFERENCES = {
     (WAN_5B,): EULER,
-    (WAN_14B,): {"KSamplerAdvanced.end_at_step=4": BY_A_LINK},
-    (MINIMAX,): {"BasicScheduler.steps=6": BY_A_LINK},
-    (VACE,): EULER | {"KSampler.steps=20": NO_LORA, "KSampler.cfg=6": NO_LORA},
+    (WAN_5B, MOGE): EULER,
+    (WAN_14B, MOGE): {"KSamplerAdvanced.end_at_step=4": BY_A_LINK},
+    (MINIMAX, MOGE): {"BasicScheduler.steps=6": BY_A_LINK},
+    (VACE, MOGE): EULER | {"KSampler.steps=20": NO_LORA, "KSampler.cfg=6": NO_LORA},
     PAPER: {
         "VIMFWanLoader": "Core has no template with 144 channels.",
         "SamplerCustom": AUTHORS,
@@ -146,7 +152,7 @@ def test_downloads_are_those_of_cores_templates(name):
     assert set() < downloads(ours(name)) <= downloads(cores(*TEMPLATES[name]))
 
 
-@pytest.mark.parametrize("name", sorted(TEMPLATES.keys() - {"ltx_2", "ltx_2_depth", "minimax_h3"}))
+@pytest.mark.parametrize("name", sorted(TEMPLATES.keys() - NOT_WAN))
 def test_the_negative_prompt_is_the_one_that_the_model_was_released_with(name):
     graph = workflow(name)
     links = (node["inputs"]["negative"] for node in graph.values() if "negative" in node["inputs"])
@@ -155,7 +161,7 @@ def test_the_negative_prompt_is_the_one_that_the_model_was_released_with(name):
     assert text == ("" if TEMPLATES[name] == PAPER else stock)
 
 
-@pytest.mark.parametrize("name", ["paper_pipeline", "paper_scenarios"])
+@pytest.mark.parametrize("name", [*GUIDED, "paper_pipeline", "paper_scenarios"])
 def test_moge_gets_every_input_that_the_newest_comfyui_requires(name):
     own, core = (
         next(node for node in nodes if node["type"] == "MoGeInference")
@@ -163,3 +169,10 @@ def test_moge_gets_every_input_that_the_newest_comfyui_requires(name):
     )
     assert own["widgets_values"] == core["widgets_values"]
     assert core["widgets_values_named"].items() <= inputs(workflow(name), "MoGeInference").items()
+
+
+@pytest.mark.parametrize("name", GUIDED)
+def test_a_guided_workflow_starts_as_the_first_one_does_but_with_depth(name):
+    start, first = (up_to(workflow(each), "PGDSRollout") for each in (name, "direct_a_photo"))
+    assert start == up_to(workflow("guided_5b"), "PGDSRollout") != first
+    assert without_depth(start) == first

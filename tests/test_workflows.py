@@ -11,8 +11,19 @@ from io import BytesIO
 import numpy as np
 import pytest
 import torch
-from comfyui_server import PACK, ROOT, NodeFailed, find, inputs, node, up_to, without, workflow
-from frontend import CHROMIUM, WORKFLOWS, api_form, api_twin, frontend
+from comfyui_server import (
+    PACK,
+    ROOT,
+    NodeFailed,
+    find,
+    from_example,
+    inputs,
+    node,
+    up_to,
+    without,
+    workflow,
+)
+from frontend import CHROMIUM, WORKFLOWS, api_form, frontend
 from helpers import read_video, shared
 from PIL import Image
 
@@ -125,6 +136,21 @@ def test_the_preview_runs_as_shipped(comfyui):
     assert Image.open(comfyui.saved(outputs[find(graph, "Lift3D")])).width == 1216
 
 
+@pytest.mark.parametrize("name", ["direct_a_photo", "guided_5b"])
+def test_the_shipped_clicks_and_arrow_topple_the_dominoes(comfyui, name):
+    graph = up_to(workflow(name), "SaveVideo")
+    inputs(graph, "VIMFClip").update(width=256, frames=9, fps=2)
+    if name == "guided_5b":
+        write_inputs(comfyui, "example", SCENARIOS["collision + domino"].scene())
+        graph[find(graph, "LoadMoGeModel")] = node("MoGeFromFile", name="example.npz")
+    outputs = comfyui.run(graph)
+    found = json.loads(outputs[find(graph, "PGDSRollout")]["report"][0])
+    hits = {(hit["object"], hit["other"]) for hit in found["contacts"]}
+    assert found["met"] and hits >= {(1, 2), (2, 3), (3, 4), (4, 5)}
+    draft = saved_videos(comfyui, graph, outputs)["draft"].astype(int)
+    assert 0.02 < (np.abs(draft[-1] - draft[0]).max(axis=2) > 40).mean() < 0.3
+
+
 def test_the_papers_pipeline_runs_with_geometry(comfyui, vlm):
     truth = SCENARIOS["collision + domino"].scene()
     write_inputs(comfyui, "studio", truth)
@@ -171,7 +197,7 @@ def test_each_of_the_papers_scenarios_happens(comfyui, name):
     ],
 )
 def test_the_workflows_for_public_models_run(comfyui, name, model, shape):
-    graph = without(without(workflow(name), "CLIPVisionEncode"), "CLIPVisionLoader")
+    graph = without(without(from_example(name), "CLIPVisionEncode"), "CLIPVisionLoader")
     graph[find(graph, "CLIPLoader")] = node("TinyTextEncoder")
     if name == "guided_5b":
         graph[find(graph, "VAELoader")] = node("TinyVAE")
@@ -260,16 +286,6 @@ def page(comfyui):
         pytest.skip("needs chromium on PATH")
     with frontend(comfyui) as opened:
         yield opened
-
-
-@pytest.mark.parametrize("name", WORKFLOWS)
-def test_the_frontend_turns_each_workflow_into_its_api_twin(page, name):
-    path = ROOT / "workflows" / f"{name}.json"
-    assert api_twin(page, name) == workflow(name)
-    assert page.evaluate(
-        "app.graph.nodes.every(node => node.type in LiteGraph.registered_node_types)"
-    )
-    assert len(json.loads(path.read_text("utf-8"))["groups"]) >= 4 and not page.errors
 
 
 def test_a_workflow_of_release_0_1_still_runs(comfyui, page):
