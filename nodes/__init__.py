@@ -27,7 +27,7 @@ from . import (
     vlm,
 )
 from .editor_routes import add_routes
-from .sockets import OnRunningNode
+from .notes import OnRunningNode
 from .upgrades import decode_in_one_piece
 
 STAGES = (

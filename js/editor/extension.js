@@ -7,6 +7,7 @@ import { everyNode } from "./graph.js";
 import { absorbGrowth } from "./history.js";
 import { Host } from "./host.js";
 import { NODES, watchRuns } from "./runs.js";
+import { PHOTOS } from "./upstream.js";
 
 const SIZES = { VIMFEditor: [900, 760], VIMFDrawPushes: [620, 600] };
 const LEAST_HEIGHT = 320;
@@ -38,7 +39,8 @@ function addEditor(node) {
   const host = new Host(node);
   const { element } = host.editor;
   hosts.set(node, host);
-  for (const hook of ["onAdded", "onConfigure", "onConnectionsChange"]) after(node, hook, refreshSoon);
+  for (const hook of ["onAdded", "onConfigure", "onConnectionsChange"])
+    after(node, hook, refreshSoon);
   // A photo that comes with a stored state is no swap.
   after(node, "onConfigure", () => (host.feed = undefined));
   for (const widget of host.widgets) after(widget, "callback", refreshSoon);
@@ -78,7 +80,8 @@ function refreshSoon() {
 /** What is highlighted in an editor takes the keys, wherever the focus has gone since. */
 function watchKeysAndClicks() {
   const keydown = (event) => {
-    if (!openHosts().some(({ editor }) => editor.element.checkVisibility() && editor.key(event))) return;
+    if (!openHosts().some(({ editor }) => editor.element.checkVisibility() && editor.key(event)))
+      return;
     event.preventDefault();
     event.stopImmediatePropagation();
   };
@@ -106,7 +109,8 @@ function watchServer() {
   });
   api.addEventListener("vimf.fetching", ({ detail: { share } }) => {
     for (const { editor } of openHosts()) {
-      editor.fetching = share < 0.99 && `Fetching SAM 2.1, once: ${Math.round(100 * share)}%`;
+      editor.messages.fetching =
+        share < 0.99 && `Fetching SAM 2.1, once: ${Math.round(100 * share)}%`;
       editor.draw();
     }
   });
@@ -122,6 +126,8 @@ app.registerExtension({
   },
   nodeCreated(node) {
     if (NODES.includes(node.comfyClass)) addEditor(node);
+    // An upload ends long after the gesture that began it, and so the graph reports no change.
+    if (PHOTOS.includes(node.comfyClass)) after(node.widgets[0], "callback", refreshSoon);
   },
   afterConfigureGraph: refreshSoon,
 });
