@@ -10,8 +10,8 @@ from ..common import InputError
 Graph = dict[str, Any]
 """A graph in API format: each node's `class_type` and `inputs`, by its id."""
 
-CHECK, OVERLAY = "vimf score check", "vimf score overlay"
-"""These are the ids of the two nodes that are added."""
+CHECK, OVERLAY, EXAMPLE = "vimf score check", "vimf score overlay", "vimf score example"
+"""These are the ids of the nodes that are added."""
 DECODERS = ("VAEDecode", "VAEDecodeTiled")
 
 
@@ -28,6 +28,7 @@ def read_workflow(path: Path) -> Graph:
             f"{path} is no workflow in API format; give a file from workflows/api, or choose "
             "Export (API) in ComfyUI."
         ) from None
+    _feed_examples_to_editors(graph)
     decoder = _only(graph, *DECODERS)
     needed = [decoder]
     for key in needed:
@@ -49,6 +50,15 @@ def for_scenario(workflow: Graph, scenario: str, hold_level: float) -> Graph:
     graph[_only(graph, "PGDSRollout")]["inputs"]["pushes"] = [example, 4]
     graph[_only(graph, "VIMFGuide")]["inputs"] |= {"start_level": 0, "hold_level": hold_level}
     return graph
+
+
+def _feed_examples_to_editors(graph: Graph) -> None:
+    """Puts Example Photo and its masks in place of an editor's photo, depth, clicks and arrows."""
+    for each in list(graph.values()):
+        if each["class_type"] == "VIMFEditor":
+            graph[EXAMPLE] = {"class_type": "VIMFExample", "inputs": {}}
+            fed = {"image": [EXAMPLE, 0], "masks": [EXAMPLE, 1], "adjustments": [EXAMPLE, 5]}
+            each["inputs"] = fed | {"select": "[]", "arrange": "{}", "arrows": "[]"}
 
 
 def _is_link(value: object, graph: Graph) -> bool:
