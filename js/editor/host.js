@@ -18,6 +18,19 @@ let loads = Date.now() % 1000;
 const command = (id) => () => app.extensionManager.command.execute(id);
 const blank = (name) => JSON.stringify(EMPTY[name]);
 
+/** Says why ComfyUI refused to queue what feeds the editor, which is mostly a missing file. */
+function refusalOf(error) {
+  const [node] = Object.values(error.response?.node_errors ?? {});
+  const fault = node?.errors[0];
+  if (fault?.type !== "value_not_in_list") {
+    return `What feeds this node cannot run: ${fault?.details || error.message}`;
+  }
+  return (
+    `${node.class_type} lacks “${fault.extra_info.received_value}”. Download it or choose another; ` +
+    "or, to go without depth, click MoGe depth and press Ctrl+M."
+  );
+}
+
 export class Host {
   constructor(node) {
     this.node = node;
@@ -112,10 +125,7 @@ export class Host {
       inputs.arrows += " ".repeat(++loads);
       await api.queuePrompt(-1, prompt, { partialExecutionTargets: [node] });
     } catch (error) {
-      const [fault] = Object.values(error.response?.node_errors ?? {});
-      const why =
-        fault && `${fault.class_type}: ${fault.errors[0].message}, ${fault.errors[0].details}`;
-      this.refusal = `What feeds this node cannot run. ${why ?? error.message}`;
+      this.refusal = refusalOf(error);
       this.jobEnded();
     }
   }
