@@ -100,11 +100,12 @@ def touch_mesh(
     """Notes a particle if it is near a mesh, and any other wall of it that it will run into."""
     allowed, inset = way.margin + radius, probe - point
     distance, normal = mesh_distance(world, way.other, probe, allowed + wp.length(inset))
-    distance -= wp.dot(normal, inset)
     in_hollow = world.colliders[way.other].hollow and radius == ZERO
-    if in_hollow and distance < way.slop:
+    may_be_inside = in_hollow and distance < wp.length(inset) + way.slop
+    distance -= wp.dot(normal, inset)
+    if may_be_inside:
         # In a crease, the particle may be deeper in another wall than in its probe's.
-        depth, way_out = mesh_distance(world, way.other, point, allowed)
+        depth, way_out = mesh_distance(world, way.other, point, way.slop)
         if depth < distance - HALF * way.slop:
             distance, normal = depth, way_out
     if distance >= allowed:
