@@ -257,6 +257,9 @@ if __name__ == "__main__":
         ),
     )
     print_table(
-        ["Bodies poured into a bowl", "CPU seconds for 5 s (deepest overlap)"],
-        ([bodies, cell([our_seconds(Case(poured(bodies)))])] for bodies in (30, 300)),
+        ["Bodies poured into a bowl", "Simulated seconds", "CPU seconds (deepest overlap)"],
+        (
+            [bodies, seconds, cell([our_seconds(Case(poured(bodies), seconds))])]
+            for bodies, seconds in ((30, 5.0), (300, 0.2))
+        ),
     )
