@@ -71,7 +71,7 @@ def _start_warp() -> None:
 
 @cache
 def _load(module: Any) -> None:
-    notice = "Compiling code for this computer. This takes a few seconds, once."
+    notice = "Compiling code for this computer. This takes some seconds, once."
     timer = threading.Timer(LOADS_WITHIN_S, LOG.info, [notice])
     timer.start()
     try:
