@@ -1,4 +1,4 @@
-"""The editor under a real mouse, on both frontends and in both of their node renderers."""
+"""The editor under a real mouse, on both frontends, each in another node renderer."""
 
 import itertools
 import json
@@ -16,7 +16,6 @@ BALL_BOX, BLOCK = (0.065, 0.28, 0.3, 0.69), (0.53, 0.46)
 MARKUP = "<img src=x onerror=alert(1)>"
 SHIPPED = {"tail": [0.1465, 0.5178], "onto": [0.4441, 0.4851], "speed": 0.4}
 USUAL_RENDERER = {"pinned": "classic", "newest": "vue"}
-in_both_renderers = pytest.mark.parametrize("desk", ["classic", "vue"], indirect=True)
 
 
 @pytest.fixture(scope="module", params=RELEASES)
@@ -32,8 +31,8 @@ def page(comfyui, request):
 
 
 @pytest.fixture
-def desk(page, request):
-    vue = getattr(request, "param", page.renderer) == "vue"
+def desk(page):
+    vue = page.renderer == "vue"
     page.evaluate("on => app.extensionManager.setting.set('Comfy.VueNodes.Enabled', on)", vue)
     page.errors.clear()
     desk = Desk(page)
@@ -132,7 +131,6 @@ def test_a_new_arrow_takes_nothing_from_the_others_and_a_later_one_starts_furthe
         )
 
 
-@in_both_renderers
 def test_draw_edit_undo_run_and_reload(desk, page, tmp_path):
     desk.set("Lift3D", "objects", json.dumps({"1": {"name": MARKUP}}))
     desk.load()

@@ -78,9 +78,11 @@ def test_the_wheel_holds_the_whole_library_and_runs_the_example_without_torch(tm
 
 def test_a_command_loads_the_seldom_used_parts_of_numpy_only_when_they_are_used():
     code = (
-        "from vimf_core.commands.deferral import *; defer_imports(); import_trimesh_alone()\n"
+        "from vimf_core.commands.deferral import *; defer_imports()\n"
         "import sys, numpy, vimf_core.pipeline\n"
-        "assert not {'numpy.ma.core', 'networkx', 'pytest'} & set(sys.modules)\n"
+        "assert not {'numpy.ma.core', 'numpy.f2py.rules', 'pytest'} & set(sys.modules)\n"
+        "import_trimesh_alone()\n"
+        "assert 'trimesh' in sys.modules and 'networkx' not in sys.modules\n"
         "import networkx\n"
         "from numpy.testing import assert_equal\n"
         "assert_equal(numpy.ma.masked_less([1, 2, 3], 2).sum(), 5)\n"

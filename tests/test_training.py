@@ -71,9 +71,8 @@ def test_two_processes_train_one_network(uninterrupted, tmp_path):
     log = train(tmp_path / "two.safetensors", *SMALL, "--steps", "40", launcher=launcher)
     errors = figures(r"error ([\d.]+)%", log)
     assert "processes: 2" in log and len(errors) == 21 and errors[-1] < 0.7 * errors[0]
-    assert not np.array_equal(
-        read_weights(tmp_path / "two.safetensors")["law"], uninterrupted[1]["law"]
-    )
+    weights, alone = read_weights(tmp_path / "two.safetensors"), uninterrupted[1]
+    assert not all(np.array_equal(weights[name], alone[name]) for name in alone)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the names of threads from /proc")

@@ -260,12 +260,12 @@ def test_cancel_stops_a_long_rollout(comfyui):
     endless = {
         str(n): {"restitution": 1, "friction": 0, "rolling_friction": 0} for n in range(1, 6)
     }
-    inputs(graph, "Lift3D").update(objects=json.dumps(endless), size_m=0.002)
+    inputs(graph, "Lift3D").update(objects=json.dumps(endless), size_m=0.0005)
     inputs(graph, "PGDSRollout").update(seconds=0.1)
     comfyui.run(graph)
     inputs(graph, "PGDSRollout").update(seconds=120)
     assert (
-        cancelled_in(comfyui, graph, lambda: comfyui.call("/queue")["queue_running"])
+        cancelled_in(comfyui, graph, lambda: comfyui.call("/queue")["queue_running"], 0.5)
         == "PGDSRollout"
     )
 

@@ -78,7 +78,7 @@ export class ArrangeTool {
   }
 
   press({ target }, start, object) {
-    const { part, index } = target.closest("[data-part]")?.dataset ?? {};
+    const { handle: part, index } = target.closest("[data-handle]")?.dataset ?? {};
     this.number = (!part && object?.number) || 0;
     this.corner = part === "corner" || part === "side" ? Number(index) : -1;
     const changes = this.gesture(part, start, object);
@@ -162,7 +162,7 @@ export class ArrangeTool {
     const grip = (part, point, index, radius) =>
       circle(stage.held(stage.xy(point)), radius, {
         class: classes({ grip: 1, chosen: part === "corner" && index === this.corner }),
-        "data-part": part,
+        "data-handle": part,
         "data-index": index,
       });
     const sides = outline.length < MOST_CORNERS ? outline : [];
@@ -179,7 +179,7 @@ export class ArrangeTool {
     const spot = svg("ellipse", { class: "grip", cx, cy, rx: 11, ry: 5 });
     return svg(
       "g",
-      { "data-part": "floor" },
+      { "data-handle": "floor" },
       spot,
       this.editor.stage.label("floor", [cx, cy + 16]),
     );

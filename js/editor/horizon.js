@@ -62,10 +62,10 @@ export class Horizon {
     const [x, y] = this.at(-0.25 * stage.size[0]);
     const where = outside ? ` is ${camera.pitch_deg > 0 ? "above" : "below"} the photo` : "";
     const grip = (side) =>
-      circle(this.at(side * GRIP_SHARE * stage.size[0]), 5, { class: "grip", "data-part": "roll" });
+      circle(this.at(side * GRIP_SHARE * stage.size[0]), 5, { class: "grip", "data-handle": "roll" });
     return svg(
       "g",
-      { class: classes({ horizon: 1, outside }), "data-part": "horizon" },
+      { class: classes({ horizon: 1, outside }), "data-handle": "horizon" },
       ...["reach", "edge", "line"].map((name) => svg("path", { class: name, d })),
       ...[-1, 1].map(grip),
       stage.label(`horizon${where} · ${Math.round(camera.pitch_deg)}°`, [x, y + 13]),
