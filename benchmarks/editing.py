@@ -61,6 +61,7 @@ def edit_times(url: str, inputs: Path, folder: Path) -> list[str]:
     camera = scene["camera"] | {"pitch_deg": min(scene["camera"]["pitch_deg"] + 3, 90)}
     settled = {"select": spots, "arrange": {"camera": camera}}
     horizon, tail, drafts = timed("scene", **settled)[0], clicks[-1][1]["objects"][0]["anchor"], []
+    timed("draft", **settled)
     for _ in range(ARROWS):
         head = np.add(tail, random.uniform((-0.3, 0.02), (0.3, 0.1))).tolist()
         arrow = {"tail": tail, "to": head, "speed": random.uniform(*SPEEDS)}
