@@ -256,6 +256,7 @@ def test_an_arrow_that_the_clip_does_not_show_is_marked(desk):
 
 def test_keys_change_a_drag_and_arrows_follow_a_resize(desk):
     desk.load()
+    desk.settle()
     desk.drag(1, 2, "Control")
     desk.drag(1, (-0.2, 0.9), "Shift")
     spot, later = drawn = desk.arrows

@@ -30,7 +30,9 @@ export class Live {
     if (wish === this.wish) return;
     this.asking?.abort();
     const { signal } = (this.asking = new AbortController());
-    if (session !== this.session) this.views = {};
+    // The photo and its objects stay until the next session answers, so that no drag is lost.
+    const { board, objects } = this.views;
+    if (session !== this.session) this.views = session ? { board, objects } : {};
     Object.assign(this, { wish, session, current: new Set(), error: null, waiting: null });
     const names = session ? Object.keys(VIEWS) : [];
     for (const name of names.slice(0, names.indexOf(last) + 1)) {
