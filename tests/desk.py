@@ -51,6 +51,7 @@ class Desk:
         """The pointer's arrival loads the photo."""
         self.editor.hover()
         self.shows(".badge", objects)
+        self.settle()
 
     def settle(self):
         expect(self.editor.locator(".busy")).to_have_text("")
@@ -77,7 +78,10 @@ class Desk:
         if isinstance(place, int):
             place = f'[data-object="{place}"]'
         part, (u, v) = (place, (0.5, 0.5)) if isinstance(place, str) else (".photo", place)
-        box = self.editor.locator(part).evaluate("part => part.getBoundingClientRect().toJSON()")
+        # Each answer of the server makes the marks anew, so one call must find and measure it.
+        self.editor.locator(part).wait_for(state="attached")
+        script = "(editor, part) => editor.querySelector(part).getBoundingClientRect().toJSON()"
+        box = self.editor.evaluate(script, part)
         return box["x"] + u * box["width"], box["y"] + v * box["height"]
 
     def drag(self, start, end, key=None):

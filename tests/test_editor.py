@@ -134,7 +134,6 @@ def test_a_new_arrow_takes_nothing_from_the_others_and_a_later_one_starts_furthe
 def test_draw_edit_undo_run_and_reload(desk, page, tmp_path):
     desk.set("Lift3D", "objects", json.dumps({"1": {"name": MARKUP}}))
     desk.load()
-    desk.settle()
     desk.drag(1, (0.3, 0.8))
     assert desk.arrows[0]["to"] == pytest.approx([0.3, 0.8], abs=0.005)
     expect(desk.status).to_contain_text(MARKUP)
@@ -256,7 +255,6 @@ def test_an_arrow_that_the_clip_does_not_show_is_marked(desk):
 
 def test_keys_change_a_drag_and_arrows_follow_a_resize(desk):
     desk.load()
-    desk.settle()
     desk.drag(1, 2, "Control")
     desk.drag(1, (-0.2, 0.9), "Shift")
     spot, later = drawn = desk.arrows
