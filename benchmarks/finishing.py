@@ -79,9 +79,9 @@ def label_masks(clip: Clip, k: int) -> Array | None:
     tracer, masks = Tracer(clip), np.zeros((clip.frames, *detail.shape), bool)
     for t in range(1, clip.frames):
         points, pixels = tracer.passes.view(t).points_shown(np.arange(len(clip.moves)) == k)
-        sources = tracer.photo.locate(points)[0]
+        sources, _, facing = tracer.photo.locate(points)
         hits = tracer.photo.first_hit(sources)
-        seen = (hits.body == k) & tracer.photo.faces_camera(points)
+        seen = (hits.body == k) & facing
         masks[t].ravel()[pixels] = seen & (length(sources - middle) < radius)
     masks[masks.sum(axis=(1, 2)) < LEAST_SHOWN * np.pi * radius**2] = False
     return masks if (masks[1:] & masks[:-1].any(axis=(1, 2), keepdims=True)).any() else None

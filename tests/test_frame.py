@@ -67,7 +67,7 @@ def test_a_point_under_a_pixel_is_found_there_again():
     world = jumble(0)
     view, pixels = Frame(world.camera, world.posed()), np.random.default_rng(0).random((999, 2))
     points, which = view.points_under(pixels * (480, 320))
-    assert len(which) > 99 and view.faces_camera(points).all()
+    assert len(which) > 99 and view.locate(points).facing.all()
     assert view.locate(points)[0] == pytest.approx(pixels[which] * (480, 320), abs=1e-3)
 
 

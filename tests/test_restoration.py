@@ -117,7 +117,7 @@ def test_hidden_sides_and_vacated_places_are_not_the_photos():
     first, turned = (Tracer(clip).at(frame).photographed for frame in (0, 8))
     assert first.min() == 1 and turned[inside[0] & ~grown(inside[8], 8)].max() == 0
     points, pixels = Passes(clip).view(8).points_shown(np.array([True]))
-    back = ~Frame(clip.cameras[0], clip.photographed).faces_camera(points)
+    back = ~Frame(clip.cameras[0], clip.photographed).locate(points).facing
     assert back.mean() > 0.5 and turned.ravel()[pixels[back]].max() == 0
 
 

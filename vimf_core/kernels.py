@@ -15,9 +15,8 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
 from .console import stderr_muted
+from .launching import Launcher
 from .lazy_imports import warp
 
 LOG = logging.getLogger("vimf.kernels")
@@ -39,22 +38,8 @@ class Kernels:
             _start_warp()
             kernel = getattr(import_module(*self._names), name)
             _load(kernel.module)
-
-        def run(*arguments: Any) -> None:
-            warp.launch(kernel, 1, list(map(_in_rows, arguments)), device="cpu")
-
-        setattr(self, name, run)
-        return run
-
-
-def _in_rows(argument: Any) -> Any:
-    """Warp needs an array's last axes to be the innermost. A window of an output already is."""
-    if (
-        isinstance(argument, np.ndarray)
-        and list(argument.strides) != sorted(argument.strides)[::-1]
-    ):
-        return np.ascontiguousarray(argument)
-    return argument
+        setattr(self, name, launcher := Launcher(kernel))
+        return launcher
 
 
 @cache

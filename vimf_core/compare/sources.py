@@ -53,10 +53,10 @@ class Tracer:
             shown = first.contains(places + 0.5) & (looked_up(vacated.view(np.uint8), places) == 0)
         view = self.passes.view(frame)
         points, pixels = view.points_shown(drawn)
-        sources, depth = self.photo.locate(points)
+        sources, depth, faced = self.photo.locate(points)
         front = at_pixels(self.photo_depth, sources) + HIDDEN_BEHIND * self.radii[points.body]
         own = at_pixels(self.labels, sources) == clip.scene.numbers[points.body]
-        facing = self.photo.faces_camera(points) == view.faces_camera(points)
+        facing = faced == view.locate(points).facing
         shown.ravel()[pixels] = first.contains(sources) & own & facing & (depth < front)
         places.reshape(-1, 2)[pixels] = np.nan_to_num(sources) - 0.5
         earlier = self.passes.view(max(frame - 1, 0)).locate(points)[0]

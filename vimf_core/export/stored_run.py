@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
@@ -20,7 +21,11 @@ _TRACKS = tuple(f"{a}_{b}" for a in ("visible", "emergent") for b in ("xy", "sho
 
 
 def write_silhouettes(silhouettes: Silhouettes, path: Path) -> None:
-    np.savez_compressed(path, **{name: getattr(silhouettes, name) for name in _FIELDS})
+    """Writes an .npz file. NumPy's own compression takes four times as long as this level."""
+    with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for name in _FIELDS:
+            with archive.open(f"{name}.npy", "w") as entry:
+                np.save(entry, getattr(silhouettes, name))
 
 
 def read_expectation(folder: Path) -> Expectation:

@@ -32,6 +32,20 @@ class Nearest(NamedTuple):
     depth: Array
 
 
+class Located(NamedTuple):
+    """Where a frame has N surface points.
+
+    Attributes:
+        pixels: [N,2] float32, NaN behind the camera.
+        depth: [N] float32 metres.
+        facing: [N] bool, false on a face that is turned away from the camera.
+    """
+
+    pixels: Array
+    depth: Array
+    facing: Array
+
+
 class Frame:
     """Posed bodies as one camera sees them.
 
@@ -134,15 +148,17 @@ class Frame:
         points = self._points(pixel_centres(rows + top, columns + left), body[shown], face[shown])
         return points, (rows + top) * self.camera.width + columns + left
 
-    def locate(self, points: SurfacePoints) -> tuple[Array, Array]:
-        """Returns float32 pixels [N,2], which are NaN behind the camera, and depths [N]."""
-        pixels = np.empty((len(points.body), 2), np.float32)
-        depth = np.empty(len(pixels), np.float32)
-        meshes, eye = self.meshes, np.asarray(self.camera.position, float)
-        _KERNELS.locate(
-            self.seen, meshes.faces, meshes.starts, self.lens, eye, *points, pixels, depth
+    def locate(self, points: SurfacePoints) -> Located:
+        count, meshes = len(points.body), self.meshes
+        found = Located(
+            np.empty((count, 2), np.float32), np.empty(count, np.float32), np.ones(count, bool)
         )
-        return pixels, depth
+        _KERNELS.locate(
+            *(self.seen, meshes.faces, meshes.starts, self.lens, self.camera.position, self._front),
+            *points,
+            *found,
+        )
+        return found
 
     def normals(self) -> Array:
         """Returns [h,w,3] float32 the smooth world normals in `window`, and 0 off the bodies."""
@@ -153,12 +169,6 @@ class Frame:
             *(self.window[1].start, self.window[0].start, *self.nearest[:2], normals),
         )
         return normals
-
-    def faces_camera(self, points: SurfacePoints) -> Array:
-        """Returns [N] bool: whether the faces of points on bodies are turned to the camera."""
-        faces = self.meshes.faces[self.meshes.starts[points.body, 1] + points.face]
-        a, b, c = self.seen[faces.T]
-        return np.asarray(self._front * dot(a, np.cross(b, c)) > 0)
 
     def _points(self, pixels: Array, body: Array, face: Array) -> SurfacePoints:
         a, b, c = self.seen[self.meshes.faces[face].T]

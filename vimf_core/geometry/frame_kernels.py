@@ -248,19 +248,26 @@ def locate(
     starts: wp.array[wp.vec3i],
     matrix: wp.mat33d,
     eye: wp.vec3d,
+    front: float64,
     body: wp.array[wp.int32],
     face: wp.array[wp.int32],
     coordinates: wp.array[wp.vec3d],
     pixels: wp.array[wp.vec2],
     depth: wp.array[float],
+    facing: wp.array[wp.bool],
 ) -> None:
-    """Fills in where surface points are. Their pixels are NaN behind the camera."""
+    """Fills in where surface points are, and clears `facing` for those on faces that look away.
+
+    Their pixels are NaN behind the camera.
+    """
     for i in range(body.shape[0]):
         at = coordinates[i]
         point = matrix * (at - eye)
         if body[i] >= 0:
             corners = faces[starts[body[i]][1] + face[i]]
-            point = seen[corners[0]] * at[0] + seen[corners[1]] * at[1] + seen[corners[2]] * at[2]
+            a, b, c = seen[corners[0]], seen[corners[1]], seen[corners[2]]
+            point = a * at[0] + b * at[1] + c * at[2]
+            facing[i] = front * wp.dot(a, wp.cross(b, c)) > float64(0.0)
         depth[i] = float(point[2])
         pixels[i] = wp.where(point[2] > float64(1e-9), pixel_of(point), wp.vec2(wp.nan))
 

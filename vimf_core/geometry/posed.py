@@ -46,12 +46,14 @@ class Mesh:
     def of(cls, shape: Shape) -> Mesh:
         """Returns a shape's surface at rest, which is the same object on every call."""
         if shape not in _REST_MESHES:
-            mesh = shape.mesh
-            closed = length(mesh.area_faces @ mesh.face_normals) < LEAK * mesh.area
-            vertices, faces = np.array(mesh.vertices, np.float32), np.array(mesh.faces, np.int32)
-            made = cls(vertices, faces, bool(closed), outermost(mesh.vertices, PROBES))
-            _REST_MESHES.setdefault(shape, made)
+            _REST_MESHES.setdefault(shape, cls.from_trimesh(shape.mesh))
         return _REST_MESHES[shape]
+
+    @classmethod
+    def from_trimesh(cls, mesh: trimesh.Trimesh) -> Mesh:
+        closed = length(mesh.area_faces @ mesh.face_normals) < LEAK * mesh.area
+        vertices, faces = np.array(mesh.vertices, np.float32), np.array(mesh.faces, np.int32)
+        return cls(vertices, faces, bool(closed), outermost(mesh.vertices, PROBES))
 
     def bent(self, vertices: Array) -> Mesh:
         """Returns the same triangles between other vertices [V,3]."""
@@ -145,9 +147,10 @@ class SurfacePoints(NamedTuple):
         return cls(np.full(count, -1, np.int32), np.zeros(count, np.int32), np.array(points, float))
 
     @classmethod
-    def on_shape(cls, body: int, shape: Shape, faces: Array, points: Array) -> SurfacePoints:
-        """Returns the points [N,3] in a shape's own axes, which lie on its `faces` [N]."""
-        weights = trimesh.triangles.points_to_barycentric(shape.mesh.triangles[faces], points)
+    def on_mesh(cls, body: int, mesh: Mesh, faces: Array, points: Array) -> SurfacePoints:
+        """Returns the points [N,3] in a mesh's own axes, which lie on its `faces` [N]."""
+        corners = mesh.vertices[mesh.faces[faces]].astype(float)
+        weights = trimesh.triangles.points_to_barycentric(corners, points)
         return cls(np.full(len(faces), body, np.int32), faces.astype(np.int32), weights)
 
     @classmethod

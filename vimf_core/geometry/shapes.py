@@ -21,6 +21,8 @@ SURFACE_SAMPLES = 3000
 """A mesh's particles are chosen among this many points on its surface."""
 MIN_CONCAVITY = 1e-4
 """A mesh is hollow if a face rises over its neighbour's plane by this share of the radius."""
+SPHERE_SUBDIVISIONS = 4
+"""A sphere's mesh is an icosahedron whose faces are quartered this many times."""
 CYLINDER_SIDES = 96
 """A cylinder is drawn with this many sides."""
 MAX_LEAK, MIN_VOLUME = 1e-3, 1e-4
@@ -166,7 +168,7 @@ def _unit_mesh(kind: str) -> tuple[Array, Array]:
     if kind == "box":
         mesh = trimesh.creation.box((1, 1, 1))
     elif kind == "sphere":
-        mesh = trimesh.creation.icosphere(4, radius=0.5)
+        mesh = trimesh.creation.icosphere(SPHERE_SUBDIVISIONS, radius=0.5)
     else:
         mesh = trimesh.creation.cylinder(
             0.5, segment=[[0, -0.5, 0], [0, 0.5, 0]], sections=CYLINDER_SIDES

@@ -65,9 +65,8 @@ def paper_emergent_tracks(clip: Clip, progress: Progress = no_progress) -> Track
         progress(frame / clip.frames / 2)
         if not clip.repeats(frame):
             view, unborn = Frame(camera, clip.posed[frame]), np.flatnonzero(births < 0)
-            facing = unborn[view.faces_camera(points.select(unborn))]
-            places[facing] = view.locate(points.select(facing))[0]
-            births[facing[camera.contains(places[facing])]] = frame
+            places[unborn], _, facing = view.locate(points.select(unborn))
+            births[unborn[facing & camera.contains(places[unborn])]] = frame
     born = np.flatnonzero(births > 0)
     kept = born[one_per_cell(places[born] / PAPER_CELL, births[born])]
     tracks = follow(clip, points.select(kept), lambda share: progress((1 + share) / 2))
@@ -154,9 +153,10 @@ def _spread_over_bodies(clip: Clip, spacing: float) -> tuple[SurfacePoints, floa
     counts = np.array([shape.mesh.area for shape in shapes]) / cells**2
     widening = max(float(np.sqrt(counts.sum() / MAX_CANDIDATES)), 1)
     parts = []
-    for k, shape in enumerate(shapes):
+    for k, mesh in enumerate(clip.meshes):
         count = int(SAMPLES_PER_CELL * counts[k] / widening**2) + 20
-        dense, faces = trimesh.sample.sample_surface(shape.mesh, count, seed=0)[:2]
+        surface = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
+        dense, faces = trimesh.sample.sample_surface(surface, count, seed=0)[:2]
         kept = one_per_cell(dense / (cells[k] * widening) + 0.5)
-        parts.append(SurfacePoints.on_shape(k, shape, faces[kept], dense[kept]))
+        parts.append(SurfacePoints.on_mesh(k, mesh, faces[kept], dense[kept]))
     return SurfacePoints.joined(*parts), spacing * widening

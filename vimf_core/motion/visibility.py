@@ -60,6 +60,7 @@ class _Visibility:
         self.in_front = self.fixed & on_front(clip, points.coordinates)
         # Background whose depth is only guessed is behind every body, as it is in the draft.
         self.behind_all = self.fixed & (clip.backdrop is None)
+        self.two_sided = ~np.array([mesh.closed for mesh in clip.meshes])[points.body]
         radii = [shape.radius for shape in clip.scene.shapes]
         self.tolerances = SURFACE_TOLERANCE * np.array(radii, np.float32)
 
@@ -67,11 +68,12 @@ class _Visibility:
         """Returns their pixels [N,2], their depths [N] in metres, and [N] bool."""
         clip, camera = self.clip, self.clip.cameras[frame]
         view = Frame(camera, clip.posed[frame])
-        xy, depth = view.locate(self.points)
-        hits = view.first_hit(xy)
-        nearer = hits.depth < depth - self.tolerances.take(hits.body)
-        covered = (hits.body >= 0) & (nearer | self.behind_all)
-        shown = camera.contains(xy) & (self.in_front | ~covered)
+        xy, depth, facing = view.locate(self.points)
+        shown = camera.contains(xy) & (facing | self.two_sided)
+        asked = np.flatnonzero(shown & ~self.in_front)
+        hits = view.first_hit(xy.take(asked, 0))
+        nearer = hits.depth < depth.take(asked) - self.tolerances.take(hits.body)
+        shown[asked] = (hits.body < 0) | ~(nearer | self.behind_all.take(asked))
         if clip.backdrop is not None or clip.front is not None:
             asked = np.flatnonzero(shown & ~self.in_front)
             hidden = behind_background(clip, camera, xy[asked], depth[asked], self.fixed[asked])

@@ -74,13 +74,14 @@ def shadows(camera: Camera, posed: Sequence[Posed], casting: Array, lamp: Lamp |
 
 def darken(picture: Array, shadow: Array, receives: Array) -> None:
     """Takes a shadow's share of the light from a picture [H,W,3], where `receives` [H,W] bool."""
-    scale = np.divide(shadow.shape, receives.shape)
+    source = bounds(shadow > FAINT, 1)
+    scales = (fine / coarse for fine, coarse in zip(receives.shape, shadow.shape, strict=True))
     window = tuple(
-        slice(int(side.start / each), int(np.ceil(side.stop / each)))
-        for side, each in zip(bounds(shadow > FAINT, 1), scale, strict=True)
+        slice(round(side.start * scale), round(side.stop * scale))
+        for side, scale in zip(source, scales, strict=True)
     )
     if (part := picture[window]).size:
-        lost = cv2.resize(cv2.convertScaleAbs(shadow, alpha=255), receives.shape[::-1])[window]
+        lost = cv2.resize(cv2.convertScaleAbs(shadow[source], alpha=255), part.shape[1::-1])
         light = cv2.cvtColor(~(lost * receives[window]), cv2.COLOR_GRAY2RGB)
         cv2.multiply(part, light, part, 1 / 255)
 

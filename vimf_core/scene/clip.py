@@ -8,7 +8,8 @@ from PIL import Image
 
 from ..common import Array, InputError, length
 from ..geometry.camera import Camera
-from ..geometry.posed import Posed
+from ..geometry.detail import mesh_for
+from ..geometry.posed import Mesh, Posed
 from .rollout import Rollout
 from .scene import Scene
 from .showing import unshown
@@ -116,12 +117,29 @@ class Clip:
         return self.posed_at(self.times)
 
     def posed_at(self, times: Array) -> list[tuple[Posed, ...]]:
-        return list(zip(*(motion.at(times) for motion in self.rollout.motions), strict=True))
+        motions = self.rollout.motions(self.meshes)
+        return list(zip(*(motion.at(times) for motion in motions), strict=True))
 
     @cached_property
     def photographed(self) -> tuple[Posed, ...]:
         """The bodies as the photo shows them."""
-        return tuple(self.scene.posed(photographed=True))
+        posed = zip(self.meshes, self.scene.posed(photographed=True), strict=True)
+        return tuple(each._replace(mesh=mesh) for mesh, each in posed)
+
+    @cached_property
+    def meshes(self) -> list[Mesh]:
+        """Each body's surface at rest, as fine as its nearest place in view needs.
+
+        They do not depend on which frames the clip has, so `every` keeps them.
+        """
+        camera, rollout = self.cameras[0], self.rollout
+        pixels, depths = camera.project(np.vstack([rollout.positions, [self.scene.photographed]]))
+        nearest = np.where(camera.contains(pixels), depths, np.abs(depths[-1])).min(axis=0)
+        per_metre = camera.focal[0] / np.maximum(nearest * (1 - max(self.move.dolly, 0)), 1e-9)
+        return [
+            mesh_for(shape, np.inf if k in rollout.deforming else shape.radius * per_metre[k])
+            for k, shape in enumerate(self.scene.shapes)
+        ]
 
     def repeats(self, frame: int) -> bool:
         """Whether a frame shows the bodies just as the one before it does."""

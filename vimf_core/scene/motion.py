@@ -6,7 +6,6 @@ from typing import Protocol
 
 from ..common import Array
 from ..geometry.posed import Mesh, Posed
-from ..geometry.shapes import Shape
 
 
 class Motion(Protocol):
@@ -21,11 +20,10 @@ class Motion(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class RigidMotion:
-    """`poses` takes times [T] to the shape's centres [T,3] in metres and rotations [T,3,3]."""
+    """`poses` takes times [T] to the mesh's centres [T,3] in metres and rotations [T,3,3]."""
 
-    shape: Shape
+    mesh: Mesh
     poses: Callable[[Array], tuple[Array, Array]]
 
     def at(self, times: Array) -> list[Posed]:
-        mesh = Mesh.of(self.shape)
-        return [Posed(mesh, *pose) for pose in zip(*self.poses(times), strict=True)]
+        return [Posed(self.mesh, *pose) for pose in zip(*self.poses(times), strict=True)]

@@ -1,6 +1,6 @@
 """The motion of a scene's bodies, in simulated seconds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..common import GRAVITY, UP, Array
+from ..geometry.posed import Mesh
 from .motion import Motion, RigidMotion
 from .scene import Scene
 from .verdict import Verdict
@@ -74,11 +75,11 @@ class Rollout:
     def duration(self) -> float:
         return float(self.times[-1])
 
-    @property
-    def motions(self) -> list[Motion]:
+    def motions(self, meshes: Sequence[Mesh]) -> list[Motion]:
+        """Returns each body's motion, in which the rigid ones have these meshes."""
         return [
-            self.deforming.get(k) or RigidMotion(shape, partial(self._poses_of, k))
-            for k, shape in enumerate(self.scene.shapes)
+            self.deforming.get(k) or RigidMotion(mesh, partial(self._poses_of, k))
+            for k, mesh in enumerate(meshes)
         ]
 
     def _poses_of(self, k: int, times: Array) -> tuple[Array, Array]:

@@ -1,0 +1,31 @@
+"""Chooses a shape's level of detail from its size on screen."""
+
+from functools import cache, lru_cache
+
+from ..lazy_imports import trimesh
+from .posed import Mesh
+from .shapes import SPHERE_SUBDIVISIONS, Shape
+
+OUTLINE_PIXELS = 0.25
+"""A simpler mesh's outline is at most this many pixels from the true one."""
+BALL_ERRORS = {SPHERE_SUBDIVISIONS - 2: 0.008, SPHERE_SUBDIVISIONS - 1: 0.002}
+"""By its subdivisions, how far a ball's outline strays to either side, as a share of its radius."""
+
+
+def mesh_for(shape: Shape, radius_pixels: float) -> Mesh:
+    """Returns the mesh with the fewest faces that looks like a shape of this radius on screen."""
+    for subdivisions, error in BALL_ERRORS.items() if shape.kind == "sphere" else ():
+        if error * radius_pixels <= OUTLINE_PIXELS:
+            return _ball(subdivisions, shape.radius * (1 + error))
+    return Mesh.of(shape)
+
+
+@lru_cache(256)
+def _ball(subdivisions: int, radius: float) -> Mesh:
+    unit = _unit_ball(subdivisions)
+    return unit.bent(unit.vertices * radius)
+
+
+@cache
+def _unit_ball(subdivisions: int) -> Mesh:
+    return Mesh.from_trimesh(trimesh.creation.icosphere(subdivisions))
