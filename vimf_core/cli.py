@@ -16,7 +16,7 @@ from .commands.deferral import defer_imports
 from .commands.memory import out_of_memory
 from .common import InputError
 
-ALLOCATIONS_PER_COLLECTION = 100_000
+ALLOCATIONS_PER_COLLECTION = 1_000_000
 
 
 class _Parser(argparse.ArgumentParser):

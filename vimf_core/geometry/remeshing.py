@@ -1,7 +1,8 @@
 """Makes a supplied mesh fit to simulate: closed, and with few enough faces."""
 
 import numpy as np
-from scipy import fft, ndimage
+from numpy import fft
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ..common import Array, dot

@@ -77,17 +77,17 @@ class Outline:
     in_front: frozenset[int] = frozenset()
     behind: frozenset[int] = frozenset()
 
-    @property
+    @cached_property
     def sides(self) -> Array:
         """[2] width and height in pixels."""
         return self.extents[[RIGHT, DOWN]] + self.extents[[LEFT, UPWARD]]
 
-    @property
+    @cached_property
     def size(self) -> float:
         """Its longer side in pixels."""
         return float(self.sides.max())
 
-    @property
+    @cached_property
     def middle(self) -> Array:
         """[2] pixel at the middle of its bounds."""
         return self.extents[[RIGHT, DOWN]] - self.sides / 2

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 from scipy.special import logsumexp
 
 from ...common import Array, Progress, cancellable
@@ -93,6 +92,8 @@ class Silhouettes:
         cameras = [lenses[k].pitched(pitch, roll_deg) for k in some for pitch in fitted]
         scores = self.scores(cameras).reshape(len(some), -1)
         if len(pitches) > 1:
+            from scipy.interpolate import PchipInterpolator  # It is slow to import.
+
             scores = PchipInterpolator(fitted, scores, axis=1)(pitches.clip(fitted[0]))
         return np.stack([np.interp(range(len(lenses)), some, each) for each in scores.T], axis=1)
 

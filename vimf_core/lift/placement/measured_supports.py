@@ -71,7 +71,7 @@ def _measured_support(
             and below.centre[1] < min(low, solid.centre[1] - BELOW_CENTRE * solid.half[1])
         ):
             local = np.abs((under - below.centre) @ below.rotation) * (1, 0, 1)
-            over = below.form.beyond(local, below.half, np.ones(3))[0] < 0
+            over = below.form.beyond(local, below.half) < 0
             if over.mean() > MIN_OVERLAP:
                 choices.append(Support(below.top, other.outline.number))
     choices = [choice for choice in choices if choice.height < low + MAX_SINKING * own.scale]

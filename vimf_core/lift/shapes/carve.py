@@ -14,13 +14,13 @@ MIN_CELLS, MIN_SOLID_CELLS = 12, 27
 
 def carved(evidence: Evidence, solid: Solid) -> trimesh.Trimesh | None:
     """Returns, as a mesh in the world, the part of `solid` that is seen within the outline."""
-    half, eye = solid.half[:3], (evidence.camera.position - solid.centre) @ solid.rotation
+    half = solid.half[:3]
     counts = np.maximum(np.ceil(CELLS * half / half.max()), MIN_CELLS).astype(int)
     cell = 2 * half / counts
     local = (np.moveaxis(np.indices(tuple(counts + 2)), 0, -1) - 0.5) * cell - half
     field = evidence.outline.outside(evidence.camera, local @ solid.rotation.T + solid.centre)
     # Either side of a box is the nearest one for half of the points.
-    own = solid.form.beyond(np.abs(local).reshape(-1, 3), solid.half, np.abs(eye))[0]
+    own = solid.form.beyond(np.abs(local).reshape(-1, 3), solid.half)
     field = np.maximum(field, own.reshape(field.shape))
     if (field < 0).sum() < MIN_SOLID_CELLS:
         return None

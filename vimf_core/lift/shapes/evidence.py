@@ -108,7 +108,7 @@ class Evidence:
             / self.camera.focal[0]
         )
 
-    @property
+    @cached_property
     def scale(self) -> float:
         """Its rough size, in world units."""
         return float(self.outline.size * self.depth / self.camera.focal[0])

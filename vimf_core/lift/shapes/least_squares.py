@@ -6,14 +6,16 @@ a floor is one. Gauss-Newton steps then move, size and turn the solid until it d
 """
 
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from ...common import Array, circle, dot, subsample, unit
 from ...geometry.camera import Camera
-from ..outline import DIRECTIONS
-from .evidence import Evidence, yawed
-from .forms import Form
+from ..outline import DIRECTIONS, Outline
+from .evidence import Evidence
+from .forms import KERNELS, Form
 
 POINTS = 160
 EDGE_PIXELS = 150
@@ -44,6 +46,7 @@ POLISH_PIXELS = 200
 """The earlier fit is compared with this many pixels of the outline's edge."""
 
 _FINE = circle(360)
+_EDGE_EXTENTS: WeakKeyDictionary[Outline, tuple[Array, Array, Array]] = WeakKeyDictionary()
 
 
 def misfit_cost(square: Array) -> Array:
@@ -63,23 +66,21 @@ class FitBatch:
         def each(values: Sequence[object]) -> Array:
             return np.repeat(np.array(values), starts, axis=0)
 
-        self.form, self.enclose = form, enclose
+        self.form = form
         self.ties = np.eye(4)[list(form.ties)]
         self.eye = each([(e.camera.position - e.middle) / e.scale for e in evidence])
-        self.normals, self.cut = map(each, zip(*map(_outline_planes, evidence), strict=True))
         self.noise = each([FORM_NOISE + PIXEL_NOISE / e.outline.size for e in evidence])
         self.measured = each([len(e.points) > 0 for e in evidence])
         self.floor = each(
             [np.nan if e.floor is None else (e.floor - e.middle[1]) / e.scale for e in evidence]
         )
-        self.thickness = each([np.log(e.thickness or np.nan) for e in evidence])
-        self.unseen = self.ties[each([e.unseen_axis for e in evidence])]
+        self._fixed_priors = self._prior_rows(
+            each([np.log(e.thickness or np.nan) for e in evidence]),
+            self.ties[each([e.unseen_axis for e in evidence])],
+        )
         self.tallest = each(
             [np.inf if form.may_be_open and e.unseen_axis == 2 else e.tallest for e in evidence]
         )
-        if self.measured.any():
-            own = [(e.points - e.middle) / e.scale for e in evidence]
-            self.points = each([np.resize(points, (POINTS, 3)) for points in own])
         sides = each([e.outline.sides / e.outline.size / START_DIVISOR for e in evidence])
         self.values = np.zeros((len(self.eye), 8))
         self.values[:, 3:7] = np.log(sides[:, [0, 1, 0, 0]])
@@ -93,27 +94,30 @@ class FitBatch:
                     *np.log(e.start.half / e.scale),
                     e.start.yaw,
                 )
-        self.polishing = evidence[0].start is not None
+        polishing = evidence[0].start is not None
         # A plane along a straight edge touches both its ends, so it cannot say which way to turn.
-        self.turns = len(form.yaws) > 1 and not self.polishing
+        self.turns = len(form.yaws) > 1 and not polishing
+        self._free = block_diag(np.eye(3), self.ties, self.turns)
+        normals, cut = map(each, zip(*map(_outline_planes, evidence), strict=True))
+        points = np.zeros((len(normals), 0, 3))
+        if self.measured.any():
+            own = [(e.points - e.middle) / e.scale for e in evidence]
+            points = each([np.resize(part, (POINTS, 3)) for part in own])
+        self._planes = (
+            *(form.family, form.corners, np.float32(normals), cut, np.float32(points)),
+            *(self.measured, np.float32(self.eye), polishing, ENCLOSE_WEIGHT if enclose else 1),
+        )
 
     @property
     def half(self) -> Array:
         return np.exp(self.values[:, 3:7] @ self.ties.T)
 
     def gauss_newton_step(self, robust_scale: float) -> None:
-        residual, jacobian, weights, square = self._residuals(robust_scale)
-        prior, prior_jacobian = self._priors()
-        weighted = (
-            jacobian.swapaxes(1, 2)
-            * (weights * (INDEPENDENT_MEASUREMENTS / square)[:, None])[:, None]
-        )
-        matrix = (
-            weighted @ jacobian
-            + prior_jacobian.swapaxes(1, 2) @ prior_jacobian
-            + DAMPING * np.eye(8)
-        )
-        gradient = weighted @ residual[..., None] + prior_jacobian.swapaxes(1, 2) @ prior[..., None]
+        matrix, gradient, square = self._normal_equations(robust_scale)
+        prior, jacobian = self._priors()
+        certainty = (INDEPENDENT_MEASUREMENTS / square)[:, None, None]
+        matrix = certainty * matrix + jacobian.mT @ jacobian + DAMPING * np.eye(8)
+        gradient = certainty * gradient[..., None] + jacobian.mT @ prior[..., None]
         step = np.linalg.solve(matrix, gradient)[..., 0]
         self.values -= step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / MAX_STEP, 1)
         self.values[:, 3:7] = np.clip(self.values[:, 3:7], -6, 2)
@@ -124,59 +128,37 @@ class FitBatch:
 
     def errors_and_costs(self) -> tuple[Array, Array]:
         """Returns the errors [B] and the costs [B]."""
-        square, prior = self._residuals(FINAL_ROBUST_SCALE)[3], self._priors()[0]
+        square, prior = self._normal_equations(FINAL_ROBUST_SCALE)[2], self._priors()[0]
         cost = misfit_cost(square) + dot(prior, prior) / 2 + self.form.prior_cost
-        return np.sqrt(square - self.noise**2), cost
+        return np.sqrt(np.maximum(square - self.noise**2, 0)), cost
 
-    def _residuals(self, robust_scale: float) -> tuple[Array, Array, Array, Array]:
-        """Returns N planes' residuals [B,N], Jacobian [B,N,8], weights, and mean square [B]."""
-        centre, half, turn = self.values[:, None, :3], self.half, yawed(self.values[:, 7])
-        normals, through = self.normals, self.eye[:, None]
-        outline = normals.shape[1]
-        if self.measured.any():
-            local = (self.points - centre) @ turn
-            faces = self.form.beyond(local, half, (through - centre) @ turn)[1]
-            normals = np.concatenate([normals, faces @ turn.swapaxes(1, 2)], axis=1)
-            through = np.concatenate([through.repeat(outline, axis=1), self.points], axis=1)
-        directions = normals @ turn
-        farthest, growth = self.form.support_points(directions, half)
-        residual = dot(directions, farthest) + dot(normals, centre - through)
-        turning = directions[..., 0] * farthest[..., 2] - directions[..., 2] * farthest[..., 0]
-        turning = turning[..., None] * self.turns
-        jacobian = np.concatenate([normals, growth @ self.ties, turning], axis=2)
+    def _normal_equations(self, robust_scale: float) -> tuple[Array, Array, Array]:
+        """Returns the planes' matrices [B,8,8], gradients [B,8] and mean square residuals [B]."""
+        count, free = len(self.values), self._free
+        matrix, gradient, square = np.empty((count, 8, 8)), np.empty((count, 8)), np.empty(count)
+        state = np.float32(self.values), np.float32(self.half), robust_scale
+        KERNELS.sum_over_planes(*self._planes, *state, matrix, gradient, square)
+        return free.T @ matrix @ free, gradient @ free, square + self.noise**2
 
-        # Where the outline is cut the solid may go on, and a measured point may be far off.
-        weights, loose = np.ones(residual.shape), np.ones(residual.shape, bool)
-        over = residual[:, :outline] > 0
-        loose[:, :outline] = (self.cut | self.polishing) & over
-        weights[:, :outline] = (
-            np.where(
-                over,
-                np.where(self.cut, CUT_WEIGHT * (not self.polishing), 1),
-                ENCLOSE_WEIGHT if self.enclose else 1,
-            )
-            / outline
-        )
-        weights[:, outline:] = DEPTH_WEIGHT / POINTS * self.measured[:, None]
-        robust_weight = 1 / (1 + loose * (residual / robust_scale) ** 2)
-        square = dot(weights * robust_weight, residual**2) + self.noise**2
-        return residual, jacobian, weights * robust_weight**1.5, square
+    def _prior_rows(self, thickness: Array, unseen: Array) -> Array:
+        """Returns [B,R,9] the factors and the value of each prior, but those that a step changes.
 
-    def _priors(self) -> tuple[Array, Array]:
-        """Returns the priors' residuals [B,R] in standard deviations, and their Jacobian."""
-        values = self.values
-        rows = np.zeros((len(values), len(self.form.usual) + 5, 9))
+        `thickness` [B] is a logarithm or NaN, and `unseen` [B,4] picks the half size it is of.
+        """
+        rows = np.zeros((len(thickness), len(self.form.usual) + 5, 9))
         for place, (*weights, value) in enumerate(self.form.usual, 5):
             rows[:, place, 3:7], rows[:, place, 8] = np.array(weights) @ self.ties, value
         rows[:, 0, :3] = FIXED_WEIGHT * unit(self.eye) * ~self.measured[:, None]
-        standing, height = np.isfinite(self.floor), self.half[:, 1]
+        rows[:, 2, 3:7], rows[:, 2, 8] = unseen - self.ties[0], np.nan_to_num(thickness)
+        rows[:, 2] *= FIXED_WEIGHT * (np.isfinite(thickness) & rows[:, 2, 3:7].any(axis=1))[:, None]
+        return rows
+
+    def _priors(self) -> tuple[Array, Array]:
+        """Returns the priors' residuals [B,R] in standard deviations, and their Jacobian."""
+        values, rows, height = self.values, self._fixed_priors.copy(), self.half[:, 1]
         rows[:, 1, 1], rows[:, 1, 3:7] = 1, -height[:, None] * self.ties[1]
-        rows[:, 1, 8] = np.nan_to_num(self.floor) + height + dot(rows[:, 1, 3:7], values[:, 3:7])
-        rows[:, 1] *= FLOOR_WEIGHT * standing[:, None]
-        rows[:, 2, 3:7], rows[:, 2, 8] = self.unseen - self.ties[0], np.nan_to_num(self.thickness)
-        rows[:, 2] *= (
-            FIXED_WEIGHT * (np.isfinite(self.thickness) & rows[:, 2, 3:7].any(axis=1))[:, None]
-        )
+        rows[:, 1, 8] = self.floor + height + dot(rows[:, 1, 3:7], values[:, 3:7])
+        rows[:, 1] = np.where(np.isfinite(self.floor)[:, None], FLOOR_WEIGHT * rows[:, 1], 0)
         too_tall = (2 * height > self.tallest) & ~self.measured
         rows[too_tall, 4, 3:7] = TOO_TALL * self.ties[1]
         rows[too_tall, 4, 8] = TOO_TALL * np.log(self.tallest[too_tall] / 2)
@@ -192,16 +174,22 @@ def _outline_planes(evidence: Evidence) -> tuple[Array, Array]:
     if start is None:
         return _planes(camera, DIRECTIONS, outline.extents), outline.cut
     # Each pixel's plane runs along the earlier fit's outline, where that is nearest.
-    normals = _planes(camera, _FINE, (subsample(outline.edge, POLISH_PIXELS) @ _FINE.T).max(axis=0))
-    rim = (
-        start.form.support_points(normals @ start.rotation, start.half)[0] @ start.rotation.T
-        + start.centre
-    )
-    some = np.linspace(0, len(outline.edge) - 1, EDGE_PIXELS).astype(int)
-    along = outline.edge[some] @ _FINE.T
-    nearest = (along - (np.nan_to_num(camera.project(rim)[0]) @ _FINE.T).max(axis=0)).argmax(axis=1)
+    extents, some, along = _edge_extents(outline)
+    turn = start.rotation
+    rim = start.form.support_points(_planes(camera, _FINE, extents) @ turn, start.half)
+    pixels = np.nan_to_num(camera.project(rim @ turn.T + start.centre)[0]).astype(np.float32)
+    nearest = (along - (pixels @ np.float32(_FINE.T)).max(axis=0)).argmax(axis=1)
     offsets = along[np.arange(len(some)), nearest] + 0.5 * np.abs(_FINE[nearest]).max(axis=1)
     return _planes(camera, _FINE[nearest], offsets), outline.blocked[some]
+
+
+def _edge_extents(outline: Outline) -> tuple[Array, Array, Array]:
+    """Returns the edge's extents [D] along `_FINE`, and some of its pixels' indices and own."""
+    if outline not in _EDGE_EXTENTS:
+        some = np.linspace(0, len(outline.edge) - 1, EDGE_PIXELS).astype(int)
+        extents = (subsample(outline.edge, POLISH_PIXELS) @ _FINE.T).max(axis=0)
+        _EDGE_EXTENTS[outline] = extents, some, (outline.edge[some] @ _FINE.T).astype(np.float32)
+    return _EDGE_EXTENTS[outline]
 
 
 def _planes(camera: Camera, directions: Array, offsets: Array) -> Array:
@@ -209,7 +197,7 @@ def _planes(camera: Camera, directions: Array, offsets: Array) -> Array:
 
     The lines have the normals `directions` [D,2], and `offsets` [D] in pixels.
     """
-    normals = np.column_stack(
-        [directions * camera.focal * (1, -1), offsets - directions @ camera.centre]
-    )
+    (fx, fy), (cx, cy) = camera.focal, camera.centre
+    normals = directions @ ((fx, 0, -cx), (0, -fy, -cy))
+    normals[:, 2] += offsets
     return unit(normals) @ camera.rotation.T

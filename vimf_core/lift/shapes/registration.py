@@ -16,7 +16,7 @@ from ...scene.spec import ObjectSpec
 from .evidence import Evidence, Solid
 from .fit import all_fits
 from .fit_scores import at_measured_depth, depth_error, outline_error, point_hits
-from .forms import Form, stretched
+from .forms import Family, Form
 
 YAWS = 12
 FINALISTS = 40
@@ -83,11 +83,9 @@ def _depth_spread(evidence: Evidence, body: Body) -> float:
 
 
 def _yaws(evidence: Evidence, points: Array) -> list[Solid]:
-    def farthest(directions: Array) -> Array:
-        return points[(directions @ points.T).argmax(axis=-1)]
-
-    starts = np.linspace(-np.pi, np.pi, YAWS, endpoint=False)
-    form = Form((0, 0, 0, 0), stretched(farthest), lambda *_: [], tuple(starts), faces_camera=False)
+    starts = tuple(np.linspace(-np.pi, np.pi, YAWS, endpoint=False))
+    corners = points.astype(np.float32)
+    form = Form(Family.HULL, (0, 0, 0, 0), starts, faces_camera=False, corners=corners)
     return all_fits([evidence], form)
 
 
