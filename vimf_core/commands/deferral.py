@@ -11,6 +11,8 @@ import numpy as np
 
 SELDOM_USED = ("f2py", "testing", "ma")
 """These parts of NumPy load with SciPy, and the second also loads pytest if that is installed."""
+NEVER_USED = ("networkx", "scipy.optimize")
+"""trimesh loads these for its graphs and its bounding volumes, which we never ask for."""
 
 
 class _Deferred(ModuleType):
@@ -32,11 +34,12 @@ def defer_imports() -> None:
 
 
 def import_trimesh_alone() -> None:
-    """Imports trimesh without NetworkX, which we never use and which takes longer than trimesh."""
-    if "networkx" not in sys.modules:
-        sys.modules["networkx"] = None  # type: ignore[assignment]
-        try:
-            with suppress(ImportError):  # Its first use names the cure.
-                import_module("trimesh")
-        finally:
-            del sys.modules["networkx"]
+    """Imports trimesh without `NEVER_USED`, which take longer than it does."""
+    hidden = [name for name in NEVER_USED if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        with suppress(ImportError):  # Its first use names the cure.
+            import_module("trimesh")
+    finally:
+        for name in hidden:
+            del sys.modules[name]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from scipy.optimize import linprog
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 from scipy.spatial.transform import Rotation
 
@@ -54,6 +53,8 @@ def _inline_images(items: dict[Any, bytes], tree: dict[str, Any]) -> None:
 
 def _set(clip: Clip) -> trimesh.Trimesh:
     """Cut to a box around the action, since a viewer frames all that it is given."""
+    from scipy.optimize import linprog  # It is slow to import.
+
     scene, positions = clip.scene, clip.poses[0]
     room = 3 * max(shape.radius for shape in scene.shapes)
     start = np.array([scene.positions.min(axis=0), scene.positions.max(axis=0)])

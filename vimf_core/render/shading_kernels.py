@@ -5,9 +5,13 @@ out every few pixels and interpolated. Only the paint and the light are looked u
 """
 
 import warp as wp
+from warp import uint64
 
 from ..geometry.frame_kernels import ray_weights
 from .layer import MAX_BLUR
+from .lighting import MAP_SIDE
+from .texel_kernels import channel, channels, mixed, sampled
+from .texels import PER_GAIN, PER_LEVEL, PER_SHINE, PER_VALIDITY
 
 kernel = wp.kernel(module="vimf_shading", enable_backward=False)
 
@@ -21,6 +25,8 @@ BLEND = wp.constant(0.1)
 """The range of cosines over which one source of colour gives way to another."""
 EDGE_ON = wp.constant(0.12)
 """What no donor shows under a larger cosine than this takes the plain colour."""
+WHITE = wp.constant(255 * PER_LEVEL * PER_GAIN)
+"""The product of a channel of paint and one of light that shows as white."""
 LONGEST_SWEEP = wp.constant(float(MAX_BLUR))
 LONGEST_RUN = wp.constant(12)
 """The interpolation spans at most this many pixels."""
@@ -48,10 +54,21 @@ class Textures:
     """The arguments of `shade` that come from an `Atlas`."""
 
     layout: wp.array2d[wp.int32]
-    lights: wp.array3d[wp.vec4]
     constants: wp.array2d[wp.vec3]
     projections: wp.array[wp.mat33]
     facings: wp.array[wp.vec3]
+
+
+@wp.struct
+class Surface:
+    """What all points of one body share."""
+
+    sheet: wp.vec3i
+    """Where its paint starts among the texels, and that one's width and height."""
+    light: int
+    """Where its light map starts."""
+    plain: uint64
+    trimming: float
 
 
 @wp.struct
@@ -92,34 +109,34 @@ def texel(projection: wp.mat33, origin: wp.vec3, point: wp.vec3) -> wp.vec2:
 
 
 @wp.func
-def paint_at(paint: wp.array[wp.vec4], sheet: wp.vec3i, u: float, v: float) -> wp.vec4:
-    """Samples the texture with this start, width and height. Outside it, no colour is valid."""
-    width = sheet[1]
-    x, y = wp.clamp(u, 0.0, float(width) - 1.001), wp.clamp(v, 0.0, float(sheet[2]) - 1.001)
-    first, across = wp.max(sheet[0] + int(y) * width + int(x), 0), x - float(int(x))
-    upper = wp.lerp(paint[first], paint[first + 1], across)
-    lower = wp.lerp(paint[first + width], paint[first + width + 1], across)
-    found = wp.lerp(upper, lower, y - float(int(y)))
-    if u != x or v != y:
-        found[3] = found[3] * ramp(wp.abs(u - x) + wp.abs(v - y), 8.0, 2.0)
-    return found
+def surface_of(
+    layout: wp.array2d[wp.int32], texels: wp.array[uint64], k: int, trimming: float
+) -> Surface:
+    surface = Surface()
+    surface.sheet = wp.vec3i(layout[k, 0], layout[k, 1], layout[k, 2])
+    surface.light = layout.shape[0] + k * MAP_SIDE * MAP_SIDE
+    surface.plain = texels[k]
+    surface.trimming = trimming
+    return surface
 
 
 @wp.func
-def light_place(lights: wp.array3d[wp.vec4], normal: wp.vec3) -> wp.vec2:
-    half = float(lights.shape[1] - 1) / 2.0
+def paint_at(texels: wp.array[uint64], sheet: wp.vec3i, u: float, v: float) -> tuple[uint64, float]:
+    """Returns the paint's colour and its validity. Outside the paint, no colour is valid."""
+    x, y = wp.clamp(u, 0.0, float(sheet[1]) - 1.001), wp.clamp(v, 0.0, float(sheet[2]) - 1.001)
+    colour = sampled(texels, sheet[0], sheet[1], x, y)
+    validity = (channel(colour, 3) - PER_VALIDITY) * (1.0 / PER_VALIDITY)
+    if u != x or v != y:
+        validity *= ramp(wp.abs(u - x) + wp.abs(v - y), 8.0, 2.0)
+    return colour, validity
+
+
+@wp.func
+def light_place(normal: wp.vec3) -> wp.vec2:
+    half = float(MAP_SIDE - 1) / 2.0
     scale = half / wp.sqrt(2.0 * wp.max(1.0 + normal[2], 1e-6))
     place = wp.vec2(normal[0], normal[1]) * scale + wp.vec2(half)
     return wp.min(wp.max(place, wp.vec2(0.001)), wp.vec2(2.0 * half - 0.001))
-
-
-@wp.func
-def light_at(lights: wp.array3d[wp.vec4], k: int, place: wp.vec2) -> wp.vec4:
-    x, y = place[0], place[1]
-    column, row, across = int(x), int(y), x - float(int(x))
-    upper = wp.lerp(lights[k, row, column], lights[k, row, column + 1], across)
-    lower = wp.lerp(lights[k, row + 1, column], lights[k, row + 1, column + 1], across)
-    return wp.lerp(upper, lower, y - float(row))
 
 
 @wp.func
@@ -136,7 +153,7 @@ def shade_at(shade: wp.array2d[float], at: wp.vec2) -> float:
 @wp.func
 def with_donors(spot: Spot, textures: Textures, k: int, point: wp.vec3, normal: wp.vec3) -> Spot:
     """Adds the two donors that the photo shows best, for a point and a normal at rest."""
-    first, origin = textures.layout[k, 3], textures.constants[k, 2]
+    first, origin = textures.layout[k, 3], textures.constants[k, 1]
     best, second, most, next_most = int(first), int(first), float(-2.0), float(-2.0)
     for donor in range(first, first + textures.layout[k, 4]):
         facing = wp.dot(normal, textures.facings[donor])
@@ -188,9 +205,9 @@ def spot_at(
 
     spot = Spot()
     spot.normal = normal
-    spot.own = texel(textures.projections[textures.layout[k, 3]], textures.constants[k, 2], point)
+    spot.own = texel(textures.projections[textures.layout[k, 3]], textures.constants[k, 1], point)
     spot.shares = wp.vec4(kept, 0.0, 0.0, wp.clamp(opacity, 0.0, 1.0))
-    spot.light = light_place(textures.lights, geometry.to_light[k] * normal)
+    spot.light = light_place(geometry.to_light[k] * normal)
     spot.lit = 1.0
     if shadow.shape[0] > 1:
         spot.lit = 1.0 - shade_at(shadow, wp.cw_mul(at, to_shadow))
@@ -209,37 +226,29 @@ def likeness(one: Spot, other: Spot) -> float:
 
 @wp.func
 def colour_between(
-    one: Spot,
-    other: Spot,
-    along: float,
-    paint: wp.array[wp.vec4],
-    textures: Textures,
-    k: int,
-    trimming: float,
+    one: Spot, other: Spot, along: float, texels: wp.array[uint64], surface: Surface
 ) -> wp.vec4:
     """Returns levels up to 255 and an opacity, by which they are multiplied."""
-    sheet = wp.vec3i(textures.layout[k, 0], textures.layout[k, 1], textures.layout[k, 2])
     own, shares = wp.lerp(one.own, other.own, along), wp.lerp(one.shares, other.shares, along)
-    colour = paint_at(paint, sheet, own[0], own[1])
-    opacity = shares[3] * (1.0 + trimming * wp.min(colour[3], 0.0))
-    kept = shares[0] * wp.max(colour[3], 0.0)
+    paint, validity = paint_at(texels, surface.sheet, own[0], own[1])
+    opacity = shares[3] * (1.0 + surface.trimming * wp.min(validity, 0.0))
+    kept = shares[0] * wp.max(validity, 0.0)
     if kept < 0.999:
         places = wp.lerp(one.donor_places, other.donor_places, along)
         if one.donors[0] != other.donors[0]:
             places = one.donor_places
-        found = paint_at(paint, sheet, places[0], places[1])
+        found, valid = paint_at(texels, surface.sheet, places[0], places[1])
         if shares[1] > 0.0:
-            found = wp.lerp(found, paint_at(paint, sheet, places[2], places[3]), shares[1])
-        found = wp.lerp(colour, found, wp.max(found[3], 0.0))
-        plain = textures.constants[k, 1]
-        found = wp.lerp(found, wp.vec4(plain[0], plain[1], plain[2], 1.0), shares[2])
-        colour = wp.lerp(found, colour, kept)
-    light = light_at(textures.lights, k, wp.lerp(one.light, other.light, along))
-    white = wp.vec4(255.0)
-    colour = wp.lerp(wp.min(wp.cw_mul(colour, light), white), white, light[3])
-    colour = colour * (opacity * wp.lerp(one.lit, other.lit, along))
-    colour[3] = 255.0 * opacity
-    return colour
+            second, also_valid = paint_at(texels, surface.sheet, places[2], places[3])
+            found, valid = mixed(found, second, shares[1]), wp.lerp(valid, also_valid, shares[1])
+        found = mixed(mixed(paint, found, wp.max(valid, 0.0)), surface.plain, shares[2])
+        paint = mixed(found, paint, kept)
+    place = wp.lerp(one.light, other.light, along)
+    light = sampled(texels, surface.light, MAP_SIDE, place[0], place[1])
+    colour = wp.min(wp.cw_mul(channels(paint), channels(light)), wp.vec3(WHITE))
+    shine, lit = channel(light, 3) * (1.0 / PER_SHINE), wp.lerp(one.lit, other.lit, along)
+    colour = wp.lerp(colour, wp.vec3(WHITE), shine) * (opacity * lit * (255.0 / WHITE))
+    return wp.vec4(colour[0], colour[1], colour[2], 255.0 * opacity)
 
 
 @wp.func
@@ -286,8 +295,7 @@ def shade(
     to_light: wp.array[wp.mat33],
     to_rays: wp.array[wp.mat33],
     layout: wp.array2d[wp.int32],
-    paint: wp.array[wp.vec4],
-    lights: wp.array3d[wp.vec4],
+    texels: wp.array[uint64],
     constants: wp.array2d[wp.vec3],
     projections: wp.array[wp.mat33],
     facings: wp.array[wp.vec3],
@@ -315,7 +323,7 @@ def shade(
     geometry = Geometry(  # type: ignore[call-arg]
         seen, faces, normals, rest_vertices, rest_normals, sweeps, opacities, to_light, to_rays
     )
-    textures = Textures(layout, lights, constants, projections, facings)  # type: ignore[call-arg]
+    textures = Textures(layout, constants, projections, facings)  # type: ignore[call-arg]
     width = body.shape[1]
     for y in range(body.shape[0]):
         x = int(0)
@@ -326,7 +334,7 @@ def shade(
                 continue
             while end + 1 < width and edge[y, end + 1] == wp.uint8(0):
                 end += 1
-            run, one = int(0), Spot()
+            run, one, surface = int(0), Spot(), surface_of(layout, texels, k, trimming[k])
             while x <= end:
                 # This colours the pixels from x to `last`. `one` is the pixel before them.
                 last = wp.min(x + wp.max(run, 1) - 1, end)
@@ -341,7 +349,7 @@ def shade(
                 sweep, step = whole_pixels(other.sweep), 1.0 / float(count)
                 for i in range(count):
                     along = float(i + 1) * step
-                    colour = colour_between(one, other, along, paint, textures, k, trimming[k])
+                    colour = colour_between(one, other, along, texels, surface)
                     colours[y, x + i] = as_bytes(colour)
                     blur[y, x + i] = sweep
                 one, x = other, last + 1
@@ -362,7 +370,8 @@ def shade(
             f = sample_face[pixel, i]
             at = samples[pixel, i]
             spot = spot_at(geometry, textures, shadow, to_shadow, k, f, at)
-            colour = colour_between(spot, spot, 0.0, paint, textures, k, trimming[k])
+            surface = surface_of(layout, texels, k, trimming[k])
+            colour = colour_between(spot, spot, 0.0, texels, surface)
             total += colour * (float(count) / float(samples.shape[1]))
             blur[y, x] = whole_pixels(spot.sweep)
         colours[y, x] = as_bytes(total)

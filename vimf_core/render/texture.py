@@ -14,6 +14,7 @@ from ..lift.preview import object_colour
 from ..scene.clip import Clip
 from .lighting import separated, usual_light
 from .symmetry import Donor, Wrapping, wrapping
+from .texels import packed_light, packed_paint
 from .windows import distance_to
 
 FRINGE = 1.5
@@ -130,7 +131,8 @@ class Atlas:
     """K textures in flat arrays, in the order in which the shading kernel takes them.
 
     The first has a row for each: where its paint starts, that one's width and height, where its
-    donors start, their number, and whether they are seamless.
+    donors start, their number, and whether they are seamless. The second has the packed texels:
+    every plain colour, then every light map, then every paint.
     """
 
     def __init__(self, textures: Sequence[Texture]) -> None:
@@ -141,15 +143,16 @@ class Atlas:
         counts = np.array([len(texture.wrapping.donors) for texture in textures])
         areas = sizes.prod(axis=1)
         seamless = [texture.wrapping.seamless for texture in textures]
-        starts = areas.cumsum() - areas, counts.cumsum() - counts
+        plains = packed_paint(each([(*texture.plain, 1) for texture in textures]))
+        lights = packed_light(each([texture.light for texture in textures])).ravel()
+        starts = len(plains) + len(lights) + areas.cumsum() - areas, counts.cumsum() - counts
         layout = np.column_stack([starts[0], sizes, starts[1], counts, seamless])
         ways = [(texture, donor) for texture in textures for donor in texture.wrapping.donors]
         self.eyes = unit(np.array([texture.eye for texture in textures]))
         self.arrays = (
             layout.astype(np.int32),
-            np.concatenate([texture.paint.reshape(-1, 4) for texture in textures]),
-            each([texture.light for texture in textures]),
-            each([(t.eye, t.plain, t.projection[:, 3]) for t in textures]),
+            np.concatenate([plains, lights, *(packed_paint(t.paint).ravel() for t in textures)]),
+            each([(texture.eye, texture.projection[:, 3]) for texture in textures]),
             each([texture.projection[:, :3] @ donor.turn for texture, donor in ways]),
             each([donor.facing for _, donor in ways]),
         )
