@@ -8,36 +8,12 @@ import numpy as np
 from ...common import Array, Progress, cancellable, no_progress
 from .evidence import Evidence, Solid
 from .forms import Form
-from .least_squares import FINAL_ROBUST_SCALE, FitBatch
+from .least_squares import all_fits
 
-STEPS = 11
 MAX_SHARED_PENALTY = 8.0
 """Objects that look alike add at most this cost to a form that fits one of them badly."""
 THINNEST = 0.03
 """No side is shorter than this share of the longest."""
-FIRST_ROBUST_SCALE, ROBUST_DECAY = 0.3, 0.6
-"""The scale of the robust loss starts at this share of the size, and shrinks by this each step."""
-
-
-def all_fits(evidence: Sequence[Evidence], form: Form, enclose: bool = False) -> list[Solid]:
-    """Returns a solid for each object and starting yaw.
-
-    With `enclose`, the outline stays within it.
-    """
-    polishing = evidence[0].start is not None
-    starts = 1 if polishing else len(form.yaws)
-    batch = FitBatch(evidence, starts, form, enclose)
-    for step in range(STEPS - 3 if polishing else 0, STEPS):
-        batch.gauss_newton_step(
-            robust_scale=max(FIRST_ROBUST_SCALE * ROBUST_DECAY**step, FINAL_ROBUST_SCALE)
-        )
-    owners = (each for each in evidence for _ in range(starts))
-    return [
-        Solid(form, e.middle + values[:3] * e.scale, half * e.scale, values[7], error, cost)
-        for e, values, half, error, cost in zip(
-            owners, batch.values, batch.half, *batch.errors_and_costs(), strict=True
-        )
-    ]
 
 
 def fit(evidence: Sequence[Evidence], form: Form, enclose: bool = False) -> list[Solid]:

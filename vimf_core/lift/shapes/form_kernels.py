@@ -1,17 +1,12 @@
-"""The forms' support functions and faces, and the sums over planes that a fit needs."""
+"""The forms' support functions and faces."""
 
 import warp as wp
-from warp import float64
 
 from .forms import Family
-from .least_squares import CUT_WEIGHT, DEPTH_WEIGHT
 
 kernel = wp.kernel(module="vimf_forms", enable_backward=False)
 
 BALL, BOX, TUB, CAN, CONE, LOG, HULL = map(int, Family)
-
-vec8d = wp.types.vector(8, float64)
-mat88d = wp.types.matrix((8, 8), float64)
 
 
 @wp.func
@@ -131,70 +126,3 @@ def beyond(
     for i in range(points.shape[0]):
         distance, _ = nearest_face(family, corners, half, wp.vec3(1.0), points[i])
         distances[i] = distance
-
-
-@kernel
-def sum_over_planes(
-    family: int,
-    corners: wp.array[wp.vec3],
-    normals: wp.array2d[wp.vec3],
-    cut: wp.array2d[wp.bool],
-    points: wp.array2d[wp.vec3],
-    measured: wp.array[wp.bool],
-    eyes: wp.array[wp.vec3],
-    polishing: bool,
-    short_weight: float,
-    values: wp.array2d[float],
-    halves: wp.array[wp.vec4],
-    robust_scale: float,
-    matrices: wp.array[mat88d],  # type: ignore[valid-type]
-    gradients: wp.array[vec8d],  # type: ignore[valid-type]
-    squares: wp.array[float64],
-) -> None:
-    """Fills in each fit's normal equations and mean square residual, over all of its planes.
-
-    The outline gives planes through the eye with these `normals`, and each of the `points` of a
-    `measured` fit gives one along its face. The unknowns are the centre, the logarithms of all
-    four half sizes, and the yaw.
-    """
-    outline = normals.shape[1]
-    for fit in range(values.shape[0]):
-        centre, half = wp.vec3(values[fit, 0], values[fit, 1], values[fit, 2]), halves[fit]
-        cos, sin = wp.cos(values[fit, 7]), wp.sin(values[fit, 7])
-        turn = wp.mat33(cos, 0.0, sin, 0.0, 1.0, 0.0, -sin, 0.0, cos)
-        eye = (eyes[fit] - centre) * turn
-        matrix, gradient, square = mat88d(), vec8d(), float64(0.0)
-        for plane in range(outline + points.shape[1] * int(measured[fit])):
-            way, through = wp.vec3(), wp.vec3(eye)
-            if plane < outline:
-                way = normals[fit, plane] * turn
-            else:
-                through = (points[fit, plane - outline] - centre) * turn
-                _, way = nearest_face(family, corners, half, eye, through)
-            farthest, growth = support(family, corners, half, way)
-            residual = wp.dot(way, farthest - through)
-
-            # Where the outline is cut the solid may go on, and a measured point may be far off.
-            weight, loose, touching = DEPTH_WEIGHT / float(points.shape[1]), True, through
-            if plane < outline:
-                weight, loose, touching = short_weight, False, farthest
-                if residual > 0.0:
-                    weight = wp.where(cut[fit, plane], CUT_WEIGHT * float(not polishing), 1.0)
-                    loose = cut[fit, plane] or polishing
-                weight /= float(outline)
-            robust = 1.0 / (1.0 + float(loose) * residual * residual / robust_scale / robust_scale)
-            square += float64(weight * robust * residual * residual)
-
-            normal, turning = turn * way, way[0] * touching[2] - way[2] * touching[0]
-            row = vec8d()
-            for axis in range(3):
-                row[axis] = float64(normal[axis])
-            for size in range(4):
-                row[3 + size] = float64(growth[size])
-            row[7] = float64(turning)
-            weighted = row * float64(weight * robust * wp.sqrt(robust))
-            matrix += wp.outer(weighted, row)
-            gradient += weighted * float64(residual)
-        matrices[fit] = matrix
-        gradients[fit] = gradient
-        squares[fit] = square

@@ -8,7 +8,7 @@ import numpy as np
 from ...common import Array
 from ...kernels import Kernels
 
-KERNELS = Kernels(".form_kernels", __package__)
+_KERNELS = Kernels(".form_kernels", __package__)
 
 
 class Family(IntEnum):
@@ -48,13 +48,13 @@ class Form:
     def support_points(self, directions: Array, half: Array) -> Array:
         """Returns the farthest points [N,3] along unit `directions` [N,3], for half sizes [4]."""
         points = np.empty(directions.shape, np.float32)
-        KERNELS.support_points(self.family, self.corners, half, np.float32(directions), points)
+        _KERNELS.support_points(self.family, self.corners, half, np.float32(directions), points)
         return points
 
     def beyond(self, points: Array, half: Array) -> Array:
         """Returns how far [N] points [N,3] with no negative coordinate lie outside the solid."""
         distances = np.empty(len(points), np.float32)
-        KERNELS.beyond(self.family, self.corners, half, np.float32(points), distances)
+        _KERNELS.beyond(self.family, self.corners, half, np.float32(points), distances)
         return distances
 
 

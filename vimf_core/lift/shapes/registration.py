@@ -14,9 +14,9 @@ from ...lazy_imports import trimesh
 from ...scene.scene import Body
 from ...scene.spec import ObjectSpec
 from .evidence import Evidence, Solid
-from .fit import all_fits
 from .fit_scores import at_measured_depth, depth_error, outline_error, point_hits
 from .forms import Family, Form
+from .least_squares import all_fits
 
 YAWS = 12
 FINALISTS = 40
