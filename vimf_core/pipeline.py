@@ -1,7 +1,7 @@
 """From a shot to the files of `vimf run` and `vimf simulate`."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,9 +11,9 @@ import numpy as np
 from .direct.direct import Take
 from .direct.shot import filmed
 from .export.gltf import glb_bytes, quaternions
-from .export.output_folder import output_folder
+from .export.output_folder import Outputs, output_folder
 from .export.ownership import SIMULATION_FILES, VIDEO_FILES
-from .export.report import shot_report
+from .export.report import shot_report, stage_times
 from .export.videos import write_videos
 from .lift.shot import scene_of, shot_files
 from .scene.authors import read_authors_folder
@@ -53,14 +53,13 @@ def run_shot(
             take, clip = _replay(source, timed)
         else:
             take, clip = _film(shot, source, videos, simulator, timed)
-        export = partial(_export, clip, outputs.paths, timed)
+        export = partial(_export, take, clip, outputs, timed)
         if videos:
             write_videos(clip, outputs.paths, timed, meanwhile=export)
         else:
             export()
-        report = shot_report(take, clip, timed.seconds)
-        outputs.report = report
-    return [*report["notes"], *report["doubts"], *outputs.notes]
+        outputs.report |= stage_times(timed.seconds)
+    return [*outputs.report["notes"], *outputs.report["doubts"], *outputs.notes]
 
 
 def save_lift(source: Path, path: Path) -> list[str]:
@@ -97,10 +96,11 @@ def _replay(source: Path, timed: _Stopwatch) -> tuple[Take, Clip]:
     return Take(rollout, "replay"), make_clip(rollout, video)
 
 
-def _export(clip: Clip, paths: Mapping[str, Path], timed: _Stopwatch) -> None:
+def _export(take: Take, clip: Clip, outputs: Outputs, timed: _Stopwatch) -> None:
     with timed("export"):
-        _write_rollout(clip, paths["rollout.npz"])
-        paths["scene.glb"].write_bytes(glb_bytes(clip, data_uris=False))
+        _write_rollout(clip, outputs.paths["rollout.npz"])
+        outputs.paths["scene.glb"].write_bytes(glb_bytes(clip, data_uris=False))
+        outputs.report = shot_report(take, clip, {})
 
 
 def _write_rollout(clip: Clip, path: Path) -> None:

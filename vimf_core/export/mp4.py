@@ -12,6 +12,7 @@ from ..console import stderr_muted
 from ..geometry.rays import Window
 from ..lazy_imports import cv2
 from ..render.parallel import frames_at_once
+from ..render.windows import bounds
 
 SMALL = {"preset": "veryfast", "crf": "18"}
 QUICK = {"preset": "ultrafast", "qp": "16"}
@@ -59,9 +60,10 @@ def _with_changes(frames: Iterable[Array], size: tuple[int, int]) -> Iterator[tu
     """Adds to each frame the window in which it differs from the one before, or from black."""
     before = np.zeros((*size[::-1], 3), np.uint8)
     for frame in map(np.ascontiguousarray, frames):
-        differences = cv2.absdiff(frame, before).reshape(len(frame), -1)
-        left, top, width, height = cv2.boundingRect(differences)
-        window = np.s_[top : top + height, left // 3 : -(-(left + width) // 3)]
+        # The width is even, so a row's bytes can be compared in pairs.
+        now, then = (each.reshape(len(each), -1).view(np.uint16) for each in (frame, before))
+        rows, pairs = bounds(now != then, 0)
+        window = rows, slice(2 * pairs.start // 3, -(-2 * pairs.stop // 3))
         before[window] = frame[window]
         yield frame, window
 

@@ -21,8 +21,11 @@ def take_report(take: Take) -> dict[str, Any]:
 def shot_report(take: Take, clip: Clip, seconds: dict[str, float]) -> dict[str, Any]:
     """Describes what the clip shows. `seconds` are those that each stage took."""
     report = _report(take, take.rollout.until(float(clip.times[-1])), clip_judgement(clip))
-    timings = {stage: round(value, 3) for stage, value in seconds.items()}
-    return report | {"video": clip_report(clip), "seconds": timings}
+    return report | {"video": clip_report(clip)} | stage_times(seconds)
+
+
+def stage_times(seconds: dict[str, float]) -> dict[str, Any]:
+    return {"seconds": {stage: round(value, 3) for stage, value in seconds.items()}}
 
 
 def judgement(verdicts: Sequence[Verdict], sentence: str) -> dict[str, Any]:

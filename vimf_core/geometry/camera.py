@@ -1,6 +1,7 @@
 """A pinhole camera in the world."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -64,6 +65,17 @@ class Camera:
     def resized(self, width: int, height: int) -> Camera:
         """The same view in another number of pixels."""
         return self.cropped((0, 0, self.width, self.height), width, height)
+
+    @cached_property
+    def lens(self) -> Array:
+        """[3,3] from a direction in the world to its pixel times its depth, and that depth."""
+        (fx, fy), (cx, cy) = self.focal, self.centre
+        return np.array([[fx, 0, -cx], [0, -fy, -cy], [0, 0, -1]]) @ self.rotation.T
+
+    @cached_property
+    def front(self) -> float:
+        """The sign of a front face's area on screen, which a mirrored camera turns over."""
+        return -float(np.sign(np.linalg.det(self.lens)))
 
     @property
     def forward(self) -> Array:

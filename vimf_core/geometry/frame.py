@@ -50,7 +50,6 @@ class Frame:
     """Posed bodies as one camera sees them.
 
     Attributes:
-        lens: [3,3] from a direction in the world to its pixel times its depth, and that depth.
         drawn: [D] int32, the indices of the bodies that are looked at.
         seen: [V,3] each vertex's pixel times its depth, and that depth in metres.
         vertex_pixels: [V,2] float32.
@@ -68,11 +67,8 @@ class Frame:
         self.camera, self.bodies, self.occluder = camera, bodies, occluder
         self.meshes = meshes = joined_meshes(tuple(each.mesh for each in bodies))
         self.drawn = np.fromiter(range(len(bodies)) if only is None else only, np.int32)
-        (fx, fy), (cx, cy) = camera.focal, camera.centre
-        self.lens = np.array([[fx, 0, -cx], [0, -fy, -cy], [0, 0, -1]]) @ camera.rotation.T
-        self._front = -float(np.sign(np.linalg.det(self.lens)))
-        matrices = self.lens @ np.array([each.rotation for each in bodies])
-        origins = (np.array([each.centre for each in bodies]) - camera.position) @ self.lens.T
+        matrices = camera.lens @ np.array([each.rotation for each in bodies])
+        origins = (np.array([each.centre for each in bodies]) - camera.position) @ camera.lens.T
         self.seen = np.empty(meshes.vertices.shape)
         self.vertex_pixels = np.zeros((len(self.seen), 2), np.float32)
         self.boxes = np.zeros((len(bodies), 4), np.float32)
@@ -149,12 +145,12 @@ class Frame:
         return points, (rows + top) * self.camera.width + columns + left
 
     def locate(self, points: SurfacePoints) -> Located:
-        count, meshes = len(points.body), self.meshes
+        count, meshes, camera = len(points.body), self.meshes, self.camera
         found = Located(
             np.empty((count, 2), np.float32), np.empty(count, np.float32), np.ones(count, bool)
         )
         _KERNELS.locate(
-            *(self.seen, meshes.faces, meshes.starts, self.lens, self.camera.position, self._front),
+            *(self.seen, meshes.faces, meshes.starts, camera.lens, camera.position, camera.front),
             *points,
             *found,
         )
@@ -189,7 +185,7 @@ class Frame:
         meshes = self.meshes
         return (
             *(self.seen, self.vertex_pixels, meshes.faces, meshes.starts),
-            *(self._on_screen, self._front),
+            *(self._on_screen, self.camera.front),
         )
 
 

@@ -83,7 +83,7 @@ class Shader:
             np.ones(len(sweeps), np.float32) if opacities is None else opacities,
             self._trimming(view, rotations),
             np.float32(self._map_axes @ rotations),
-            np.float32(rotations.swapaxes(1, 2) @ np.linalg.inv(view.lens)),
+            np.float32(rotations.swapaxes(1, 2) @ np.linalg.inv(view.camera.lens)),
             *self._atlas.arrays,
             *(shadow, np.divide(shadow.shape, (view.camera.height, view.camera.width))[::-1]),
             *(columns.start, rows.start, body, face, edge),

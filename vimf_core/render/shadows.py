@@ -46,11 +46,18 @@ def shadows(camera: Camera, posed: Sequence[Posed], casting: Array, lamp: Lamp |
     balls, owners = _balls(posed)
     # What the lamp does not give comes from the sky.
     sky = DARKEST_CONTACT * (1 - lamp.strength / 2 if lamp else 1)
-    rays, weights = np.float32(np.linalg.inv(view.lens)), casting.astype(np.float32)
+    rays, weights = np.float32(np.linalg.inv(view.camera.lens)), casting.astype(np.float32)
     ground, bodies = np.ones(size, np.float32), np.zeros(size, np.float32)
     if camera.position[1] > 0:
         _KERNELS.hide_sky_from_ground(
-            *(np.float32(view.lens), rays, camera.position, balls, sky * weights[owners], ground)
+            *(
+                np.float32(view.camera.lens),
+                rays,
+                camera.position,
+                balls,
+                sky * weights[owners],
+                ground,
+            )
         )
         if lamp:
             ground *= 1 - lamp.strength * _cast_on_ground(view, casting, lamp.slant)

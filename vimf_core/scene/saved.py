@@ -1,6 +1,7 @@
 """Reads and writes scene files: safetensors arrays, with the rest as JSON in the metadata."""
 
 import os
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -110,7 +111,7 @@ def write_scene(scene: Scene, path: Path) -> None:
     ground = scene.ground.model_dump(include=set(SurfaceSpec.model_fields))
     rest = {"ground": ground, "floor": around.floor, "notes": scene.notes, "doubts": scene.doubts}
     header = checked(
-        _Scene, {"camera": _plain(vars(scene.camera)), "bodies": bodies, **rest}, "The scene"
+        _Scene, {"camera": _plain(asdict(scene.camera)), "bodies": bodies, **rest}, "The scene"
     )
     with replacing(path) as temporary:
         arrays = {key: np.ascontiguousarray(value) for key, value in arrays.items()}

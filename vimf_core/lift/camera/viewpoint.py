@@ -1,6 +1,7 @@
 """Chooses the camera: from depth where that shows the ground, and otherwise from all the cues."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -112,14 +113,18 @@ class Viewpoint:
         if len(self.ground_spots):
             lowest = np.array([camera.descent_deg(self.ground_spots).min() for camera in cameras])
             layout += log_expit((lowest - LOWEST_DESCENT_DEG) / DESCENT_SPREAD_DEG)
-        by_camera = layout + rim_scores(self.picture.photo, self.upright, cameras)
+        with ThreadPoolExecutor(1) as beside:
+            rims = beside.submit(rim_scores, self.picture.photo, self.upright, cameras)
+            measured = beside.submit(measures, self.picture, self.standing)
+            lines = self._line_scores(lenses, np.tile(pitches, (len(lenses), 1)), roll_deg)
+            silhouettes = self.silhouettes.grid_scores(lenses, pitches, roll_deg)
         widths = np.array([lens.long_side_deg for lens in lenses])
         return np.asarray(
             self.lenses.priors[:, None]
-            + prior_scores(measures(self.picture, self.standing), widths, pitches)
-            + by_camera.reshape(len(lenses), -1)
-            + self._line_scores(lenses, np.tile(pitches, (len(lenses), 1)), roll_deg)
-            + SILHOUETTE_WEIGHT * self.silhouettes.grid_scores(lenses, pitches, roll_deg)
+            + prior_scores(measured.result(), widths, pitches)
+            + (layout + rims.result()).reshape(len(lenses), -1)
+            + lines
+            + SILHOUETTE_WEIGHT * silhouettes
         )
 
     def _line_scores(self, lenses: Sequence[Camera], pitches: Array, roll_deg: float) -> Array:

@@ -61,7 +61,11 @@ class Planes:
 def plane_sums(planes: Planes, k: int, values: vec8, half: wp.vec4, robust_scale: float) -> Sums:
     """Sums over the planes of fit `k`, as if none of its half sizes were tied."""
     family, corners, outline = planes.family, planes.corners, planes.normals.shape[1]
-    centre, cos, sin = wp.vec3(values[0], values[1], values[2]), wp.cos(values[7]), wp.sin(values[7])
+    centre, cos, sin = (
+        wp.vec3(values[0], values[1], values[2]),
+        wp.cos(values[7]),
+        wp.sin(values[7]),
+    )
     turn = wp.mat33(cos, 0.0, sin, 0.0, 1.0, 0.0, -sin, 0.0, cos)
     eye, points = (planes.eyes[k] - centre) * turn, planes.points.shape[1]
     matrix, gradient, square = mat88d(), vec8d(), float(0.0)

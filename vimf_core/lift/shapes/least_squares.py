@@ -153,7 +153,4 @@ def _planes(camera: Camera, directions: Array, offsets: Array) -> Array:
 
     The lines have the normals `directions` [D,2], and `offsets` [D] in pixels.
     """
-    (fx, fy), (cx, cy) = camera.focal, camera.centre
-    normals = directions @ ((fx, 0, -cx), (0, -fy, -cy))
-    normals[:, 2] += offsets
-    return unit(normals) @ camera.rotation.T
+    return unit(directions @ camera.lens[:2] - offsets[:, None] * camera.lens[2])
