@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -10,10 +11,13 @@ import trimesh
 from helpers import body, scene
 
 import vimf_core
+from vimf_core.common import spread_directions
 from vimf_core.example.studio import nearest_bodies
 from vimf_core.geometry.camera import pixel_centres
+from vimf_core.geometry.detail import mesh_for
 from vimf_core.geometry.frame import Frame
 from vimf_core.geometry.shapes import from_mesh
+from vimf_core.render.layer import KERNELS
 
 CUP = from_mesh(trimesh.creation.annulus(0.03, 0.05, 0.1))[0]
 
@@ -61,6 +65,29 @@ def test_a_coarse_mesh_keeps_the_outline_with_few_faces(seed):
     full, few = (Frame(world.camera, [each]).index() == 0 for each in (ball, coarse))
     assert len(coarse.mesh.faces) < len(ball.mesh.faces) / 8
     assert (full & few).sum() > 0.95 * (full | few).sum()
+
+
+@pytest.mark.parametrize("pixels", [10, 33, 60, 130, 200])
+def test_a_balls_level_of_detail_keeps_its_outline_within_a_third_of_a_pixel(pixels):
+    ball = body("sphere", 0.1, (0, 0.05, -0.7)).shape
+    mesh = mesh_for(ball, pixels)
+    extents = (mesh.vertices @ spread_directions(2000).T).max(axis=0)
+    assert np.abs(extents / 0.05 - 1).max() * pixels <= 1 / 3
+    assert mesh.closed and (len(mesh.faces) < len(ball.mesh.faces)) == (pixels <= 130)
+
+
+def test_a_kernel_checks_each_calls_arrays_and_keeps_none():
+    picture, source = np.zeros((4, 6, 3), np.uint8), np.full((4, 6, 3), 200, np.uint8)
+    shares = np.full((4, 6), 255, np.uint8)
+    KERNELS.mix(source, shares, 0.5, picture)
+    KERNELS.mix(source[:2, :3], shares[:2, :3], 1.0, picture[1:3, 2:5])
+    assert (picture == 200).sum() == 18 == (picture[1:3, 2:5] == 200).sum()
+    with pytest.raises(RuntimeError, match="convert"):
+        KERNELS.mix(source.astype(np.float32), shares, 1.0, picture)
+    KERNELS.mix(source, shares, 1.0, picture)
+    gone = weakref.ref(source)
+    del source
+    assert gone() is None and (picture == 200).all()
 
 
 def test_a_point_under_a_pixel_is_found_there_again():

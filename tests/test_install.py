@@ -82,8 +82,8 @@ def test_a_command_loads_the_seldom_used_parts_of_numpy_only_when_they_are_used(
         "import sys, numpy, vimf_core.pipeline\n"
         "assert not {'numpy.ma.core', 'numpy.f2py.rules', 'pytest'} & set(sys.modules)\n"
         "import_trimesh_alone()\n"
-        "assert 'trimesh' in sys.modules and 'networkx' not in sys.modules\n"
-        "import networkx\n"
+        "assert 'trimesh' in sys.modules and not set(NEVER_USED) & set(sys.modules)\n"
+        "import networkx, scipy.optimize\n"
         "from numpy.testing import assert_equal\n"
         "assert_equal(numpy.ma.masked_less([1, 2, 3], 2).sum(), 5)\n"
     )

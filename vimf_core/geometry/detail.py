@@ -6,9 +6,9 @@ from ..lazy_imports import trimesh
 from .posed import Mesh
 from .shapes import SPHERE_SUBDIVISIONS, Shape
 
-OUTLINE_PIXELS = 0.25
+OUTLINE_PIXELS = 0.3
 """A simpler mesh's outline is at most this many pixels from the true one."""
-BALL_ERRORS = {SPHERE_SUBDIVISIONS - 2: 0.008, SPHERE_SUBDIVISIONS - 1: 0.002}
+BALL_ERRORS = {SPHERE_SUBDIVISIONS - 2: 0.009, SPHERE_SUBDIVISIONS - 1: 0.0023}
 """By its subdivisions, how far a ball's outline strays to either side, as a share of its radius."""
 
 

@@ -70,7 +70,7 @@ def face_normal(family: int, half: wp.vec4, eye: wp.vec3, point: wp.vec3, face: 
     sides, normal = wp.vec3(half[0], half[1], half[2]), wp.vec3()
     if family == BALL:
         normal = wp.cw_div(point, wp.cw_mul(sides, sides))
-    elif family == CAN or family == CONE:
+    elif family == CAN or family == CONE:  # noqa: SIM109 (Warp has no `in`.)
         # The bottom counts too, since it shows inside a cup.
         normal = wp.vec3(0.0, wp.where(face == 1, 1.0, -1.0), 0.0)
         if face == 0:
