@@ -7,6 +7,7 @@ import numpy as np
 from ..common import Array, length
 from ..geometry.camera import Camera, pixel_centres
 from ..geometry.frame import at_pixels
+from ..kernels import Kernels
 from ..lazy_imports import cv2
 from ..scene.clip import Clip
 
@@ -23,6 +24,8 @@ FAR_OFF = 30_000.0
 """The pixel of frame 0 that stands for all that lies behind its camera, negated."""
 SELF_HIDING = 0.07
 """Background hides other background that is further away by this share."""
+
+_KERNELS = Kernels(".background_kernels", __package__)
 
 
 def background_points(clip: Clip, camera: Camera, pixels: Array) -> Array:
@@ -64,25 +67,16 @@ def _first_hit(clip: Clip, start: Array, drift: Array, nearest: float) -> tuple[
     """
     assert clip.backdrop is not None
     backdrop, far = clip.backdrop, 1 / (FARTHEST * clip.far_depth)
-
-    def surface(nearness: Array | float) -> Array:
-        place = start + drift * np.asarray(nearness)[..., None]
-        return np.maximum(1 / at_pixels(backdrop, place), far)
-
     if not drift.any():
-        return (surface(0.0),) * 2
+        return (np.maximum(1 / at_pixels(backdrop, start), far),) * 2
     near = max(1 / max(float(backdrop[::STRIDE, ::STRIDE].min()), nearest), far)
-    count = int(np.clip(np.abs(drift).max() * (near - far) / STRIDE, 2, MAX_STEPS))
-    low, high = np.full(start.shape[:-1], far), np.full(start.shape[:-1], near)
-    levels = np.linspace(far, near, count + 1)
-    for level, nearer in zip(levels[:-1], levels[1:], strict=True):
-        solid = surface(level) >= level
-        low[solid], high[solid] = level, nearer
-    for _ in range(3):
-        middle = (low + high) / 2
-        solid = surface(middle) >= middle
-        low, high = np.where(solid, middle, low), np.where(solid, high, middle)
-    hit, behind = np.clip(surface((low + high) / 2), low, high), surface(high)
+    steps = int(np.clip(np.abs(drift).max() * (near - far) / STRIDE, 2, MAX_STEPS))
+    starts, drifts = (np.ascontiguousarray(each, np.float32) for each in (start, drift))
+    found = np.empty((*start.shape[:-1], 4), np.float32)
+    rays = starts.reshape(-1, 2), drifts.reshape(-1, 2)
+    _KERNELS.march(backdrop, *rays, near, far, steps, found.reshape(-1, 4))
+    low, high, between, behind = np.moveaxis(found, -1, 0)
+    hit = np.clip(between, low, high)
     slipped = behind < (1 - SELF_HIDING) * low
     beside = high + STRIDE / 2 / np.maximum(length(drift), 1)
     return np.where(slipped, behind, hit), np.where(slipped, beside, hit)
@@ -137,7 +131,10 @@ class Background:
         height = np.float32(camera.position[1])
         if depth is None:
             return np.asarray(across * height > -down * height)
-        return np.asarray(np.abs(across + down - height / depth) < ON_GROUND)
+        above = height / depth
+        above -= across
+        above -= down
+        return np.asarray(np.abs(above, out=above) < ON_GROUND)
 
     @cached_property
     def _traced(self) -> tuple[Array, Array]:
