@@ -1,7 +1,8 @@
 """Chooses a shape's level of detail from its size on screen."""
 
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
+from ..common import Array, unit
 from ..lazy_imports import trimesh
 from .posed import Mesh
 from .shapes import SPHERE_SUBDIVISIONS, Shape
@@ -10,6 +11,13 @@ OUTLINE_PIXELS = 0.3
 """A simpler mesh's outline is at most this many pixels from the true one."""
 BALL_ERRORS = {SPHERE_SUBDIVISIONS - 2: 0.009, SPHERE_SUBDIVISIONS - 1: 0.0023}
 """By its subdivisions, how far a ball's outline strays to either side, as a share of its radius."""
+
+
+class _Ball(Mesh):
+    @cached_property
+    def normals(self) -> Array:
+        """The exact ones. Those of few faces would make a highlight wobble as the ball turns."""
+        return unit(self.vertices)[self.faces]
 
 
 def mesh_for(shape: Shape, radius_pixels: float) -> Mesh:
@@ -22,10 +30,10 @@ def mesh_for(shape: Shape, radius_pixels: float) -> Mesh:
 
 @lru_cache(256)
 def _ball(subdivisions: int, radius: float) -> Mesh:
-    unit = _unit_ball(subdivisions)
-    return unit.bent(unit.vertices * radius)
+    ball = _unit_ball(subdivisions)
+    return ball.bent(ball.vertices * radius)
 
 
 @cache
 def _unit_ball(subdivisions: int) -> Mesh:
-    return Mesh.from_trimesh(trimesh.creation.icosphere(subdivisions))
+    return _Ball.from_trimesh(trimesh.creation.icosphere(subdivisions))
