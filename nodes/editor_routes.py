@@ -68,9 +68,13 @@ def _session(request: web.Request) -> Session:
 
 
 async def _photo(request: web.Request) -> web.Response:
-    picture = await asyncio.to_thread(_session(request).picture)
-    picture.save(jpeg := BytesIO(), "JPEG", quality=90)
-    return web.Response(body=jpeg.getvalue(), content_type="image/jpeg")
+    jpeg = await asyncio.to_thread(_photo_jpeg, _session(request))
+    return web.Response(body=jpeg, content_type="image/jpeg")
+
+
+def _photo_jpeg(session: Session) -> bytes:
+    session.picture().save(jpeg := BytesIO(), "JPEG", quality=90)
+    return jpeg.getvalue()
 
 
 async def _view(request: web.Request) -> web.Response:

@@ -229,6 +229,7 @@ def large(path, *_):
     {}
     write_mp4(path, frames, (4096, 4096), 24)
 videos.write_mp4 = large
+videos.frames_at_once = lambda size: 1  # As for frames of that size, nothing is drawn beside it.
 """
 
 

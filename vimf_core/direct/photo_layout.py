@@ -10,7 +10,8 @@ import numpy as np
 from scipy import ndimage
 
 from ..common import Array, Progress, cancellable, no_progress
-from ..lift.preview import bodies_shown, object_colour, scaled_size
+from ..geometry.camera import scaled_size
+from ..lift.preview import bodies_shown, object_colour
 from ..scene.scene import Scene
 
 LONG_SIDE = 1280

@@ -16,7 +16,7 @@ def photo_paths(rollout: Rollout) -> list[dict[str, Any]]:
     """Returns the path of each moving object's centre, in shares of the photo's sides."""
     camera, paths = rollout.scene.camera, []
     for body, way in zip(rollout.scene.bodies, rollout.positions.swapaxes(0, 1), strict=True):
-        shares = camera.project(way)[0] / (camera.width, camera.height)
+        shares = camera.shares(way)
         near = (np.abs(shares - 0.5) < 1.5).all(axis=1)
         shares = shares[np.logical_and.accumulate(near | ~np.logical_or.accumulate(near)) & near]
         covered = np.cumsum(length(np.diff(shares, axis=0, prepend=shares[:1])))

@@ -11,11 +11,11 @@ from PIL import Image
 from ..common import Array, InputError, Latest, Progress
 from ..direct.drawn_pushes import drawn_pushes
 from ..direct.photo_layout import LONG_SIDE, PhotoLayout, layout_of, traced
-from ..geometry.camera import resampled
+from ..geometry.camera import resampled, scaled_size
 from ..lift.depth import Geometry
 from ..lift.lift import Extras, lift
 from ..lift.masks import label_masks
-from ..lift.preview import photo_view, scaled_size
+from ..lift.preview import photo_view
 from ..lift.segment.objects import selected_masks
 from ..scene.scene import Scene
 from ..scene.selection import SelectSpec

@@ -90,12 +90,8 @@ def _start(rollout: Rollout, verdict: Verdict) -> list[float] | None:
     """Returns the spot at which an object is when its push begins, if that is on the photo."""
     scene = rollout.scene
     places = rollout.sample(np.array([verdict.push.at_s]))[0][0]
-    spot = _shares(scene.camera, places[scene.index(verdict.body.number)])
+    spot = scene.camera.shares(places[scene.index(verdict.body.number)])
     return spot.round(4).tolist() if (np.abs(spot - 0.5) < FAR_OFF).all() else None
-
-
-def _shares(camera: Camera, points: Array) -> Array:
-    return np.asarray(camera.project(points)[0] / (camera.width, camera.height))
 
 
 def _body(camera: Camera, body: Body) -> dict[str, Any]:
@@ -112,7 +108,7 @@ def _body(camera: Camera, body: Body) -> dict[str, Any]:
 
 def _visible_runs(camera: Camera, lines: Array) -> list[list[list[float]]]:
     """Returns the two ends of each stretch of straight lines [L,P,3] that lies near the photo."""
-    shares = _shares(camera, lines)
+    shares = camera.shares(lines)
     near = np.pad((np.abs(shares - 0.5) < FAR_OFF).all(axis=2), ((0, 0), (1, 1)))
     line, bounds = np.nonzero(np.diff(near))
     ends = np.stack([shares[line[::2], bounds[::2]], shares[line[::2], bounds[1::2] - 1]], axis=1)

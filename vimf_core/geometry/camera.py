@@ -109,6 +109,10 @@ class Camera:
         ahead = np.where(depth > 1e-9, depth, np.nan)[..., None]
         return self.centre + local[..., :2] / ahead * (self.focal * (1, -1)), depth
 
+    def shares(self, points: Array) -> Array:
+        """World points [...,3] -> [...,2] shares of the picture's width and height."""
+        return np.asarray(self.project(points)[0] / (self.width, self.height))
+
     def rays(self, pixels: Array) -> Array:
         """Pixels [...,2] -> world directions [...,3], scaled to reach depth 1."""
         plane = (pixels - self.centre) / (self.focal * (1, -1))
@@ -135,10 +139,15 @@ def inside(pixels: Array, size: tuple[int, int]) -> Array:
     return (x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1])
 
 
+def scaled_size(width: int, height: int, long_side: int) -> tuple[int, int]:
+    """Returns the size with this long side, also if that enlarges it."""
+    scale = long_side / max(width, height)
+    return max(round(width * scale), 1), max(round(height * scale), 1)
+
+
 def fitted_size(width: int, height: int, long_side: int) -> tuple[int, int]:
     """Width and height in the same aspect, with neither above `long_side`."""
-    scale = min(long_side / max(width, height), 1)
-    return max(round(width * scale), 1), max(round(height * scale), 1)
+    return scaled_size(width, height, min(long_side, max(width, height)))
 
 
 def resampled(picture: Array, width: int, height: int) -> Array:

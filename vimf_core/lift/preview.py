@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 from ..common import Array, Progress, no_progress
-from ..geometry.camera import Camera
+from ..geometry.camera import Camera, scaled_size
 from ..geometry.frame import Frame
 from ..scene.scene import Body, Scene
 
@@ -18,12 +18,6 @@ LONG_SIDE = 1024
 def object_colour(number: int) -> Array:
     """[3] from 0 to 255. Neighbouring numbers get very different hues."""
     return 255 * np.array(colorsys.hsv_to_rgb(0.382 * (number - 1) % 1, 0.7, 1))
-
-
-def scaled_size(width: int, height: int, long_side: int) -> tuple[int, int]:
-    """Returns the size with this long side, also if that enlarges it."""
-    scale = long_side / max(width, height)
-    return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
 def photo_view(scene: Scene, long_side: int) -> tuple[Camera, Image.Image]:
