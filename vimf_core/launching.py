@@ -1,12 +1,16 @@
 """Calls a Warp kernel with NumPy arrays, in a third of the time that `warp.launch` takes."""
 
 import ctypes
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .common import Array
 from .lazy_imports import warp
+
+type _Layout = tuple[np.dtype, tuple[int, ...], tuple[int, ...]]
+"""An array's type, shape and strides."""
 
 
 class Launcher:
@@ -39,35 +43,40 @@ class _Launch:
             np.ctypeslib.as_array(each) if isinstance(each, ctypes.Array) else None
             for each in self._packed
         ]
-        self._checked: list[object] = [None] * len(self._packed)
+        self._layouts: list[_Layout | None] = [None] * len(self._packed)
 
-    def run(self, arguments: list[Any]) -> None:
+    def run(self, arguments: Sequence[Any]) -> None:
         for index, (argument, small) in enumerate(zip(arguments, self._small, strict=True)):
             if small is not None:
                 small[:] = np.ravel(argument)
             elif isinstance(argument, np.ndarray):
-                self._set_array(index, argument)
+                layout = argument.dtype, argument.shape, argument.strides
+                if layout == self._layouts[index]:
+                    self._packed[index].data = argument.ctypes.data
+                else:
+                    self._describe(index, argument, layout)
             else:
                 self._launch.set_param_at_index(index, argument)
-                self._checked[index] = None
+                self._layouts[index] = None
         self._launch.launch()
 
-    def _set_array(self, index: int, array: Array) -> None:
-        packed = self._packed[index]
-        if self._checked[index] == _elements(array, axes := packed.ndim):
+    def _describe(self, index: int, array: Array, layout: _Layout) -> None:
+        packed, last = self._packed[index], self._layouts[index]
+        if last and _elements(last, axes := packed.ndim) == _elements(layout, axes):
             packed.data = array.ctypes.data
             packed.shape[:axes], packed.strides[:axes] = array.shape[:axes], array.strides[:axes]
-            return
-        self._launch.set_param_at_index(index, array)
-        # Unlike Warp's own descriptor, this copy does not keep the array alive after the call.
-        packed = self._packed[index] = type(packed).from_buffer_copy(self._launch.params[index + 1])
-        self._launch.set_param_at_index_from_ctype(index, packed)
-        self._checked[index] = _elements(array, packed.ndim)
+        else:
+            self._launch.set_param_at_index(index, array)
+            # Unlike Warp's own descriptor, this copy does not keep the array alive after the call.
+            self._packed[index] = type(packed).from_buffer_copy(self._launch.params[index + 1])
+            self._launch.set_param_at_index_from_ctype(index, self._packed[index])
+        self._layouts[index] = layout
 
 
-def _elements(array: Array, axes: int) -> tuple[object, ...]:
+def _elements(layout: _Layout, axes: int) -> tuple[object, ...]:
     """Describes the elements of an array whose first `axes` are the kernel's."""
-    return array.dtype, array.ndim, array.shape[axes:], array.strides[axes:]
+    kind, shape, strides = layout
+    return kind, len(shape), shape[axes:], strides[axes:]
 
 
 def _in_rows(argument: Any) -> Any:

@@ -98,6 +98,7 @@ def _textured(texture: Texture, rest: Array, faces: Array) -> tuple[trimesh.Trim
     uv = texels(texture.projection, turned) / texture.paint.shape[1::-1]
     mesh = trimesh.Trimesh(rest[vertex], faces.reshape(-1, 3), process=False)
     picture = Image.fromarray(np.minimum(texture.paint[..., :3], 255).astype(np.uint8))
+    picture.encoderinfo = {"compress_level": 1}  # trimesh saves it as a PNG.
     material = trimesh.visual.material.PBRMaterial(
         baseColorTexture=picture, metallicFactor=0, roughnessFactor=0.8
     )

@@ -80,13 +80,17 @@ class Frame:
     @cached_property
     def window(self) -> Window:
         """The part of the picture that holds the drawn bodies, and one more pixel around them."""
-        boxes = self.boxes[self._on_screen]
-        if not len(boxes):
+        if not self._on_screen:
             return np.s_[0:0, 0:0]
-        corners = [boxes[:, :2].min(axis=0) - 1, boxes[:, 2:].max(axis=0) + 2]
-        size = self.camera.width, self.camera.height
-        (left, top), (right, bottom) = np.clip(corners, 0, size).astype(int).tolist()
-        return np.s_[top:bottom, left:right]
+        lefts, tops, rights, bottoms = zip(*self._on_screen.values(), strict=True)
+        rows, columns = (
+            slice(int(max(min(lows) - 1, 0)), int(min(max(highs) + 2, side)))
+            for lows, highs, side in (
+                (tops, bottoms, self.camera.height),
+                (lefts, rights, self.camera.width),
+            )
+        )
+        return rows, columns
 
     @cached_property
     def nearest(self) -> Nearest:
@@ -174,10 +178,14 @@ class Frame:
         return SurfacePoints(body.astype(np.int32), face - self.meshes.starts[body, 1], weights)
 
     @cached_property
-    def _on_screen(self) -> Array:
-        low, high = self.boxes[self.drawn, :2], self.boxes[self.drawn, 2:]
-        inside = (high >= 0) & (low < (self.camera.width, self.camera.height))
-        return np.asarray(self.drawn[inside.all(axis=1)])
+    def _on_screen(self) -> dict[int, list[float]]:
+        """The boxes of the drawn bodies that reach into the picture, by index."""
+        boxes, width, height = self.boxes.tolist(), self.camera.width, self.camera.height
+        return {
+            k: box
+            for k in self.drawn.tolist()
+            if (box := boxes[k])[0] < width and box[1] < height and box[2] >= 0 and box[3] >= 0
+        }
 
     @property
     def _triangles(self) -> tuple[object, ...]:
@@ -185,7 +193,7 @@ class Frame:
         meshes = self.meshes
         return (
             *(self.seen, self.vertex_pixels, meshes.faces, meshes.starts),
-            *(self._on_screen, self.camera.front),
+            *(np.fromiter(self._on_screen, np.int32), self.camera.front),
         )
 
 

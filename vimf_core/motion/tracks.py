@@ -122,6 +122,11 @@ def _hidden_at_first(clip: Clip, spacing: float) -> tuple[SurfacePoints, float]:
     """Returns points about `spacing` pixels apart that may emerge, and the spacing it could use."""
     points, spacing = _spread_over_bodies(clip, spacing)
     first, pixels = clip.cameras[0], pixel_grid(clip.size, spacing)
+    if clip.cameras[-1] is first:
+        # The back of a solid that never moves stays hidden.
+        may_show = clip.moves | [not mesh.closed for mesh in clip.meshes]
+        facing = Frame(first, clip.posed[0]).locate(points).facing
+        points = points.select(may_show[points.body] | facing)
     covered = (under_pixels(clip, pixels).body >= 0) | under_front(clip, first, pixels)
     behind, seen = [background_points(clip, first, pixels[covered])], [first]
     # What enters the frame is as sparse as the visible stream's background.

@@ -14,9 +14,11 @@ PENUMBRA = wp.constant(1.15)
 @wp.func
 def hidden_sky(ball: wp.vec4, point: wp.vec3, normal: wp.vec3) -> float:
     """Returns the share of a surface's sky that a ball hides, lowered to reach 0 at `REACH`."""
-    way = (wp.vec3(ball[0], ball[1], ball[2]) - point) / ball[3]
+    way = (wp.vec3(ball[0], ball[1], ball[2]) - point) * (1.0 / ball[3])
     away = wp.max(wp.length_sq(way), 1.0)
-    falloff = wp.max(1.0 / (away * wp.sqrt(away)) - 1.0 / (REACH * REACH * REACH), 0.0)
+    if away >= REACH * REACH:
+        return 0.0
+    falloff = 1.0 / (away * wp.sqrt(away)) - 1.0 / (REACH * REACH * REACH)
     return falloff * wp.max(wp.dot(way, normal), 0.0)
 
 
@@ -87,10 +89,12 @@ def shade_bodies(
                 if i < 0:
                     break
                 ball, new = balls[i], wp.max(casting[k], casting[owners[i]])
+                if new == 0.0:
+                    continue
                 light = light * (
                     1.0 - sky * new * wp.min(hidden_sky(ball, point, normal), 1.0) / 2.0
                 )
-                way = (wp.vec3(ball[0], ball[1], ball[2]) - point) / ball[3]
+                way = (wp.vec3(ball[0], ball[1], ball[2]) - point) * (1.0 / ball[3])
                 if wp.dot(way, lamp) > 0.0 and wp.dot(way, normal) > 0.0:
                     aside = wp.length(wp.cross(way, lamp))
                     blocked = wp.max(blocked, new * (1.0 - wp.smoothstep(UMBRA, PENUMBRA, aside)))

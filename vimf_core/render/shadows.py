@@ -9,6 +9,7 @@ from ..common import UP, Array, length, unit
 from ..geometry.camera import Camera, fitted_size
 from ..geometry.frame import Frame
 from ..geometry.posed import Posed
+from ..geometry.rays import widened
 from ..kernels import Kernels
 from ..lazy_imports import cv2
 from .lamp import Lamp
@@ -125,10 +126,15 @@ def _cast_on_ground(view: Frame, casting: Array, slant: tuple[float, float]) -> 
         Posed(each.mesh, flatten @ each.centre, flatten @ each.rotation) for each in view.bodies
     ]
     outlines = Frame(camera.resized(2 * camera.width, 2 * camera.height), flat, only=chosen)
-    fine = np.zeros((2 * camera.height, 2 * camera.width), np.float32)
-    fine[outlines.window] = np.append(casting, 0).astype(np.float32)[outlines.nearest.body]
     sizes = np.array([2 * each.mesh.radius for each in view.bodies])
     across = np.median(sizes / (np.abs(camera.project(centres)[1]) + 1e-9)) * camera.focal[0]
-    blur = np.clip(SOFTNESS * across * abs(camera.forward[1]) ** 0.5, *BLUR_RANGE)
-    small = cv2.resize(fine, (camera.width, camera.height), interpolation=cv2.INTER_AREA)
-    return np.asarray(cv2.GaussianBlur(small, (0, 0), float(blur)))
+    blur = float(np.clip(SOFTNESS * across * abs(camera.forward[1]) ** 0.5, *BLUR_RANGE))
+    fine = np.zeros((2 * camera.height, 2 * camera.width), np.float32)
+    fine[outlines.window] = np.append(casting, 0).astype(np.float32).take(outlines.nearest.body)
+    cast = np.zeros((camera.height, camera.width), np.float32)
+    rows, columns = (slice(side.start // 2, (side.stop + 1) // 2) for side in outlines.window)
+    window = widened((rows, columns), int(4 * blur) + 2, (camera.height, camera.width))[0]
+    part = fine[tuple(slice(2 * side.start, 2 * side.stop) for side in window)]
+    small = cv2.resize(part, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    cast[window] = cv2.GaussianBlur(small, (0, 0), blur)
+    return cast
