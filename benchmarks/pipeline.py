@@ -9,8 +9,10 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from timeit import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,14 +81,13 @@ def write_shot(folder: Path, job: Job, seed: int) -> dict[str, Any]:
 
 
 def commands(folder: Path, shot: dict[str, Any]) -> dict[str, float]:
-    """Seconds, with Python's start."""
+    """Returns the median seconds of three runs, with Python's start."""
     (folder / "shot.json").write_text(json.dumps(shot))
     found = {}
     for name, output in (("lift", "scene.vimf"), ("simulate", "out"), ("run", "out")):
         command = [sys.executable, "-m", "vimf_core", name, str(folder / "shot.json")]
-        start = time.perf_counter()
-        subprocess.run([*command, "-o", str(folder / output)], check=True, capture_output=True)
-        found[f"`vimf {name}`"] = time.perf_counter() - start
+        run = partial(subprocess.check_output, [*command, "-o", str(folder / output)])
+        found[f"`vimf {name}`"] = float(np.median(repeat(run, number=1, repeat=3)))
     stages = json.loads((folder / "out" / "report.json").read_text())["seconds"]
     return found | {f"of that, {stage}": stages[stage] for stage in STAGES}
 

@@ -62,6 +62,13 @@ def test_visibility_matches_the_closed_form_for_spheres(passing, choose):
     assert (tracks.shown == ~hidden)[~doubtful].all()
 
 
+@pytest.mark.parametrize("choose", [visible_tracks, paper_emergent_tracks])
+def test_testing_only_near_what_moved_gives_the_tracks_of_testing_all(passing, choose):
+    anew = replace(passing, cameras=tuple(map(replace, passing.cameras)))
+    assert anew.changes(1).all() and not passing.changes(1).all()
+    assert np.array_equal(choose(passing).shown, choose(anew).shown)
+
+
 def test_visible_points_start_on_the_grid_and_the_background_stays(passing):
     tracks = visible_tracks(passing)
     grid = np.stack(np.meshgrid(np.linspace(7, 473, 70), np.linspace(7, 313, 70)), axis=-1)

@@ -131,7 +131,7 @@ class Frame:
         lists = np.full(cells, -1, np.int32), np.empty(len(rays), np.int32)
         _KERNELS.first_hits(
             *(*self._triangles, camera.width, camera.height, cell.bit_length() - 1),
-            *(rays, *lists, depth, *found[:2]),
+            *(self.boxes, rays, *lists, depth, *found[:2]),
         )
         return found
 

@@ -169,6 +169,14 @@ def cell_of(ray: wp.vec2, width: int, height: int, shift: int, columns: int) -> 
     return -1
 
 
+@wp.func
+def meets(box: wp.vec4, low: wp.vec2, high: wp.vec2) -> bool:
+    """Tells whether a left, top, right and bottom overlap the box between two corners."""
+    return (
+        wp.min(wp.vec4(high[0] - box[0], high[1] - box[1], box[2] - low[0], box[3] - low[1])) >= 0.0
+    )
+
+
 @kernel
 def first_hits(
     seen: wp.array[wp.vec3d],
@@ -180,6 +188,7 @@ def first_hits(
     width: int,
     height: int,
     shift: int,
+    boxes: wp.array[wp.vec4],
     rays: wp.array[wp.vec2],
     heads: wp.array[wp.int32],
     following: wp.array[wp.int32],
@@ -192,17 +201,21 @@ def first_hits(
     `heads` and `following` list those in each square, whose side is 2 to the power of `shift`.
     """
     columns = ((width - 1) >> shift) + 1
+    low, high = wp.vec2(FAR_OFF), wp.vec2(-FAR_OFF)
     for ray in range(rays.shape[0]):
         cell = cell_of(rays[ray], width, height, shift, columns)
         if cell >= 0:
             following[ray] = heads[cell]
             heads[cell] = ray
+            low, high = wp.min(low, rays[ray]), wp.max(high, rays[ray])
     for entry in range(drawn.shape[0]):
         k = drawn[entry]
+        if not meets(boxes[k], low, high):
+            continue
         for f in range(starts[k][1], starts[k + 1][1]):
             corners = faces[f]
             box = covered_box(corners, seen, pixels, front * float(starts[k][2]))
-            if box[2] < 0.0 or box[3] < 0.0:
+            if not meets(box, low, high):
                 continue
             x0, x1 = wp.max(int(box[0]), 0) >> shift, wp.min(int(box[2]), width - 1) >> shift
             y0, y1 = wp.max(int(box[1]), 0) >> shift, wp.min(int(box[3]), height - 1) >> shift

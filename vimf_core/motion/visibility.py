@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common import Array, Progress, one_blas_thread
+from ..geometry.camera import inside
 from ..geometry.frame import Frame
 from ..geometry.posed import SurfacePoints
 from ..render.background import behind_background
@@ -46,14 +47,13 @@ def follow(clip: Clip, points: SurfacePoints, progress: Progress) -> Tracks:
     visibility = _Visibility(clip, points)
     for frame in range(clip.frames):
         progress(frame / clip.frames)
-        repeat = clip.repeats(frame) and (xy[frame - 1], depth[frame - 1], shown[frame - 1])
-        xy[frame], depth[frame], shown[frame] = repeat or visibility.at(frame)
+        xy[frame], depth[frame], shown[frame] = visibility.advance(frame)
     objects = clip.scene.numbers_then_zero[points.body]
     return Tracks(xy, depth, shown, objects, shown.argmax(axis=0))
 
 
 class _Visibility:
-    """Finds where N points are in a frame, and whether they show."""
+    """Finds where N points are in one frame after another, and whether they show."""
 
     def __init__(self, clip: Clip, points: SurfacePoints) -> None:
         self.clip, self.points, self.fixed = clip, points, points.body < 0
@@ -63,19 +63,36 @@ class _Visibility:
         self.two_sided = ~np.array([mesh.closed for mesh in clip.meshes])[points.body]
         radii = [shape.radius for shape in clip.scene.shapes]
         self.tolerances = SURFACE_TOLERANCE * np.array(radii, np.float32)
+        self.boxes = np.zeros((len(radii), 4), np.float32)
+        self.latest = (np.zeros(len(points.body), bool),) * 3
 
-    def at(self, frame: int) -> tuple[Array, Array, Array]:
+    def advance(self, frame: int) -> tuple[Array, Array, Array]:
         """Returns their pixels [N,2], their depths [N] in metres, and [N] bool."""
-        clip, camera = self.clip, self.clip.cameras[frame]
-        view = Frame(camera, clip.posed[frame])
+        if not (changed := self.clip.changes(frame)).any():
+            return self.latest
+        view = Frame(self.clip.cameras[frame], self.clip.posed[frame])
         xy, depth, facing = view.locate(self.points)
-        shown = camera.contains(xy) & (facing | self.two_sided)
-        asked = np.flatnonzero(shown & ~self.in_front)
-        hits = view.first_hit(xy.take(asked, 0))
-        nearer = hits.depth < depth.take(asked) - self.tolerances.take(hits.body)
-        shown[asked] = (hits.body < 0) | ~(nearer | self.behind_all.take(asked))
+        shown = view.camera.contains(xy) & (facing | self.two_sided)
+        asked = shown & ~self.in_front
+        if not changed.all():
+            # Away from where the bodies that moved are and were, all stays as it was.
+            boxes = np.concatenate([self.boxes[changed], view.boxes[changed]])
+            low, high = boxes[:, :2].min(axis=0) - 1, boxes[:, 2:].max(axis=0) + 1
+            near = inside(xy - low, tuple(high - low))
+            shown &= near | self.latest[2]
+            asked &= near
+        asked = np.flatnonzero(asked)
+        shown[asked] = self._uncovered(view, asked, xy.take(asked, 0), depth.take(asked))
+        self.boxes, self.latest = view.boxes, (xy, depth, shown)
+        return self.latest
+
+    def _uncovered(self, view: Frame, which: Array, xy: Array, depth: Array) -> Array:
+        """Returns [M] bool for the points `which` [M], at these pixels [M,2] and depths [M]."""
+        clip, camera, hits = self.clip, view.camera, view.first_hit(xy)
+        nearer = hits.depth < depth - self.tolerances.take(hits.body)
+        shown = (hits.body < 0) | ~(nearer | self.behind_all.take(which))
         if clip.backdrop is not None or clip.front is not None:
-            asked = np.flatnonzero(shown & ~self.in_front)
-            hidden = behind_background(clip, camera, xy[asked], depth[asked], self.fixed[asked])
-            shown[asked] = ~hidden & ~under_front(clip, camera, xy[asked])
-        return xy, depth, shown
+            left = np.flatnonzero(shown)
+            hidden = behind_background(clip, camera, xy[left], depth[left], self.fixed[which[left]])
+            shown[left] = ~hidden & ~under_front(clip, camera, xy[left])
+        return np.asarray(shown)

@@ -141,11 +141,15 @@ class Clip:
             for k, shape in enumerate(self.scene.shapes)
         ]
 
-    def repeats(self, frame: int) -> bool:
-        """Whether a frame shows the bodies just as the one before it does."""
+    def changes(self, frame: int) -> Array:
+        """Returns [K] bool: the bodies that a frame shows otherwise than the one before it."""
         if not frame or self.cameras[frame] is not self.cameras[frame - 1]:
-            return False
-        return not any(map(Posed.differs, self.posed[frame], self.posed[frame - 1], strict=True))
+            return np.ones(len(self.scene.bodies), bool)
+        pairs = zip(self.posed[frame], self.posed[frame - 1], strict=True)
+        return np.array([now.differs(before) for now, before in pairs])
+
+    def repeats(self, frame: int) -> bool:
+        return not self.changes(frame).any()
 
     @cached_property
     def moves(self) -> Array:
