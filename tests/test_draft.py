@@ -9,12 +9,12 @@ from helpers import body, scene, shared
 from scipy import ndimage
 from test_motion import glide, with_photo
 
-from vimf_core.common import length, unit
+from vimf_core.common import length, no_progress, unit
 from vimf_core.direct.shot import filmed
 from vimf_core.example.studio import nearest_bodies
 from vimf_core.geometry.camera import pixel_centres
 from vimf_core.lift.shot import scene_of
-from vimf_core.motion.draft import draft_frames, moving_objects
+from vimf_core.motion.draft import PreparedPhoto, draft_frames, moving_objects
 from vimf_core.render.passes import Passes
 from vimf_core.scene.clip import Retouch
 from vimf_core.scene.files import read_shot
@@ -58,6 +58,14 @@ def test_a_highlight_and_the_grounds_tint_stay_while_the_ball_turns():
     for frame in video[5::5]:
         assert np.percentile(np.abs(frame - video[0])[ball].max(axis=1), 99) < 20
         assert frame[ball, 2].max() > 0.8 * video[0][ball, 2].max()
+
+
+def test_a_prepared_photo_serves_a_take_that_needs_a_finer_mesh():
+    world = with_photo(scene(body("sphere", 0.1, (0, 0.05, -0.9)), pitch=5, height=0.08))
+    away, nearer = (glide(world, [(0, 0, speed)], [(0, 0, 0)]) for speed in (-0.3, 0.7))
+    assert len(away.meshes[0].faces) < len(nearer.meshes[0].faces)
+    reused = draft_frames(nearer, prepared=PreparedPhoto(away, no_progress))
+    assert np.abs(np.array(list(reused), int) - list(draft_frames(nearer))).mean() < 0.5
 
 
 def test_a_label_goes_round_a_can_unstretched_and_unmirrored():

@@ -8,6 +8,7 @@ from ..common import Array, Progress, length, no_progress
 from ..geometry.frame import Frame
 from ..motion.draft import draft_frames
 from ..render.layer import Shader
+from ..render.texture import atlas_of
 from ..render.windows import grown
 from ..scene.clip import Clip
 from .agreement import BROAD, FINE, band, blurred, flow_to, grey, laid
@@ -53,7 +54,7 @@ def shutter_deg(clip: Clip, frame_at: Callable[[int], Array], sigma: float) -> f
 
     `frame_at` gives a frame [h,w,3] uint8 in the clip's pixels, and `sigma` is its softness.
     """
-    shader, grid = Shader(clip, clip.moves, no_progress), own_places(clip.size)
+    shader, grid = Shader(clip, atlas_of(clip, clip.moves, no_progress)), own_places(clip.size)
     fits = []
     for t in _telling_frames(clip):
         picture, view = frame_at(t), Frame(clip.cameras[t], clip.posed[t])

@@ -16,6 +16,7 @@ from ..render.parallel import each_frame
 from ..render.reflections import reflection
 from ..render.removal import Removal
 from ..render.shadows import darken, shadows
+from ..render.texture import atlas_of
 from ..scene.clip import Clip
 
 HANDOVER_FRAMES, HANDOVER_PIXELS = 3, 6.0
@@ -35,7 +36,7 @@ class PreparedPhoto:
         if clip.photo is not None and clip.labels is not None:
             self.removal = removal = Removal(clip, progress, leaving).finished()
             self.lamp, self.gloss = removal.lamp, (removal.gloss, removal.gloss_blur)
-        self.shader = Shader(clip, overlaps(clip)[drawn].any(axis=0) | drawn, progress)
+        self.atlas = atlas_of(clip, overlaps(clip)[drawn].any(axis=0) | drawn, progress)
 
 
 def draft_frames(
@@ -71,7 +72,8 @@ def _drawn(clip: Clip) -> Array:
 class _Painter:
     def __init__(self, clip: Clip, prepared: PreparedPhoto) -> None:
         self.clip, self.drawn = clip, _drawn(clip)
-        self.lamp, self.gloss, self.shader = prepared.lamp, prepared.gloss, prepared.shader
+        self.lamp, self.gloss = prepared.lamp, prepared.gloss
+        self.shader = Shader(clip, prepared.atlas)
         self.canvases = Canvases(clip, prepared.removal, self.shader)
         self.lingering = self._lingering()
         half = clip.shutter_deg / 720 * clip.time_scale / clip.fps

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common import Array, Progress, cancellable, dot, matvec, unit
+from ..common import Array, dot, matvec, unit
 from ..geometry.frame import Frame
 from ..geometry.posed import Posed, joined_meshes
 from ..geometry.rays import Window, widened
 from ..kernels import Kernels
 from ..scene.clip import Clip
 from .lighting import map_axes
-from .texture import Atlas, plain_texture, texture_of
+from .texture import Atlas
 
 SAMPLE_PLACES = np.array([(3, 1), (7, 3), (5, 7), (1, 5)], np.float32) / 8
 """Where an edge pixel is sampled: no two share a row or a column."""
@@ -40,11 +40,10 @@ class Layer(NamedTuple):
 
 
 class Shader:
-    """Draws a clip's bodies. Only those that are `drawn` at some time get their textures."""
+    """Draws a clip's bodies with these textures."""
 
-    def __init__(self, clip: Clip, drawn: Array, progress: Progress) -> None:
-        made = cancellable(enumerate(drawn), progress)
-        self._atlas = Atlas([(texture_of if used else plain_texture)(clip, k) for k, used in made])
+    def __init__(self, clip: Clip, atlas: Atlas) -> None:
+        self._atlas = atlas
         self._rest = joined_meshes(tuple(each.mesh for each in clip.photographed))
         self._map_axes = map_axes(clip.cameras[0])
 

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import ndimage
 
-from ..common import UP, Array, unit
+from ..common import UP, Array, Progress, cancellable, unit
 from ..geometry.frame import Frame, at_pixels
 from ..lazy_imports import cv2
 from ..lift.preview import object_colour
@@ -127,6 +127,12 @@ def _trusted(clip: Clip, view: Frame, number: int) -> tuple[Array, float]:
         clear = trusted & (distance_to(clip.front[view.window] > 0) > FINGER_SHADE * max(own.shape))
         trusted = clear if clear.sum() > 0.2 * trusted.sum() else trusted
     return trusted, fringe
+
+
+def atlas_of(clip: Clip, drawn: Array, progress: Progress) -> Atlas:
+    """Only the bodies that are `drawn` [K] at some time get their textures."""
+    bodies = cancellable(enumerate(drawn), progress)
+    return Atlas([(texture_of if used else plain_texture)(clip, k) for k, used in bodies])
 
 
 class Atlas:
