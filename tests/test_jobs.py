@@ -166,7 +166,9 @@ def test_the_client_gets_takes_that_differ_and_all_hit(comfyui, shot, tmp_path):
     drafts = [
         read_video(comfyui.base / "output" / min(take["files"])).astype(int) for take in takes
     ]
-    assert np.array_equal(drafts[0], drafts[3])
+    # With AVX-512, Save Video's x264 encodes the same frames in slightly different ways.
+    again = np.abs(drafts[0] - drafts[3])
+    assert again.mean() < 0.5 and again.max() < 50
     for one, other in combinations(drafts[:3], 2):
         assert (np.abs(one - other).max(axis=3) > 50).mean() > 0.005
 
