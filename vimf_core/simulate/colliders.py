@@ -1,13 +1,12 @@
 """Describes each body's surface and particles in the tables that the kernels read."""
 
 from dataclasses import dataclass
-from itertools import product
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..common import GRAVITY, Array, Progress, cancellable, length
+from ..common import GRAVITY, Array, Progress, cancellable
 from ..geometry.particles import Particles, on_slab
 from ..geometry.shapes import Shape, polygon_sides
 from ..lazy_imports import warp
@@ -26,17 +25,18 @@ SKIN = 0.022
 GRID = 48
 """A mesh keeps distances at this many cells along each side of its bounds."""
 GRID_CELLS = GRID**3
+MAX_POINTS = 8
+"""A manifold, which holds the contact points of a pair, has at most this many."""
 
 _ASYMMETRIC_AXES = {"sphere": (0, 0, 0), "cylinder": (1, 0, 1)}
 
 
 class _Clustered(NamedTuple):
-    """Holds particles in the order of their clusters, and each cluster's ball, size and kind."""
+    """Holds particles in the order of their clusters, and each cluster's ball and size."""
 
     particles: Particles
     balls: Particles
     sizes: Array
-    is_edge: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ class Colliders:
             near = (middle - body.position) @ body.rotation
             sets += [_clustered(on_slab(body.shape.polygon, body.shape.size[1], size, near))] * 3
         distinct = {id(each): each for each in sets}
-        parts, balls, sizes, is_edge = map(list, zip(*distinct.values(), strict=True))
+        parts, balls, sizes = map(list, zip(*distinct.values(), strict=True))
         particles, clusters = Particles.join(parts), Particles.join(balls)
         self.particles = {
             "point": particles.points,
@@ -104,7 +104,6 @@ class Colliders:
         }
         self.clusters = {"centre": clusters.points, "radius": clusters.radii}
         self.clusters["first"], self.clusters["last"] = _runs(np.concatenate(sizes))
-        self.clusters["is_edge"] = np.concatenate(is_edge)
         runs = dict(zip(distinct, _runs([len(each) for each in sizes]).T, strict=True))
         used = np.array([*(runs[id(each)] for each in sets), *[(0, 0)] * 3]).T.reshape(2, -1, 3)
         self.bodies["first_cluster"], self.bodies["last_cluster"] = used
@@ -152,35 +151,11 @@ def _particle_sets(shape: Shape) -> list[_Clustered]:
         radius = CORNER_ROUNDING * shape.size.min()
         inward = outer.points - radius * np.sign(outer.points)
         rounded = Particles(inward, outer.probes, outer.radii + radius)
-        return [_by_edges(shape.particles, shape.size / 2), whole, _clustered(rounded)]
+        return [whole, whole, _clustered(rounded)]
     flat = _clustered(outer)
     # A sphere's one outer particle meets a primitive exactly.
     return [flat if shape.kind == "sphere" else whole, whole, flat]
 
 
 def _clustered(particles: Particles) -> _Clustered:
-    ordered, balls, sizes = particles.clustered()
-    return _Clustered(ordered, balls, sizes, np.zeros(len(sizes), bool))
-
-
-def _by_edges(particles: Particles, half: Array) -> _Clustered:
-    """Makes a cluster of each edge of a box with these half sizes [3], and others of the rest."""
-    points = particles.points
-    sides = np.sign(points) * (np.abs(points) == half)
-    edges = []
-    for axis, *signs in product(range(3), (-1, 1), (-1, 1)):
-        on_edge = np.flatnonzero((sides[:, np.arange(3) != axis] == signs).all(axis=1))
-        edges.append(on_edge[points[on_edge, axis].argsort()])
-    rest = _clustered(_part(particles, np.abs(sides).sum(axis=1) != 2))
-    ends = points[np.array([edge[[0, -1]] for edge in edges])]
-    middles = ends.mean(axis=1)
-    return _Clustered(
-        Particles.join([rest.particles, _part(particles, np.concatenate(edges))]),
-        Particles.join([rest.balls, Particles(middles, middles, length(ends[:, 0] - middles))]),
-        np.append(rest.sizes, [len(edge) for edge in edges]),
-        np.append(rest.is_edge, [True] * len(edges)),
-    )
-
-
-def _part(particles: Particles, which: Array) -> Particles:
-    return Particles(particles.points[which], particles.probes[which], particles.radii[which])
+    return _Clustered(*particles.clustered())

@@ -27,7 +27,7 @@ class Proximity:
 
 def detect_collisions(system: System, state: State) -> Proximity:
     """Finds every particle that could meet another body within the next step."""
-    world, parts = World(system, shipped_network()), []
+    world, parts = World(system, shipped_network(), particles_only=True), []
     for index in range(len(state.position) // system.count):
         world.with_room(survey, world, state, index)
         near, pairs = world.used("near"), world.used("pairs")

@@ -6,14 +6,11 @@ from warp import float64, mat33d, vec3d
 from .colliders import CYLINDER, MESH, SLAB, SPHERE
 from .state_kernels import HALF, ONE, TWO, ZERO, Near, World, record
 from .surface_kernels import first_face, mesh_distance, mesh_distance_range, primitive_distance
-from .system import MAX_MASS_RATIO
 
 SWEEP_LENGTH, MAX_WALL_DEPTH = float64(1.5), float64(15.0)
 """A wall counts within this many steps of travel, unless the particle is this many slops in it."""
 SAME_WALL = float64(0.97)
 """A wall whose normal has more than this cosine with the nearest one is the same wall."""
-SAME_FACE = float64(1.0 - 1e-9)
-"""Particles lie on one flat face if their normals have this cosine."""
 UPRIGHT_COSINE = float64(0.99999)
 """A cylinder is upright if its axis has this cosine with the vertical."""
 
@@ -22,10 +19,9 @@ UPRIGHT_COSINE = float64(0.99999)
 class Approach:
     """One body's particles, on their way to the surface of the other body of a pair."""
 
+    pair: int
     own: int
     other: int
-    sign: float64
-    """This is 1 if `own` is the pair's body `a`, else -1."""
     rotation: mat33d
     shift: vec3d
     """These take a particle into the other body's axes."""
@@ -51,24 +47,40 @@ def lowest_particle_first(rotation: mat33d) -> mat33d:
     return wp.matrix_from_cols(down, axis, wp.cross(down, axis))
 
 
+@wp.func(inline=False)
+def box_gap(world: World, own: int, other: int) -> float64:
+    """Returns the widest gap between two bodies' bounds, along the axes of the second."""
+    rotation = world.bodies[own].rotation
+    axes = world.bodies[other].rotation
+    centre = world.bodies[own].position + rotation * world.colliders[own].centre
+    offset = (centre - world.bodies[other].position) * axes - world.colliders[other].centre
+    turn = wp.transpose(axes) * rotation
+    half = world.colliders[own].half
+    reach = vec3d(
+        wp.dot(wp.abs(turn[0]), half), wp.dot(wp.abs(turn[1]), half), wp.dot(wp.abs(turn[2]), half)
+    )
+    return wp.max(wp.abs(offset) - reach - world.colliders[other].half)
+
+
 @wp.func(inline=True)
 def add_near(
     world: World,
-    way: wp.ref[Approach],
+    pair: int,
+    own: int,
+    other: int,
     feature: int,
-    point: vec3d,
+    from_other: vec3d,
     radius: float64,
     gap: float64,
-    outward: vec3d,
+    normal: vec3d,
 ) -> vec3d:
-    """Notes a near particle, given in the other body's axes. Returns its velocity against that."""
-    to_world = world.bodies[way.other].rotation
-    normal, from_other = to_world * outward, to_world * point
-    from_own = from_other + world.bodies[way.other].position - world.bodies[way.own].position
-    own_spin = world.bodies[way.own].surface_spin
-    other_spin = world.bodies[way.other].surface_spin
+    """Notes a near ball of `own`, given in world axes. Returns its velocity against `other`."""
+    is_a = own == world.pairs[pair].a
+    from_own = from_other + world.bodies[other].position - world.bodies[own].position
+    own_spin = world.bodies[own].surface_spin
+    other_spin = world.bodies[other].surface_spin
     own_swing, other_swing = wp.cross(own_spin, from_own), wp.cross(other_spin, from_other)
-    relative = world.bodies[way.own].velocity - world.bodies[way.other].velocity
+    relative = world.bodies[own].velocity - world.bodies[other].velocity
     relative += own_swing - other_swing
     centripetal = wp.cross(own_spin, own_swing) - wp.cross(other_spin, other_swing)
     coriolis = wp.cross(relative, other_spin) * TWO
@@ -78,19 +90,36 @@ def add_near(
         return relative
     world.step[0].near = count + 1
     world.near[count] = Near(
-        way.own,
-        way.other,
+        own,
+        other,
         feature,
         False,
         False,
         gap,
-        normal * way.sign,
-        wp.where(way.sign > ZERO, from_own, from_other) - normal * radius,
-        wp.where(way.sign > ZERO, from_other, from_own) - normal * radius,
+        wp.where(is_a, normal, -normal),
+        wp.where(is_a, from_own, from_other) - normal * radius,
+        wp.where(is_a, from_other, from_own) - normal * radius,
         -wp.dot(normal, relative),
         wp.dot(normal, centripetal + coriolis),
     )
     return relative
+
+
+@wp.func(inline=True)
+def add_particle(
+    world: World,
+    way: wp.ref[Approach],
+    feature: int,
+    point: vec3d,
+    radius: float64,
+    gap: float64,
+    outward: vec3d,
+) -> vec3d:
+    """Does as `add_near`, for a particle that is given in the other body's axes."""
+    turn = world.bodies[way.other].rotation
+    return add_near(
+        world, way.pair, way.own, way.other, feature, turn * point, radius, gap, turn * outward
+    )
 
 
 @wp.func(inline=False)
@@ -110,7 +139,7 @@ def touch_mesh(
             distance, normal = depth, way_out
     if distance >= allowed:
         return
-    relative = add_near(world, way, 2 * index, point, radius, distance - radius, normal)
+    relative = add_particle(world, way, 2 * index, point, radius, distance - radius, normal)
     if in_hollow:
         # The ray keeps a little off the nearest surface, which the particle may be touching.
         start = inset + normal * (TWO * way.slop)
@@ -119,7 +148,7 @@ def touch_mesh(
         gap = -wp.dot(facing, start + ahead * steps)
         another = wp.dot(facing, ahead) < ZERO and wp.dot(facing, normal) < SAME_WALL
         if another and gap > -MAX_WALL_DEPTH * way.slop:
-            add_near(world, way, 2 * index + 1, point, radius, gap, facing)
+            add_particle(world, way, 2 * index + 1, point, radius, gap, facing)
 
 
 @wp.func
@@ -149,7 +178,7 @@ def touch(world: World, way: wp.ref[Approach], index: int, gap: float64, normal:
         probe = way.rotation * particle.probe + way.shift
         touch_mesh(world, way, index, point, probe, particle.radius)
     else:
-        add_near(world, way, 2 * index, point, particle.radius, gap, normal)
+        add_particle(world, way, 2 * index, point, particle.radius, gap, normal)
 
 
 @wp.func
@@ -158,41 +187,6 @@ def touch_cluster(world: World, way: wp.ref[Approach], first: int, last: int) ->
         if not is_clear(way, world.particles[index].point, world.particles[index].radius):
             gap, normal = primitive_gap(world, way, index)
             touch(world, way, index, gap, normal)
-
-
-@wp.func
-def is_squeezable(world: World, own: int, other: int) -> bool:
-    """Tells whether a body is so much lighter than another that it needs all its particles.
-
-    On a few contacts, the rounds do not settle for a card under a heavy block.
-    """
-    return world.colliders[own].mass * float64(MAX_MASS_RATIO) < world.colliders[other].mass
-
-
-@wp.func
-def touch_edge(world: World, way: wp.ref[Approach], first: int, last: int) -> None:
-    """Of the particles that an edge has over one flat face, only the two outermost are needed."""
-    if is_squeezable(world, way.own, way.other):
-        touch_cluster(world, way, first + 1, last - 1)
-        return
-    end = world.particles[last - 1].point
-    if is_clear(way, world.particles[first].point, ZERO) and is_clear(way, end, ZERO):
-        return
-    gap, normal = primitive_gap(world, way, first)
-    _end_gap, end_normal = primitive_gap(world, way, last - 1)
-    begins_face = bool(False)
-    for index in range(first, last - 1):
-        if wp.dot(normal, end_normal) > SAME_FACE:
-            if begins_face:
-                touch(world, way, index, gap, normal)
-            return
-        next_gap, next_normal = primitive_gap(world, way, index + 1)
-        ends_face = wp.dot(normal, next_normal) <= SAME_FACE
-        if index > first and (begins_face or ends_face):
-            touch(world, way, index, gap, normal)
-        gap = next_gap
-        normal = next_normal
-        begins_face = ends_face
 
 
 @wp.func(inline=False)
@@ -212,9 +206,9 @@ def find_near(
     shift = to_other * (world.bodies[own].position - world.bodies[other].position)
     offset, facing = primitive_distance(world, other, shift)
     way = Approach(
+        pair,
         own,
         other,
-        wp.where(own == world.pairs[pair].a, ONE, -ONE),
         to_other * rotation,
         shift,
         facing * to_other * rotation,
@@ -229,9 +223,6 @@ def find_near(
     for index in range(first[which], last[which]):
         cluster = world.clusters[index]
         if is_clear(way, cluster.centre, cluster.radius):
-            continue
-        if cluster.is_edge:
-            touch_edge(world, way, cluster.first, cluster.last)
             continue
         centre, within = way.rotation * cluster.centre + way.shift, margin + cluster.radius
         distance, _normal = primitive_distance(world, other, centre)

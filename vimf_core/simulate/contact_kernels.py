@@ -74,6 +74,11 @@ def choose_contacts(world: World, solved: bool) -> bool:
         slop = world.pairs[pair].slop
         if world.bodies[b].free and not world.bodies[b].awake:
             continue
+        if world.step[0].pile:
+            for index in range(world.pairs[pair].first_near, world.pairs[pair].last_near):
+                world.near[index].chosen = True
+            added = True
+            continue
         twist_a = free_twist(world, a) + change_of(world, a)
         twist_b = free_twist(world, b) + change_of(world, b)
         spin_a = less_symmetry(world, a, angular(twist_a))
@@ -109,25 +114,27 @@ def weigh_members(world: World) -> None:
         inertia = world.colliders[body].inertia
         inverse = world.colliders[body].inverse_inertia
         world.members[slot].mass = world.colliders[body].mass * scale
+        world.members[slot].inverse_mass = ONE / world.members[slot].mass
         world.members[slot].inertia = rotation * inertia * wp.transpose(rotation) * scale
         world.members[slot].inverse_inertia = rotation * inverse * wp.transpose(rotation) / scale
 
 
 @wp.func(inline=False)
-def arms_of(world: World, body: int, axes: mat33d, lever: vec3d) -> tuple[mat33d, vec3d]:
-    """Returns a body's arms at a contact, and its inverse effective mass in each group."""
+def arms_of(world: World, body: int, axes: mat33d, lever: vec3d) -> tuple[mat33d, vec3d, vec3d]:
+    """Returns a body's arms at a contact, its inverse effective masses, and its coupling."""
     # Spin about an axis of symmetry cannot close a gap, though the particles would say so.
     normal = less_symmetry(world, body, wp.cross(lever, axes[0]))
     arms = wp.matrix_from_rows(normal, wp.cross(lever, axes[1]), wp.cross(lever, axes[2]))
     slot = world.bodies[body].slot
     if slot < 0:
-        return arms, vec3d()
-    light = ONE / world.members[slot].mass
+        return arms, vec3d(), vec3d()
+    light = world.members[slot].inverse_mass
     inverse = world.members[slot].inverse_inertia
     sliding = wp.max(wp.dot(arms[1], inverse * arms[1]), wp.dot(arms[2], inverse * arms[2]))
     turning = wp.max(wp.dot(axes[0], inverse * axes[0]), wp.dot(axes[1], inverse * axes[1]))
     turning = wp.max(turning, wp.dot(axes[2], inverse * axes[2]))
-    return arms, vec3d(light + wp.dot(normal, inverse * normal), light + sliding, turning)
+    coupling = arms * (inverse * normal)
+    return arms, vec3d(light + coupling[0], light + sliding, turning), coupling
 
 
 @wp.func
@@ -137,16 +144,16 @@ def build_contact(world: World, pair: int, source: int, index: int) -> None:
     b = world.pairs[pair].b
     tangent = wp.normalize(wp.cross(near.normal, TANGENT_SEED))
     axes = wp.matrix_from_rows(near.normal, tangent, wp.cross(near.normal, tangent))
-    arms_a, inverse_a = arms_of(world, a, axes, near.lever_a)
-    arms_b, inverse_b = arms_of(world, b, axes, near.lever_b)
+    arms_a, inverse_a, coupling_a = arms_of(world, a, axes, near.lever_a)
+    arms_b, inverse_b, coupling_b = arms_of(world, b, axes, near.lever_b)
     world.contacts[index].near = source
     world.contacts[index].axes = axes
     world.contacts[index].arms_a = arms_a
     world.contacts[index].arms_b = arms_b
     world.contacts[index].inverse_mass_a = inverse_a
     world.contacts[index].inverse_mass_b = inverse_b
-    motion = relative_motion(world, index, free_twist(world, a), free_twist(world, b))
-    world.contacts[index].free_motion = motion
+    world.contacts[index].mass = wp.cw_div(vec3d(ONE), inverse_a + inverse_b)
+    world.contacts[index].coupling = coupling_a + coupling_b
 
     seconds = world.step[0].seconds
     speed = G * world.longest_step

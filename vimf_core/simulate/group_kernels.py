@@ -2,16 +2,18 @@
 
 A group grows from one body to every awake body that a member may touch within the step, and to
 every sleeping body that a member is about to touch. `step.seconds` ends as the longest step that
-the members' spins allow.
+the members' spins allow. While it grows, `step.pile` also holds if a member comes from a pile.
 """
 
 import warp as wp
 from warp import float64, spatial_vectord, vec3d
 
-from .collision_kernels import find_near
+from .colliders import SPHERE
+from .collision_kernels import box_gap, find_near
+from .manifold_kernels import find_manifold, have_edges
 from .motion_kernels import place, wake
-from .state_kernels import ZERO, G, World
-from .system import SLOP
+from .state_kernels import ONE, SAME_TIME, ZERO, G, World
+from .system import PILE, PILE_TRAVEL, SLOP
 
 
 @wp.func(inline=False)
@@ -22,8 +24,16 @@ def join(world: World, index: int) -> None:
     slot = world.step[0].members
     world.step[0].members = slot + 1
     world.step[0].seconds = wp.min(world.step[0].seconds, world.bodies[index].horizon)
+    world.step[0].balls = world.step[0].balls + int(world.colliders[index].kind == SPHERE)
+    if world.bodies[index].in_pile:
+        world.step[0].pile = True
     world.members[slot].body = index
     world.bodies[index].slot = slot
+
+
+@wp.func
+def is_pile(world: World) -> bool:
+    return 2 * world.step[0].members - world.step[0].balls >= 2 * PILE
 
 
 @wp.func
@@ -31,30 +41,17 @@ def disband(world: World) -> None:
     for slot in range(world.step[0].members):
         world.bodies[world.members[slot].body].slot = -1
     world.step[0].members = 0
+    world.step[0].balls = 0
     world.step[0].pairs = 0
     world.step[0].near = 0
+    world.step[0].pile = False
     world.step[0].seconds = world.longest_step
 
 
-@wp.func(inline=False)
-def box_gap(world: World, own: int, other: int) -> float64:
-    """Returns the widest gap between two bodies' bounds, along the axes of the second."""
-    rotation = world.bodies[own].rotation
-    axes = world.bodies[other].rotation
-    centre = world.bodies[own].position + rotation * world.colliders[own].centre
-    offset = (centre - world.bodies[other].position) * axes - world.colliders[other].centre
-    turn = wp.transpose(axes) * rotation
-    half = world.colliders[own].half
-    reach = vec3d(
-        wp.dot(wp.abs(turn[0]), half), wp.dot(wp.abs(turn[1]), half), wp.dot(wp.abs(turn[2]), half)
-    )
-    return wp.max(wp.abs(offset) - reach - world.colliders[other].half)
-
-
 @wp.func
-def about_to_touch(world: World, pair: int) -> bool:
+def about_to_touch(world: World, pair: int, seconds: float64) -> bool:
     for index in range(world.pairs[pair].first_near, world.pairs[pair].last_near):
-        travel = wp.max(world.near[index].closing_speed, ZERO) * world.longest_step
+        travel = wp.max(world.near[index].closing_speed, ZERO) * seconds
         if world.near[index].gap - travel < world.pairs[pair].slop:
             return True
     return False
@@ -62,14 +59,19 @@ def about_to_touch(world: World, pair: int) -> bool:
 
 @wp.func(inline=False)
 def try_pair(world: World, a: int, b: int) -> None:
-    """Notes a member `a` and a body `b` as a pair, if any of their particles are near."""
+    """Notes a member `a` and a body `b` as a pair, if any of their points are near."""
     place(world, b)
     horizon = wp.min(world.step[0].seconds, world.bodies[b].horizon)
     slop = float64(SLOP) * wp.min(world.colliders[a].size, world.colliders[b].size)
     speed = wp.length(world.bodies[a].velocity - world.bodies[b].velocity)
     speed += world.bodies[a].rim_speed + world.bodies[b].rim_speed + G * world.longest_step
     margin = speed * horizon + slop
-    if box_gap(world, a, b) > margin or box_gap(world, b, a) > margin:
+    if world.step[0].pile:
+        # Where hits have been cutting the steps short, either body may be struck within this one.
+        pace = wp.min(world.bodies[a].pace, world.bodies[b].pace) / world.longest_step
+        margin += float64(PILE_TRAVEL) * slop * wp.max(ONE - pace, ZERO)
+    within = world.colliders[a].radius + world.colliders[b].radius + margin
+    if wp.length_sq(world.bodies[a].position - world.bodies[b].position) > within * within:
         return
     pair = world.step[0].pairs
     first = world.step[0].near
@@ -79,48 +81,69 @@ def try_pair(world: World, a: int, b: int) -> None:
     world.pairs[pair].a = a
     world.pairs[pair].b = b
     world.pairs[pair].slop = slop
-    find_near(world, pair, a, b, margin, horizon)
-    find_near(world, pair, b, a, margin, horizon)
+    world.pairs[pair].manifold = 0
+    few = world.step[0].pile or world.bodies[b].in_pile or have_edges(world, a, b)
+    if few and not world.particles_only:
+        find_manifold(world, pair, margin, horizon)
+    elif box_gap(world, a, b) <= margin and box_gap(world, b, a) <= margin:
+        find_near(world, pair, a, b, margin, horizon)
+        find_near(world, pair, b, a, margin, horizon)
     if world.step[0].near == first:
         return
-    world.step[0].pairs = pair + 1
     world.pairs[pair].material = world.materials[a, b]
+    world.pairs[pair].hit_speed = ZERO
     world.pairs[pair].first_near = first
     world.pairs[pair].last_near = world.step[0].near
-    outside = world.bodies[b].free and world.bodies[b].slot < 0
-    if outside and (world.bodies[b].awake or about_to_touch(world, pair)):
-        join(world, b)
+    if world.bodies[b].free and world.bodies[b].slot < 0:
+        awake = world.bodies[b].awake
+        left = world.bodies[b].end - world.step[0].now
+        under_way = awake and world.bodies[b].in_pile and left > SAME_TIME
+        if under_way and not about_to_touch(world, pair, left):
+            # To cut a whole pile's step short costs far more than to wait for its end.
+            world.step[0].until = wp.min(world.step[0].until, world.bodies[b].end)
+            world.step[0].near = first
+            return
+        if awake or about_to_touch(world, pair, world.longest_step):
+            join(world, b)
+    world.step[0].pairs = pair + 1
 
 
 @wp.func
 def visit(world: World, slot: int) -> None:
     """Tries a member against every body that has not yet been tried against it."""
     a = world.members[slot].body
-    now = world.step[0].now
     longest = world.longest_step
     position = world.bodies[a].position
     reach = world.colliders[a].radius + float64(SLOP) * world.colliders[a].size
     reach += (wp.length(world.bodies[a].velocity) + G * longest) * longest
-    for b in range(world.bodies.shape[0]):
+    bounds = world.bounds
+    for b in range(bounds.shape[0]):
+        ball = bounds[b]
+        within = reach + ball[3]
+        if wp.length_sq(position - vec3d(ball[0], ball[1], ball[2])) >= within * within:
+            continue
         if world.bodies[b].slot >= 0 and world.bodies[b].slot <= slot:
             continue
         # A lifted body may not quite touch its bearer, and must not hang on once that moves.
         if world.bodies[b].stands_on == a and world.bodies[b].free and not world.bodies[b].awake:
             join(world, b)
-        within = reach + world.colliders[b].radius
-        if world.bodies[b].awake:
-            within += world.bodies[b].top_speed * (now - world.bodies[b].start + longest)
-        if wp.length_sq(position - world.bodies[b].start_position) < within * within:
-            try_pair(world, a, b)
+        try_pair(world, a, b)
 
 
 @wp.func(inline=False)
 def gather(world: World) -> None:
-    """Grows the group from the members that have joined, and finds all its near particles."""
+    """Grows the group from the members that have joined, and finds all its near points."""
     count = int(0)
     while count < world.step[0].members:
         visit(world, count)
         count += 1
+        if is_pile(world) and not world.step[0].pile:
+            # It has grown into a pile, so its pairs are found again as a pile's.
+            world.step[0].pile = True
+            world.step[0].pairs = 0
+            world.step[0].near = 0
+            count = 0
+    world.step[0].pile = is_pile(world)
     # The reverse of a breadth-first order keeps the solver's matrix narrow (Cuthill and McKee).
     for slot in range(count // 2):
         first = world.members[slot].body

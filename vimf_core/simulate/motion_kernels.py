@@ -7,10 +7,12 @@ The body whose step ends first always goes next, so every other body's last step
 import warp as wp
 from warp import float64, mat33d, spatial_vectord, vec3d
 
-from .state_kernels import HALF, ONE, ZERO, G, Segment, World, angular, joined, linear
+from .state_kernels import FAR, HALF, ONE, ZERO, G, Segment, World, angular, joined, linear
 
 MAX_TURN = float64(0.1)
 """A surface may turn by at most this many radians in one step."""
+PACE_GROWTH = float64(2.0)
+"""A pile's step is at most this many times as long as its last, which keeps its pairs few."""
 
 
 @wp.func
@@ -25,6 +27,8 @@ def turned(rotation: mat33d, angles: vec3d) -> mat33d:
 @wp.func
 def less_symmetry(world: World, index: int, spin: vec3d) -> vec3d:
     """Returns a spin, less its parts about the body's axes of symmetry."""
+    if wp.min(world.colliders[index].asymmetric_axes) > ZERO:
+        return spin
     rotation = world.bodies[index].rotation
     return rotation * wp.cw_mul(spin * rotation, world.colliders[index].asymmetric_axes)
 
@@ -63,9 +67,8 @@ def place(world: World, index: int) -> None:
     world.bodies[index].velocity = velocity
     world.bodies[index].surface_spin = surface_spin
     world.bodies[index].rim_speed = rate * world.colliders[index].radius
-    world.bodies[index].horizon = world.longest_step / wp.max(
-        rate * world.longest_step / MAX_TURN, ONE
-    )
+    longest = wp.min(PACE_GROWTH * body.pace, world.longest_step)
+    world.bodies[index].horizon = longest / wp.max(rate * longest / MAX_TURN, ONE)
 
 
 @wp.func(inline=False)
@@ -93,7 +96,9 @@ def begin_step(world: World, index: int, twist: spatial_vectord, end: float64) -
     world.bodies[index].start_twist = body.twist
     world.bodies[index].start_lag = body.lag
     world.bodies[index].step_twist = twist
-    world.bodies[index].top_speed = wp.max(wp.length(linear(twist)), wp.length(linear(body.twist)))
+    speed = wp.max(wp.length(linear(twist)), wp.length(linear(body.twist)))
+    radius = world.colliders[index].radius + speed * (end - now + world.longest_step)
+    world.bounds[index] = wp.vec4d(body.position[0], body.position[1], body.position[2], radius)
     world.bodies[index].seen_at = -ONE
 
 
@@ -101,6 +106,8 @@ def begin_step(world: World, index: int, twist: spatial_vectord, end: float64) -
 def put_to_sleep(world: World, index: int) -> None:
     begin_step(world, index, spatial_vectord(), world.step[0].now)
     world.bodies[index].awake = False
+    world.bodies[index].in_pile = False
+    world.bodies[index].pace = FAR
     world.bodies[index].falling = False
     world.bodies[index].twist = spatial_vectord()
     world.bodies[index].velocity = vec3d()

@@ -8,7 +8,7 @@ from typing import Any
 import warp as wp
 from warp import float64, spatial_vectord, vec3d
 
-from .contact_kernels import change_of, relative_motion
+from .contact_kernels import change_of, free_twist, relative_motion
 from .network import (
     ENERGY_FLOOR,
     MAX_FIRMNESS,
@@ -109,18 +109,24 @@ def features_of(world: World, pair: int, index: int, clock: float) -> Features:
 
 @wp.func(inline=False)
 def perceptron(world: World, features: Features) -> Outputs:
-    first = world.hidden_layers[INPUTS]
-    for k in range(INPUTS):
-        first += world.hidden_layers[k] * features[k]
-    first = wp.max(first, Hidden())
-    second = world.hidden_layers[INPUTS + 1 + HIDDEN]
-    for k in range(HIDDEN):
-        second += world.hidden_layers[INPUTS + 1 + k] * first[k]
-    second = wp.max(second, Hidden())
-    outputs = world.last_layer[HIDDEN]
-    for k in range(HIDDEN):
-        outputs += world.last_layer[k] * second[k]
-    return outputs
+    """Each layer keeps two sums, so that an addition need not wait for the one before it."""
+    hidden = world.hidden_layers
+    last = world.last_layer
+    first, odd = hidden[INPUTS] + hidden[0] * features[0], Hidden()
+    for k in range(1, INPUTS, 2):
+        odd += hidden[k] * features[k]
+        first += hidden[k + 1] * features[k + 1]
+    first = wp.max(first + odd, Hidden())
+    second, odd = Hidden(hidden[INPUTS + 1 + HIDDEN]), Hidden()
+    for k in range(0, HIDDEN, 2):
+        second += hidden[INPUTS + 1 + k] * first[k]
+        odd += hidden[INPUTS + 2 + k] * first[k + 1]
+    second = wp.max(second + odd, Hidden())
+    outputs, rest = Outputs(last[HIDDEN]), Outputs()
+    for k in range(0, HIDDEN, 2):
+        outputs += last[k] * second[k]
+        rest += last[k + 1] * second[k + 1]
+    return outputs + rest
 
 
 @wp.func(inline=False)
@@ -168,7 +174,9 @@ def begin_pass(world: World, friction_share: float64) -> None:
     """Sets the contacts' targets, and measures the impulses that they have."""
     for pair in range(world.step[0].pairs):
         restitution = world.law[0] * world.pairs[pair].material[0]
+        a, b = free_twist(world, world.pairs[pair].a), free_twist(world, world.pairs[pair].b)
         for index in range(world.pairs[pair].first, world.pairs[pair].last):
+            world.contacts[index].free_motion = relative_motion(world, index, a, b)
             speed = world.contacts[index].impact_speed
             least = world.contacts[index].min_separating_speed
             world.contacts[index].target = wp.where(speed > ZERO, restitution * speed, least)
@@ -192,7 +200,6 @@ def run_round(world: World, repeat: int, number: int, friction_share: float64) -
 @wp.func(inline=False)
 def solve_impulses(world: World) -> None:
     """Solves for the contacts' impulses from a first guess, and for the members' `change`."""
-    world.step[0].solves = world.step[0].solves + 1
     tolerance, best = float64(TOLERANCE), float64(FAR)
     for repeat in range(PASSES):
         # What has not converged by the last pass is jammed by friction, and would be squeezed.

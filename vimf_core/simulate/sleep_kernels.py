@@ -1,7 +1,8 @@
 """Decides when a group goes to sleep: it has been slow for a while, and its contacts hold it.
 
 Speed alone cannot tell the solver's error from a slow glide, or from the start of a topple. But
-that error lies in the channels that press or stick, and true motion does not.
+that error lies in the channels that press or stick, and true motion does not. A wide pile goes by
+speed alone, since the test needs the matrix.
 """
 
 import warp as wp
@@ -48,6 +49,16 @@ def lock_contacts(world: World) -> None:
     respond(world)
 
 
+@wp.func
+def is_drowsy(world: World) -> bool:
+    """Tells whether the group may go to sleep in this step, for which it needs the rounds."""
+    for slot in range(world.step[0].members):
+        slow_time = world.bodies[world.members[slot].body].slow_time + world.step[0].seconds
+        if slow_time < SLEEP_TIME * world.time_unit:
+            return False
+    return True
+
+
 @wp.func(inline=False)
 def goes_to_sleep(world: World) -> bool:
     """Tells whether the group rests, when each member's `twist` is that of the solved step."""
@@ -61,8 +72,8 @@ def goes_to_sleep(world: World) -> bool:
         world.bodies[body].slow_time = slow_time
         if slow_time < SLEEP_TIME * world.time_unit:
             calm = False
-    if not calm:
-        return False
+    if not calm or world.step[0].wide:
+        return calm
     lock_contacts(world)
     for slot in range(world.step[0].members):
         body = world.members[slot].body

@@ -10,6 +10,9 @@ from warp import float64, mat33d, spatial_matrixd, spatial_vectord, vec3d
 
 from .state_kernels import ONE, ZERO, World, angular, joined, linear
 
+MAX_WORK_FOR_A_PAIR = 30
+"""A pile is wide if factoring takes more than this many products of blocks for each pair."""
+
 
 @wp.func(inline=False)
 def lay_out_matrix(world: World) -> None:
@@ -21,11 +24,14 @@ def lay_out_matrix(world: World) -> None:
         if b >= 0 and world.pairs[pair].last > world.pairs[pair].first:
             column = wp.max(a, b)
             world.members[column].first_row = wp.min(world.members[column].first_row, wp.min(a, b))
-    used = int(0)
+    used, work = int(0), int(0)
     for slot in range(world.step[0].members):
         world.members[slot].column = used - world.members[slot].first_row
         used = world.members[slot].column + slot + 1
-    if used > world.matrix.shape[0]:
+        height = slot - world.members[slot].first_row
+        work += height * height // 2
+    world.step[0].wide = world.step[0].pile and work > MAX_WORK_FOR_A_PAIR * world.step[0].pairs
+    if used > world.matrix.shape[0] and not world.step[0].wide:
         world.step[0].overflowed = True
 
 

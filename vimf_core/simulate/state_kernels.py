@@ -18,6 +18,8 @@ from .network import MEMORY, WIDTHS
 ZERO, HALF, ONE, TWO = float64(0.0), float64(0.5), float64(1.0), float64(2.0)
 FAR = float64(1e30)
 G = float64(GRAVITY)
+SAME_TIME = float64(1e-12)
+"""Seconds that are too few for a step."""
 
 Memory: Any = wp.types.vector(3 + MEMORY, wp.float32)
 Hidden: Any = wp.types.vector(WIDTHS[1], wp.float32)
@@ -74,8 +76,6 @@ class Cluster:
     radius: float64
     first: int
     last: int
-    is_edge: bool
-    """Its particles lie in order on a line, and the two at its ends are also in another cluster."""
 
 
 @record
@@ -88,14 +88,14 @@ class Body:
     falling: bool
     """Nothing held it up in the step."""
     bounced: bool
-    """The step was the instant of an impact."""
+    """The step's twist came at once, as in an impact."""
+    in_pile: bool
+    """Its group in the step was a pile."""
     slot: int
     """Its place among the members of the group that is taking a step, or -1."""
     start: float64
     end: float64
     start_position: vec3d
-    top_speed: float64
-    """Its centre is no faster than this during the step."""
     stands_on: int
     """The body that the photo shows under it, until it first wakes, or -1."""
     warm_stamp: int
@@ -104,6 +104,8 @@ class Body:
     start_twist: spatial_vectord
     start_lag: float64
     step_twist: spatial_vectord
+    pace: float64
+    """The seconds that the hits in its pile allowed the step, or `FAR`."""
     slow_time: float64
     """It has been slow enough to sleep for this many seconds."""
 
@@ -134,10 +136,13 @@ class Member:
     change: spatial_vectord
     """What the contacts add to that."""
     mass: float64
+    inverse_mass: float64
     inertia: mat33d
     inverse_inertia: mat33d
     """These are in world axes, and raised for what is light and squeezed."""
     held_up: bool
+    stirred: int
+    """The last sweep that changed its twist by more than the tolerance."""
     first_push: int
     first_row: int
     column: int
@@ -151,12 +156,16 @@ class Pair:
     a: int
     b: int
     slop: float64
+    manifold: int
+    """The manifold that its near points come from, or 0 if they are particles."""
     first_near: int
     last_near: int
     first: int
     last: int
     material: vec3d
     """Restitution, friction, and rolling resistance in metres."""
+    hit_speed: float64
+    """The closing speed at which it bounced in a pile, else 0."""
     error: vec3d
     energy: vec3d
     pressing: float64
@@ -166,12 +175,12 @@ class Pair:
 
 @record
 class Near:
-    """A particle near the surface of another body, which may become a contact."""
+    """A point near the surface of another body, which may become a contact."""
 
     own: int
     other: int
     feature: int
-    """This is the same in every step for one particle and one wall."""
+    """This is the same in every step for one particle and one wall, or a place in a manifold."""
     impacting: bool
     chosen: bool
     gap: float64
@@ -186,6 +195,30 @@ class Near:
 
 
 @record
+class Manifold:
+    """The few points at which a body was near another, at this pose in the other's axes."""
+
+    count: int
+    rotation: mat33d
+    shift: vec3d
+    margin: float64
+    """It has the points that were within this many metres."""
+    reuse: float64
+    """They hold until the bodies have moved against each other by this many."""
+
+
+@record
+class Anchor:
+    """A point of a manifold in its body's axes, and the plane that it faces in the other's."""
+
+    point: vec3d
+    normal: vec3d
+    height: float64
+    force: spatial_vectord
+    """The force and torque on its body in the last lasting step."""
+
+
+@record
 class Contact:
     """A constraint on a pair of bodies, and the solver's state for it."""
 
@@ -195,6 +228,13 @@ class Contact:
     arms_a: mat33d
     arms_b: mat33d
     """These take a body's spin to the point's velocity along `axes`."""
+    target: float64
+    """The separating speed that the contact law asks for."""
+    impulse: spatial_vectord
+    mass: vec3d
+    """The effective mass in each group."""
+    coupling: vec3d
+    """The motion along `axes` that a unit of normal impulse causes."""
     inverse_mass_a: vec3d
     inverse_mass_b: vec3d
     """Each body's inverse effective mass in each group."""
@@ -206,9 +246,6 @@ class Contact:
     impact_speed: float64
     """The closing speed of an impact, else 0."""
 
-    target: float64
-    """The separating speed that the contact law asks for."""
-    impulse: spatial_vectord
     best_impulse: spatial_vectord
     motion: spatial_vectord
     """The relative motion beyond the target, under `impulse`."""
@@ -239,8 +276,7 @@ class WarmForce:
     key: wp.vec3i
     holder: int
     stamp: int
-    force: vec3d
-    torque: vec3d
+    force: spatial_vectord
 
 
 @record
@@ -271,11 +307,19 @@ class Step:
 
     now: float64
     seconds: float64
+    until: float64
+    """The step ends by this time at the latest."""
     impact: bool
     """The step is an instant in which things bounce."""
+    pile: bool
+    """The group is so large that its hits do not get steps of their own."""
+    wide: bool
+    """It is a pile whose matrix would take too long to factor."""
     finished: bool
     overflowed: bool
     members: int
+    balls: int
+    """This many of the members are spheres."""
     pairs: int
     near: int
     contacts: int
@@ -284,6 +328,8 @@ class Step:
     stamp: int
     solves: int
     rounds: int
+    sweeps: int
+    manifolds: int
 
 
 @record
@@ -294,6 +340,8 @@ class Arrays:
     longest_step: float64
     sleep: bool
     scales_masses: bool
+    particles_only: bool
+    """No pair has a manifold."""
     law: vec3d
     """The network's factors on restitution, friction and rolling resistance."""
     hidden_layers: wp.array[Hidden]
@@ -306,11 +354,19 @@ class Arrays:
     materials: wp.array2d[vec3d]
     last_pressed: wp.array2d[float64]
     bodies: wp.array[Body]
+    bounds: wp.array[wp.vec4d]
+    """The centre and radius of a ball that holds each body until a long step after its last."""
     step: wp.array[Step]
     members: wp.array[Member]
     pairs: wp.array[Pair]
     pushes: wp.array[Push]
     near: wp.array[Near]
+    manifold_of: wp.array2d[int]
+    """For two bodies, the index of their manifold, or 0."""
+    manifolds: wp.array[Manifold]
+    anchors: wp.array2d[Anchor]
+    corners: wp.array2d[vec3d]
+    """Room for the polygons that are being clipped."""
     contacts: wp.array[Contact]
     matrix: wp.array[spatial_matrixd]
     warm: wp.array[WarmForce]

@@ -8,12 +8,13 @@ from .contact_kernels import apply_gravity, build_contacts, choose_contacts
 from .group_kernels import disband, gather, join
 from .motion_kernels import begin_step, place, put_to_sleep, turned, wake
 from .network_kernels import begin_pass, run_round, solve_impulses
-from .sleep_kernels import goes_to_sleep
+from .sleep_kernels import goes_to_sleep, is_drowsy
 from .solver_kernels import lay_out_matrix
 from .state_kernels import (
     FAR,
     HALF,
     ONE,
+    SAME_TIME,
     TWO,
     ZERO,
     Arrays,
@@ -25,6 +26,7 @@ from .state_kernels import (
     joined,
     linear,
 )
+from .sweep_kernels import bounce_pile, is_loaded, sweep_pile
 from .time_step_kernels import plan_step
 from .warm_start_kernels import recall_impulses, store_forces
 
@@ -41,8 +43,6 @@ MIN_PRESSING_ENERGY = float64(1e-8)
 """A contact presses if its impulse has more than this share of its reference energy."""
 MIN_EVENT_SPEED = float64(0.02)
 """A contact makes an event if it closes faster than this share of what gravity adds in a step."""
-SAME_TIME = float64(1e-12)
-"""Seconds that are too few for a step."""
 
 
 @wp.func
@@ -73,7 +73,7 @@ def note_pressing(world: World, pair: int) -> None:
     """Notes whether a pair's bodies hold each other up, and whether they have just met."""
     a = world.pairs[pair].a
     b = world.pairs[pair].b
-    speed = float64(-FAR)
+    speed = wp.where(world.pairs[pair].hit_speed > ZERO, world.pairs[pair].hit_speed, -FAR)
     for index in range(world.pairs[pair].first, world.pairs[pair].last):
         contact = world.contacts[index]
         impulse = wp.max(contact.impulse[0], ZERO)
@@ -96,17 +96,34 @@ def note_pressing(world: World, pair: int) -> None:
 
 
 @wp.func
+def solve_contacts(world: World) -> None:
+    """Solves by sweeps if the group is a pile for which they suffice, and else by rounds."""
+    recall_impulses(world)
+    if world.step[0].wide:
+        sweep_pile(world)
+        return
+    if world.step[0].pile and not is_loaded(world) and not is_drowsy(world):
+        if sweep_pile(world):
+            return
+        recall_impulses(world)
+    solve_impulses(world)
+
+
+@wp.func
 def solve_step(world: World) -> None:
     """Sets each member's `twist` to the one that it has over the step."""
     apply_gravity(world)
     solves = int(0)
-    while solves < MAX_SOLVES and choose_contacts(world, solves > 0):
+    most = wp.where(world.step[0].pile, 1, MAX_SOLVES)
+    while solves < most and choose_contacts(world, solves > 0):
         build_contacts(world)
         lay_out_matrix(world)
         if world.step[0].overflowed:
             return
-        recall_impulses(world)
-        solve_impulses(world)
+        if world.step[0].pile:
+            bounce_pile(world)
+        solve_contacts(world)
+        world.step[0].solves = world.step[0].solves + 1
         # An impact's impulse does not last, so the earlier forces are kept.
         if not world.step[0].impact:
             store_forces(world)
@@ -124,13 +141,15 @@ def solve_step(world: World) -> None:
 def step_group(world: World, seed: int, until: float64) -> None:
     """Takes one step with a body and its group, which ends by `until` at the latest."""
     disband(world)
+    world.step[0].until = until
     join(world, seed)
     gather(world)
     plan_step(world)
+    pace = wp.where(world.step[0].pile, world.step[0].seconds, FAR)
     end = world.step[0].now + world.step[0].seconds
-    if end > until - SAME_TIME:
-        end = until
-        world.step[0].seconds = until - world.step[0].now
+    if end > world.step[0].until - SAME_TIME:
+        end = world.step[0].until
+        world.step[0].seconds = end - world.step[0].now
     solve_step(world)
     if world.step[0].overflowed:
         return
@@ -142,7 +161,9 @@ def step_group(world: World, seed: int, until: float64) -> None:
         else:
             begin_step(world, body, world.members[slot].twist, end)
             world.bodies[body].falling = not world.members[slot].held_up
-            world.bodies[body].bounced = world.step[0].impact
+            world.bodies[body].bounced = world.step[0].impact or world.step[0].pile
+            world.bodies[body].in_pile = world.step[0].pile
+            world.bodies[body].pace = pace
 
 
 @wp.func
@@ -207,6 +228,7 @@ def survey(arrays: Arrays) -> None:
 def constrain(arrays: Arrays, rounds: int) -> None:
     """Builds the contacts of a surveyed step, and runs so many rounds from no impulses."""
     world = arrays
+    world.step[0].pile = False
     apply_gravity(world)
     choose_contacts(world, False)
     build_contacts(world)

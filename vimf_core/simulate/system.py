@@ -12,6 +12,10 @@ SLOP = 0.002
 """Surfaces touch when they are nearer than this share of the smaller body."""
 STEP = 0.14
 """A step lasts at most this long, in units of sqrt(size / g) of the smallest free body."""
+PILE = 12
+"""A group of this many bodies is a pile. A sphere counts as half, since it has few contacts."""
+PILE_TRAVEL = 30.0
+"""A pile's step may last until a hit has closed by this many slops."""
 MAX_MASS_RATIO = 20.0
 """A squeezed body counts as at least the mass that squeezes it, divided by this."""
 

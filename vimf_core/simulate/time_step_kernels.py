@@ -4,6 +4,7 @@ import warp as wp
 from warp import float64
 
 from .state_kernels import ONE, TWO, ZERO, G, World
+from .system import PILE_TRAVEL
 
 DEEP_PENETRATION = float64(2.0)
 """A penetration of over this many slops shortens the step, since sinking grows with its square."""
@@ -46,7 +47,10 @@ def longest_step_of(world: World, pair: int, index: int, gravity: float64) -> fl
     normal = world.near[index].normal
     least = min_impact_speed(world, pair, index)
     seconds = world.longest_step
-    if gap >= slop:
+    if world.step[0].pile:
+        if closing > least:
+            return wp.max(gap, float64(PILE_TRAVEL) * slop) / closing
+    elif gap >= slop:
         arrival = wp.sqrt(wp.max(closing * closing + TWO * gravity * normal[1] * gap, ZERO))
         if arrival > least and closing + arrival > ZERO:
             return TWO * gap / (closing + arrival)
@@ -62,7 +66,10 @@ def longest_step_of(world: World, pair: int, index: int, gravity: float64) -> fl
 
 @wp.func(inline=False)
 def plan_step(world: World) -> None:
-    """Plans the longest step that ends no later than the next impact, or the instant of one."""
+    """Plans the longest step that ends no later than the next impact, or the instant of one.
+
+    A pile has no such instants. A hit that is close at hand bounces at the start of its step.
+    """
     seconds = float64(world.step[0].seconds)
     world.step[0].impact = False
     for pair in range(world.step[0].pairs):

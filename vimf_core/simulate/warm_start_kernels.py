@@ -1,6 +1,6 @@
 """Keeps the contacts' forces from one step to the next, so that a stack stays still.
 
-They lie in a hash table. An entry is stale, and its place is free, once the body that holds it has
+A manifold holds those of its points, and those of particles lie in a hash table. An entry is stale, and its place is free, once the body that holds it has
 a newer stamp.
 """
 
@@ -8,7 +8,7 @@ import warp as wp
 from warp import spatial_vectord
 
 from .contact_kernels import gravity_time
-from .state_kernels import ONE, World, angular, joined, linear
+from .state_kernels import ONE, WarmForce, World, angular, joined, linear
 
 PROBES = 8
 """A force lies within this many places of its hash, or is forgotten."""
@@ -31,22 +31,44 @@ def is_fresh(world: World, place: int) -> bool:
     return world.warm[place].stamp == world.bodies[world.warm[place].holder].warm_stamp
 
 
+@wp.func
+def stored_force(world: World, manifold: int, key: wp.vec3i) -> spatial_vectord:
+    if manifold > 0:
+        return world.anchors[manifold, key[2]].force
+    first = first_place(world, key)
+    for place in range(first, first + PROBES):
+        if world.warm[place].key == key and is_fresh(world, place):
+            return world.warm[place].force
+    return spatial_vectord()
+
+
+@wp.func
+def store_force(
+    world: World, manifold: int, key: wp.vec3i, holder: int, force: spatial_vectord
+) -> None:
+    if manifold > 0:
+        world.anchors[manifold, key[2]].force = force
+        return
+    first = first_place(world, key)
+    for place in range(first, first + PROBES):
+        if not is_fresh(world, place):
+            world.warm[place] = WarmForce(key, holder, world.step[0].stamp, force)
+            return
+
+
 @wp.func(inline=False)
 def recall_impulses(world: World) -> None:
     """Starts each contact from the force that it had in its last lasting step."""
     for pair in range(world.step[0].pairs):
         seconds = gravity_time(world, pair)
+        manifold = world.pairs[pair].manifold
         for index in range(world.pairs[pair].first, world.pairs[pair].last):
             key = key_of(world, index)
             axes = world.contacts[index].axes
-            first = first_place(world, key)
-            world.contacts[index].impulse = spatial_vectord()
-            for place in range(first, first + PROBES):
-                if world.warm[place].key == key and is_fresh(world, place):
-                    force, torque = axes * world.warm[place].force, axes * world.warm[place].torque
-                    scale = wp.where(key[0] == world.pairs[pair].a, seconds, -seconds)
-                    world.contacts[index].impulse = joined(force, torque) * scale
-                    break
+            force = stored_force(world, manifold, key)
+            scale = wp.where(key[0] == world.pairs[pair].a, seconds, -seconds)
+            impulse = joined(axes * linear(force), axes * angular(force)) * scale
+            world.contacts[index].impulse = impulse
 
 
 @wp.func(inline=False)
@@ -62,12 +84,5 @@ def store_forces(world: World) -> None:
             key = key_of(world, index)
             axes = world.contacts[index].axes
             force = world.contacts[index].impulse * wp.where(key[0] == a, rate, -rate)
-            first = first_place(world, key)
-            for place in range(first, first + PROBES):
-                if not is_fresh(world, place):
-                    world.warm[place].key = key
-                    world.warm[place].holder = a
-                    world.warm[place].stamp = stamp
-                    world.warm[place].force = linear(force) * axes
-                    world.warm[place].torque = angular(force) * axes
-                    break
+            force = joined(linear(force) * axes, angular(force) * axes)
+            store_force(world, world.pairs[pair].manifold, key, a, force)

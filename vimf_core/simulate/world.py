@@ -10,7 +10,7 @@ import numpy as np
 from ..common import Array, Progress, no_progress
 from ..kernels import Kernels
 from ..lazy_imports import warp
-from .colliders import Colliders
+from .colliders import MAX_POINTS, Colliders
 from .network import ContactNetwork
 from .system import MAX_MASS_RATIO, System
 
@@ -18,16 +18,18 @@ KERNELS = Kernels(".step_kernels", __package__)
 MAX_WORK = 512
 """One call of the kernel steps about this many bodies at most, so that a run can be cancelled."""
 ROOM_FOR_EACH_BODY = {
-    "pairs": 8,
-    "pushes": 16,
-    "meetings": 16,
+    "pairs": 16,
+    "pushes": 32,
+    "meetings": 32,
+    "manifolds": 64,
     "near": 512,
     "contacts": 512,
-    "warm": 512,
+    "warm": 256,
     "matrix": 32,
 }
 """The first lengths of the arrays that may prove too short, for each body."""
 GROWTH = 4
+MAX_CORNERS = 40
 
 
 class OutOfRoomError(Exception):
@@ -43,6 +45,7 @@ class World:
         network: ContactNetwork,
         sleep: bool = False,
         progress: Progress = no_progress,
+        particles_only: bool = False,
     ) -> None:
         _ = KERNELS.advance  # This starts Warp.
         self.system = system
@@ -55,6 +58,7 @@ class World:
         )
         arrays.time_unit, arrays.longest_step = system.time_unit, system.longest_step
         arrays.sleep, arrays.law = sleep, warp.vec3d(*network.factors)
+        arrays.particles_only = particles_only
         *hidden, last = network.layers
         self._allocate("hidden_layers", sum(map(len, hidden)))[:] = np.concatenate(hidden)
         self._allocate("last_layer", len(last))[:, : last.shape[1]] = last
@@ -83,18 +87,24 @@ class World:
     def reset(self, position: Array, rotation: Array, twist: Array, awake: Array) -> None:
         """Starts at time 0 from poses, twists and `awake` flags, each [K+1,...] as in `System`."""
         bodies, system = self["bodies"], self.system
-        for name in ("bodies", "step", "warm"):
+        stamp = int(self.step["stamp"])
+        for name in ("bodies", "step", "manifold_of"):
             self[name].view(np.uint8).fill(0)
+        self.step["stamp"] = stamp  # Every stored force is then stale.
         self["last_pressed"].fill(-np.inf)
         bodies["free"] = system.free & ~system.held
         bodies["awake"] = bodies["falling"] = awake = awake & bodies["free"]
         bodies["position"] = bodies["start_position"] = position
         bodies["rotation"] = bodies["start_rotation"] = rotation
         bodies["step_twist"] = twist * awake[:, None]
-        bodies["top_speed"] = np.linalg.norm(twist[:, :3], axis=1)
+        travel = np.linalg.norm(twist[:, :3], axis=1) * system.longest_step
+        # What the photo shows on a bearer must be found from it, even across a gap.
+        gaps = np.linalg.norm(position - position[system.stands_on], axis=1)
+        self["bounds"][:, :3] = position
+        self["bounds"][:, 3] = np.maximum(system.radius + travel, gaps * (system.stands_on >= 0))
         bodies["slot"] = bodies["seen_at"] = bodies["warm_stamp"] = -1
         bodies["stands_on"] = np.where(awake, -1, system.stands_on)
-        bodies["horizon"] = system.longest_step
+        bodies["horizon"], bodies["pace"] = system.longest_step, np.inf
 
     def run(self, kernel: str, *arguments: Any) -> None:
         """Runs one of step_kernels.py. Call it within `with_room`."""
@@ -123,20 +133,24 @@ class World:
         materials = np.stack([system.restitution, system.friction, system.rolling], axis=2)
         self._allocate("materials", count, count)[:] = materials
         self._allocate("last_pressed", count, count)
+        self._allocate("manifold_of", count, count)
+        self._allocate("corners", 3, MAX_CORNERS)
         self._allocate("step", 1)
         self._allocate("bodies", count)
+        self._allocate("bounds", count)
         self._allocate("members", count)
         # A step, the launches and the end may each record one more segment for every body.
-        self._allocate("segments", MAX_WORK + 3 * count)
+        self._allocate("segments", MAX_WORK + 3 * count, blank=False)
 
     def _make_room(self) -> None:
         for name, length in ROOM_FOR_EACH_BODY.items():
-            self._allocate(name, length * self._room)
+            self._allocate(name, length * self._room, blank=name == "warm")
+        self._allocate("anchors", len(self["manifolds"]), MAX_POINTS, blank=False)
 
-    def _allocate(self, name: str, *shape: int) -> Array:
+    def _allocate(self, name: str, *shape: int, blank: bool = True) -> Array:
         """Makes one of the kernels' arrays, and returns NumPy's view of it."""
         element = self._records.Arrays.vars[name].type.dtype
-        self._arrays[name] = array = np.zeros(shape, _numpy_type(element))
+        self._arrays[name] = array = (np.zeros if blank else np.empty)(shape, _numpy_type(element))
         setattr(self._kernel_arrays, name, self.shared(name, array))
         return array
 
