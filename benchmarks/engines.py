@@ -18,8 +18,9 @@ from common import print_table
 from physics import pyramid
 from scipy.spatial.transform import Rotation
 from stability import deepest_overlap
+from trimesh.convex import convex_hull
 
-from vimf_core.common import GRAVITY, Array
+from vimf_core.common import GRAVITY, UP, Array
 from vimf_core.geometry.camera import Camera
 from vimf_core.geometry.shapes import from_mesh, lathe, primitive
 from vimf_core.scene.rollout import Rollout
@@ -88,6 +89,17 @@ def poured(bodies: int) -> Scene:
     loose = (replace(body, rotation=turn) for body, turn in zip(scene.bodies, turns, strict=True))
     fixed = Body(bodies + 1, bowl, centre, np.eye(3), spec=PhysicalSpec(fixed=True))
     return replace(scene, bodies=(*loose, fixed))
+
+
+def shards() -> Scene:
+    """Sixty convex shards of about 4 cm fly together, and fall in a heap."""
+    random, bodies = np.random.default_rng(SEED), []
+    for k in range(60):
+        corners = random.normal(0, (0.012, 0.004, 0.009), (10, 3)).clip(-0.017, 0.017)
+        place = 0.05 * np.array([k % 4 - 1.5, k // 16 + 1, k // 4 % 4 - 1.5])
+        shape, turn = from_mesh(convex_hull(corners))[0], Rotation.random(rng=random).as_matrix()
+        bodies.append(Body(k + 1, shape, place, turn, velocity=-6 * place * (1, 0, 1) - UP))
+    return Scene(Camera.from_lens(64, 64), tuple(bodies))
 
 
 def random_cases() -> list[Case]:
@@ -256,10 +268,11 @@ if __name__ == "__main__":
             for name, group in cases().items()
         ),
     )
+    heaps = {f"{count} bodies poured into a bowl": poured(count) for count in (30, 300)}
     print_table(
-        ["Bodies poured into a bowl", "Simulated seconds", "CPU seconds (deepest overlap)"],
+        ["5 s of", "CPU seconds (deepest overlap)"],
         (
-            [bodies, seconds, cell([our_seconds(Case(poured(bodies), seconds))])]
-            for bodies, seconds in ((30, 5.0), (300, 0.2))
+            [name, cell([our_seconds(Case(scene))])]
+            for name, scene in (heaps | {"60 shards": shards()}).items()
         ),
     )

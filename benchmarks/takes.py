@@ -1,6 +1,8 @@
 """Entrances, and takes of one shot: python benchmarks/takes.py [SCENES] [TAKES] [SEED]"""
 
 import sys
+import time
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -16,7 +18,8 @@ from vimf_core.lift.placement.overlap import supports
 from vimf_core.lift.shot import scene_of
 from vimf_core.scene.files import read_shot
 from vimf_core.scene.framing import make_clip
-from vimf_core.scene.spec import LiftSpec, Push, TakeSpec
+from vimf_core.scene.scene import Scene
+from vimf_core.scene.spec import LiftSpec, Push, Shot, TakeSpec
 
 
 def entrance(seed: int, number: int) -> tuple[float, bool, bool]:
@@ -53,6 +56,29 @@ def takes(count: int) -> list[object]:
     ]
 
 
+def cpu_seconds(scene: Scene, spec: TakeSpec) -> float:
+    start = time.process_time()
+    direct(scene, spec, 5, open_ended=True)
+    return time.process_time() - start
+
+
+def costs() -> list[str]:
+    """Times a ball that is pushed at a box five times a second, and takes of the example."""
+    ball = {"shape": "sphere", "size": [0.06] * 3, "position": [0, 0.03, 0]}
+    box = {"shape": "box", "size": [0.1] * 3, "position": [0.3, 0.05, 0]}
+    plain = scene_of(Shot.model_validate({"bodies": [ball, box]}), EXAMPLE_SHOT.parent)
+    pushes = tuple(Push(object=1, toward=2, at_s=0.2 * k) for k in range(20))
+    shot, rows = read_shot(EXAMPLE_SHOT), []
+    example = scene_of(shot, EXAMPLE_SHOT.parent)
+    for seed in range(0, 10, 2):
+        # A copy of a scene shares no search with it.
+        fresh = replace(example)
+        specs = [shot.model_copy(update={"seed": seed + k, "variation": 1}) for k in range(2)]
+        pushed = [cpu_seconds(replace(plain), TakeSpec(pushes=pushes[:n])) for n in (2, 20)]
+        rows.append(pushed + [cpu_seconds(fresh, spec) for spec in specs])
+    return [f"{seconds:.3f}" for seconds in np.median(rows, axis=0)]
+
+
 def main(scenes: str = "60", count: str = "200", seed: str = "1") -> None:
     off, hidden, softened = np.array([entrance(int(seed), n) for n in range(int(scenes))]).T
     print_table(
@@ -71,6 +97,7 @@ def main(scenes: str = "60", count: str = "200", seed: str = "1") -> None:
         ["Takes", "Met", "Whole row down", "Pixels between two takes: median / 5th percentile"],
         [takes(int(count))],
     )
+    print_table(["CPU seconds of 2 pushes", "of 20", "A first take", "A further take"], [costs()])
 
 
 if __name__ == "__main__":

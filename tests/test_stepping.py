@@ -5,11 +5,16 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
-from helpers import G, body, scene, simulate
+from helpers import G, body, push, scene, simulate
 from rule import SEED, rule, total_effort
 
+from vimf_core.direct.search import Search
+from vimf_core.scene.spec import Push
 from vimf_core.simulate import recorder, world
 from vimf_core.simulate.collision import survey
+from vimf_core.simulate.launch import Launch
+from vimf_core.simulate.pgds import roll_out
+from vimf_core.simulate.rehearsal import Rehearsal
 from vimf_core.simulate.system import State, System
 from vimf_core.simulate.weights_file import shipped_network
 from vimf_core.training.contact_graph import contacts_of
@@ -52,7 +57,8 @@ def test_a_fall_stays_exact_when_its_step_is_cut_short():
 def test_arrays_that_are_too_short_grow(monkeypatch):
     pile = [body("cylinder", 0.1, (0.01 * k, 0.06 + 0.11 * k, 0)) for k in range(4)]
     roomy = simulate(*pile, seconds=0.3)
-    for name, length in {"pairs": 1, "pushes": 2, "near": 2, "contacts": 2, "matrix": 1}.items():
+    short = {"pairs": 1, "pushes": 2, "near": 2, "contacts": 2, "matrix": 1, "manifolds": 1}
+    for name, length in short.items():
         monkeypatch.setitem(world.ROOM_FOR_EACH_BODY, name, length)
     assert simulate(*pile, seconds=0.3).positions[-1] == pytest.approx(
         roomy.positions[-1], abs=1e-4
@@ -69,6 +75,38 @@ def test_a_crowd_keeps_fewer_moments_of_the_same_motion(monkeypatch):
         thinned.sample(TIMES), whole.sample(TIMES), (2e-3, 0.03), strict=True
     ):
         assert ours == pytest.approx(true, abs=limit)
+
+
+def test_a_rehearsal_gives_exactly_what_a_run_from_the_start_does():
+    stack = scene(*(body("box", 0.1, (0.01 * k, 0.05 + 0.1 * k, 0)) for k in range(3)))
+    shared, launches = Rehearsal(), []
+    for k in range(4):
+        nudges = [Launch(k % 3, 0.1 * k, np.array([v, 0, 0.1]), np.zeros(3)) for v in (0.2, 0.5)]
+        variants = [[*launches, nudge] for nudge in nudges]
+        resumed = roll_out(stack, variants, 0.6, rehearsal=shared)
+        for ours, true in zip(resumed, roll_out(stack, variants, 0.6), strict=True):
+            assert np.array_equal(ours.positions, true.positions) and ours.contacts == true.contacts
+        launches.append(nudges[0])
+    assert shared.resume(variants[0], 0.6)[0] == 3
+    assert shared.resume([nudges[1], *launches[1:]], 0.6) is None
+
+
+def test_takes_share_one_search_and_are_what_they_would_be_alone(monkeypatch):
+    def layout():
+        return scene(body("sphere", 0.06, (0, 0.03, 1)), body("box", 0.1, (0.3, 0.05, 1)))
+
+    def take(where, seed, **more):
+        return push(where, Push(object=1, toward=2, **more), variation=1, seed=seed).rollout
+
+    searches, ranked = [], Search.ranked
+    monkeypatch.setattr(Search, "ranked", lambda self: searches.append(1) or ranked(self))
+    same = layout()
+    first, second = take(same, 0), take(same, 1)
+    assert len(searches) == 1 and not np.array_equal(first.positions[-1], second.positions[-1])
+    assert np.array_equal(second.positions, take(layout(), 1).positions)
+    assert np.array_equal(
+        take(same, 1, action="throw").positions, take(layout(), 1, action="throw").positions
+    )
 
 
 def test_training_runs_the_rounds_that_the_simulator_does():

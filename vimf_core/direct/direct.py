@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from ..scene.rollout import Rollout
 from ..scene.scene import Scene
 from ..scene.spec import Push, TakeSpec
 from ..simulate.launch import Decided, Launch
+from ..simulate.rehearsal import Rehearsal
 from ..simulate.simulators import SHIPPED, Simulator
 from .candidates import given_aim
 from .intent import Intent
 from .moves import Aim, launch
 from .outcome import Outcome
-from .search import Search
+from .search import Findings, Search
 from .staging import above_its_goal, enters, entrance, waiting
 
 MAX_REPAIRS = 3
@@ -26,6 +28,9 @@ USUAL_SECONDS = 5.0
 """An open-ended take compares its aims over this long, whatever its clip will show."""
 PATIENCE = 20.0
 """The most seconds that an open-ended take waits for a push to do its part."""
+
+_FINDINGS: WeakKeyDictionary[Scene, dict[int, tuple[Any, Findings]]] = WeakKeyDictionary()
+"""For each scene and push index, the last search, so that takes need not repeat it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +79,8 @@ class _Director:
         """The aims that did well in their trials."""
         self.entrances: dict[int, tuple[Aim, Array]] = {}
         """Each one's aim, and the place [3] in which it is to end."""
+        self._rehearsal = Rehearsal()
+        self._findings = _FINDINGS.setdefault(scene, {})
         self.progress: Progress = lambda share: progress(
             (len(self.aims) + share) / (len(spec.pushes) + 1)
         )
@@ -132,14 +139,35 @@ class _Director:
         ) -> list[Rollout]:
             variants = [[*others, each] for each in launches]
             return self.simulator.try_out(
-                self.scene, variants, seconds, self.progress, decided=decided
+                self.scene,
+                variants,
+                seconds,
+                self.progress,
+                decided=decided,
+                rehearsal=self._rehearsal,
             )
 
         search = Search(intent, trials, self.limit)
-        aims = search.ranked()
+        aims = self._ranked(search, place, others)
         if self.spec.variation:
             aims = search.takes(aims[0], self.spec.variation, self._random(place))
         self.outcomes[place], self.aims[place], self.fair[place] = search.outcome, aims, search.fair
+
+    def _ranked(self, search: Search, place: int, others: list[Launch]) -> list[Aim]:
+        """Ranks a push's aims, unless an earlier take has done so in the same circumstances."""
+        circumstances = (
+            self.simulator.try_out,
+            self.limit,
+            [push.model_dump() for push in self.spec.pushes],
+            [each.key for each in others],
+            [
+                (*body.position, *body.rotation.flat, *body.velocity, body.spec)
+                for body in (*self.scene.bodies, *search.intent.scene.bodies)
+            ],
+        )
+        if place not in self._findings or self._findings[place][0] != circumstances:
+            self._findings[place] = circumstances, search.findings()
+        return search.go_on_from(self._findings[place][1])
 
     def _repaired(self, seconds: float) -> Rollout:
         """A push that misses is aimed again among all the others, or falls back on its next aim."""

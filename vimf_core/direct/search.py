@@ -1,6 +1,7 @@
 """Finds the gentlest aim that reliably does what a push asks, with batches of trial rollouts."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -35,6 +36,15 @@ TAKES = (1.0, 1.0, 1.0, 0.8, 0.6, 0.4, 0.2)
 """The shares of the variation that are drawn for a take. The first that still works is used."""
 
 
+class Findings(NamedTuple):
+    """A search's ranked aims, the grades of all that it tried, its work, and its trials' number."""
+
+    aims: list[Aim]
+    graded: dict[Aim, float]
+    spent: int
+    trials: int
+
+
 class Search:
     """No trial runs past `seconds`, or past the body's next push."""
 
@@ -43,6 +53,14 @@ class Search:
         self.outcome = Outcome(intent)
         self._spent = self._count = 0
         self._graded: dict[Aim, float] = {}
+
+    def findings(self) -> Findings:
+        return Findings(self.ranked(), dict(self._graded), self._spent, self._count)
+
+    def go_on_from(self, findings: Findings) -> list[Aim]:
+        """Takes over from a search for the same intent, and returns its ranked aims."""
+        self._graded, self._spent, self._count = dict(findings.graded), *findings[2:]
+        return list(findings.aims)
 
     def ranked(self) -> list[Aim]:
         """The best aim, and then those to fall back on."""

@@ -1,4 +1,4 @@
-"""Finds where a primitive touches another, or a mesh's triangles, by clipping face to face.
+"""Finds where a convex body touches another, or a mesh's triangles, by clipping face to face.
 
 This needs no particles, so two edges cannot cross unnoticed. Points are in world axes, from the
 centre of the other body.
@@ -9,7 +9,7 @@ from warp import float64, vec3d
 
 from .colliders import CYLINDER, MESH, SPHERE
 from .collision_kernels import UPRIGHT_COSINE, add_near
-from .convex_kernels import Convex, closest_approach, separation
+from .convex_kernels import TRIANGLE, Convex, closest_approach, separation
 from .state_kernels import FAR, HALF, ONE, TWO, ZERO, World
 from .surface_kernels import mesh_distance_range
 
@@ -23,28 +23,48 @@ REFERENCE = 2
 @wp.func
 def convex_of(world: World, body: int, origin: vec3d) -> Convex:
     rotation = world.bodies[body].rotation
-    position = world.bodies[body].position - origin + rotation * world.colliders[body].centre
     kind = world.colliders[body].kind
-    return Convex(kind, world.colliders[body].half, position, wp.transpose(rotation))
+    half = wp.where(kind == MESH, vec3d(world.colliders[body].radius), world.colliders[body].half)
+    return Convex(kind, body, half, world.bodies[body].position - origin, wp.transpose(rotation))
+
+
+@wp.func(inline=False)
+def facing_face(world: World, body: int, way: vec3d) -> int:
+    """Returns the face of a hull that looks most along a direction in its axes."""
+    run = world.colliders[body].faces
+    best = int(run[0])
+    for face in range(run[0] + 1, run[1]):
+        if wp.dot(world.faces[face].normal - world.faces[best].normal, way) > ZERO:
+            best = face
+    return best
 
 
 @wp.func
-def flatness(shape: Convex, way: vec3d) -> float64:
+def flatness(world: World, shape: Convex, way: vec3d) -> float64:
     """Returns the cosine between a direction and the flat face that looks most along it."""
-    if shape.kind == MESH:
+    if shape.kind == TRIANGLE:
         return wp.dot(shape.half, way)
-    along = wp.abs(shape.axes * way)
+    along = shape.axes * way
+    if shape.kind == MESH:
+        return wp.dot(world.faces[facing_face(world, shape.body, along)].normal, along)
+    along = wp.abs(along)
     return wp.where(shape.kind == CYLINDER, along[1], wp.max(along))
 
 
 @wp.func(inline=False)
 def write_face(world: World, row: int, shape: Convex, way: vec3d) -> int:
     """Writes the corners of the face that looks most along a direction, and returns their count."""
-    if shape.kind == MESH:
+    if shape.kind == TRIANGLE:
         for corner in range(3):
             world.corners[row, corner] = shape.axes[corner]
         return 3
     along = shape.axes * way
+    if shape.kind == MESH:
+        run = world.faces[facing_face(world, shape.body, along)].corners
+        for corner in range(run[1] - run[0]):
+            offset = world.hull_corners[run[0] + corner] * shape.half[0]
+            world.corners[row, corner] = shape.position + offset * shape.axes
+        return run[1] - run[0]
     axis = wp.where(shape.kind == CYLINDER, 1, int(wp.argmax(wp.abs(along))))
     outward = shape.axes[axis] * (shape.half[axis] * wp.sign(along[axis]))
     u = shape.axes[(axis + 1) % 3] * shape.half[(axis + 1) % 3]
@@ -97,17 +117,18 @@ def touch_convex(
 ) -> None:
     """Notes the corners of the patch in which `a`, of the body `own`, is near `b`."""
     slop = world.pairs[pair].slop
-    gap, normal, deepest = closest_approach(a, b, margin, slop)
+    gap, normal, deepest = closest_approach(world, a, b, margin, slop)
     if gap > margin:
         return
     least = float64(FAR)
-    if a.kind != SPHERE:
-        on_a = flatness(a, -normal) > flatness(b, normal)
+    if a.kind != SPHERE and b.kind != SPHERE:
+        on_a = flatness(world, a, -normal) > flatness(world, b, normal)
         way = wp.where(on_a, -normal, normal)
         sides = write_face(world, REFERENCE, wp.where(on_a, a, b), way)
         count = write_face(world, 0, wp.where(on_a, b, a), -way)
         start = world.corners[REFERENCE, 0]
-        facing = wp.cross(world.corners[REFERENCE, 1] - start, world.corners[REFERENCE, 2] - start)
+        third = world.corners[REFERENCE, sides // 3] - start
+        facing = wp.cross(third, world.corners[REFERENCE, 2 * sides // 3] - start)
         winding = wp.dot(facing, way)
         for side in range(sides):
             corner = world.corners[REFERENCE, side]
@@ -127,7 +148,7 @@ def touch_convex(
 
 @wp.func(inline=False)
 def touch_triangles(world: World, pair: int, own: int, other: int, margin: float64) -> None:
-    """Notes where a primitive `own` is near the triangles of a mesh `other` that face it."""
+    """Notes where a convex body `own` is near the triangles of a mesh `other` that face it."""
     a = convex_of(world, own, world.bodies[other].position)
     rotation = world.bodies[other].rotation
     centre, reach = a.position * rotation, world.colliders[own].radius + margin
@@ -142,6 +163,6 @@ def touch_triangles(world: World, pair: int, own: int, other: int, margin: float
         q = rotation * vec3d(wp.mesh_get_point(mesh, 3 * face + 1)) * scale
         r = rotation * vec3d(wp.mesh_get_point(mesh, 3 * face + 2)) * scale
         normal = wp.normalize(wp.cross(q - p, r - p))
-        b = Convex(MESH, normal, (p + q + r) / (ONE + TWO), wp.matrix_from_rows(p, q, r))
-        if wp.dot(a.position - p, normal) > ZERO and separation(a, b, normal) < margin:
+        b = Convex(TRIANGLE, other, normal, (p + q + r) / (ONE + TWO), wp.matrix_from_rows(p, q, r))
+        if wp.dot(a.position - p, normal) > ZERO and separation(world, a, b, normal) < margin:
             touch_convex(world, pair, own, other, a, b, margin)

@@ -10,6 +10,7 @@ from ..common import GRAVITY, Array, Progress, cancellable
 from ..geometry.particles import Particles, on_slab
 from ..geometry.shapes import Shape, polygon_sides
 from ..lazy_imports import warp
+from .hulls import Hull, hull_of
 from .system import System
 
 KINDS = ("box", "sphere", "cylinder", "mesh", "slab", "ground")
@@ -51,6 +52,7 @@ class _Surface:
 
     fields: dict[str, Any]
     sets: list[_Clustered]
+    hull: Hull
     memory: tuple[Any, Array]
 
 
@@ -63,6 +65,7 @@ class Colliders:
     Attributes:
         bodies: for a `Collider` of each body, and of the ground.
         sides: [S,3] the outward normal and the offset of each side of the slabs' polygons.
+        hull_corners: [C,3] those of each hull, and then those of each face.
     """
 
     def __init__(self, system: System, progress: Progress) -> None:
@@ -82,9 +85,20 @@ class Colliders:
         for key in ("mass", "inertia", "inverse_inertia", "size", "radius"):
             self.bodies[key] = getattr(system, key)
         self._collect_particles(system)
+        self._collect_hulls()
         sides = [polygon_sides(s.polygon) if s.kind == "slab" else () for s in system.shapes]
         self.sides = np.array([side for polygon in sides for side in polygon]).reshape(-1, 3)
         self.bodies["first_side"], self.bodies["last_side"] = _runs([*map(len, sides), 0])
+
+    def _collect_hulls(self) -> None:
+        hulls = [surface.hull for surface in self._surfaces]
+        polygons = [*(hull.corners for hull in hulls), *(f for hull in hulls for f in hull.faces)]
+        self.hull_corners = np.concatenate(polygons)
+        runs = _runs([*map(len, polygons)]).T
+        self.bodies["corners"] = [*runs[: len(hulls)], (0, 0)]
+        self.bodies["faces"] = _runs([*(len(hull.faces) for hull in hulls), 0]).T
+        normals = np.concatenate([hull.normals for hull in hulls])
+        self.faces = {"normal": normals, "corners": runs[len(hulls) :]}
 
     def _collect_particles(self, system: System) -> None:
         """Builds one table of clustered particles, and notes the clusters that each body uses."""
@@ -131,7 +145,7 @@ def _surface_of(shape: Shape) -> _Surface:
             "grid": grid.ctypes.data,
             "skin": SKIN * np.sqrt(shape.mesh.area) if mesh else 0,
         }
-        _SURFACES[shape] = _Surface(fields, _particle_sets(shape), (mesh, grid))
+        _SURFACES[shape] = _Surface(fields, _particle_sets(shape), hull_of(shape), (mesh, grid))
     return _SURFACES[shape]
 
 

@@ -4,8 +4,10 @@ import warp as wp
 from warp import float64, mat33d, vec3d
 
 from .colliders import BOX, CYLINDER, MESH
-from .state_kernels import FAR, HALF, ONE, TWO, ZERO, record
+from .state_kernels import FAR, HALF, ONE, TWO, ZERO, World, record
 
+TRIANGLE = -1
+"""This kind of shape is one triangle of a mesh. The kind `MESH` is a whole convex one."""
 GJK_ROUNDS = 16
 PRECISION = float64(0.1)
 """Distances are found to this many slops."""
@@ -15,49 +17,66 @@ INSET_GROWTH, INSET_TRIES = float64(5.0), 3
 
 @record
 class Convex:
-    """A box, a sphere, a cylinder along its second axis, or one triangle of a mesh."""
+    """A box, a sphere, a cylinder along its second axis, a hull or a triangle."""
 
     kind: int
+    body: int
     half: vec3d
     position: vec3d
     axes: mat33d
     """The rows are its axes. A triangle's are its corners, and `half` is its normal."""
 
 
+@wp.func(inline=False)
+def furthest_corner(world: World, body: int, way: vec3d) -> vec3d:
+    best, top = int(0), float64(-FAR)
+    run = world.colliders[body].corners
+    for index in range(run[0], run[1]):
+        along = wp.dot(world.hull_corners[index], way)
+        if along > top:
+            best, top = index, along
+    return world.hull_corners[best]
+
+
 @wp.func(inline=True)
-def support(shape: Convex, way: vec3d) -> vec3d:
+def support(world: World, shape: Convex, way: vec3d) -> vec3d:
     """Returns the point of a shape that lies furthest along a unit vector."""
     along, half = shape.axes * way, shape.half
-    if shape.kind == MESH:
+    if shape.kind == TRIANGLE:
         return shape.axes[int(wp.argmax(along))]
     point = vec3d(wp.sign(along[0]), wp.sign(along[1]), wp.sign(along[2]))
     if shape.kind == CYLINDER:
         scale = ONE / wp.sqrt(along[0] * along[0] + along[2] * along[2] + ONE / FAR)
         point = vec3d(along[0] * scale, point[1], along[2] * scale)
+    elif shape.kind == MESH:
+        point = furthest_corner(world, shape.body, along)
     elif shape.kind != BOX:
         point = along
     return shape.position + wp.cw_mul(point, half) * shape.axes
 
 
 @wp.func(inline=False)
-def separation(a: Convex, b: Convex, normal: vec3d) -> float64:
+def separation(world: World, a: Convex, b: Convex, normal: vec3d) -> float64:
     """Returns the gap between two shapes along a normal that points from `b` to `a`."""
-    return wp.dot(normal, support(a, -normal) - support(b, normal))
+    return wp.dot(normal, support(world, a, -normal) - support(world, b, normal))
 
 
 @wp.func(inline=False)
-def best_face(a: Convex, b: Convex) -> tuple[float64, vec3d]:
-    """Returns the widest gap along the normal of a flat face of either shape, and that normal."""
-    widest, best = float64(-FAR), vec3d()
-    if b.kind == MESH:
-        widest, best = separation(a, b, b.half), vec3d(b.half)
+def best_face(world: World, a: Convex, b: Convex) -> tuple[float64, vec3d]:
+    """Returns the widest gap along the normal of a flat face of either shape, and that normal.
+
+    A hull's many faces are left to GJK.
+    """
     apart = a.position - b.position
-    for index in range(wp.where(b.kind == MESH, 3, 6)):
+    widest, best = float64(-FAR), wp.normalize(apart + vec3d(ZERO, ONE / FAR, ZERO))
+    if b.kind == TRIANGLE:
+        widest, best = separation(world, a, b, b.half), vec3d(b.half)
+    for index in range(wp.where(b.kind == TRIANGLE, 3, 6)):
         kind = wp.where(index < 3, a.kind, b.kind)
         if kind == BOX or (kind == CYLINDER and index % 3 == 1):
             normal = wp.where(index < 3, a.axes[index % 3], b.axes[index % 3])
             normal *= wp.sign(wp.dot(normal, apart))
-            gap = separation(a, b, normal)
+            gap = separation(world, a, b, normal)
             if gap > widest:
                 widest, best = gap, normal
     return widest, best
@@ -87,7 +106,9 @@ def nearest_weights(new: vec3d, first: vec3d, second: vec3d) -> tuple[float64, v
 
 
 @wp.func(inline=False)
-def nearest_points(a: Convex, b: Convex, guess: vec3d, within: float64, error: float64) -> mat33d:
+def nearest_points(
+    world: World, a: Convex, b: Convex, guess: vec3d, within: float64, error: float64
+) -> mat33d:
     """Runs GJK (Gilbert, Johnson and Keerthi), until it is within `error` or beyond `within`.
 
     The rows are the normal, the nearest point of `a`, and in [2,0] the least that the gap can be.
@@ -95,8 +116,8 @@ def nearest_points(a: Convex, b: Convex, guess: vec3d, within: float64, error: f
     normal, best, least, square = vec3d(guess), vec3d(guess), float64(-FAR), float64(FAR)
     simplex, on_a, nearest = mat33d(), mat33d(), vec3d()
     for number in range(GJK_ROUNDS):
-        point = support(a, -normal)
-        new = point - support(b, normal)
+        point = support(world, a, -normal)
+        new = point - support(world, b, normal)
         if wp.dot(new, normal) > least:
             least, best = wp.dot(new, normal), normal
         if number == 0:
@@ -125,32 +146,34 @@ def nearest_points(a: Convex, b: Convex, guess: vec3d, within: float64, error: f
 
 @wp.func
 def shrunk(shape: Convex, inset: float64) -> Convex:
-    if shape.kind == MESH:
+    if shape.kind == TRIANGLE:
         return shape
     half = wp.max(shape.half - vec3d(inset), shape.half * HALF)
-    return Convex(shape.kind, half, shape.position, shape.axes)
+    return Convex(shape.kind, shape.body, half, shape.position, shape.axes)
 
 
 @wp.func(inline=False)
 def closest_approach(
-    a: Convex, b: Convex, margin: float64, slop: float64
+    world: World, a: Convex, b: Convex, margin: float64, slop: float64
 ) -> tuple[float64, vec3d, vec3d]:
     """Returns the signed gap, the normal from `b` to `a`, and the point of `a` that is deepest.
 
     A gap of over `margin` is only a lower bound.
     """
-    gap, normal = best_face(a, b)
+    gap, normal = best_face(world, a, b)
     if gap > margin:
         return gap, normal, vec3d()
     # GJK needs shapes that are apart, so it gets them a little smaller.
     inset, found = float64(TWO * slop), mat33d()
     for _number in range(INSET_TRIES):
         within = margin + TWO * TWO * inset
-        found = nearest_points(shrunk(a, inset), shrunk(b, inset), normal, within, PRECISION * slop)
+        found = nearest_points(
+            world, shrunk(a, inset), shrunk(b, inset), normal, within, PRECISION * slop
+        )
         if found[2, 0] > slop:
             break
         inset *= INSET_GROWTH
-    wider = separation(a, b, found[0])
+    wider = separation(world, a, b, found[0])
     if wider > gap + PRECISION * slop:
         gap, normal = wider, found[0]
-    return gap, normal, found[1] + normal * wp.dot(normal, support(a, -normal) - found[1])
+    return gap, normal, found[1] + normal * wp.dot(normal, support(world, a, -normal) - found[1])

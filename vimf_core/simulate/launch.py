@@ -1,13 +1,16 @@
 """Defines launches, and the interface that all simulators share."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
 from ..common import Array, Progress
 from ..scene.rollout import Rollout
 from ..scene.scene import Scene
+
+if TYPE_CHECKING:
+    from .rehearsal import Rehearsal
 
 
 class Launch(NamedTuple):
@@ -17,6 +20,11 @@ class Launch(NamedTuple):
     time: float
     velocity: Array
     spin: Array
+
+    @property
+    def key(self) -> tuple[float, ...]:
+        """Its values, as a tuple that can be compared."""
+        return self.body, self.time, *self.velocity, *self.spin
 
 
 type RollOut = Callable[[Scene, Sequence[Sequence[Launch]], float, Progress], list[Rollout]]
@@ -37,6 +45,7 @@ class TryOut(Protocol):
         progress: Progress,
         *,
         decided: Decided | None,
+        rehearsal: Rehearsal,
     ) -> list[Rollout]: ...
 
 

@@ -7,7 +7,7 @@ import warp as wp
 from warp import float64, mat33d, spatial_vectord, vec3d
 
 from .clipping_kernels import convex_of, touch_convex, touch_triangles
-from .colliders import BOX, CYLINDER, MAX_POINTS, MESH
+from .colliders import CYLINDER, MAX_POINTS, MESH, SPHERE
 from .collision_kernels import add_near, box_gap, find_near
 from .state_kernels import FAR, ONE, ZERO, Anchor, Manifold, World
 
@@ -144,13 +144,20 @@ def have_edges(world: World, a: int, b: int) -> bool:
     """Tells whether both bodies are boxes or cylinders."""
     first = world.colliders[a].kind
     second = world.colliders[b].kind
-    return (first == BOX or first == CYLINDER) and (second == BOX or second == CYLINDER)  # noqa: PLR1714
+    return wp.max(first, second) < MESH and first != SPHERE and second != SPHERE
+
+
+@wp.func
+def is_convex(world: World, body: int) -> bool:
+    """Tells whether a body is a primitive, or a mesh with a hull."""
+    faces = world.colliders[body].faces
+    return world.colliders[body].kind < MESH or faces[1] > faces[0]
 
 
 @wp.func
 def most_points(world: World, body: int) -> int:
     kind = world.colliders[body].kind
-    return wp.where(kind == MESH or kind == CYLINDER, MAX_POINTS, POINTS)  # noqa: PLR1714
+    return wp.where(kind == MESH or kind == CYLINDER, MAX_POINTS, POINTS)  # noqa: SIM109
 
 
 @wp.func(inline=False)
@@ -159,10 +166,13 @@ def find_points(
 ) -> None:
     """Notes the few points that matter, of those at which two bodies are within `margin`."""
     first = world.step[0].near
-    on_triangles = world.colliders[other].kind == MESH and world.colliders[own].kind < MESH
+    on_triangles = is_convex(world, own) and not is_convex(world, other)
+    on_triangles = on_triangles and world.colliders[other].kind == MESH
+    with_hull = world.colliders[own].kind == MESH or world.colliders[other].kind == MESH
+    with_hull = with_hull and is_convex(world, own) and is_convex(world, other)
     if on_triangles:
         touch_triangles(world, pair, own, other, margin)
-    elif have_edges(world, own, other):
+    elif with_hull or have_edges(world, own, other):
         origin = world.bodies[other].position
         a, b = convex_of(world, own, origin), convex_of(world, other, origin)
         touch_convex(world, pair, own, other, a, b, margin)

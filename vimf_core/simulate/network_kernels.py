@@ -198,9 +198,9 @@ def run_round(world: World, repeat: int, number: int, friction_share: float64) -
 
 
 @wp.func(inline=False)
-def solve_impulses(world: World) -> None:
+def solve_impulses(world: World, strictness: float64) -> None:
     """Solves for the contacts' impulses from a first guess, and for the members' `change`."""
-    tolerance, best = float64(TOLERANCE), float64(FAR)
+    tolerance, best = float64(TOLERANCE) / strictness, float64(FAR)
     for repeat in range(PASSES):
         # What has not converged by the last pass is jammed by friction, and would be squeezed.
         friction_share = wp.where(repeat == PASSES - 1, JAM_FRICTION, ONE)

@@ -11,6 +11,7 @@ from ..scene.scene import Scene
 from .launch import Decided, Launch, due_twists
 from .network import ContactNetwork
 from .recorder import Recorder
+from .rehearsal import Rehearsal
 from .system import State, System
 from .weights_file import shipped_network
 from .world import MAX_WORK, World
@@ -28,6 +29,7 @@ def roll_out(
     sleep: bool = True,
     starts: tuple[Array, Array, Array] | None = None,
     decided: Decided | None = None,
+    rehearsal: Rehearsal | None = None,
 ) -> list[Rollout]:
     """Returns one rollout for each list of launches, until all is still or `seconds` have passed.
 
@@ -35,9 +37,13 @@ def roll_out(
         sleep: bodies that rest cost nothing, and stay exactly still, until they are touched.
         starts: positions [W,K,3], rotations [W,K,3,3] and twists [W,K,6] in place of the scene's.
         decided: is asked from a variant's last launch on.
+        rehearsal: is shared by calls that differ only in `variants`, `seconds` and `decided`.
     """
-    system = System(scene)
-    world = World(system, network or shipped_network(), sleep, progress)
+    world = rehearsal.world if rehearsal else None
+    world = world or World(System(scene), network or shipped_network(), sleep, progress)
+    if rehearsal:
+        rehearsal.world = world
+    system = world.system
     state = State.from_bodies(system, *(starts or _copies(scene, len(variants))))
 
     def variant(index: int) -> Rollout:
@@ -48,6 +54,7 @@ def roll_out(
             seconds,
             lambda share: progress((index + share) / len(variants)),
             decided,
+            rehearsal,
         )
 
     return [world.with_room(variant, index) for index in range(len(variants))]
@@ -59,11 +66,16 @@ def run(
     seconds: float,
     progress: Progress = no_progress,
     decided: Decided | None = None,
+    rehearsal: Rehearsal | None = None,
 ) -> Rollout:
     """Simulates a world that has just been reset."""
-    waiting = sorted(launches, key=lambda launch: launch.time)
-    recorder, step, count = Recorder(world), world.step, len(world.system.scene.bodies)
+    launches = sorted(launches, key=lambda launch: launch.time)
+    done, recorder = (rehearsal and rehearsal.resume(launches, seconds)) or (0, Recorder(world))
+    waiting, step, count = launches[done:], world.step, len(world.system.scene.bodies)
+    resumed_at = float(step["now"])
     while True:
+        if rehearsal and waiting and resumed_at < step["now"] == waiting[-1].time:
+            rehearsal.save(launches[: -len(waiting)], world, recorder)
         for body, twist in due_twists(waiting, step["now"]).items():
             world.run("launch", body, warp.spatial_vectord(*twist))
         until = min(waiting[0].time, seconds) if waiting else seconds

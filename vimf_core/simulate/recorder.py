@@ -20,6 +20,11 @@ class Recorder:
         self._segments: list[bytes] = []
         self._meetings: list[tuple[float, int, int, float]] = []
 
+    def copy(self) -> Recorder:
+        other = Recorder(self._world)
+        other._segments, other._meetings = self._segments.copy(), self._meetings.copy()
+        return other
+
     def collect(self) -> None:
         """Takes what the kernels have recorded out of the world."""
         world, step = self._world, self._world.step

@@ -53,12 +53,21 @@ class Collider:
     """The clusters with which it touches a primitive, a mesh, and the ground or a slab."""
     first_side: int
     last_side: int
+    corners: wp.vec2i
+    faces: wp.vec2i
+    """A simple convex mesh has these runs of `hull_corners` and of `faces`."""
     mesh: wp.uint64
     """Warp's copy of a mesh, scaled to a radius of 1."""
     grid: wp.uint64
     """The address of the distances that are known around a mesh, with 0 for the others."""
     skin: float64
     """A particle is found inside a mesh down to this many metres."""
+
+
+@record
+class Face:
+    normal: vec3d
+    corners: wp.vec2i
 
 
 @record
@@ -351,6 +360,8 @@ class Arrays:
     particles: wp.array[Particle]
     clusters: wp.array[Cluster]
     sides: wp.array[vec3d]
+    hull_corners: wp.array[vec3d]
+    faces: wp.array[Face]
     materials: wp.array2d[vec3d]
     last_pressed: wp.array2d[float64]
     bodies: wp.array[Body]

@@ -39,6 +39,8 @@ wp.set_module_options(
 
 MAX_SOLVES = 2
 """A step is solved again, up to this many times in all, if its impulses close further gaps."""
+LOADED_STRICTNESS = float64(100.0)
+"""A pile with a heavy load starts from a tolerance this many times finer, or it would sway."""
 MIN_PRESSING_ENERGY = float64(1e-8)
 """A contact presses if its impulse has more than this share of its reference energy."""
 MIN_EVENT_SPEED = float64(0.02)
@@ -102,11 +104,12 @@ def solve_contacts(world: World) -> None:
     if world.step[0].wide:
         sweep_pile(world)
         return
-    if world.step[0].pile and not is_loaded(world) and not is_drowsy(world):
+    loaded = world.step[0].pile and is_loaded(world)
+    if world.step[0].pile and not loaded and not is_drowsy(world):
         if sweep_pile(world):
             return
         recall_impulses(world)
-    solve_impulses(world)
+    solve_impulses(world, wp.where(loaded, LOADED_STRICTNESS, ONE))
 
 
 @wp.func

@@ -154,11 +154,12 @@ def sweep(world: World, number: int, tolerance: float64) -> bool:
         a = world.pairs[pair].a
         b = world.pairs[pair].b
         due = is_stirred(world, a, number - 1) or is_stirred(world, b, number - 1)
-        if due and world.pairs[pair].last > world.pairs[pair].first:
-            if sweep_pair(world, pair) > tolerance * tolerance:
-                stir(world, a, number)
-                stir(world, b, number)
-                stirring = True
+        if not due or world.pairs[pair].last == world.pairs[pair].first:
+            continue
+        if sweep_pair(world, pair) > tolerance * tolerance:
+            stir(world, a, number)
+            stir(world, b, number)
+            stirring = True
     world.step[0].sweeps = world.step[0].sweeps + 1
     return stirring
 

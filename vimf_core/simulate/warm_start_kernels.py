@@ -1,7 +1,7 @@
 """Keeps the contacts' forces from one step to the next, so that a stack stays still.
 
-A manifold holds those of its points, and those of particles lie in a hash table. An entry is stale, and its place is free, once the body that holds it has
-a newer stamp.
+A manifold holds those of its points, and those of particles lie in a hash table. An entry there is
+stale, and its place is free, once the body that holds it has a newer stamp.
 """
 
 import warp as wp

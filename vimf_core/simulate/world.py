@@ -11,6 +11,7 @@ from ..common import Array, Progress, no_progress
 from ..kernels import Kernels
 from ..lazy_imports import warp
 from .colliders import MAX_POINTS, Colliders
+from .hulls import MAX_FACE_CORNERS
 from .network import ContactNetwork
 from .system import MAX_MASS_RATIO, System
 
@@ -24,12 +25,14 @@ ROOM_FOR_EACH_BODY = {
     "manifolds": 64,
     "near": 512,
     "contacts": 512,
-    "warm": 256,
     "matrix": 32,
 }
 """The first lengths of the arrays that may prove too short, for each body."""
 GROWTH = 4
-MAX_CORNERS = 40
+FORCES_FOR_EACH_BODY = 1024
+"""The table of stored forces never grows, so that no run depends on those before it."""
+STATE = ("step", "bodies", "bounds", "members", "last_pressed", "warm", "manifold_of")
+"""These arrays and the manifolds in use are all that one step leaves to the next."""
 
 
 class OutOfRoomError(Exception):
@@ -106,6 +109,16 @@ class World:
         bodies["stands_on"] = np.where(awake, -1, system.stands_on)
         bodies["horizon"], bodies["pace"] = system.longest_step, np.inf
 
+    def checkpoint(self) -> dict[str, Array]:
+        """Returns a copy of the state between two steps."""
+        used = self.step["manifolds"] + 1
+        cached = {name: self[name][:used].copy() for name in ("manifolds", "anchors")}
+        return cached | {name: self[name].copy() for name in STATE}
+
+    def restore(self, checkpoint: dict[str, Array]) -> None:
+        for name, array in checkpoint.items():
+            self[name][: len(array)] = array
+
     def run(self, kernel: str, *arguments: Any) -> None:
         """Runs one of step_kernels.py. Call it within `with_room`."""
         getattr(KERNELS, kernel)(self._kernel_arrays, *arguments)
@@ -124,17 +137,24 @@ class World:
     def _describe_bodies(self, progress: Progress) -> None:
         system, count = self.system, self.system.count
         self._colliders = colliders = Colliders(system, progress)
-        tables = (colliders.bodies, colliders.particles, colliders.clusters)
-        for name, table in zip(("colliders", "particles", "clusters"), tables, strict=True):
-            records = self._allocate(name, len(table["radius"]))
+        tables = {
+            "colliders": colliders.bodies,
+            "particles": colliders.particles,
+            "clusters": colliders.clusters,
+            "faces": colliders.faces,
+        }
+        for name, table in tables.items():
+            records = self._allocate(name, len(next(iter(table.values()))))
             for field, values in table.items():
                 records[field] = values
-        self._allocate("sides", len(colliders.sides))[:] = colliders.sides
+        for name in ("sides", "hull_corners"):
+            self._allocate(name, len(getattr(colliders, name)))[:] = getattr(colliders, name)
         materials = np.stack([system.restitution, system.friction, system.rolling], axis=2)
         self._allocate("materials", count, count)[:] = materials
         self._allocate("last_pressed", count, count)
         self._allocate("manifold_of", count, count)
-        self._allocate("corners", 3, MAX_CORNERS)
+        self._allocate("corners", 3, 4 * MAX_FACE_CORNERS)
+        self._allocate("warm", FORCES_FOR_EACH_BODY * count)
         self._allocate("step", 1)
         self._allocate("bodies", count)
         self._allocate("bounds", count)
@@ -144,7 +164,7 @@ class World:
 
     def _make_room(self) -> None:
         for name, length in ROOM_FOR_EACH_BODY.items():
-            self._allocate(name, length * self._room, blank=name == "warm")
+            self._allocate(name, length * self._room, blank=False)
         self._allocate("anchors", len(self["manifolds"]), MAX_POINTS, blank=False)
 
     def _allocate(self, name: str, *shape: int, blank: bool = True) -> Array:
