@@ -18,7 +18,7 @@ from vimf_core.simulate.paper import rollout as paper
 from vimf_core.simulate.paper.graph import STEP, ParticleGraph, voxel_particles
 from vimf_core.simulate.paper.network import PaperNetwork
 from vimf_core.simulate.simulators import load_simulator
-from vimf_core.simulate.weights_file import SHIPPED_WEIGHTS
+from vimf_core.simulate.weights_file import SHIPPED_WEIGHTS, write_weights
 
 LAYERS = {
     "particle_encoder.model.0": (200, 15),
@@ -119,6 +119,20 @@ def test_the_paper_network_works_at_its_own_scale_and_the_result_is_true(size):
     expected = velocity * t - (0, G * t * (t + rollout.times[1]) / 2, 0)
     assert rollout.positions[-1, 0] - world.positions[0] == pytest.approx(expected, rel=1e-3)
     assert rollout.spins[0, 0] == pytest.approx(spin, abs=0.01 * spin[1])
+
+
+def test_weights_for_surface_particles_get_them_wherever_the_scene_is(tmp_path):
+    weights = {key: value.numpy() for key, value in random_weights().items()}
+    write_weights(tmp_path / "surface.safetensors", weights, "", layout="surface")
+    write_weights(tmp_path / "lattice.safetensors", weights, "")
+
+    def first_step(layout, apart):
+        world = scene(*(body("box", 0.3, (x, 0.15, 0)) for x in (0, apart)))
+        simulator = load_simulator(tmp_path / f"{layout}.safetensors")
+        return np.diff(simulator.roll_out(world, [[]], 0.01, no_progress)[0].positions[:2, 0].T)
+
+    assert first_step("surface", 2) == pytest.approx(first_step("surface", 9), abs=1e-7)
+    assert first_step("lattice", 2) != pytest.approx(first_step("lattice", 9), abs=1e-5)
 
 
 def test_particles_fill_a_body_at_the_trained_spacing():

@@ -11,11 +11,14 @@ import sys
 import h5py
 import numpy as np
 import pytest
+import torch
 from safetensors import safe_open
 
 from vimf_core.cli import main
+from vimf_core.simulate.paper.layouts import LATTICE, SURFACE, layout_of
 from vimf_core.simulate.simulators import load_simulator
-from vimf_core.simulate.weights_file import SHIPPED_WEIGHTS, read_weights
+from vimf_core.simulate.weights_file import SHIPPED_WEIGHTS, read_weights, write_weights
+from vimf_core.training.particles.network import TrainedNetwork
 from vimf_core.training.trials import physion_trial
 
 SMALL = ["--episodes", "8", "--batch", "2"]
@@ -123,13 +126,24 @@ def test_the_paper_network_learns_from_physion_folders(tmp_path):
     log = train(path, "--data", tmp_path, *options)
     errors, frozen = figures(r"RMSE ([\d.]+)", log), figures(r"scene has ([\d.]+)", log)
     assert errors[-1] < 0.5 * min(errors[0], frozen[0])
-    assert load_simulator(path).name == path.name
+    assert load_simulator(path).name == path.name and layout_of(path) is LATTICE
 
 
 def test_the_paper_network_trains_on_generated_data(tmp_path):
     options = ["--network", "paper", "--episodes", "2", "--steps", "2", "--batch", "1"]
-    errors = figures(r"RMSE ([\d.]+)", train(tmp_path / "paper.safetensors", *options))
-    assert len(set(errors)) == 3
+    errors = figures(r"median error ([\d.]+)", train(tmp_path / "paper.safetensors", *options))
+    assert len(set(errors)) == 3 and layout_of(tmp_path / "paper.safetensors") is SURFACE
+
+
+@pytest.mark.parametrize("layout", [LATTICE, SURFACE], ids=lambda layout: layout.name)
+def test_training_goes_on_from_a_file_in_its_own_layout(layout, tmp_path):
+    first, second = tmp_path / "first.safetensors", tmp_path / "second.safetensors"
+    weights = {k: v.numpy() for k, v in TrainedNetwork(torch.device("cpu")).folded().items()}
+    write_weights(first, weights, "", **({"layout": layout.name} if layout is SURFACE else {}))
+    options = ["--network", "paper", "--episodes", "1", "--steps", "1", "--batch", "1"]
+    train(second, *options, "--rate", "1e-6", "--start", first)
+    change = max(np.abs(value - weights[key]).max() for key, value in read_weights(second).items())
+    assert 0 < change < 1e-3 and layout_of(second) is layout
 
 
 def test_measurements_tune_the_law(tmp_path):

@@ -66,6 +66,7 @@ def _paper_simulator(path: Path, weights: dict[str, Array], device: str) -> Roll
     _require_torch()
     import torch
 
+    from .paper.layouts import layout_of
     from .paper.network import PaperNetwork
     from .paper.rollout import roll_out
 
@@ -76,7 +77,7 @@ def _paper_simulator(path: Path, weights: dict[str, Array], device: str) -> Roll
             "best_model.pth, or a file from vimf train-pgds."
         )
     network.load_state_dict({key: torch.from_numpy(value) for key, value in weights.items()})
-    return partial(roll_out, network.to(device))
+    return partial(roll_out, network.to(device), layout=layout_of(path))
 
 
 def _shapes(weights: dict[str, Array]) -> dict[str, tuple[int, ...]]:

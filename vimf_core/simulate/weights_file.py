@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from ..common import Array, InputError
@@ -43,11 +43,19 @@ def read_weights(path: Path) -> dict[str, Array]:
     return {key: value.astype(float) for key, value in weights.items()}
 
 
-def write_weights(path: Path, weights: dict[str, Array], command: str) -> None:
+def read_metadata(path: Path) -> dict[str, str]:
+    """Returns the metadata of a file that `read_weights` accepts. A torch checkpoint has none."""
+    if path.suffix.lower() != ".safetensors":
+        return {}
+    with safe_open(path, "numpy") as file:
+        return file.metadata() or {}
+
+
+def write_weights(path: Path, weights: dict[str, Array], command: str, **metadata: str) -> None:
     """Writes float32 safetensors that record the command which made them."""
     arrays = {key: np.ascontiguousarray(value, np.float32) for key, value in weights.items()}
     with replacing(path) as temporary:
-        temporary.write_bytes(save(arrays, {"command": command}))
+        temporary.write_bytes(save(arrays, {"command": command, **metadata}))
 
 
 def _read_torch(path: Path) -> dict[str, Array]:

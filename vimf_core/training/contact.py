@@ -21,6 +21,7 @@ from ..simulate.solver import BandedSolver
 from .samples import Samples, episode_samples, join
 from .scenes import episode
 from .settings import TrainSettings
+from .task import TrainingTask
 
 CONVERGENCE_WEIGHT = 0.3
 """Converging in few rounds has this weight in the loss, against agreeing with the teacher."""
@@ -56,7 +57,7 @@ def _add_rows(values: torch.Tensor, rows: torch.Tensor, count: int) -> torch.Ten
 TORCH = Backend(torch, torch.from_numpy, _add_rows, _Solve.apply)
 
 
-class ContactTask:
+class ContactTask(TrainingTask):
     def __init__(self, settings: TrainSettings, share: slice) -> None:
         numbers = range(settings.episodes)[share]
         self.episodes = [episode_samples(*episode(settings.seed, number)) for number in numbers]

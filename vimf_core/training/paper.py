@@ -1,4 +1,4 @@
-"""Teaches the paper's network one step at a time, as its authors do."""
+"""Teaches the paper's network one step at a time on a lattice, as its authors do."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ from ..common import Array, InputError
 from ..simulate.paper.graph import STEP, ParticleGraph
 from ..simulate.paper.network import WIDTH, PaperNetwork
 from .settings import TrainSettings
+from .task import TrainingTask
 from .trials import FRAME, Trial, generated_trial, physion_folders, physion_trial
 
 NOISE = 3e-4 / np.sqrt(2)
@@ -23,7 +24,7 @@ USUAL_DEGREE = 20
 """A particle has about this many edges."""
 
 
-class PaperTask:
+class PaperTask(TrainingTask):
     def __init__(self, settings: TrainSettings, share: slice, device: torch.device) -> None:
         if settings.data:
             self.trials = [physion_trial(f) for f in physion_folders(settings.data, "train")[share]]

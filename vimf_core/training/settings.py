@@ -8,8 +8,9 @@ from ..common import InputError
 
 DEFAULTS: dict[str, dict[str, Any]] = {
     "contact": {"episodes": 480, "steps": 1400, "batch": 5, "rate": 1e-2},
-    "paper": {"episodes": 1600, "steps": 100_000, "batch": 32, "rate": 1e-4},
+    "paper": {"episodes": 24_000, "steps": 120_000, "batch": 64, "rate": 1e-3},
 }
+LATTICE_DEFAULTS = {"episodes": 1600, "steps": 100_000, "batch": 32, "rate": 1e-4}
 MEASURED_STEPS = 60
 
 
@@ -27,19 +28,25 @@ class TrainSettings:
     data: Path | None = None
     start: Path | None = None
     measured: bool = False
+    on_lattice: bool = False
 
     @classmethod
     def with_defaults(cls, **given: Any) -> TrainSettings:
         """Fills in the options that were not given.
 
-        Data with a shot.json counts as measurements, and any other as Physion's.
+        Data with a shot.json counts as measurements, and any other as Physion's. The paper's
+        network keeps to the authors' lattice for Physion's data, and for weights that began on it.
         """
         measured = "data" in given and (given["data"] / "shot.json").is_file()
         if measured and given["network"] != "contact":
             raise InputError("Only the contact network can be tuned on measurements.")
-        defaults = DEFAULTS[given["network"]] | ({"steps": MEASURED_STEPS} if measured else {})
+        on_lattice = given["network"] == "paper" and (
+            "data" in given or ("start" in given and _began_on_lattice(given["start"]))
+        )
+        defaults = LATTICE_DEFAULTS if on_lattice else DEFAULTS[given["network"]]
+        defaults = defaults | ({"steps": MEASURED_STEPS} if measured else {})
         values: dict[str, Any] = defaults | given
-        settings = cls(**values, measured=measured)
+        settings = cls(**values, measured=measured, on_lattice=on_lattice)
         counts = (settings.episodes, settings.steps, settings.batch, settings.seed + 1)
         if min(counts) < 1 or not 0 < settings.rate <= 1:
             raise InputError(
@@ -62,6 +69,7 @@ class TrainSettings:
         """
         unused = [
             "measured",
+            "on_lattice",
             *(["episodes"] * bool(self.data)),
             *(["batch", "rate"] * self.measured),
         ]
@@ -70,3 +78,12 @@ class TrainSettings:
             f"--{k} {v.name if isinstance(v, Path) else v}" for k, v in values if v is not None
         )
         return " ".join(["vimf train-pgds", *words])
+
+
+def _began_on_lattice(path: Path) -> bool:
+    # These imports are slow, and every command loads this module.
+    from ..simulate.paper.layouts import LATTICE, layout_of
+    from ..simulate.weights_file import read_weights
+
+    read_weights(path)  # It explains a missing or damaged file.
+    return layout_of(path) is LATTICE

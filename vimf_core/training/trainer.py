@@ -3,34 +3,22 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import torch
-from numpy.random import Generator
 
 from ..common import InputError, one_blas_thread
 from ..scene.files import replacing
-from ..simulate.weights_file import read_weights, write_weights
+from ..simulate.weights_file import read_weights
 from .contact import ContactTask
 from .paper import PaperTask
+from .particles.task import SurfaceTask
 from .processes import joined_processes
 from .settings import TrainSettings
+from .task import TrainingTask
 
 REPORTS = 20
 SAVE_SECONDS = 30
-
-
-class TrainingTask(Protocol):
-    """Holds a network with its share of the data."""
-
-    weights: dict[str, torch.Tensor]
-
-    def backward(self, random: Generator, batch: int) -> None:
-        """Leaves the gradients of one batch on `weights`."""
-
-    def evaluate(self) -> str:
-        """Returns a line on how the network does on held-out data."""
 
 
 @one_blas_thread()
@@ -46,20 +34,16 @@ def train(settings: TrainSettings, report: Callable[[str], None] = print) -> Non
         report(f"Preparing the data (processes: {accelerator.num_processes})")
     torch.manual_seed(settings.seed)
     mine = slice(share, None, accelerator.num_processes)
-    task: TrainingTask = (
-        ContactTask(settings, mine)
-        if settings.network == "contact"
-        else PaperTask(settings, mine, accelerator.device)
-    )
-    weights = list(task.weights.values())
-    optimiser = torch.optim.Adam(weights, settings.rate)
+    first = saved.get("step", 0)
+    task = _task(settings, mine, accelerator.device, first)
+    weights, optimiser = list(task.weights.values()), task.optimiser(settings.rate)
     if saved:
-        _load(task, saved["weights"])
+        task.restore(saved["weights"])
         optimiser.load_state_dict(saved["optimiser"])
     elif settings.start:
-        _load(task, {k: torch.from_numpy(v) for k, v in read_weights(settings.start).items()})
+        task.start_from(read_weights(settings.start))
 
-    first, last_saved = saved.get("step", 0), time.monotonic()
+    last_saved = time.monotonic()
     for step in range(first, settings.steps + 1):
         due = step in (first, settings.steps) or step % max(settings.steps // REPORTS, 1) == 0
         if leads and (due or time.monotonic() - last_saved > SAVE_SECONDS):
@@ -81,11 +65,18 @@ def train(settings: TrainSettings, report: Callable[[str], None] = print) -> Non
             optimiser.param_groups[0]["lr"] = settings.rate * _schedule(step / settings.steps)
             optimiser.step()
     if leads:
-        arrays = {key: value.detach().cpu().numpy() for key, value in task.weights.items()}
-        write_weights(settings.output, arrays, settings.command)
+        task.write(settings.output, settings.command)
         unfinished.unlink()
     accelerator.wait_for_everyone()
     accelerator.end_training()
+
+
+def _task(settings: TrainSettings, share: slice, device: torch.device, step: int) -> TrainingTask:
+    if settings.network == "contact":
+        return ContactTask(settings, share)
+    if settings.on_lattice:
+        return PaperTask(settings, share, device)
+    return SurfaceTask(settings, share, device, step)
 
 
 def _schedule(done: float) -> float:
@@ -100,11 +91,3 @@ def _saved_run(path: Path, settings: TrainSettings) -> dict:
             "or choose another --output."
         )
     return dict(saved)
-
-
-def _load(task: TrainingTask, weights: dict[str, torch.Tensor]) -> None:
-    if {k: v.shape for k, v in weights.items()} != {k: v.shape for k, v in task.weights.items()}:
-        raise InputError("--start holds another network; give the matching --network.")
-    with torch.no_grad():
-        for key, value in weights.items():
-            task.weights[key].copy_(value)

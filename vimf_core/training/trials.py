@@ -11,14 +11,18 @@ from scipy.spatial.transform import Rotation
 
 from ..common import Array, InputError, matvec
 from ..scene.pickles import read_plain_pickle
+from ..scene.scene import Scene
 from ..scene.spec import PhysicalSpec, SurfaceSpec
 from ..simulate.paper.graph import voxel_particles
-from ..simulate.paper.rollout import MAX_IN_TRAINING
+from ..simulate.paper.layouts import MAX_IN_TRAINING
 from ..simulate.teacher import run_teacher
 from .scenes import episode
 
 FRAME = 0.01
 """A trial's frames are this many seconds apart."""
+ONE_SURFACE = SurfaceSpec(friction=0.4, restitution=0.2, rolling_friction=0.01)
+MAX_SUNK = 0.01
+"""A body that is more metres than this in the ground is a fixed ramp."""
 PHYSION_FIRST_FRAME = 45
 PHYSION_SHAPES = (
     "cloth_square buddah bowl cone cube cylinder dumbbell octahedron pentagon pipe platonic "
@@ -49,16 +53,19 @@ class Trial:
         return matvec(rotations[self.objects], self.points) + positions[self.objects]
 
 
-def generated_trial(seed: int, number: int) -> Trial:
-    """Simulates a random trial.
+def of_one_material(scene: Scene) -> Scene:
+    """Gives all bodies one density and one surface, frees them, and drops any in the ground.
 
-    The network is told no masses, materials or fixed bodies, so none of those differ.
+    The paper's network is told no masses, materials or fixed bodies, so none of those may differ.
     """
-    scene = episode(seed, number, scale=0.5)[0]
-    surface = SurfaceSpec(friction=0.4, restitution=0.2, rolling_friction=0.01)
-    spec = PhysicalSpec(**surface.model_dump())
-    bodies = tuple(replace(b, spec=spec) for b in scene.bodies if b.clearance > -0.01)
-    scene = replace(scene, bodies=bodies, ground=surface)
+    spec = PhysicalSpec(**ONE_SURFACE.model_dump())
+    bodies = tuple(replace(b, spec=spec) for b in scene.bodies if b.clearance > -MAX_SUNK)
+    return replace(scene, bodies=bodies, ground=ONE_SURFACE)
+
+
+def generated_trial(seed: int, number: int) -> Trial:
+    """Simulates a random trial."""
+    scene = of_one_material(episode(seed, number, scale=0.5)[0])
     positions, rotations = run_teacher(scene, 1.5).rollout(scene).sample(np.arange(150) * FRAME)
     points = [voxel_particles(shape) for shape in scene.shapes]
     return _trial(points, range(3, 147), lambda frame: (positions[frame], rotations[frame]))

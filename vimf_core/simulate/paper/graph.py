@@ -30,26 +30,32 @@ class ParticleGraph:
         positions: [N,3] metres.
         receivers: [E].
         senders: [E].
+        floor_beneath: whether the floor lies beneath each particle, and not at the origin.
     """
 
     nodes: Array
     positions: Array
     receivers: Array
     senders: Array
+    floor_beneath: bool = False
 
     @classmethod
-    def of(cls, positions: Array, velocities: Array, objects: Array) -> ParticleGraph:
+    def of(
+        cls, positions: Array, velocities: Array, objects: Array, floor_beneath: bool = False
+    ) -> ParticleGraph:
         """Builds the graph of particles with positions and velocities [N,3] on the objects [N]."""
         state = np.concatenate([positions, velocities], axis=1)
         sizes = np.maximum(np.bincount(objects), 1)
         means = np.stack([np.bincount(objects, column) / sizes for column in state.T], axis=1)
         nodes = np.zeros((len(state), NODE_FEATURES), np.float32)
         nodes[:, 3:9], nodes[:, 12:] = state - means[objects], velocities
-        first, second = KDTree(positions).query_pairs(RADIUS, output_type="ndarray").T
+        first, second = (
+            KDTree(positions, balanced_tree=False).query_pairs(RADIUS, output_type="ndarray").T
+        )
         every, low = np.arange(len(state)), np.flatnonzero(positions[:, 1] < FLOOR_DISTANCE)
         receivers = np.concatenate([first, second, every, low])
         senders = np.concatenate([second, first, every, np.full(len(low), len(state))])
-        return cls(nodes, positions, receivers, senders)
+        return cls(nodes, positions, receivers, senders, floor_beneath)
 
     @classmethod
     def join(cls, graphs: list[ParticleGraph]) -> ParticleGraph:
@@ -61,7 +67,8 @@ class ParticleGraph:
             receivers.append(graph.receivers + end - count)
             senders.append(np.where(graph.senders == count, ends[-1], graph.senders + end - count))
         nodes, positions = [g.nodes for g in graphs], [g.positions for g in graphs]
-        return cls(*map(np.concatenate, (nodes, positions, receivers, senders)))
+        parts = [np.concatenate(part) for part in (nodes, positions, receivers, senders)]
+        return cls(parts[0], parts[1], parts[2], parts[3], graphs[0].floor_beneath)
 
     def edge_features(self, edges: Array) -> Array:
         """Returns [E,23]: both ends' first nine inputs, their offset, its length, and a zero."""
@@ -69,6 +76,8 @@ class ParticleGraph:
         places = np.concatenate([self.positions, np.zeros((1, 3))])
         receivers, senders = self.receivers[edges], self.senders[edges]
         offset = places.take(receivers, 0) - places.take(senders, 0)
+        if self.floor_beneath:
+            offset[senders == len(self.nodes), ::2] = 0
         features = np.zeros((len(edges), EDGE_FEATURES), np.float32)
         features[:, :9], features[:, 9:18] = ends.take(receivers, 0), ends.take(senders, 0)
         features[:, 18:21], features[:, 21] = offset, length(offset)

@@ -11,16 +11,11 @@ from ...scene.rollout import Rollout, rigid_turn, turned
 from ...scene.scene import Scene
 from ..contact_events import ContactEvents
 from ..launch import Launch, due_twists
-from .graph import SPACING, STEP, ParticleGraph, voxel_particles
+from .graph import STEP, ParticleGraph
+from .layouts import LATTICE, Layout
 from .network import PaperNetwork
 
-USUAL_PARTICLES = 350
-MIN_PARTICLES = 20
-MAX_PARTICLES = 600
-"""The authors rescale a scene whose largest object has fewer or more particles than these two."""
-MAX_IN_TRAINING = 3000
 MAX_IN_SCENE = 50_000
-TOUCHING = 1.3 * SPACING
 SEPARATION_STEPS = 1.5
 """A pair has separated once it misses a single step."""
 
@@ -31,26 +26,16 @@ def roll_out(
     variants: Sequence[Sequence[Launch]],
     seconds: float,
     progress: Progress,
+    layout: Layout = LATTICE,
 ) -> list[Rollout]:
     """Mass and materials are no inputs of this network, so it ignores them."""
     if not scene.surroundings.has_floor:
         raise InputError(
             "The paper's network knows only an endless ground; remove 'ground.none' and "
-            "'ground.outline', or use the shipped contact network."
+            "'ground.outline', or use the contact network."
         )
     with torch.inference_mode():
-        return [_Run(network, scene, each).rollout(seconds, progress) for each in variants]
-
-
-def network_scale(scene: Scene) -> float:
-    """Returns the scale at which the free bodies have particle counts that the network knows."""
-    free = [body for body in scene.bodies if not body.spec.fixed] or scene.bodies
-    counts = np.array([body.shape.volume for body in free]) / SPACING**3
-    largest = counts.max()
-    wanted = USUAL_PARTICLES if largest < MIN_PARTICLES else min(largest, MAX_PARTICLES)
-    # A small object beside a large one must not vanish.
-    wanted = np.clip(MIN_PARTICLES * largest / counts.min(), wanted, MAX_IN_TRAINING)
-    return float(np.cbrt(wanted / largest))
+        return [_Run(network, layout, scene, each).rollout(seconds, progress) for each in variants]
 
 
 class _Run:
@@ -59,15 +44,17 @@ class _Run:
     Lengths grow by `scale` and times by its root, so that gravity is what the network learned.
     """
 
-    def __init__(self, network: PaperNetwork, scene: Scene, launches: Sequence[Launch]) -> None:
-        self.network, self.scene = network, scene
-        self.scale = network_scale(scene)
-        if sum(s.size.prod() for s in scene.shapes) * (self.scale / SPACING) ** 3 > MAX_IN_SCENE:
+    def __init__(
+        self, network: PaperNetwork, layout: Layout, scene: Scene, launches: Sequence[Launch]
+    ) -> None:
+        self.network, self.layout, self.scene = network, layout, scene
+        self.scale = layout.scale(scene)
+        if sum(layout.count(shape, self.scale) for shape in scene.shapes) > MAX_IN_SCENE:
             raise InputError(
                 f"The paper's network would need over {MAX_IN_SCENE} particles for this scene; "
-                "use the shipped contact network."
+                "use the contact network."
             )
-        points = [voxel_particles(shape, self.scale) for shape in scene.shapes]
+        points = [layout.particles(shape, self.scale) for shape in scene.shapes]
         self.points = np.concatenate(points)
         self.objects = np.repeat(np.arange(len(points)), [len(part) for part in points])
         self.free = np.array([not (body.spec.fixed or body.spec.held) for body in scene.bodies])
@@ -122,7 +109,7 @@ class _Run:
     def _advance(self, now: float) -> None:
         particles = self._particles(self.position, self.rotation)
         velocities = (particles - self.before) / STEP
-        graph = ParticleGraph.of(particles, velocities, self.objects)
+        graph = ParticleGraph.of(particles, velocities, self.objects, self.layout.floor_beneath)
         self._wake_and_record(graph, velocities, now)
         self.before = particles
         if not self.awake.any():
@@ -144,7 +131,7 @@ class _Run:
         first, second = graph.receivers[between], graph.senders[between]
         self.awake[self.objects[first[self.awake[self.objects[second]]]]] = True
         self.awake &= self.free
-        close = length(graph.positions[first] - graph.positions[second]) < TOUCHING
+        close = length(graph.positions[first] - graph.positions[second]) < self.layout.touching
         pairs = np.sort(self.objects[np.column_stack([first, second])[close]], axis=1)
         speeds = length(velocities[first] - velocities[second])[close] / np.sqrt(self.scale)
         touching = dict(zip(map(tuple, pairs.tolist()), speeds.tolist(), strict=True))

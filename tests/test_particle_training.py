@@ -1,0 +1,137 @@
+"""The parts that train the paper's network on surface particles."""
+
+import copy
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import G
+from scipy.spatial import KDTree
+
+from vimf_core.common import length
+from vimf_core.scene.rollout import rigid_turn
+from vimf_core.simulate.paper.graph import RADIUS, STEP, ParticleGraph
+from vimf_core.simulate.paper.network import PaperNetwork
+from vimf_core.simulate.paper.surface import surface_count, surface_particles
+from vimf_core.training import shapes
+from vimf_core.training.particles import batches, mistakes
+from vimf_core.training.particles.episodes import LAUNCH_FRAME, STRIDE, particle_episode
+from vimf_core.training.particles.network import TrainedNetwork
+from vimf_core.training.particles.soap import Soap
+from vimf_core.training.particles.task import square_errors
+from vimf_core.training.settings import TrainSettings
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def dominoes():
+    return particle_episode(0, 0)
+
+
+@pytest.fixture(scope="module")
+def batch(dominoes):
+    return batches.batch_of([batches.Moment(dominoes, 40, np.arange(len(dominoes.points)))])
+
+
+def random_network():
+    torch.manual_seed(0)
+    network = TrainedNetwork(CPU)
+    network.stack.data += 0.01 * torch.randn_like(network.stack)
+    return network
+
+
+@pytest.mark.parametrize("name", ["box", "sphere", "cylinder", "rock", "bowl", "cone", "egg"])
+def test_surface_particles_lie_on_the_surface_and_cover_it(name):
+    shape = getattr(shapes, name)(np.random.default_rng(1))
+    points = surface_particles(shape, 0.5)
+    assert np.abs(shape.distance(points / 0.5)).max() < 2e-3
+    assert KDTree(points).query(shape.sample_surface(500)[0] * 0.5)[0].max() < 0.75 * RADIUS
+    assert len(points) == pytest.approx(surface_count(shape, 0.5), rel=0.4)
+
+
+def test_the_folded_tensors_give_the_velocities_of_the_trained_form(batch):
+    trained, stored = random_network(), PaperNetwork()
+    stored.load_state_dict(trained.folded())
+    nodes, positions = batch.particles[:, :15], batch.particles[:, 15:18]
+    state = (positions.double().numpy(), nodes[:, 12:].double().numpy(), batch.bodies.numpy())
+    with torch.no_grad():
+        found = trained(nodes, positions, batch.edges)
+        expected = stored(ParticleGraph.of(*state, floor_beneath=True))
+    assert (found - nodes[:, 12:]).abs().max() > 0.1
+    assert (found - expected).abs().max() < 1e-5
+
+
+def test_unfolding_undoes_folding():
+    weights, other = random_network().folded(), TrainedNetwork(CPU)
+    other.unfold(weights)
+    torch.testing.assert_close(other.folded(), weights)
+
+
+def test_the_loss_is_the_error_that_is_left_after_the_rigid_fit(batch):
+    now, wanted = batch.particles[:, 15:21].double().numpy().reshape(-1, 2, 3).swapaxes(0, 1)
+    found = wanted + np.random.default_rng(0).normal(0, 0.05, wanted.shape)
+    fitted, unfitted = square_errors(torch.tensor(found, dtype=torch.float32), batch)
+    for body, square in enumerate(fitted):
+        own = batch.bodies.numpy() == body
+        old, new = now[own], now[own] + STEP * found[own]
+        rigid = (old - old.mean(axis=0)) @ rigid_turn(old, new).T + new.mean(axis=0)
+        error = (rigid - old) / STEP - wanted[own]
+        assert square == pytest.approx(np.mean(length(error) ** 2), rel=0.02)
+    assert (fitted < 0.2 * unfitted).all()
+
+
+def test_a_resting_body_overshoots_by_a_fall_and_a_flying_one_not_at_all(dominoes):
+    early = LAUNCH_FRAME + 2 * STRIDE
+    assert dominoes.overshoots[early, -1] == pytest.approx([0, -G * STEP**2, 0, 0, 0, 0], abs=3e-4)
+    assert np.abs(particle_episode(0, 6).overshoots[early, 0, :3]).max() < 3e-4
+
+
+def test_mistakes_sink_what_touches_and_spare_what_flies():
+    overshoots = np.zeros((2, 2000, 6))
+    overshoots[:, ::2, 1] = -G * STEP**2
+    samples, random = np.arange(2000) // 2, np.random.default_rng(0)
+    errors = mistakes.mistakes(overshoots, np.full(2000, 0.2), samples, random)
+    assert not errors[:, 1::2].any() and errors[1, ::2, 1].mean() < -2e-4
+    assert 0.3 < errors[:, ::2].any(axis=(0, 2)).mean() < 1 - mistakes.CLEAN_SHARE
+
+
+def test_a_batch_depends_on_its_step_alone_and_every_episode_is_used(dominoes, monkeypatch):
+    made = []
+    monkeypatch.setattr(batches, "WINDOW", 2)
+    monkeypatch.setattr(batches, "LANES", 2)
+    monkeypatch.setattr(batches, "particle_episode", lambda _, n: made.append(n) or dominoes)
+    settings = TrainSettings(Path("a.safetensors"), "paper", 8, 12, 2, 1e-3, 0)
+    whole, resumed = (batches.Batches(settings, slice(0, None, 1)) for _ in range(2))
+    drawn = [whole[step] for step in range(12)]
+    assert sorted(made) == list(range(8))
+    torch.testing.assert_close(resumed[9], drawn[9], rtol=0, atol=0)
+    assert not torch.equal(drawn[8].particles, drawn[9].particles)
+
+
+def fit(stack, optimiser, steps):
+    """Fits matrices to inputs whose variance spans four decades, along oblique axes."""
+    random = torch.Generator().manual_seed(0)
+    axes = torch.linalg.qr(torch.randn(16, 16, generator=random)).Q
+    inputs, wanted = axes * torch.logspace(0, -2, 16), torch.randn(2, 16, 16, generator=random)
+    for step in steps:
+        optimiser.zero_grad()
+        ((stack - wanted) @ inputs).square().sum().backward()
+        optimiser.param_groups[0]["lr"] = 0.1 * (1 - step / 200)
+        optimiser.step()
+    return (stack - wanted).square().mean().item()
+
+
+def test_soap_beats_adam_on_a_badly_conditioned_fit():
+    ours, theirs = (torch.zeros(2, 16, 16, requires_grad=True) for _ in range(2))
+    error = fit(ours, Soap(ours, 0.1, 200), range(200))
+    assert error < 0.1 * fit(theirs, torch.optim.Adam([theirs]), range(200))
+
+
+def test_soap_resumes_to_the_same_weights():
+    whole = torch.zeros(2, 16, 16, requires_grad=True)
+    fit(whole, first := Soap(whole, 0.1, 200), range(40))
+    resumed = whole.detach().clone().requires_grad_()
+    (second := Soap(resumed, 0.1, 200)).load_state_dict(copy.deepcopy(first.state_dict()))
+    assert fit(whole, first, range(40, 70)) == fit(resumed, second, range(40, 70))

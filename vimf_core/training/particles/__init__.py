@@ -1,0 +1,1 @@
+"""Trains the paper's network on generated scenes, with particles on the bodies' surfaces."""
