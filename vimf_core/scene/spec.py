@@ -1,7 +1,7 @@
 """Defines and validates the shot file and its parts."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +18,7 @@ from .checking import checked as checked
 from .checking import parse_json as parse_json
 from .checking import suggest as suggest
 from .materials import MATERIALS
+from .video_models import VIDEO_MODELS, WAN_5B
 
 MAX_OBJECTS = 255
 MAX_FACES = 10_000_000
@@ -139,7 +140,7 @@ class GroundSpec(SurfaceSpec):
     none: bool = False
 
     @model_validator(mode="after")
-    def _one_ground(self) -> GroundSpec:
+    def _one_ground(self) -> Self:
         for key in ("at", "outline", "mask", "endless"):
             if self.none and getattr(self, key):
                 raise ValueError(f"'none' says that there is no ground; remove it, or '{key}'")
@@ -193,7 +194,7 @@ class Push(Spec):
         return any(aim is not None for aim in (self.toward, self.direction, self.to))
 
     @model_validator(mode="after")
-    def _one_meaning(self) -> Push:
+    def _one_meaning(self) -> Self:
         aims = [
             f"'{key}'" for key in ("toward", "direction", "to") if getattr(self, key) is not None
         ]
@@ -231,13 +232,27 @@ class CameraSpec(Spec):
 
 
 class VideoSpec(Spec):
+    """The area, length and rate that are left out are the usual ones of `model`."""
+
+    model: str = WAN_5B.name
     width: int | None = Field(default=None, ge=16, le=MAX_SIDE)
     height: int | None = Field(default=None, ge=16, le=MAX_SIDE)
-    megapixels: float = Field(default=0.9, ge=0.001, le=MAX_SIDE**2 / 1e6)
-    frames: int = Field(default=121, ge=1, le=MAX_SAMPLES)
-    fps: float = Field(default=24, ge=1, le=10_000)
+    megapixels: float = Field(default=WAN_5B.megapixels, ge=0.001, le=MAX_SIDE**2 / 1e6)
+    frames: int = Field(default=WAN_5B.frames, ge=1, le=MAX_SAMPLES)
+    fps: float = Field(default=WAN_5B.fps, ge=1, le=10_000)
     time_scale: Annotated[float | Literal["auto"], Word] = "auto"
     shutter_deg: float = Field(default=SHUTTER_DEG, ge=0, le=360)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _usual_for_the_model(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(given.get("model"), str):
+            return given
+        names = {name.casefold(): name for name in VIDEO_MODELS}
+        if not (name := names.get(given["model"].strip().casefold())):
+            raise ValueError(f"'model' must be one of {', '.join(VIDEO_MODELS)}")
+        usual = {key: getattr(VIDEO_MODELS[name], key) for key in ("megapixels", "frames", "fps")}
+        return usual | given | {"model": name}
 
     @field_validator("time_scale", mode="wrap")
     @classmethod
@@ -251,7 +266,7 @@ class VideoSpec(Spec):
         return scale
 
     @model_validator(mode="after")
-    def _not_endless(self) -> VideoSpec:
+    def _not_endless(self) -> Self:
         if self.simulated_seconds > MAX_SECONDS:
             raise ValueError(
                 f"this takes {self.simulated_seconds:.0f} simulated seconds, and the limit is "
@@ -276,7 +291,7 @@ class LiftSpec(Spec):
     ground: GroundSpec = GroundSpec()
 
     @model_validator(mode="after")
-    def _places_suit_the_source(self) -> LiftSpec:
+    def _places_suit_the_source(self) -> Self:
         in_world = bool(getattr(self, "bodies", ()))
         if any(len(place) != (3 if in_world else 2) for place in self.ground.places):
             wanted = "points [x, y, z] in metres" if in_world else "spots [x, y] in the photo"
@@ -299,7 +314,7 @@ class Shot(LiftSpec, TakeSpec):
     video: VideoSpec = VideoSpec()
 
     @model_validator(mode="after")
-    def _one_source(self) -> Shot:
+    def _one_source(self) -> Self:
         lifting = ("image", "masks", "depth", "front", "size_m", "objects", "pick", "drop")
         if self.depth_unit and not self.depth:
             raise ValueError("'depth_unit' needs a 'depth' file; give one, or remove it")
