@@ -69,7 +69,7 @@ def _surface_scale(scene: Scene) -> float:
 LATTICE = Layout("lattice", _lattice_scale, voxel_particles, _lattice_count, 1.3 * SPACING, False)
 """This is the authors' layout. A body ends anywhere up to a spacing beyond its last particles."""
 SURFACE = Layout("surface", _surface_scale, surface_particles, surface_count, 0.9 * SPACING, True)
-"""This is the layout of the shipped weights."""
+"""This is the layout of weights that are trained on generated scenes."""
 
 
 def layout_of(path: Path) -> Layout:
