@@ -16,7 +16,7 @@ from ..vimf_core.video.layout import LatentLayout
 from .draft_latents import DraftLatents, layout_of
 from .families import Family, family_of
 from .sampling import LATENT_OUTPUT, WRAPPER_KEY, Guide, unguided_samplers
-from .sockets import CATEGORY, ClipType, counted, progress_bar
+from .sockets import Category, ClipType, counted, progress_bar
 from .wiring import running_graph
 
 
@@ -30,7 +30,7 @@ class VIMFGuide(io.ComfyNode):
         return io.Schema(
             node_id="VIMFGuide",
             display_name="Guide with Draft (VIMF)",
-            category=CATEGORY,
+            category=Category.GUIDANCE,
             search_aliases=["time to move", "ttm", "motion control"],
             description="Makes a video model follow the draft's motion, with no extra weights.",
             inputs=[
@@ -109,7 +109,7 @@ class VIMFGuide(io.ComfyNode):
         locked, draft = clip.cameras[-1] is clip.cameras[0], draft[..., :3]
         holds = counted(Passes(clip).holds(), clip.frames, progress_bar())
         masks = HoldMasks.of(holds, draft if locked else None, layout, background)
-        latents = DraftLatents(draft, masks, vae)
+        latents = DraftLatents(draft, masks, vae, layout)
         # This refuses levels in the wrong order, before any model is loaded for sampling.
         Levels.for_latent(1, start_level, hold_level)
         guide = Guide(

@@ -17,7 +17,7 @@ from ..vimf_core.render.removal import Removal
 from ..vimf_core.scene.clip import Clip, Retouch
 from ..vimf_core.scene.spec import parse_numbers
 from .sockets import (
-    CATEGORY,
+    Category,
     ClipType,
     from_image,
     from_mask,
@@ -40,7 +40,7 @@ def _video_schema(
     return io.Schema(
         node_id=node_id,
         display_name=name,
-        category=CATEGORY,
+        category=Category.DRAWING,
         description=description,
         inputs=[ClipType.Input("clip", tooltip="From the Clip node."), *inputs],
         outputs=[io.Image.Output(output, tooltip="One image for each frame.")],
@@ -198,7 +198,9 @@ class VIMFMasks(io.ComfyNode):
     @classmethod
     def execute(cls, clip: Clip, objects: str) -> io.NodeOutput:
         scene = clip.scene
-        named = [scene.index(number) for number in parse_numbers(objects, "objects")]
+        named = [
+            scene.index(n, "'objects' in Object Masks") for n in parse_numbers(objects, "objects")
+        ]
         chosen = named or np.flatnonzero(clip.moves).tolist()
         masks = to_batch(
             Passes(clip).masks(scene.numbers[chosen].tolist()), (clip.frames, *clip.size[::-1]), 1

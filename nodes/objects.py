@@ -11,7 +11,7 @@ from ..vimf_core.lazy_imports import trimesh
 from ..vimf_core.scene.files import checked_mesh, parse_mesh
 from ..vimf_core.scene.materials import MATERIALS
 from ..vimf_core.scene.spec import MAX_OBJECTS, OBJECT_SHAPES, ObjectSpec, SurfaceSpec, checked
-from .sockets import CATEGORY, ObjectsType
+from .sockets import Category, ObjectsType
 
 AUTO = "auto"
 
@@ -20,6 +20,8 @@ class Adjustment(NamedTuple):
     number: int
     spec: ObjectSpec
     mesh: trimesh.Trimesh | None
+    node: str | None = None
+    """The id of the Adjust Object node that made it, if one did. Messages name it."""
 
 
 def _number(
@@ -37,7 +39,7 @@ class VIMFObject(io.ComfyNode):
         return io.Schema(
             node_id="VIMFObject",
             display_name="Adjust Object (VIMF)",
-            category=CATEGORY,
+            category=Category.SCENE,
             search_aliases=["material", "mass", "glass", "mesh", "fixed"],
             description="Tells Lift 3D about one object. Chain several for more.",
             inputs=[
@@ -118,6 +120,7 @@ class VIMFObject(io.ComfyNode):
                 ObjectsType.Input("adjustments", optional=True, tooltip="Others to add to."),
             ],
             outputs=[ObjectsType.Output(display_name="adjustments", tooltip="For Lift 3D.")],
+            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -142,7 +145,7 @@ class VIMFObject(io.ComfyNode):
         if spec.mesh_file:
             raise InputError("Adjust Object reads no files; connect the model to 'mesh'.")
         own = None if mesh is None else _triangles(mesh, f"of object {object}")
-        return io.NodeOutput((*adjustments, Adjustment(object, spec, own)))
+        return io.NodeOutput((*adjustments, Adjustment(object, spec, own, cls.hidden.unique_id)))
 
 
 def _triangles(mesh: Types.MESH | Types.File3D, name: str) -> trimesh.Trimesh:

@@ -5,24 +5,35 @@ import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from comfyui_server import ROOT, running_comfyui
+from comfyui_source import newest_frontend
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 WORKFLOWS = sorted(path.stem for path in (ROOT / "workflows").glob("*.json"))
+
+RELEASES = ("pinned", "newest")
+"""The frontend that the tests' ComfyUI pins, and the one that users run."""
 
 NEWER_INPUTS = {"MoGeInference": {"refine_steps": 3}}
 """ComfyUI 0.37 requires these inputs. The tests' ComfyUI lacks their widgets, and ignores them."""
 
 
 @contextmanager
-def frontend(comfyui):
-    """A page that can reach only this ComfyUI. Its uncaught errors gather in `errors`."""
+def frontend(comfyui, release="pinned"):
+    """A page that can reach only this ComfyUI. Its uncaught errors gather in `errors`.
+
+    The newest `release` is served in place of ComfyUI's own, which saves starting a second server.
+    """
     with sync_playwright() as playwright:
         flags = [
             "--disable-background-networking",
             "--disable-component-update",
+            # Without a graphics card, drawing straight into memory is several times quicker.
+            "--disable-accelerated-2d-canvas",
+            "--disable-gpu-compositing",
             "--enable-unsafe-swiftshader",
         ]
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
@@ -31,6 +42,8 @@ def frontend(comfyui):
             lambda url: not url.removeprefix("blob:").startswith(comfyui.url),
             lambda route: route.abort(),
         )
+        if release == "newest":
+            _serve(page, comfyui.url, newest_frontend())
         page.errors = []
         page.on("pageerror", page.errors.append)
         page.goto(comfyui.url)
@@ -40,18 +53,31 @@ def frontend(comfyui):
         yield page
 
 
+def _serve(page, address, folder):
+    # A page that is handed over like this does not count as local, and so must ask for its server.
+    page.context.grant_permissions(["local-network-access"], origin=address)
+
+    def file(url):
+        path = folder / (urlsplit(url).path.removeprefix("/") or "index.html")
+        return url.startswith(address) and path.is_file() and path
+
+    page.route(
+        lambda url: bool(file(url)), lambda route: route.fulfill(path=file(route.request.url))
+    )
+
+
 def api_form(page, path):
     """Opens a workflow file, and gives what the frontend would queue."""
     script = "async graph => { await app.loadGraphData(graph); return app.graphToPrompt() }"
     return page.evaluate(script, json.loads(path.read_text("utf-8")))["output"]
 
 
-def api_twin(page, name):
-    """A shipped workflow in API format, for older and newer ComfyUI alike."""
-    twin = api_form(page, ROOT / "workflows" / f"{name}.json")
-    for node in twin.values():
-        node["inputs"] = node["inputs"] | NEWER_INPUTS.get(node["class_type"], {})
-    return twin
+def api_twin(queued):
+    """What the frontend would queue, for older and newer ComfyUI alike."""
+    return {
+        key: node | {"inputs": node["inputs"] | NEWER_INPUTS.get(node["class_type"], {})}
+        for key, node in queued.items()
+    }
 
 
 if __name__ == "__main__":
@@ -61,7 +87,7 @@ if __name__ == "__main__":
         frontend(server) as opened,
     ):
         for name in WORKFLOWS:
-            twin = api_twin(opened, name)
+            twin = api_twin(api_form(opened, ROOT / "workflows" / f"{name}.json"))
             (ROOT / "workflows" / "api" / f"{name}.json").write_text(
                 json.dumps(twin, indent=2) + "\n"
             )

@@ -1,8 +1,9 @@
 """Defines the error, the types and the array helpers that every stage shares."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -35,20 +36,53 @@ def cancellable[T](items: Iterable[T], progress: Progress, share: float = 0) -> 
         yield item
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Limits BLAS to one thread.
+class Latest[V]:
+    """Keeps the latest result, and lets go of it before it makes the next.
 
-    Our matrices are small, so threads gain nothing, and on a busy machine they cost five times
-    over.
+    A thread that asks for a result that is being made waits for it.
     """
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        yield
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._kept: dict[object, V] = {}
+
+    def __call__(self, key: object, make: Callable[[], V]) -> V:
+        with self._lock:
+            if key not in self._kept:
+                self._kept.clear()
+                self._kept[key] = make()
+            return self._kept[key]
+
+
+class SharedSetting:
+    """A setting of the whole process. The first thread that asks makes it; the last undoes it."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._setting, self._lock, self._users, self._undo = setting, Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._undo.enter_context(self._setting())
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._undo.close()
 
 
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
+
+
+one_blas_thread = SharedSetting(lambda: _thread_pools().limit(limits=1, user_api="blas"))
+"""Our matrices are small, so threads gain nothing, and on a busy machine they cost five times
+over."""
 
 
 def length(vectors: Array) -> Array:
