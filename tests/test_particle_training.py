@@ -16,7 +16,7 @@ from vimf_core.simulate.paper.network import PaperNetwork
 from vimf_core.simulate.paper.surface import surface_count, surface_particles
 from vimf_core.training import shapes
 from vimf_core.training.particles import batches, mistakes
-from vimf_core.training.particles.episodes import LAUNCH_FRAME, STRIDE, particle_episode
+from vimf_core.training.particles.episodes import LAUNCH_FRAME, STRIDE, particle_episode, released
 from vimf_core.training.particles.network import TrainedNetwork
 from vimf_core.training.particles.soap import Soap
 from vimf_core.training.particles.task import square_errors
@@ -135,3 +135,12 @@ def test_soap_resumes_to_the_same_weights():
     resumed = whole.detach().clone().requires_grad_()
     (second := Soap(resumed, 0.1, 200)).load_state_dict(copy.deepcopy(first.state_dict()))
     assert fit(whole, first, range(40, 70)) == fit(resumed, second, range(40, 70))
+
+
+def test_a_released_body_falls_freely_above_the_floor(dominoes):
+    random = np.random.default_rng(0)
+    falls = [released(dominoes, 60, 0, random) for _ in range(20)]
+    drawn = batches.batch_of([batches.Moment(fall, STRIDE, np.array([0])) for fall in falls])
+    before, now, after = drawn.particles[:, 12:21].numpy().reshape(-1, 3, 3).swapaxes(0, 1)
+    assert np.abs(after - before - (0, -G * STEP, 0)).max() < 1e-5
+    assert (now + STEP * after)[:, 1].min() > 0 and (length(before) < 1e-6).any()

@@ -14,7 +14,7 @@ from ...common import Array, one_blas_thread
 from ...scene.rollout import turned
 from ...simulate.paper.graph import STEP, ParticleGraph
 from ..settings import TrainSettings
-from .episodes import STRIDE, Episode, particle_episode
+from .episodes import STRIDE, Episode, particle_episode, released
 from .mistakes import mistakes
 
 LANES = 16
@@ -23,6 +23,8 @@ WINDOW = 64
 """A batch is drawn from this many episodes."""
 TURNED_SHARE = 0.6
 """This share of the samples faces anywhere. The rest face +X, as a rollout's first motion does."""
+RELEASED_SHARE = 0.12
+"""This share of the samples shows one body that is let go in the air."""
 APART = 20.0
 """Samples are set this many metres apart, so that one search finds the edges of all."""
 
@@ -72,7 +74,11 @@ class Batches(Dataset[Batch]):
             episode = episodes[index]
             drawn = int(np.searchsorted(episode.chances[:-1], random.random(), "right"))
             frame, body = divmod(drawn, len(episode.points))
-            moments.append(Moment(episode, frame, np.flatnonzero(episode.islands[frame, body])))
+            if random.random() < RELEASED_SHARE:
+                moment = Moment(released(episode, frame, body, random), STRIDE, np.array([0]))
+            else:
+                moment = Moment(episode, frame, np.flatnonzero(episode.islands[frame, body]))
+            moments.append(moment)
         return batch_of(moments, random)
 
     def _window(self, step: int) -> list[Episode]:

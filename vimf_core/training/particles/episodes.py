@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
 from ...common import GRAVITY, UP, Array, length
@@ -30,6 +31,10 @@ USUAL_HIT = 0.2
 """A hit's weight is the change of speed over this many m/s."""
 RESTING_WEIGHT, MOVING_WEIGHT, LAUNCH_WEIGHT, MAX_HIT_WEIGHT = 0.2, 0.4, 3.0, 4.0
 """A moment is drawn in proportion to the sum of those of these weights that apply to it."""
+RELEASE_GAPS = (0.005, 0.5)
+"""A released body stays above the floor by a log-uniform number of metres in this range."""
+RELEASE_SPEED = 0.15
+"""Half of the released bodies start at rest, and the others with this deviation in m/s."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +84,27 @@ def particle_episode(seed: int, number: int) -> Episode:
     points = [surface_particles(shape) for shape in scene.shapes]
     islands, chances = _islands(positions, radii), _chances(moves, overshoots, radii)
     return Episode(points, radii, positions, rotations, overshoots, islands, chances)
+
+
+def released(source: Episode, frame: int, body: int, random: Generator) -> Episode:
+    """Returns two steps of free fall, for one body as it is turned in a frame.
+
+    Nearly every still body in the teacher's runs has a support. From those alone, a network learns
+    that whatever is still stays so, and leaves a dropped body hanging in the air.
+    """
+    times = np.arange(-STRIDE, STRIDE + 1)[:, None, None] * FRAME
+    velocity = random.normal(0, RELEASE_SPEED, 3) * random.integers(2)
+    positions = velocity * times - UP * GRAVITY * times * (times + STEP) / 2
+    points, rotation = source.points[body], source.rotations[frame, body]
+    lowest = positions[..., 1].min() + (points @ rotation[1]).min()
+    return replace(
+        source,
+        points=[points],
+        radii=source.radii[[body]],
+        positions=positions + UP * (np.exp(random.uniform(*np.log(RELEASE_GAPS))) - lowest),
+        rotations=np.tile(rotation, (len(times), 1, 1, 1)),
+        overshoots=np.zeros((len(times), 1, 6)),
+    )
 
 
 def travel(moves: Array, radii: Array) -> Array:
