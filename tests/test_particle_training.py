@@ -9,7 +9,7 @@ import torch
 from helpers import G
 from scipy.spatial import KDTree
 
-from vimf_core.common import length
+from vimf_core.common import InputError, length
 from vimf_core.scene.rollout import rigid_turn
 from vimf_core.simulate.paper.graph import RADIUS, STEP, ParticleGraph
 from vimf_core.simulate.paper.network import PaperNetwork
@@ -17,6 +17,7 @@ from vimf_core.simulate.paper.surface import surface_count, surface_particles
 from vimf_core.training import shapes
 from vimf_core.training.particles import batches, mistakes
 from vimf_core.training.particles.episodes import LAUNCH_FRAME, STRIDE, particle_episode, released
+from vimf_core.training.particles.messages import TorchMessages, WarpMessages
 from vimf_core.training.particles.network import TrainedNetwork
 from vimf_core.training.particles.soap import Soap
 from vimf_core.training.particles.task import square_errors
@@ -35,9 +36,9 @@ def batch(dominoes):
     return batches.batch_of([batches.Moment(dominoes, 40, np.arange(len(dominoes.points)))])
 
 
-def random_network():
+def random_network(*channels):
     torch.manual_seed(0)
-    network = TrainedNetwork(CPU)
+    network = TrainedNetwork(CPU, *channels)
     network.stack.data += 0.01 * torch.randn_like(network.stack)
     return network
 
@@ -67,6 +68,30 @@ def test_unfolding_undoes_folding():
     weights, other = random_network().folded(), TrainedNetwork(CPU)
     other.unfold(weights)
     torch.testing.assert_close(other.folded(), weights)
+
+
+def test_a_narrow_network_widens_without_a_change_of_motion_and_never_narrows(batch):
+    narrow, wide = random_network(32), TrainedNetwork(CPU, 48)
+    wide.unfold(narrow.folded())
+    inputs = (batch.particles[:, :15], batch.particles[:, 15:18], batch.edges)
+    torch.testing.assert_close(wide(*inputs), narrow(*inputs))
+    wide(*inputs).sum().backward()
+    assert wide.stack.grad[1, :32, 32:48].any()
+    with pytest.raises(InputError, match="raise --channels"):
+        narrow.unfold(wide.folded())
+
+
+def test_the_kernels_give_the_sums_and_gradients_that_torch_does(batch):
+    count, found = len(batch.bodies), []
+    for kind in (TorchMessages, WarpMessages):
+        torch.manual_seed(0)
+        sizes = (batch.edges.shape[1], count + 1, count)
+        of_edge, sent, state = terms = [torch.randn(n, 32, requires_grad=True) for n in sizes]
+        summed = kind(batch.edges, of_edge)
+        for _ in range(3):
+            state = summed(sent, state.tanh())
+        found.append([state, *torch.autograd.grad(state.mean(dim=1).sum(), terms)])
+    torch.testing.assert_close(*found, rtol=1e-3, atol=1e-3)
 
 
 def test_the_loss_is_the_error_that_is_left_after_the_rigid_fit(batch):

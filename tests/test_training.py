@@ -19,6 +19,7 @@ from vimf_core.simulate.paper.layouts import LATTICE, SURFACE, layout_of
 from vimf_core.simulate.simulators import load_simulator
 from vimf_core.simulate.weights_file import SHIPPED_WEIGHTS, read_weights, write_weights
 from vimf_core.training.particles.network import TrainedNetwork
+from vimf_core.training.settings import TrainSettings
 from vimf_core.training.trials import physion_trial
 
 SMALL = ["--episodes", "8", "--batch", "2"]
@@ -129,20 +130,30 @@ def test_the_paper_network_learns_from_physion_folders(tmp_path):
 
 
 def test_the_paper_network_trains_on_generated_data(tmp_path):
-    options = ["--network", "paper", "--episodes", "2", "--steps", "2", "--batch", "1"]
-    errors = figures(r"median error ([\d.]+)", train(tmp_path / "paper.safetensors", *options))
-    assert len(set(errors)) == 3 and layout_of(tmp_path / "paper.safetensors") is SURFACE
-
-
-@pytest.mark.parametrize("layout", [LATTICE, SURFACE], ids=lambda layout: layout.name)
-def test_training_goes_on_from_a_file_in_its_own_layout(layout, tmp_path):
     first, second = tmp_path / "first.safetensors", tmp_path / "second.safetensors"
-    weights = {k: v.numpy() for k, v in TrainedNetwork(torch.device("cpu")).folded().items()}
-    write_weights(first, weights, "", **({"layout": layout.name} if layout is SURFACE else {}))
-    options = ["--network", "paper", "--episodes", "1", "--steps", "1", "--batch", "1"]
-    train(second, *options, "--rate", "1e-6", "--start", first)
+    weights = {k: v.numpy() for k, v in TrainedNetwork(torch.device("cpu"), 32).folded().items()}
+    write_weights(first, weights, "", layout=SURFACE.name)
+    options = ["--network", "paper", "--episodes", "2", "--steps", "2", "--batch", "4"]
+    log = train(second, *options, "--channels", "32", "--start", first)
+    assert len(set(figures(r"median error ([\d.]+)", log))) == 3 and layout_of(second) is SURFACE
     change = max(np.abs(value - weights[key]).max() for key, value in read_weights(second).items())
-    assert 0 < change < 1e-3 and layout_of(second) is layout
+    assert 0 < change < 0.2
+
+
+def test_weights_that_began_on_the_lattice_stay_on_it(tmp_path):
+    write_weights(first := tmp_path / "first.safetensors", {"any": np.ones(1)}, "")
+    assert TrainSettings.with_defaults(
+        output=first, network="paper", seed=0, start=first
+    ).on_lattice
+
+
+@pytest.mark.parametrize(
+    ("network", "count"), [("paper", "40"), ("paper", "16"), ("contact", "64")]
+)
+def test_channels_that_cannot_be_trained_are_refused(network, count, tmp_path, capsys):
+    options = ["--network", network, "--channels", count]
+    assert main(["train-pgds", "-o", str(tmp_path / "a.safetensors"), *options]) == 2
+    assert "--channels" in capsys.readouterr().err
 
 
 def test_measurements_tune_the_law(tmp_path):

@@ -24,6 +24,9 @@ def add(new: NewCommand) -> None:
     command.add_argument("--steps", type=int, help="optimiser steps")
     command.add_argument("--batch", type=int, help="episodes in a step, for each process")
     command.add_argument("--rate", type=float, help="the first learning rate")
+    command.add_argument(
+        "--channels", type=int, help="train only this many in each layer of the paper's network"
+    )
     command.add_argument("--seed", type=int, default=0)
     command.set_defaults(action=_train, to_save_memory="lower --episodes or --batch")
 

@@ -12,6 +12,10 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 }
 LATTICE_DEFAULTS = {"episodes": 1600, "steps": 100_000, "batch": 32, "rate": 1e-4}
 MEASURED_STEPS = 60
+CHANNEL_GROUP = 16
+"""`--channels` is a multiple of this, since a CPU sums this many channels at a time."""
+MIN_CHANNELS = 2 * CHANNEL_GROUP
+"""A layer must be at least as wide as an edge's inputs."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class TrainSettings:
     seed: int
     data: Path | None = None
     start: Path | None = None
+    channels: int | None = None
     measured: bool = False
     on_lattice: bool = False
 
@@ -54,7 +59,18 @@ class TrainSettings:
             )
         if settings.output.suffix != ".safetensors":
             raise InputError(f"The output {settings.output} must end in .safetensors.")
+        settings._check_channels()
         return settings
+
+    def _check_channels(self) -> None:
+        if self.channels is None:
+            return
+        if self.network != "paper" or self.on_lattice:
+            raise InputError("--channels is for --network paper on generated scenes; leave it out.")
+        if self.channels < MIN_CHANNELS or self.channels % CHANNEL_GROUP:
+            raise InputError(
+                f"--channels must be a multiple of {CHANNEL_GROUP}, and at least {MIN_CHANNELS}."
+            )
 
     @property
     def held_out(self) -> int:

@@ -10,11 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, pad
 
+from ...common import InputError
 from ...simulate.paper.graph import EDGE_FEATURES, NODE_FEATURES
 from ...simulate.paper.network import RELATION_WIDTH, ROUNDS, WIDTH, PaperNetwork
+from .messages import TorchMessages, WarpMessages
 
 NODE, EDGE = 192, 296
-"""This many channels of a particle and of an edge are trained. A GPU wants multiples of eight."""
+"""At most this many channels of a particle and of an edge are trained, in multiples of eight."""
 CARRIERS = slice(NODE, NODE + 6)
 """These channels hold the positive and the negative part of the velocity."""
 USUAL_OFFSET, USUAL_SPIN, USUAL_SPEED, USUAL_EDGE = 0.12, 0.4, 0.7, 0.03
@@ -41,35 +43,42 @@ class Block(NamedTuple):
     bias: bool = True
 
 
-BLOCKS = {
-    "node_0": Block("particle_encoder.model.0", NODE, NODE_FEATURES, _NODE_GAINS),
-    "node_1": Block("particle_encoder.model.2", NODE, NODE, RELU_GAIN),
-    "edge_0": Block("relation_encoder.model.0", EDGE, EDGE_FEATURES, _EDGE_GAINS),
-    "edge_1": Block("relation_encoder.model.2", EDGE, EDGE, RELU_GAIN),
-    "edge_2": Block("relation_encoder.model.4", EDGE, EDGE, RELU_GAIN),
-    "edge": Block("relation_propagator.mlp", NODE, EDGE, 1.0),
-    "receiver": Block("relation_propagator.mlp", NODE, NODE, STATE_GAIN, RELATION_WIDTH, False),
-    "sender": Block(
-        "relation_propagator.mlp", NODE, NODE, STATE_GAIN, RELATION_WIDTH + WIDTH, False
-    ),
-    "own": Block("particle_propagator.mlp", NODE, NODE, OWN_GAIN),
-    "messages": Block("particle_propagator.mlp", NODE, NODE, MESSAGES_GAIN, WIDTH, False),
-    "out_0": Block("particle_predictor.linear_0", NODE, NODE, STATE_GAIN),
-    "out_1": Block("particle_predictor.linear_1", NODE, NODE, RELU_GAIN),
-    "out_2": Block("particle_predictor.linear_2", 3, NODE, OUTPUT_GAIN),
-}
+def _layout(node: int, edge: int) -> dict[str, Block]:
+    """Lists the blocks, for these many trained channels of a particle and of an edge."""
+    return {
+        "node_0": Block("particle_encoder.model.0", node, NODE_FEATURES, _NODE_GAINS),
+        "node_1": Block("particle_encoder.model.2", node, node, RELU_GAIN),
+        "edge_0": Block("relation_encoder.model.0", edge, EDGE_FEATURES, _EDGE_GAINS),
+        "edge_1": Block("relation_encoder.model.2", edge, edge, RELU_GAIN),
+        "edge_2": Block("relation_encoder.model.4", edge, edge, RELU_GAIN),
+        "edge": Block("relation_propagator.mlp", node, edge, 1.0),
+        "receiver": Block("relation_propagator.mlp", node, node, STATE_GAIN, RELATION_WIDTH, False),
+        "sender": Block(
+            "relation_propagator.mlp", node, node, STATE_GAIN, RELATION_WIDTH + WIDTH, False
+        ),
+        "own": Block("particle_propagator.mlp", node, node, OWN_GAIN),
+        "messages": Block("particle_propagator.mlp", node, node, MESSAGES_GAIN, WIDTH, False),
+        "out_0": Block("particle_predictor.linear_0", node, node, STATE_GAIN),
+        "out_1": Block("particle_predictor.linear_1", node, node, RELU_GAIN),
+        "out_2": Block("particle_predictor.linear_2", 3, node, OUTPUT_GAIN),
+    }
 
 
 class TrainedNetwork:
-    """Keeps all blocks in one tensor `stack` [13,297,297], each with its bias after its weight."""
+    """Keeps all blocks in one tensor `stack` [13,C+1,C+1], each with its bias after its weight.
 
-    def __init__(self, device: torch.device) -> None:
-        stack = torch.zeros(len(BLOCKS), EDGE + 1, EDGE + 1)
+    Only the first C = `channels` channels of each layer are trained, and the others stay zero.
+    """
+
+    def __init__(self, device: torch.device, channels: int = EDGE) -> None:
+        edge = min(channels, EDGE)
+        self.layout = _layout(min(channels, NODE), edge)
+        stack = torch.zeros(len(self.layout), edge + 1, edge + 1)
         # The last block starts at zero, so the network starts as constant velocity.
-        for matrix, block in zip(stack[:-1], BLOCKS.values(), strict=False):
+        for matrix, block in zip(stack[:-1], self.layout.values(), strict=False):
             matrix[: block.outputs, : block.inputs].normal_(std=block.inputs**-0.5)
-        gains = torch.zeros(len(BLOCKS), 1, EDGE + 1)
-        for row, block in zip(gains[:, 0], BLOCKS.values(), strict=True):
+        gains = torch.zeros(len(self.layout), 1, edge + 1)
+        for row, block in zip(gains[:, 0], self.layout.values(), strict=True):
             row[: block.inputs] = torch.tensor(block.gain)
             row[block.inputs] = row[0]
         self.stack, self.gains = stack.to(device).requires_grad_(), gains.to(device)
@@ -88,16 +97,13 @@ class TrainedNetwork:
         features = _edge_features(nodes, positions, receivers, senders)
         for name in ("edge_0", "edge_1", "edge_2"):
             features = layer(name, features).relu()
-        of_edge = layer("edge", features)
+        messages = TorchMessages if nodes.is_cuda else WarpMessages
+        summed = messages(edges, layer("edge", features).float())
         own = layer("own", layer("node_1", layer("node_0", nodes).relu()).relu()).float()
         state = torch.zeros_like(own)
-        for number in range(ROUNDS):
-            messages = of_edge.float()
-            if number:
-                sent = pad(layer("sender", state).float(), (0, 0, 0, 1)).index_select(0, senders)
-                received = layer("receiver", state).float().index_select(0, receivers)
-                messages = messages + sent + received
-            total = torch.zeros_like(own).index_add(0, receivers, messages.relu())
+        for _ in range(ROUNDS):
+            sent = pad(layer("sender", state).float(), (0, 0, 0, 1))
+            total = summed(sent, layer("receiver", state).float())
             state = (layer("messages", total) + own + state).relu()
         change = layer("out_2", layer("out_1", layer("out_0", state).relu()).relu())
         return nodes[:, 12:] + change.float()
@@ -119,24 +125,29 @@ class TrainedNetwork:
 
     @torch.no_grad()
     def unfold(self, weights: dict[str, Tensor]) -> None:
-        """Takes over a state dict that `folded` made."""
+        """Takes over a state dict that `folded` made, with as many trained channels or fewer.
+
+        A further channel keeps its random inputs. Nothing reads it yet, so the motion is the same.
+        """
         scaled = torch.zeros(self.stack.shape)
         for stored, trained in self._pairs(weights, scaled):
             trained.copy_(stored)
-        self.stack.copy_(scaled.to(self.gains) / self.gains.where(self.gains > 0, 1))
+        known = scaled.to(self.gains) / self.gains.where(self.gains > 0, 1)
+        self.stack.copy_(known.where(known.any(dim=2, keepdim=True), self.stack))
+        if any(((kept == 0) & (weights[key] != 0)).any() for key, kept in self.folded().items()):
+            raise InputError("--start has more trained channels than this run; raise --channels.")
 
-    @staticmethod
-    def _blocks(stack: Tensor) -> dict[str, list[Tensor]]:
+    def _blocks(self, stack: Tensor) -> dict[str, list[Tensor]]:
         """Returns views of each block's weight and, if it has one, its bias."""
         return {
             name: [matrix[: b.outputs, : b.inputs], matrix[: b.outputs, b.inputs]][: 1 + b.bias]
-            for matrix, (name, b) in zip(stack.unbind(), BLOCKS.items(), strict=True)
+            for matrix, (name, b) in zip(stack.unbind(), self.layout.items(), strict=True)
         }
 
     def _pairs(self, weights: dict[str, Tensor], stack: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Pairs views of a state dict with the views of `stack` that hold the same values."""
         pairs: list[tuple[Tensor, Tensor]] = []
-        for b, trained in zip(BLOCKS.values(), self._blocks(stack).values(), strict=True):
+        for b, trained in zip(self.layout.values(), self._blocks(stack).values(), strict=True):
             weight = weights[f"{b.layer}.weight"][: b.outputs, b.column : b.column + b.inputs]
             pairs += zip([weight, weights[f"{b.layer}.bias"][: b.outputs]], trained, strict=False)
         return pairs

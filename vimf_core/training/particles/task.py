@@ -18,7 +18,7 @@ from ..settings import TrainSettings
 from ..task import TrainingTask
 from .batches import Batch, Batches, Moment, batch_of
 from .episodes import FRAMES, LAUNCH_FRAME, STRIDE, particle_episode
-from .network import TrainedNetwork
+from .network import EDGE, TrainedNetwork
 from .soap import Soap
 
 MAX_HELD_OUT, HELD_OUT_SAMPLES = 24, 16
@@ -44,7 +44,7 @@ class SurfaceTask(TrainingTask):
             raise InputError("There are fewer trials than processes; start fewer processes.")
         self.steps, self.device, self.on_gpu = settings.steps, device, device.type == "cuda"
         self.batches = _stream(batches, range(first_step, settings.steps), self.on_gpu)
-        self.network = TrainedNetwork(device)
+        self.network = TrainedNetwork(device, settings.channels or EDGE)
         self.weights = {"stack": self.network.stack}
         self.loss = torch.compile(_loss) if self.on_gpu else _loss
         self.held_out = _held_out(settings)
