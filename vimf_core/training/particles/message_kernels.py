@@ -8,12 +8,15 @@ kernel = wp.kernel(module="vimf_messages", enable_backward=False)
 wp.set_module_options({"cpu_compiler_flags": "-march=native"}, wp.get_module("vimf_messages"))
 
 Group = wp.types.vector(CHANNEL_GROUP, wp.float32)
-Rows = wp.array2d[Group]
 
 
 @kernel
 def add_messages(
-    edges: wp.array2d[wp.int32], of_edge: Rows, sent: Rows, received: Rows, total: Rows
+    edges: wp.array2d[wp.int32],
+    of_edge: wp.array2d[Group],
+    sent: wp.array2d[Group],
+    received: wp.array2d[Group],
+    total: wp.array2d[Group],
 ) -> None:
     for edge in range(edges.shape[1]):
         receiver, sender = edges[0, edge], edges[1, edge]
@@ -25,13 +28,13 @@ def add_messages(
 @kernel
 def add_gradients(
     edges: wp.array2d[wp.int32],
-    of_edge: Rows,
-    sent: Rows,
-    received: Rows,
-    by_total: Rows,
-    by_edge: Rows,
-    by_sent: Rows,
-    by_received: Rows,
+    of_edge: wp.array2d[Group],
+    sent: wp.array2d[Group],
+    received: wp.array2d[Group],
+    by_total: wp.array2d[Group],
+    by_edge: wp.array2d[Group],
+    by_sent: wp.array2d[Group],
+    by_received: wp.array2d[Group],
 ) -> None:
     for edge in range(edges.shape[1]):
         receiver, sender = edges[0, edge], edges[1, edge]
