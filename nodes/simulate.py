@@ -71,7 +71,8 @@ class PGDSRollout(io.ComfyNode):
                     "simulator",
                     options=[*built_in_simulators(), *_weight_files()],
                     optional=True,
-                    tooltip="'contact' is the shipped network. 'teacher' is the Rapier engine, if "
+                    tooltip="'contact' is the default. 'paper' is the paper's network, which is "
+                    "slow and less exact. 'teacher' is the Rapier engine, if "
                     "it is installed. The rest are files in models/pgds, such as the authors'.",
                 ),
             ],

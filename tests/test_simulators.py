@@ -161,3 +161,9 @@ def test_a_resting_box_falls_when_its_support_is_pushed_away(choice):
     away = TakeSpec(pushes=[{"object": 1, "direction": "left", "speed": 3}])
     rollout = direct(scene(*boxes), away, 1, simulator=load_simulator(choice)).rollout
     assert rollout.positions[-1, 1, 1] == pytest.approx(0.05, abs=0.002)
+
+
+def test_under_the_shipped_paper_weights_a_box_falls_and_lands():
+    world = scene(body("box", 0.3, (0, 0.45, 0)))
+    rollout = load_simulator("paper").roll_out(world, [[]], 0.8, no_progress)[0]
+    assert rollout.positions[-3:, 0, 1] == pytest.approx(0.15, abs=0.01)

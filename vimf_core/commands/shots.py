@@ -22,7 +22,7 @@ def add(new: NewCommand) -> None:
         command.add_argument(
             "--simulator",
             default="contact",
-            help="'contact' (the shipped network), 'teacher' (the Rapier engine) or a weights file",
+            help="'contact', 'paper' (the paper's network), 'teacher' (Rapier) or a weights file",
         )
         command.add_argument("--no-sleep", action="store_true", help="also step what is at rest")
         command.set_defaults(action=_run, videos=name != "simulate", to_save_memory=cure)

@@ -9,9 +9,9 @@ from ..common import Array, InputError
 from . import pgds
 from .launch import RollOut, TryOut
 from .network import ContactNetwork, untrained_weights
-from .weights_file import read_weights
+from .weights_file import PAPER_WEIGHTS, read_weights
 
-CONTACT, TEACHER = "contact", "teacher"
+CONTACT, PAPER, TEACHER = "contact", "paper", "teacher"
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,11 @@ SHIPPED = Simulator(CONTACT, pgds.roll_out)
 
 
 def built_in_simulators() -> list[str]:
-    return [CONTACT, TEACHER] if find_spec("rapier3d") else [CONTACT]
+    return [CONTACT, PAPER, TEACHER] if find_spec("rapier3d") else [CONTACT, PAPER]
 
 
 def load_simulator(choice: str | Path, device: str = "cpu", sleep: bool = True) -> Simulator:
-    """Loads `CONTACT`, `TEACHER` or a weights file, whose keys decide which network runs.
+    """Loads `CONTACT`, `PAPER`, `TEACHER` or a weights file, whose keys decide which network runs.
 
     Args:
         device: for the paper's network. The contact network's arrays are too small for a GPU.
@@ -42,6 +42,10 @@ def load_simulator(choice: str | Path, device: str = "cpu", sleep: bool = True) 
     """
     if choice == CONTACT:
         return Simulator(CONTACT, partial(pgds.roll_out, sleep=sleep))
+    if choice == PAPER:
+        return Simulator(
+            PAPER, _paper_simulator(PAPER_WEIGHTS, read_weights(PAPER_WEIGHTS), device)
+        )
     if choice == TEACHER:
         if TEACHER not in built_in_simulators():
             raise InputError('The teacher engine is not installed; run: pip install ".[teacher]"')

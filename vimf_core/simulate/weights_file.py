@@ -13,6 +13,7 @@ from ..scene.files import replacing
 from .network import ContactNetwork
 
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights" / "contact.safetensors"
+PAPER_WEIGHTS = SHIPPED_WEIGHTS.with_name("paper.safetensors")
 WEIGHT_FILES = (".safetensors", ".pth", ".pt")
 
 
