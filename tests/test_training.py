@@ -11,11 +11,15 @@ import sys
 import h5py
 import numpy as np
 import pytest
+import torch
 from safetensors import safe_open
 
 from vimf_core.cli import main
+from vimf_core.simulate.paper.layouts import LATTICE, SURFACE, layout_of
 from vimf_core.simulate.simulators import load_simulator
-from vimf_core.simulate.weights_file import SHIPPED_WEIGHTS, read_weights
+from vimf_core.simulate.weights_file import SHIPPED_WEIGHTS, read_weights, write_weights
+from vimf_core.training.particles.network import TrainedNetwork
+from vimf_core.training.settings import TrainSettings
 from vimf_core.training.trials import physion_trial
 
 SMALL = ["--episodes", "8", "--batch", "2"]
@@ -122,13 +126,34 @@ def test_the_paper_network_learns_from_physion_folders(tmp_path):
     log = train(path, "--data", tmp_path, *options)
     errors, frozen = figures(r"RMSE ([\d.]+)", log), figures(r"scene has ([\d.]+)", log)
     assert errors[-1] < 0.5 * min(errors[0], frozen[0])
-    assert load_simulator(path).name == path.name
+    assert load_simulator(path).name == path.name and layout_of(path) is LATTICE
 
 
 def test_the_paper_network_trains_on_generated_data(tmp_path):
-    options = ["--network", "paper", "--episodes", "2", "--steps", "2", "--batch", "1"]
-    errors = figures(r"RMSE ([\d.]+)", train(tmp_path / "paper.safetensors", *options))
-    assert len(set(errors)) == 3
+    first, second = tmp_path / "first.safetensors", tmp_path / "second.safetensors"
+    weights = {k: v.numpy() for k, v in TrainedNetwork(torch.device("cpu"), 32).folded().items()}
+    write_weights(first, weights, "", layout=SURFACE.name)
+    options = ["--network", "paper", "--episodes", "2", "--steps", "2", "--batch", "4"]
+    log = train(second, *options, "--channels", "32", "--start", first)
+    assert len(set(figures(r"median error ([\d.]+)", log))) == 3 and layout_of(second) is SURFACE
+    change = max(np.abs(value - weights[key]).max() for key, value in read_weights(second).items())
+    assert 0 < change < 0.2
+
+
+def test_weights_that_began_on_the_lattice_stay_on_it(tmp_path):
+    write_weights(first := tmp_path / "first.safetensors", {"any": np.ones(1)}, "")
+    assert TrainSettings.with_defaults(
+        output=first, network="paper", seed=0, start=first
+    ).on_lattice
+
+
+@pytest.mark.parametrize(
+    ("network", "count"), [("paper", "40"), ("paper", "16"), ("contact", "64")]
+)
+def test_channels_that_cannot_be_trained_are_refused(network, count, tmp_path, capsys):
+    options = ["--network", network, "--channels", count]
+    assert main(["train-pgds", "-o", str(tmp_path / "a.safetensors"), *options]) == 2
+    assert "--channels" in capsys.readouterr().err
 
 
 def test_measurements_tune_the_law(tmp_path):

@@ -13,6 +13,7 @@ from .rounds import add_rows, rounds
 from .samples import Samples, episode_samples, join
 from .scenes import episode
 from .settings import TrainSettings
+from .task import TrainingTask
 
 CONVERGENCE_WEIGHT = 0.3
 """Converging in few rounds has this weight in the loss, against agreeing with the teacher."""
@@ -24,7 +25,7 @@ MIN_DRIFT_DECADES, MAX_DRIFT_DECADES = 2.5, 0.5
 """That guess is off by a share between ten to the minus these powers."""
 
 
-class ContactTask:
+class ContactTask(TrainingTask):
     def __init__(self, settings: TrainSettings, share: slice) -> None:
         numbers = range(settings.episodes)[share]
         self.episodes = [episode_samples(*episode(settings.seed, number)) for number in numbers]
