@@ -13,7 +13,7 @@ from ..geometry.rays import Window
 from ..kernels import Kernels
 from ..lazy_imports import cv2
 from .repeats import repeated
-from .windows import bounds, distance_to, grown, local_mean, nearest_values
+from .windows import bounds, grown, local_mean, nearest_values
 
 KERNELS = Kernels(".inpainting_kernels", __package__)
 
@@ -24,6 +24,8 @@ COARSEST_HOLE, FINEST_HOLE = 3_000, 100_000
 BRIDGED_HOLE = 12_000
 """The same for the scale on which lines are bridged."""
 DIRECTIONS = 32
+NO_LINE = 1e-25
+"""The weight of the nearest known colour, which is far under that of any line."""
 TENSOR_SIGMA = 2.5
 """The pixels over which the direction of an edge is measured."""
 GRAIN_GAIN = 10.0
@@ -199,9 +201,12 @@ def _bridged(picture: Array, hole: Array, unknown: Array) -> _Guess:
     tensors = local_mean(products, ~grown(unknown, 1), TENSOR_SIGMA)
     angles = np.arange(DIRECTIONS) * np.pi / DIRECTIONS
     ways = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
-    pixels = np.ascontiguousarray(np.argwhere(hole[window]), np.int32)
-    means, variances = np.zeros((2, len(pixels), 4), np.float32)
-    KERNELS.bridge(padded, tensors, distance_to(~unknown), ways, pixels, means, variances)
+    weights = np.full(unknown.shape, NO_LINE, np.float32)
+    sums, squares = padded * NO_LINE, np.square(padded) * NO_LINE
+    KERNELS.bridge(padded, tensors, unknown, ways, sums, squares, weights)
+    inside = hole[window]
+    means = sums[inside] / weights[inside, None]
+    variances = squares[inside] / weights[inside, None] - np.square(means)
     result[hole] = means + 0.5
     sureness[hole] = np.exp(-np.square(variances[:, :3].mean(axis=1) / DOUBT**2))
     return _Guess(result, sureness)

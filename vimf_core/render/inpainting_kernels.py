@@ -34,71 +34,84 @@ def _floats(pixel: wp.vec4ub) -> wp.vec4:
     return wp.vec4(float(pixel[0]), float(pixel[1]), float(pixel[2]), float(pixel[3]))
 
 
+@wp.struct
+class _Line:
+    """A row of pixels, sheared so that it runs along one way."""
+
+    steep: bool
+    slope: float
+    offset: int
+
+
 @wp.func
-def _line_end(clearance: wp.array2d(dtype=float), start: wp.vec2, way: wp.vec2) -> wp.vec3i:
-    """Returns x, y and the distance of the first known pixel along a way; 0 if there is none."""
-    distance = float(0.0)
-    while True:
-        at = start + way * distance
-        x, y = int(wp.floor(at[0])), int(wp.floor(at[1]))
-        if x < 0 or y < 0 or x >= clearance.shape[1] or y >= clearance.shape[0]:
-            return wp.vec3i(0, 0, 0)
-        if clearance[y, x] == 0.0:
-            return wp.vec3i(x, y, int(distance + 0.5))
-        distance += wp.max(clearance[y, x] - 1.0, 1.0)
-    return wp.vec3i(0, 0, 0)
+def _pixel_on(line: _Line, step: int) -> wp.vec2i:
+    """Returns the row and the column that are so many steps along the line's longer axis."""
+    aside = line.offset + int(wp.rint(line.slope * float(step)))
+    return wp.where(line.steep, wp.vec2i(step, aside), wp.vec2i(aside, step))
+
+
+@wp.func
+def _line_fit(change: wp.vec4, one: wp.vec3, other: wp.vec3, way: wp.vec2, is_open: bool) -> float:
+    """Rates a line by the `change` of colour between its ends, and their structure tensors."""
+    trust = wp.where(is_open, 0.5, 1.0)
+    xx, xy, yy = way[0] * way[0], 2.0 * way[0] * way[1], way[1] * way[1]
+    mismatch = wp.where(is_open, OPEN_END, wp.length_sq(wp.vec3(change[0], change[1], change[2])))
+    mismatch += ALONG_GAIN * wp.dot(one + other, wp.vec3(xx, xy, yy))
+    across = wp.vec3(yy, -xy, xx)
+    edge = ACROSS_GAIN * wp.sqrt(wp.abs(wp.dot(one, across) * wp.dot(other, across)))
+    fit = (FAINT_LINE + trust * edge) / (FAINT_LINE + mismatch)
+    return fit * fit * trust
 
 
 @kernel
 def bridge(
     picture: wp.array2d(dtype=wp.vec4),
     tensors: wp.array2d(dtype=wp.vec3),
-    clearance: wp.array2d(dtype=float),
+    unknown: wp.array2d(dtype=wp.bool),
     ways: wp.array(dtype=wp.vec2),
-    pixels: wp.array(dtype=wp.vec2i),
-    means: wp.array(dtype=wp.vec4),
-    variances: wp.array(dtype=wp.vec4),
+    sums: wp.array2d(dtype=wp.vec4),
+    squares: wp.array2d(dtype=wp.vec4),
+    weights: wp.array2d(dtype=float),
 ):
-    """Blends, for each of the unknown `pixels`, what the lines through it interpolate there.
+    """Adds up, for each unknown pixel, what the lines through it interpolate there.
 
     A line counts more if it is short, if its ends are alike, and if an edge runs along it at both.
-    `tensors` holds the structure tensor's xx, xy and yy, and `clearance` the distance to the
-    nearest known pixel. The first of the `ways` runs along the rows.
+    `tensors` holds the structure tensor's xx, xy and yy. The first of the `ways` runs along the
+    rows. Each way's lines cover the picture once, and are rated once for each gap that they cross.
     """
-    for i in range(pixels.shape[0]):
-        start = wp.vec2(float(pixels[i][1]) + 0.5, float(pixels[i][0]) + 0.5)
-        nearest = picture[pixels[i][0], pixels[i][1]]
-        total = float(1e-25)
-        sums, squares = nearest * total, wp.cw_mul(nearest, nearest) * total
-        for number in range(ways.shape[0]):
-            way = ways[number]
-            a, b = _line_end(clearance, start, way), _line_end(clearance, start, -way)
-            mismatch, trust = 0.0, 1.0
-            if a[2] == 0 or b[2] == 0:
-                a = a + b
-                b = a
-                mismatch, trust = OPEN_END, 0.5
-            if a[2] == 0:
-                continue
-            span = float(a[2] + b[2])
-            first = picture[a[1], a[0]]
-            change = picture[b[1], b[0]] - first
-            one, other = tensors[a[1], a[0]], tensors[b[1], b[0]]
-            xx, xy, yy = way[0] * way[0], 2.0 * way[0] * way[1], way[1] * way[1]
-            mismatch += wp.length_sq(wp.vec3(change[0], change[1], change[2]))
-            mismatch += ALONG_GAIN * wp.dot(one + other, wp.vec3(xx, xy, yy))
-            across = wp.vec3(yy, -xy, xx)
-            edge = ACROSS_GAIN * wp.sqrt(wp.abs(wp.dot(one, across) * wp.dot(other, across)))
-            fit = (FAINT_LINE + trust * edge) / (FAINT_LINE + mismatch)
-            root = fit * fit * trust / span
-            weight = root * root * wp.where(number == 0, ALONG_ROWS, 1.0)
-            value = first + change * (float(a[2]) / span)
-            sums += value * weight
-            squares += wp.cw_mul(value, value) * weight
-            total += weight
-        mean = sums / total
-        means[i] = mean
-        variances[i] = squares / total - wp.cw_mul(mean, mean)
+    size = wp.vec2i(unknown.shape[0], unknown.shape[1])
+    for number in range(ways.shape[0]):
+        way, line = ways[number], _Line()
+        line.steep = wp.abs(way[1]) > wp.abs(way[0])
+        long = int(line.steep)
+        line.slope = way[1 - long] / way[long]
+        steps, drift = size[1 - long], int(wp.rint(line.slope * float(size[1 - long] - 1)))
+        bias = way[long] * way[long] * wp.where(number == 0, ALONG_ROWS, 1.0)
+        for offset in range(-wp.max(drift, 0), size[long] - wp.min(drift, 0)):
+            line.offset = offset
+            last, last_known = int(-1), bool(False)
+            for step in range(steps + 1):
+                here = _pixel_on(line, step)
+                known = wp.min(here) >= 0 and wp.max(here - size) < 0
+                if known and unknown[here[0], here[1]]:
+                    continue
+                if step > last + 1 and (known or last_known):
+                    # A line that leaves the picture has its one end's colour throughout.
+                    a = _pixel_on(line, wp.where(last_known, last, step))
+                    b = _pixel_on(line, wp.where(known, step, last))
+                    first, is_open = picture[a[0], a[1]], known != last_known
+                    change = picture[b[0], b[1]] - first
+                    fit = _line_fit(change, tensors[a[0], a[1]], tensors[b[0], b[1]], way, is_open)
+                    for between in range(last + 1, step):
+                        gone, left = float(between - last), float(step - between)
+                        span = wp.where(known, left, gone) + wp.where(last_known, gone, left)
+                        weight = fit * fit * bias / (span * span)
+                        value, at = first + change * (gone / span), _pixel_on(line, between)
+                        y, x = at[0], at[1]
+                        sums[y, x] = sums[y, x] + value * weight
+                        squares[y, x] = squares[y, x] + wp.cw_mul(value, value) * weight
+                        weights[y, x] = weights[y, x] + weight
+                last, last_known = step, known
 
 
 @kernel
