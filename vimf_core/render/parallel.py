@@ -1,6 +1,5 @@
 """Makes a clip's frames on a few threads, and only those that differ from the one before."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,22 +8,22 @@ import numpy as np
 
 from ..common import Array, Progress, one_blas_thread
 from ..scene.clip import Clip
+from ..threads import thread_count
 
-MAX_THREADS = 4
 PIXELS_AT_ONCE = 8e6
 """Frames are worked on side by side only while they have this many pixels together."""
 
 
 def frames_at_once(size: tuple[int, int]) -> int:
     """Returns how many frames of this width and height the cores and the memory allow at a time."""
-    return int(np.clip(PIXELS_AT_ONCE / (size[0] * size[1]), 1, os.cpu_count() or 1))
+    return int(np.clip(PIXELS_AT_ONCE / (size[0] * size[1]), 1, thread_count()))
 
 
 def each_frame[T](
     clip: Clip, make: Callable[[int], T], repeats: Callable[[int], bool] | None = None
 ) -> Iterator[T]:
     """Yields `make` of each frame in order, but the last one again where the clip `repeats`."""
-    threads, repeats = min(frames_at_once(clip.size), MAX_THREADS), repeats or clip.repeats
+    threads, repeats = frames_at_once(clip.size), repeats or clip.repeats
     with one_blas_thread():
         if threads > 1:
             yield from _side_by_side(clip.frames, make, repeats, threads)

@@ -51,10 +51,12 @@ class Rims(NamedTuple):
 def rim_scores(photo: Image.Image, upright: Sequence[Outline], cameras: Sequence[Camera]) -> Array:
     """Returns [C] the log likelihood of the largest objects' rims under each camera."""
     scores = np.zeros(len(cameras))
-    for outline in sorted(upright, key=lambda each: -each.size)[:MAX_RATED_OBJECTS]:
-        strengths, rows = _rims_in(photo, outline, photo.width / cameras[0].width)
-        centre = np.array([outline.middle[0], rows[strengths.argmax()]])
-        descents = [camera.descent_deg(centre) for camera in cameras]
+    rated = sorted(upright, key=lambda each: -each.size)[:MAX_RATED_OBJECTS]
+    rims = [_rims_in(photo, outline, photo.width / cameras[0].width) for outline in rated]
+    rows = [each.rows[each.strengths.argmax()] for each in rims]
+    centres = np.column_stack([[outline.middle[0] for outline in rated], rows])
+    seen_from = np.array([camera.descent_deg(centres) for camera in cameras]).T
+    for (strengths, _), descents in zip(rims, seen_from, strict=True):
         own = np.interp(descents, DESCENTS_DEG, strengths, left=0)
         scores += np.minimum(np.logaddexp(0, (own - CHANCE_STRENGTH) / STRENGTH_SPREAD), MAX_NATS)
     return scores

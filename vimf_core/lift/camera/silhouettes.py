@@ -15,10 +15,11 @@ from ...scene.spec import ObjectSpec
 from ..outline import Outline
 from ..placement.stacking import Footings, plainly_on
 from ..shapes.evidence import Evidence
-from ..shapes.fit import best_solids, fit, polished
+from ..shapes.fit import best_solids, fits_by_form, polished
 from ..shapes.form_bodies import forms_for
 from ..shapes.forms import FORMS, Form
 from ..shapes.least_squares import misfit_cost
+from .interpolation import monotone_cubic
 
 MAX_OUTLINES = 6
 """At most this many outlines are fitted to find the camera."""
@@ -73,17 +74,9 @@ class Silhouettes:
         if not self.outlines:
             return np.zeros(len(cameras))
         evidence = self._evidence(cameras)
-        choices = list(map(self._forms, evidence))
-        costs = [np.full(len(evidence), FREE_FORM_COST)]
-        for form in cancellable(dict.fromkeys(f for own in choices for f in own), self.progress):
-            rows_to_fit = [row for row, own in enumerate(choices) if form in own]
-            costs.append(np.full(len(evidence), np.inf))
-            costs[-1][rows_to_fit] = [
-                solid.cost for solid in fit([evidence[k] for k in rows_to_fit], form)
-            ]
-        return np.asarray(
-            logsumexp(-np.array(costs), axis=0).reshape(len(cameras), -1) @ self.weights
-        )
+        costs = fits_by_form(evidence, list(map(self._forms, evidence)), self.progress)[0]
+        scores = logsumexp(-np.insert(costs, 0, FREE_FORM_COST, axis=1), axis=1)
+        return np.asarray(scores.reshape(len(cameras), -1) @ self.weights)
 
     def grid_scores(self, lenses: Sequence[Camera], pitches: Array, roll_deg: float) -> Array:
         """Returns the same [L,P] for lenses in order of width, each with all pitches [P]."""
@@ -92,9 +85,7 @@ class Silhouettes:
         cameras = [lenses[k].pitched(pitch, roll_deg) for k in some for pitch in fitted]
         scores = self.scores(cameras).reshape(len(some), -1)
         if len(pitches) > 1:
-            from scipy.interpolate import PchipInterpolator  # It is slow to import.
-
-            scores = PchipInterpolator(fitted, scores, axis=1)(pitches.clip(fitted[0]))
+            scores = monotone_cubic(fitted, scores, pitches.clip(fitted[0]))
         return np.stack([np.interp(range(len(lenses)), some, each) for each in scores.T], axis=1)
 
     def refined(self, lenses: Sequence[Camera], pitch: float, roll_deg: float) -> Camera:

@@ -2,8 +2,6 @@
 
 import hashlib
 import tempfile
-import urllib.request
-from http.client import HTTPException
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +16,9 @@ BLOCK_BYTES = 1 << 20
 
 def fetch_weights(folder: Path, progress: Progress) -> None:
     """Downloads the weights into `folder`, whole or not at all."""
+    import urllib.request
+    from http.client import HTTPException
+
     from huggingface_hub import constants, hf_hub_url
 
     address = hf_hub_url(MODEL, FILE, revision=REVISION)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...common import Array, Progress, cancellable, no_progress
+from ...threads import side_by_side
 from .evidence import Evidence, Solid
 from .forms import Form
 from .least_squares import all_fits
@@ -24,6 +25,26 @@ def fit(evidence: Sequence[Evidence], form: Form, enclose: bool = False) -> list
     ]
 
 
+def fits_by_form(
+    evidence: Sequence[Evidence], forms: Sequence[Sequence[Form]], progress: Progress
+) -> tuple[Array, list[dict[int, Solid]]]:
+    """Fits each of K objects with its own choice among F forms.
+
+    Returns the costs [K,F], which are infinite outside that choice, and each form's solids by row.
+    """
+
+    def solids_of(form: Form) -> dict[int, Solid]:
+        rows = [row for row, choice in enumerate(forms) if form in choice]
+        return dict(zip(rows, fit([evidence[row] for row in rows], form), strict=True))
+
+    every = dict.fromkeys(form for choice in forms for form in choice)
+    solids = side_by_side(solids_of, every, progress)
+    costs = np.full((len(evidence), len(every)), np.inf)
+    for column, own in enumerate(solids):
+        costs[list(own), column] = [solid.cost for solid in own.values()]
+    return costs, solids
+
+
 def best_solids(
     evidence: Sequence[Evidence],
     forms: Sequence[Sequence[Form]],
@@ -35,20 +56,13 @@ def best_solids(
     Args:
         similar: [K,K] bool, the objects that look alike, and so tend to share a form.
     """
-    every = list(dict.fromkeys(form for choice in forms for form in choice))
-    costs, solids = np.full((len(evidence), len(every)), np.inf), {}
-    for column, form in enumerate(cancellable(every, progress)):
-        rows_to_fit = [row for row, choice in enumerate(forms) if form in choice]
-        for row, solid in zip(
-            rows_to_fit, fit([evidence[row] for row in rows_to_fit], form), strict=True
-        ):
-            costs[row, column], solids[row, column] = solid.cost, solid
-    if similar is not None and every:
+    costs, solids = fits_by_form(evidence, forms, progress)
+    if similar is not None and solids:
         regret = np.minimum(costs - costs.min(axis=1, keepdims=True), MAX_SHARED_PENALTY)
         costs = costs + 2 * (similar @ regret) / similar.sum(axis=1, keepdims=True) * (
             similar.sum(axis=1, keepdims=True) > 1
         )
-    return [_not_too_thin(solids[row, int(own.argmin())]) for row, own in enumerate(costs)]
+    return [_not_too_thin(solids[own.argmin()][row]) for row, own in enumerate(costs)]
 
 
 def polished(

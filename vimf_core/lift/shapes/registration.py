@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import ConvexHull
+from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.transform import Rotation
 
 from ...common import UP, Array, spread_directions
@@ -13,6 +13,7 @@ from ...geometry.shapes import Shape, from_mesh
 from ...lazy_imports import trimesh
 from ...scene.scene import Body
 from ...scene.spec import ObjectSpec
+from ...threads import side_by_side
 from .evidence import Evidence, Solid
 from .fit_scores import at_measured_depth, depth_error, outline_error, point_hits
 from .forms import Family, Form
@@ -49,11 +50,13 @@ def registered(
     points = shape.outer_particles.points
     points = points[np.unique((spread_directions(HULL_DIRECTIONS) @ points.T).argmax(axis=1))]
     outline_only = replace(evidence, points=evidence.points[:0], floor=None, thickness=None)
-    fits = []
-    for place, stance in enumerate(_stances(evidence, shape, spec.airborne)):
-        tick()
-        for solid in _yaws(outline_only, points @ stance.T):
-            fits.append((solid.error + NOT_UPRIGHT_FIT * (place > 0), place, stance, solid))
+    stances = _stances(evidence, shape, spec.airborne)
+    yaws = side_by_side(lambda up: _yaws(outline_only, points @ up.T), stances, lambda _: tick())
+    fits = [
+        (solid.error + NOT_UPRIGHT_FIT * (place > 0), place, stance, solid)
+        for place, (stance, solids) in enumerate(zip(stances, yaws, strict=True))
+        for solid in solids
+    ]
     eye, tried = evidence.camera.position, []
     for _, place, stance, solid in sorted(fits, key=lambda each: each[0])[:FINALISTS]:
         tick()
@@ -94,7 +97,8 @@ def _stances(evidence: Evidence, shape: Shape, airborne: bool) -> list[Array]:
     hull = ConvexHull(shape.outer_particles.points)
     normals, corners = hull.equations[:, :3], hull.points[hull.simplices]
     areas = trimesh.triangles.area(corners)
-    flatness = (normals @ normals.T > COPLANAR) @ areas
+    pairs = KDTree(normals).query_pairs(np.sqrt(2 - 2 * COPLANAR), output_type="ndarray")
+    flatness = areas + np.bincount(pairs.ravel(), areas[pairs[:, ::-1]].ravel(), len(areas))
 
     def steady(down: Array) -> Array:
         """Returns the broadest face that is about this way."""
