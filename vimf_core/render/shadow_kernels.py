@@ -2,13 +2,9 @@
 
 import warp as wp
 
-kernel = wp.kernel(module="vimf_shadow", enable_backward=False)
+from .shadows import PENUMBRA, REACH, UMBRA
 
-REACH = wp.constant(2.5)
-"""A ball hides no sky from what is more than this many of its radii away."""
-UMBRA = wp.constant(0.7)
-PENUMBRA = wp.constant(1.15)
-"""In a ball's radii from the lamp's ray: where its shadow is full, and where it ends."""
+kernel = wp.kernel(module="vimf_shadow", enable_backward=False)
 
 
 @wp.func
