@@ -1,7 +1,10 @@
 """Calls a Warp kernel with NumPy arrays, in a third of the time that `warp.launch` takes."""
 
 import ctypes
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import call, setitem
 from typing import Any
 
 import numpy as np
@@ -25,7 +28,7 @@ class Launcher:
             launch = self._idle.pop()
         except IndexError:
             launch = _Launch(self._kernel)
-        launch.run(list(map(_in_rows, arguments)))
+        launch.run(arguments)
         self._idle.append(launch)
 
 
@@ -39,26 +42,39 @@ class _Launch:
         self._launch = warp.Launch(kernel, warp.get_device("cpu"), block_dim=1)
         self._launch.set_dim(1)
         self._packed = self._launch.params[1:]
-        self._small = [
-            np.ctypeslib.as_array(each) if isinstance(each, ctypes.Array) else None
-            for each in self._packed
-        ]
+        self._writers = [self._writer(index) for index in range(len(self._packed))]
         self._layouts: list[_Layout | None] = [None] * len(self._packed)
+        self._arrays: list[Callable[[], Array | None]] = [lambda: None] * len(self._packed)
 
     def run(self, arguments: Sequence[Any]) -> None:
-        for index, (argument, small) in enumerate(zip(arguments, self._small, strict=True)):
-            if small is not None:
-                small[:] = np.ravel(argument)
-            elif isinstance(argument, np.ndarray):
-                layout = argument.dtype, argument.shape, argument.strides
-                if layout == self._layouts[index]:
-                    self._packed[index].data = argument.ctypes.data
-                else:
-                    self._describe(index, argument, layout)
-            else:
-                self._launch.set_param_at_index(index, argument)
-                self._layouts[index] = None
+        # A writer returns any copy that it made, which must last until the kernel is done.
+        copies = list(map(call, self._writers, arguments, strict=True))
         self._launch.launch()
+        del copies
+
+    def _writer(self, index: int) -> Callable[[Any], object]:
+        packed = self._packed[index]
+        if isinstance(packed, ctypes.Array):
+            numbers = np.ctypeslib.as_array(packed)
+            return lambda values: setitem(numbers, slice(None), np.ravel(values))
+        if isinstance(packed, ctypes._SimpleCData):
+            return partial(setattr, packed, "value")
+        return partial(self._write, index)
+
+    def _write(self, index: int, argument: Any) -> Array | None:
+        if not isinstance(argument, np.ndarray):
+            self._launch.set_param_at_index(index, argument)
+            self._layouts[index], self._arrays[index] = None, lambda: None
+        elif argument is not self._arrays[index]():
+            array = argument if argument.flags.c_contiguous else _in_rows(argument)
+            layout = array.dtype, array.shape, array.strides
+            if layout == self._layouts[index]:
+                self._packed[index].data = array.ctypes.data
+            else:
+                self._describe(index, array, layout)
+            self._arrays[index] = weakref.ref(array)
+            return array
+        return None
 
     def _describe(self, index: int, array: Array, layout: _Layout) -> None:
         packed, last = self._packed[index], self._layouts[index]
@@ -79,12 +95,7 @@ def _elements(layout: _Layout, axes: int) -> tuple[object, ...]:
     return kind, len(shape), shape[axes:], strides[axes:]
 
 
-def _in_rows(argument: Any) -> Any:
+def _in_rows(array: Array) -> Array:
     """Warp needs an array's last axes to be the innermost. A window of an output already is."""
-    if (
-        isinstance(argument, np.ndarray)
-        and not argument.flags.c_contiguous
-        and list(argument.strides) != sorted(argument.strides, reverse=True)
-    ):
-        return np.ascontiguousarray(argument)
-    return argument
+    in_rows = list(array.strides) == sorted(array.strides, reverse=True)
+    return array if in_rows else np.ascontiguousarray(array)
