@@ -112,7 +112,7 @@ def _text(data: Any, random: Random) -> bytes:
 
 
 def _draw(take: Take, clip: Clip) -> None:
-    json.dumps(shot_report(take, clip, {}), allow_nan=False)
+    json.dumps(shot_report(take, clip), allow_nan=False)
     if not all(np.isfinite(pose).all() for pose in clip.poses):
         raise ArithmeticError("a pose is not finite")
     glb_bytes(clip)

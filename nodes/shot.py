@@ -10,7 +10,7 @@ from comfy_api.latest import io
 
 from ..vimf_core.common import InputError
 from ..vimf_core.direct.shot import filmed
-from ..vimf_core.export.report import shot_report
+from ..vimf_core.export.report import shot_report, stage_times
 from ..vimf_core.lift.shot import scene_of, shot_files
 from ..vimf_core.scene.framing import snapped_frames
 from ..vimf_core.scene.scene import Scene
@@ -125,7 +125,7 @@ class VIMFShot(io.ComfyNode):
         made, clip = filmed(spec, scene, folder, progress_bar())
         seconds = {"lift": lifted - start} if _lifted.cache_info().misses > lifts else {}
         seconds["simulate"] = time.perf_counter() - lifted
-        found: dict[str, Any] = shot_report(made, clip, seconds) | {"seed": spec.seed}
+        found: dict[str, Any] = shot_report(made, clip) | stage_times(seconds) | {"seed": spec.seed}
         own_notes = found["notes"][len(clip.scene.notes) :]
         return clip_result(clip, found, if_missed, [*own_notes, *scene.doubts])
 

@@ -7,10 +7,13 @@ import pytest
 from drawings import SHOE, SIZE, drawn, photo_of
 from helpers import body, scene
 from PIL import ExifTags, Image, ImageDraw
+from scipy.interpolate import PchipInterpolator
+from scipy.spatial.transform import Rotation
 
 from vimf_core.cli import main
 from vimf_core.example.studio import photograph
 from vimf_core.geometry.camera import Camera
+from vimf_core.lift.camera.interpolation import monotone_cubic
 from vimf_core.lift.camera.rims import rim_scores
 from vimf_core.lift.depth import Geometry
 from vimf_core.lift.lift import lift
@@ -98,3 +101,17 @@ def test_a_rim_within_a_mask_tells_the_angle_of_view(descent):
     scores = rim_scores(photo, outlines(labels), cameras)
     assert scores[descent // 2] > scores.max() - 0.1 and scores[descent // 2] > scores[0] + 3
     assert np.abs(pitches[scores > scores.max() - 0.1] - descent).max() < 25
+
+
+def test_scores_are_interpolated_as_scipy_does():
+    random = np.random.default_rng(0)
+    knots, values = np.sort(random.random(10)), random.normal(size=(200, 10))
+    values[:50] = values[:50].round()
+    at = np.linspace(knots[0], knots[-1], 99)
+    expected = PchipInterpolator(knots, values, axis=1)(at)
+    assert monotone_cubic(knots, values, at) == pytest.approx(expected)
+
+
+def test_a_camera_is_rolled_and_then_pitched():
+    turn = Rotation.from_euler("zx", (-7, -33), degrees=True).as_matrix()
+    assert Camera.from_lens(*SIZE).pitched(33, 7).rotation == pytest.approx(turn)

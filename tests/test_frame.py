@@ -85,9 +85,11 @@ def test_a_kernel_checks_each_calls_arrays_and_keeps_none():
     with pytest.raises(RuntimeError, match="convert"):
         KERNELS.mix(source.astype(np.float32), shares, 1.0, picture)
     KERNELS.mix(source, shares, 1.0, picture)
+    source[:] = 100
+    KERNELS.mix(source, shares, 1.0, picture)
     gone = weakref.ref(source)
     del source
-    assert gone() is None and (picture == 200).all()
+    assert gone() is None and (picture == 100).all()
 
 
 def test_a_point_under_a_pixel_is_found_there_again():

@@ -73,7 +73,7 @@ def aimed(name, action, aim, random):
     except InputError:
         return False
     assert all(np.isfinite(pose).all() for pose in clip.poses)
-    json.dumps([shot_report(take, clip, {}), photo_paths(take.rollout)], allow_nan=False)
+    json.dumps([shot_report(take, clip), photo_paths(take.rollout)], allow_nan=False)
     return True
 
 

@@ -30,7 +30,7 @@ def film(source, *pushes, folder=EXAMPLE_SHOT.parent, **video):
     keys = source if isinstance(source, dict) else {"bodies": source}
     shot = Shot.model_validate(keys | {"pushes": pushes, "video": {"width": 320} | video})
     take, clip = filmed(shot, scene_of(shot, folder), folder)
-    return shot_report(take, clip, {}), clip
+    return shot_report(take, clip), clip
 
 
 def mask(clip, frame, number=1):

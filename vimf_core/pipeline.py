@@ -100,7 +100,7 @@ def _export(take: Take, clip: Clip, outputs: Outputs, timed: _Stopwatch) -> None
     with timed("export"):
         _write_rollout(clip, outputs.paths["rollout.npz"])
         outputs.paths["scene.glb"].write_bytes(glb_bytes(clip, data_uris=False))
-        outputs.report = shot_report(take, clip, {})
+        outputs.report = shot_report(take, clip)
 
 
 def _write_rollout(clip: Clip, path: Path) -> None:

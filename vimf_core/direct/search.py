@@ -59,7 +59,8 @@ class Search:
 
     def go_on_from(self, findings: Findings) -> list[Aim]:
         """Takes over from a search for the same intent, and returns its ranked aims."""
-        self._graded, self._spent, self._count = dict(findings.graded), *findings[2:]
+        self._graded = dict(findings.graded)
+        self._spent, self._count = findings.spent, findings.trials
         return list(findings.aims)
 
     def ranked(self) -> list[Aim]:

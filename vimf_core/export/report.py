@@ -18,10 +18,10 @@ def take_report(take: Take) -> dict[str, Any]:
     return _report(take, rollout, judgement(rollout.verdicts, what_happens(take)))
 
 
-def shot_report(take: Take, clip: Clip, seconds: dict[str, float]) -> dict[str, Any]:
-    """Describes what the clip shows. `seconds` are those that each stage took."""
+def shot_report(take: Take, clip: Clip) -> dict[str, Any]:
+    """Describes what the clip shows."""
     report = _report(take, take.rollout.until(float(clip.times[-1])), clip_judgement(clip))
-    return report | {"video": clip_report(clip)} | stage_times(seconds)
+    return report | {"video": clip_report(clip)}
 
 
 def stage_times(seconds: dict[str, float]) -> dict[str, Any]:

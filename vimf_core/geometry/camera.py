@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ..common import Array, length, matmul_rows, unit
 
@@ -51,8 +50,10 @@ class Camera:
 
     def pitched(self, degrees: float, roll_deg: float = 0) -> Camera:
         """Looking down by `degrees`, without yaw. A roll above 0 lowers the camera's right side."""
-        turn = Rotation.from_euler("zx", (-roll_deg, -degrees), degrees=True)
-        return replace(self, rotation=turn.as_matrix())
+        angles = np.radians([degrees, roll_deg])
+        (cos, level), (sin, tilt) = np.cos(angles), np.sin(angles)
+        pitch = np.array([[1, 0, 0], [0, cos, sin], [0, -sin, cos]])
+        return replace(self, rotation=pitch @ [[level, tilt, 0], [-tilt, level, 0], [0, 0, 1]])
 
     def backed_off(self, centres: Array, radius: float) -> Camera:
         """Placed to see bodies of this radius at `centres` [N,3], and the ground under them."""
@@ -117,6 +118,13 @@ class Camera:
         """Pixels [...,2] -> world directions [...,3], scaled to reach depth 1."""
         plane = (pixels - self.centre) / (self.focal * (1, -1))
         return matmul_rows(plane, self.rotation[:, :2].T) + self.forward
+
+    def planes(self, directions: Array, offsets: Array) -> Array:
+        """Returns world normals [D,3] of the planes through the eye and lines of the picture.
+
+        The lines have the normals `directions` [D,2], and `offsets` [D] in pixels.
+        """
+        return unit(directions @ self.lens[:2] - offsets[:, None] * self.lens[2])
 
     def descent_deg(self, pixels: Array) -> Array:
         """Pixels [...,2] -> [...] the degrees by which their rays point under the horizon."""

@@ -17,6 +17,8 @@ SPHERE_PARTICLES = 150
 MESH_PARTICLES = 600
 SLAB_PARTICLES = 1200
 SHARP = np.radians(25)
+PRODUCTS_AT_ONCE = 200_000
+"""So many dot products of vertices and directions stay in the processor's cache."""
 OUTER_DIRECTIONS = 1000
 PROBE_INSET, MESH_PROBE_INSET = 0.2, 0.05
 """Probes lie these shares inside: of a primitive's least half size, and of a mesh's thickness."""
@@ -132,7 +134,8 @@ def on_slab(polygon: Array, thickness: float, size: float, near: Array) -> Parti
 def outermost(vertices: Array, directions: int = OUTER_DIRECTIONS) -> Array:
     """Indices of the vertices [V,3] that a plane can touch; by default within about 6 degrees."""
     points = vertices.astype(np.float32).T
-    batches = np.array_split(spread_directions(directions).astype(np.float32), 50)
+    count = min(1 + len(vertices) * directions // PRODUCTS_AT_ONCE, directions)
+    batches = np.array_split(spread_directions(directions).astype(np.float32), count)
     return np.unique(np.concatenate([(batch @ points).argmax(axis=1) for batch in batches]))
 
 

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from ..common import Array, length, subsample
 from ..geometry.camera import fitted_size, resampled
+from .insets import inset_of
 from .line_segments import line_segments
 from .outline import Outline
 
@@ -100,7 +101,7 @@ class Appearance:
         """Returns how much darker, as a log, the ground is at an object's foot than further out."""
         own, size = self.labels == outline.number, outline.size * self.scale
         top = (outline.foot[1] - SHADOW_BACK * outline.sides[1]) * self.scale
-        low, apart = (self.rows > top) & (self.labels == 0), ndimage.distance_transform_edt(~own)
+        low, apart = (self.rows > top) & (self.labels == 0), inset_of(~own)
         near = low & (apart > SHADOW_START) & (apart < SHADOW_END + SHADOW_GROWTH * size)
         far = low & (apart > 3 + LIT_START * size) & (apart < 6 + LIT_END * size)
         if min(near.sum(), far.sum()) < MIN_PIXELS:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..common import Array, Progress, cancellable
+from .insets import inset_of
 
 NECK = 0.62
 """Two parts are objects of their own if the neck is under this share of the thinner one's width."""
@@ -37,9 +38,7 @@ def without_seams(mask: Array) -> Array:
         # The first gap is the background around everything.
         if (enclosed := gaps > 1).any():
             half_widths = np.zeros(gaps.max() + 1)
-            np.maximum.at(
-                half_widths, gaps[enclosed], ndimage.distance_transform_edt(enclosed)[enclosed]
-            )
+            np.maximum.at(half_widths, gaps[enclosed], inset_of(enclosed)[enclosed])
             long = np.bincount(gaps.ravel()) > SEAM_ELONGATION * half_widths**2
             thin = (half_widths <= HAIRLINE) | long & (half_widths <= WIDEST_SEAM * max(mask.shape))
             closed[window] |= (enclosed & thin[gaps])[1:-1, 1:-1]
@@ -62,7 +61,7 @@ def split_touching(pieces: Array, progress: Progress) -> Array:
 
 def _parts(piece: Array) -> Array | None:
     """Returns each pixel's nearest part [h,w], or None if the piece is one object."""
-    inset = ndimage.distance_transform_edt(piece)
+    inset = inset_of(piece)
     rows, columns = np.indices(piece.shape)
     cores = _cores(inset, NECK_OF_BALLS)
     if len(cores) < 2:
@@ -81,7 +80,7 @@ def _parts(piece: Array) -> Array | None:
     cores = _cores(inset, NECK)
     if len(cores) < 2:
         return None
-    beyond = [ndimage.distance_transform_edt(~core) - level for core, level in cores]
+    beyond = [inset_of(~core) - level for core, level in cores]
     # A dumbbell's ends are joined by a bar, where touching objects meet directly.
     grown = np.min(beyond, axis=0) < MAX_BAR * min(level for _, level in cores) + 1
     return np.asarray(np.argmin(beyond, axis=0)) if ndimage.label(grown)[1] == 1 else None

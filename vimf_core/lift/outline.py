@@ -13,6 +13,7 @@ from ..common import Array, circle, length, unit
 from ..geometry.camera import Camera, pixel_centres
 from ..geometry.rays import Window
 from .depth import DepthMap
+from .insets import inset_of
 
 DIRECTIONS = circle(48)
 """An outline's extents are measured along these unit vectors [D,2] in the picture."""
@@ -185,7 +186,7 @@ class Outline:
         allowed = self.mask | self.hidden
         if allowed.all():
             return np.full(allowed.shape, -self.size)
-        inner, outer = (ndimage.distance_transform_edt(each) for each in (allowed, ~allowed))
+        inner, outer = (inset_of(each) for each in (allowed, ~allowed))
         return ndimage.gaussian_filter(np.where(allowed, 0.5 - inner, outer - 0.5), DISTANCE_BLUR)
 
 

@@ -12,6 +12,7 @@ from ..geometry.rays import ground_distance, window_rays
 from ..geometry.shapes import past_sides
 from ..scene.scene import Body, Surroundings, is_ground_slab, past_slab_edge
 from .depth import DepthMap
+from .insets import inset_of
 from .slabs import FLAT, MAX_SIDES, convex_polygon, fixed_slab, obstacles
 from .smear import are_smears, smear_widths
 
@@ -102,7 +103,7 @@ def _false_bumps(
     tall = ndimage.sum_labels(
         heights > np.minimum(3 * FLAT * distance, TALL_BUMP * size), pieces, numbers
     )
-    beyond = ndimage.distance_transform_edt(labels == 0) > smear_widths(labels)[1:].max()
+    beyond = inset_of(labels == 0) > smear_widths(labels)[1:].max()
     return raised & ((tall < 4) | are_smears(pieces, beyond, SMEAR_BEYOND))[pieces]
 
 

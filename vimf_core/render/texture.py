@@ -87,9 +87,7 @@ def _from_photo(clip: Clip, k: int) -> Texture:
     valid -= (valid + 1) * _clearly_background(clip, view, body.number, fringe)
     plain = np.median(paint[trusted][:: 1 + trusted.sum() // 5000], axis=0)
     paint = np.dstack([paint[tuple(nearest)], valid.astype(np.float32)])
-    lens = view.camera.lens - np.outer(
-        (view.window[1].start, view.window[0].start, 0), view.camera.lens[2]
-    )
+    lens = camera.lens - np.outer((view.window[1].start, view.window[0].start, 0), camera.lens[2])
     pose = np.column_stack([body.rotation, body.photographed - camera.position])
     projection = lens @ pose
 

@@ -123,8 +123,8 @@ class Clip:
     @cached_property
     def photographed(self) -> tuple[Posed, ...]:
         """The bodies as the photo shows them."""
-        posed = zip(self.meshes, self.scene.posed(photographed=True), strict=True)
-        return tuple(each._replace(mesh=mesh) for mesh, each in posed)
+        scene = self.scene
+        return tuple(map(Posed, self.meshes, scene.photographed, scene.rotations, strict=True))
 
     @cached_property
     def meshes(self) -> list[Mesh]:

@@ -9,7 +9,7 @@ from ...common import Array
 
 
 def monotone_cubic(knots: Array, values: Array, at: Array) -> Array:
-    """Interpolates rows [R,N] over at least three rising `knots` [N], and returns [R,M] `at` [M]."""
+    """Returns [R,M] rows of `values` [R,N] `at` [M]. There are three or more rising `knots` [N]."""
     widths = np.diff(knots)
     rises = np.diff(values) / widths
     slopes = _slopes(widths, rises)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from ...common import Array, circle
 from ...geometry.camera import Camera
 from ..edges import edge_field
+from ..insets import inset_of
 from ..outline import Outline
 
 CROP_WIDTH = 96
@@ -73,7 +73,7 @@ def _rims_in(photo: Image.Image, outline: Outline, photo_scale: float) -> Rims:
         tuple(size), Image.Resampling.BILINEAR, tuple(np.minimum(box, photo.size * 2))
     )
     mask = np.asarray(Image.fromarray(outline.hull_mask).resize(tuple(size)))
-    inset = ndimage.distance_transform_edt(mask) - ndimage.distance_transform_edt(~mask)
+    inset = inset_of(mask) - inset_of(~mask)
     field = np.pad(edge_field(crop, FAINT_EDGE) * (inset > BORDER), CROP_WIDTH).astype(np.complex64)
     # The outline neither supports a rim nor refutes it, but no rim leaves the object.
     outside = np.pad(inset < -BORDER, CROP_WIDTH, constant_values=True)

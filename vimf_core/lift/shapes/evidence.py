@@ -7,7 +7,7 @@ import numpy as np
 
 from ...common import Array, dot, length, unit
 from ...geometry.camera import Camera
-from ..outline import Outline
+from ..outline import DIRECTIONS, Outline
 from .forms import Form
 
 OVERHEAD_DEG = 52.0
@@ -50,6 +50,11 @@ class Evidence:
     def descent_deg(self) -> float:
         """The angle from which it is seen."""
         return float(self.camera.descent_deg(self.outline.middle))
+
+    @cached_property
+    def planes(self) -> Array:
+        """The outward normals [D,3] of planes through the eye that touch the outline."""
+        return self.camera.planes(DIRECTIONS, self.outline.extents)
 
     @property
     def unseen_axis(self) -> int:

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...common import Array
-from ...geometry.camera import pixel_centres
+from ...geometry.frame import Frame
+from ...geometry.posed import Posed
 from ...geometry.rays import Hits, cast
 from ...scene.scene import Body
 from .evidence import Evidence
@@ -18,13 +19,11 @@ MAX_DEPTH_GAP = 0.2
 
 def silhouette(evidence: Evidence, body: Body, step: int) -> Array:
     """Returns where the body shows, as bool, in every `step`th pixel of the outline's window."""
-    camera = evidence.camera
-    pixels = pixel_centres(
-        *np.meshgrid(*(np.r_[s][::step] for s in evidence.outline.window), indexing="ij")
-    )
-    rays, covered = camera.rays(pixels).reshape(-1, 3), np.zeros(pixels.shape[:2], bool)
-    covered.flat[cast(body.shape, body.position, body.rotation, camera.position, rays).rays] = True
-    return covered
+    rows, columns = (range(side.start, side.stop, step) for side in evidence.outline.window)
+    left, top = columns.start + (1 - step) / 2, rows.start + (1 - step) / 2
+    box = left, top, left + step * len(columns), top + step * len(rows)
+    camera = evidence.camera.cropped(box, len(columns), len(rows))
+    return Frame(camera, [Posed.rigid(body.shape, body.position, body.rotation)]).index() >= 0
 
 
 def outline_error(evidence: Evidence, body: Body, rays_across: int = 72) -> float:

@@ -12,9 +12,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ...common import Array, circle, dot, subsample, unit
-from ...geometry.camera import Camera
 from ...kernels import Kernels
-from ..outline import DIRECTIONS, Outline
+from ..outline import Outline
 from .evidence import Evidence, Solid
 from .forms import Form
 
@@ -128,15 +127,15 @@ def _outline_planes(evidence: Evidence) -> tuple[Array, Array]:
     """Returns the outward normals [D,3] of planes along the outline, and which are cut [D]."""
     camera, outline, start = evidence.camera, evidence.outline, evidence.start
     if start is None:
-        return _planes(camera, DIRECTIONS, outline.extents), outline.cut
+        return evidence.planes, outline.cut
     # Each pixel's plane runs along the earlier fit's outline, where that is nearest.
     extents, some, along = _edge_extents(outline)
     turn = start.rotation
-    rim = start.form.support_points(_planes(camera, _FINE, extents) @ turn, start.half)
+    rim = start.form.support_points(camera.planes(_FINE, extents) @ turn, start.half)
     pixels = np.nan_to_num(camera.project(rim @ turn.T + start.centre)[0])
     nearest = (along - dot(pixels, _FINE).astype(np.float32)).argmax(axis=1)
     offsets = along[np.arange(len(some)), nearest] + 0.5 * np.abs(_FINE[nearest]).max(axis=1)
-    return _planes(camera, _FINE[nearest], offsets), outline.blocked[some]
+    return camera.planes(_FINE[nearest], offsets), outline.blocked[some]
 
 
 def _edge_extents(outline: Outline) -> tuple[Array, Array, Array]:
@@ -146,11 +145,3 @@ def _edge_extents(outline: Outline) -> tuple[Array, Array, Array]:
         extents = (subsample(outline.edge, POLISH_PIXELS) @ _FINE.T).max(axis=0)
         _EDGE_EXTENTS[outline] = extents, some, (outline.edge[some] @ _FINE.T).astype(np.float32)
     return _EDGE_EXTENTS[outline]
-
-
-def _planes(camera: Camera, directions: Array, offsets: Array) -> Array:
-    """Returns world normals [D,3] of the planes through the eye and lines of the picture.
-
-    The lines have the normals `directions` [D,2], and `offsets` [D] in pixels.
-    """
-    return unit(directions @ camera.lens[:2] - offsets[:, None] * camera.lens[2])

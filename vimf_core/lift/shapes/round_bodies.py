@@ -11,6 +11,7 @@ from ...geometry.camera import pixel_centres, resampled
 from ...geometry.shapes import from_mesh
 from ...lazy_imports import trimesh
 from ...scene.scene import Body
+from ..insets import inset_of
 from .evidence import Evidence
 from .fit import fit
 from .fit_scores import depth_gaps, point_hits, silhouette
@@ -58,18 +59,18 @@ def round_body(evidence: Evidence, body: Body) -> Round | None:
         evidence = replace(evidence, outline=outline)
     step = max(round(outline.size / CELLS), 1)
     mask = outline.completed[::step, ::step]
-    inset = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
+    inset = inset_of(np.pad(mask, 1))[1:-1, 1:-1]
     if not inset.any():
         return None
     radius = CORE_WIDTH * inset.max()
-    core = ndimage.distance_transform_edt(inset < radius) < radius
+    core = inset_of(inset < radius) < radius
     pixels = pixel_centres(*np.multiply(np.nonzero(core), step)) + outline.corner
     cone = fit([evidence], FORMS["cone"])[0]
     if not (traced := traced_profile(evidence, cone, pixels)):
         return None
     body = turned(evidence, body, *traced)
 
-    beyond = ndimage.distance_transform_edt(~silhouette(evidence, body, step)) * step
+    beyond = inset_of(~silhouette(evidence, body, step)) * step
     pieces = ndimage.label(
         outline.mask[::step, ::step] & (beyond > APPENDAGE_GAP * step), np.ones((3, 3))
     )[0]
@@ -81,7 +82,7 @@ def round_body(evidence: Evidence, body: Body) -> Round | None:
     found = Round(body, float(core_error), float(appended), cone.error)
     if not parts.any():
         return found
-    rooted = ndimage.distance_transform_edt(~parts) * step < APPENDAGE_ROOT * outline.size
+    rooted = inset_of(~parts) * step < APPENDAGE_ROOT * outline.size
     whole = outline.mask & (resampled(rooted, *outline.mask.shape[::-1]) | apart)
     return found._replace(body=_with_parts(body, appendages(evidence, whole, body.position)))
 

@@ -9,6 +9,7 @@ from scipy.spatial import Delaunay
 
 from ...common import Array, dot, length, ranges, subsample
 from ...lazy_imports import cv2, trimesh
+from ..insets import inset_of
 
 CELLS = 256
 """The mask is traced on a grid of this many cells along its longer side."""
@@ -62,7 +63,7 @@ class Sheet:
         grid = np.asarray(own.resize(tuple(counts), Image.Resampling.BILINEAR))
         # A border runs through the middles of its cells, so the mask first grows by one.
         grid = ndimage.binary_dilation(np.pad(grid >= MIN_COVER * grid.max(), 2))
-        inset = ndimage.distance_transform_edt(grid)
+        inset = inset_of(grid)
         spacing = max(np.sqrt(grid.sum()) / VERTICES_ACROSS, FINEST_SPACING)
         points = np.unique(np.vstack([_border(grid, spacing), _interior(inset, spacing)]), axis=0)
         faces = Delaunay(points).simplices
