@@ -57,7 +57,7 @@ def test_a_lower_denoise_starts_from_the_whole_noised_draft(comfyui, denoise, sa
 def test_a_latent_that_holds_the_draft_gives_the_same_video(comfyui):
     own = frames(comfyui, guided("own") | {"sample": ksampler(0.5)})
     graph = with_encoded_draft(guided("encoded")) | {"sample": ksampler(0.5, latent=("encoded", 0))}
-    assert frames(comfyui, graph) == pytest.approx(own, abs=1e-3)
+    assert np.abs(frames(comfyui, graph) - own).max() < 1e-3
 
 
 def test_a_second_pass_refines_the_first_and_not_the_draft(comfyui):
@@ -76,7 +76,7 @@ def test_5b_keeps_the_photo_with_an_empty_latent_from_another_node(comfyui, deno
     own = frames(comfyui, graph)
     graph["empty"] = node("Wan22ImageToVideoLatent", vae=["vae", 0], batch_size=2, **sizes(graph))
     graph["sample"] = ksampler(denoise, latent=("empty", 0))
-    assert frames(comfyui, graph) == pytest.approx(own, abs=1e-3)
+    assert np.abs(frames(comfyui, graph) - own).max() < 1e-3
 
 
 @pytest.mark.parametrize("denoise", [1, 0.7])
@@ -90,7 +90,7 @@ def test_14b_gets_the_photo_as_from_cores_own_node(comfyui, denoise):
     given = calls(comfyui, plain)["given"]
     assert (given[:, 16:20, 0] == 1).all() and given[:, 20:].std() > 0.1
     assert given == pytest.approx(calls(comfyui, graph)["given"], abs=1e-4)
-    assert frames(comfyui, plain) == pytest.approx(frames(comfyui, graph), abs=1e-3)
+    assert np.abs(frames(comfyui, plain) - frames(comfyui, graph)).max() < 1e-3
 
 
 def custom(guider, model=("guide", 0)):
@@ -117,7 +117,7 @@ def custom(guider, model=("guide", 0)):
 @pytest.mark.parametrize("guider", ["BasicGuider", "DualCFGGuider", "DualModelGuider"])
 def test_every_guider_gives_the_guided_video(comfyui, guider):
     expected = frames(comfyui, guided("stock sampler"))
-    assert frames(comfyui, guided(guider) | custom(guider)) == pytest.approx(expected, abs=1e-3)
+    assert np.abs(frames(comfyui, guided(guider) | custom(guider)) - expected).max() < 1e-3
 
 
 @pytest.mark.parametrize(

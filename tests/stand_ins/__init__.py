@@ -19,7 +19,7 @@ from comfy_api.latest import Types
 from PIL import Image
 from safetensors.torch import save_file
 
-from . import with_sound
+from . import convolution, with_sound  # noqa: F401
 from .making import NODE_CLASS_MAPPINGS, node, randomised  # noqa: F401
 
 DISTILLED_LORA = "lightx2v_I2V_14B_480p_cfg_step_distill_rank64_bf16.safetensors"
