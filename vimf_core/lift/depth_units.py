@@ -153,7 +153,8 @@ def _plane_error(terms: Array, depths: Array) -> float:
     triples = np.random.default_rng(0).integers(len(depths), size=(PLANE_DRAWS, 3))
     planes = np.linalg.pinv(weighted[triples]) @ depths[triples][..., None]
     each = np.abs(planes[..., 0] @ weighted.T - depths)
-    misses = each[np.quantile(each, ON_PLANE, axis=1).argmin()]
+    rank = int(ON_PLANE * len(depths))
+    misses = each[np.partition(each, rank)[:, rank].argmin()]
     for _ in range(PLANE_REFITS):
         on = misses <= INLIER_SPREAD * np.quantile(misses, ON_PLANE)
         misses = np.abs(

@@ -2,16 +2,18 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 
 import numpy as np
 
 from ..common import Array, Progress, one_blas_thread
 from ..scene.clip import Clip
-from ..threads import thread_count
+from ..threads import thread_count, thread_pool
 
 PIXELS_AT_ONCE = 8e6
 """Frames are worked on side by side only while they have this many pixels together."""
+FRAMES_AHEAD = 4
+"""Each thread may make this many frames before they are asked for, so that it seldom waits."""
 
 
 def frames_at_once(size: tuple[int, int]) -> int:
@@ -26,7 +28,7 @@ def each_frame[T](
     threads, repeats = frames_at_once(clip.size), repeats or clip.repeats
     with one_blas_thread():
         if threads > 1:
-            yield from _side_by_side(clip.frames, make, repeats, threads)
+            yield from _made_ahead(clip, make, repeats, threads)
             return
         # Another thread would hold a second frame, and keep memory of its own.
         for frame in range(clip.frames):
@@ -35,16 +37,18 @@ def each_frame[T](
             yield picture
 
 
-def _side_by_side[T](
-    frames: int, make: Callable[[int], T], repeats: Callable[[int], bool], threads: int
+def _made_ahead[T](
+    clip: Clip, make: Callable[[int], T], repeats: Callable[[int], bool], threads: int
 ) -> Iterator[T]:
+    ahead = min(PIXELS_AT_ONCE // (clip.size[0] * clip.size[1]), FRAMES_AHEAD * threads)
     coming: deque[Future[T]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for frame in range(frames):
+    with thread_pool(threads) as pool:
+        for frame in range(clip.frames):
             coming.append(coming[-1] if repeats(frame) else pool.submit(make, frame))
-            if len(coming) > threads:
+            if len(coming) > ahead:
                 yield coming.popleft().result()
-        yield from (picture.result() for picture in coming)
+        while coming:
+            yield coming.popleft().result()
 
 
 def as_floats(
