@@ -13,12 +13,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from test_cli import BALL, example, report, run
 
+from vimf_core.cli import main
 from vimf_core.common import InputError
+from vimf_core.export.stored_run import read_expectation
 from vimf_core.scene.authors import ROLLOUT_FILE
 from vimf_core.scene.files import checked_mesh
 from vimf_core.scene.pickles import read_plain_pickle
+from vimf_core.scene.saved import read_scene
 from vimf_core.scene.spec import ObjectSpec
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -38,7 +42,7 @@ def png_header(path, width, height):
 @pytest.mark.parametrize(
     ("shot", "cause"),
     [
-        ({"bodies": [BALL] * 256}, "at most 255"),
+        ({"bodies": [BALL] * 501}, "at most 500"),
         (example(masks=["masks.png"] * 256), "limit is 255"),
         (example(pushes=[PUSH] * 256), "at most 255"),
         (example(image="huge.png"), "make it smaller"),
@@ -175,3 +179,18 @@ def test_a_folder_in_an_outputs_place_stops_the_run_before_it_writes(tmp_path, c
     (tmp_path / "out" / "rollout.npz").mkdir(parents=True)
     assert run("simulate", {"bodies": [BALL]}, tmp_path) == 2
     assert "is a folder" in capsys.readouterr().err and len(list(tmp_path.glob("out/*"))) == 1
+
+
+def test_bodies_past_number_255_keep_their_own_numbers_in_every_file(tmp_path):
+    places = [(0.1 * (k % 20), 0.02, 0.1 * (k // 20)) for k in range(260)]
+    cubes = [{"shape": "box", "size": [0.04] * 3, "position": at} for at in places]
+    video = {"width": 640, "height": 480, "frames": 5}
+    shot = {"bodies": cubes, "camera": {"pitch_deg": 70}, "video": video}
+    shot["pushes"] = [{"object": 260, "direction": "right", "speed": 1}]
+    assert run("run", shot, tmp_path) == 0
+    out = tmp_path / "out"
+    assert np.unique(Image.open(out / "labels.png")).tolist() == list(range(261))
+    own = read_expectation(out).silhouettes
+    assert own.numbers[own.moves].tolist() == [260] and (own.labels == 260).any()
+    assert main(["lift", str(tmp_path / "shot.json"), "-o", str(out / "a.vimf")]) == 0
+    assert read_scene(out / "a.vimf").numbers[-1] == 260

@@ -53,8 +53,8 @@ class Expectation:
     @cached_property
     def shown(self) -> Array:
         """[S,K] how far across the pixels of each object are, as a share of its size."""
-        own = self.silhouettes
-        areas = np.array([np.bincount(own.labels[t].ravel(), minlength=256) for t in self.frames])
+        own, count = self.silhouettes, self.silhouettes.numbers.max() + 1
+        areas = np.array([np.bincount(own.labels[t].ravel(), minlength=count) for t in self.frames])
         across = disc_diameter(areas[:, own.numbers])
         return np.nan_to_num(across / own.places[self.frames, :, 2]) * (across >= LEAST_PIXELS)
 
@@ -62,7 +62,7 @@ class Expectation:
     def moving(self) -> Array:
         """[S,h,w] bool, on the objects that move."""
         own = self.silhouettes
-        return np.isin(np.arange(256), own.numbers[own.moves])[own.labels[self.frames]]
+        return np.isin(own.labels[self.frames], own.numbers[own.moves], kind="table")
 
     @cached_property
     def covered(self) -> Array:

@@ -28,7 +28,7 @@ class Silhouettes:
     Attributes:
         numbers: [K] the objects' numbers.
         moves: [K] bool, the objects that move.
-        labels: [T,h,w] uint8, the number of the object that each pixel shows, or 0.
+        labels: [T,h,w] the number of the object that each pixel shows, or 0, in `label_type`.
         places: [T,K,3] the x and y of each centre of mass, and the object's size: the diameter of
             a disc with the area of its photographed outline, at its present distance. They are NaN
             behind the camera.

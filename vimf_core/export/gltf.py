@@ -204,7 +204,9 @@ def _animate(
 
 def quaternions(rotations: Array) -> Array:
     """[T,...,3,3] -> [T,...,4] xyzw, without sign flips from one frame to the next."""
-    values = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat(canonical=True)
+    values = Rotation.from_matrix(rotations.reshape(-1, 3, 3), assume_valid=True).as_quat(
+        canonical=True
+    )
     values = values.reshape(*rotations.shape[:-2], 4)
     flips = np.where(np.sum(values[1:] * values[:-1], axis=-1, keepdims=True) < 0, -1, 1)
     values[1:] *= np.cumprod(flips, axis=0)

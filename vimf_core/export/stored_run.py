@@ -13,6 +13,7 @@ from ..compare.resizing import resized
 from ..compare.silhouettes import Silhouettes
 from ..compare.tracked import silhouettes_from_tracks
 from ..scene.arrays import read_arrays
+from ..scene.scene import label_type
 from ..scene.spec import MAX_VIDEO_PIXELS
 from .ownership import REPORT, SILHOUETTES
 
@@ -51,7 +52,7 @@ def _expectation(folder: Path) -> Expectation:
     report = json.loads((folder / REPORT).read_bytes())
     video, objects = report["video"], report["objects"]
     size, count = (int(video["width"]), int(video["height"])), int(video["frames"])
-    numbers = np.array([each["number"] for each in objects], np.uint8)
+    numbers = np.array([each["number"] for each in objects], np.uint16)
     if (folder / SILHOUETTES).is_file():
         own = Silhouettes(**read_arrays(folder / SILHOUETTES, _FIELDS, MAX_VIDEO_PIXELS))
     else:
@@ -59,7 +60,7 @@ def _expectation(folder: Path) -> Expectation:
     forms = own.moves.shape, own.labels.shape[:-2], own.places.shape, own.homes.shape
     if forms != (numbers.shape, (count,), *[(count, len(numbers), 3)] * 2):
         raise ValueError("the silhouettes do not fit the report")
-    if not np.array_equal(own.numbers, numbers) or own.labels.dtype != np.uint8:
+    if not np.array_equal(own.numbers, numbers) or own.labels.dtype != label_type(numbers):
         raise ValueError("the silhouettes have other objects than the report")
     frames = compared_frames(count)
     drafts = read_frames(folder / "draft.mp4", max(own.size), count, frames.step).frames

@@ -4,6 +4,8 @@ The light is kept as a map over the world's normals (a matcap). Shading, the gro
 highlights then stay where they are while the paint turns.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from ..common import Array, length, unit
@@ -42,6 +44,7 @@ def map_axes(camera: Camera) -> Array:
     return np.asarray(camera.rotation.T, np.float32)
 
 
+@lru_cache(1)
 def usual_light(camera: Camera) -> Array:
     """Returns the light map of a body that the photo does not show."""
     return _light_map(_map_terms(camera) @ USUAL_LIGHT, np.zeros((MAP_SIDE,) * 2))

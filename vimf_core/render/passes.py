@@ -9,6 +9,8 @@ from ..common import Array
 from ..geometry.camera import Camera
 from ..geometry.frame import Frame
 from ..scene.clip import Clip
+from ..scene.scene import label_type
+from ..scene.spec import MAX_BODIES
 from .background import Background, looked_up
 from .front import solid_front
 from .parallel import each_frame
@@ -24,7 +26,7 @@ class Passes:
         self.clip = clip
         self._background = lru_cache(4)(partial(Background, clip))
         self._occluder = lru_cache(2)(self._make_occluder)
-        self._numbers = clip.scene.numbers_then_zero.astype(np.uint8)
+        self._numbers = clip.scene.numbers_then_zero.astype(label_type(clip.scene.numbers))
 
     def view(self, frame: int) -> Frame:
         """Returns the bodies of one frame, behind the background and the front mask."""
@@ -32,7 +34,7 @@ class Passes:
         return Frame(camera, self.clip.posed[frame], self._occluder(camera))
 
     def labels(self, frame: int) -> Array:
-        """Returns [H,W] uint8 the object's number at each pixel, or 0."""
+        """Returns [H,W] the object's number at each pixel, or 0, in their `label_type`."""
         return self._painted(self.view(frame), self._numbers)
 
     def masks(self, numbers: Sequence[int]) -> Iterator[Array]:
@@ -73,7 +75,7 @@ class Passes:
         cut_off = np.asarray(beyond.any(axis=1) & (clip.photo is not None))
 
         def hold(frame: int) -> Array:
-            camera, moved = clip.cameras[frame], np.zeros(256, bool)
+            camera, moved = clip.cameras[frame], np.zeros(MAX_BODIES + 1, bool)
             moved[clip.scene.numbers] = (clip.departure[frame] > 0) | (camera is not first)
             view = self.view(frame)
             labels, left, outside = self._painted(view, self._numbers), before, None

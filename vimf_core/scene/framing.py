@@ -14,6 +14,8 @@ from .scene import Scene
 from .spec import MAX_FRAMES, MAX_SIDE, MoveSpec, VideoSpec, checked
 from .video_models import VIDEO_MODELS, VideoModel
 
+MAX_NAMED = 3
+"""So many objects that are too small get a note of their own."""
 FAR_MARGIN, NEAR_MARGIN = 0.88, 0.12
 """A crop keeps the objects between these shares of its sides, if it can."""
 
@@ -127,7 +129,10 @@ def _crop(rollout: Rollout, aspect: float) -> Box:
 
 
 def _too_small(rollout: Rollout, camera: Camera, cell: int) -> list[str]:
-    """Returns a note for each moving body that is under two cells long or half a cell wide."""
+    """Returns a note for each moving body that is under two cells long or half a cell wide.
+
+    Those past `MAX_NAMED` are only counted.
+    """
     notes, moves = [], np.ptp(rollout.positions, axis=0).any(axis=1)
     for body in (body for body, moved in zip(rollout.scene.bodies, moves, strict=True) if moved):
         pixels = camera.project(body.placed(body.shape.mesh.vertices) - body.offset)[0]
@@ -138,6 +143,8 @@ def _too_small(rollout: Rollout, camera: Camera, cell: int) -> list[str]:
                 f"model, whose latent has cells of {cell}; crop the photo closer, or make "
                 "the video larger."
             )
+    if len(notes) > MAX_NAMED + 1:
+        notes[MAX_NAMED:] = [f"{len(notes) - MAX_NAMED} more objects are too small as well."]
     return notes
 
 

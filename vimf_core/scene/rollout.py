@@ -61,12 +61,10 @@ class Rollout:
         contacts: tuple[Contact, ...] = (),
     ) -> Rollout:
         """From poses that lie close enough to be joined by the shortest way."""
-        change = turns[1:] @ turns[:-1].swapaxes(-1, -2)
         spins = np.zeros_like(positions)
-        spins[:-1] = (
-            Rotation.from_matrix(change.reshape(-1, 3, 3)).as_rotvec().reshape(spins[:-1].shape)
-            / np.diff(times)[:, None, None]
-        )
+        for k, own in enumerate(turns.swapaxes(0, 1)):
+            change = Rotation.from_matrix(own[1:] @ own[:-1].swapaxes(1, 2), assume_valid=True)
+            spins[:-1, k] = change.as_rotvec() / np.diff(times)[:, None]
         return cls(
             scene, times, positions, turns, spins, np.zeros(positions.shape[:2], bool), contacts
         )

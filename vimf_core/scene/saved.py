@@ -17,6 +17,7 @@ from ..lazy_imports import trimesh
 from .files import checked_mesh, replacing
 from .scene import Body, Scene, Surroundings
 from .spec import (
+    MAX_BODIES,
     MAX_OBJECTS,
     PhysicalSpec,
     Pixel,
@@ -62,7 +63,7 @@ class _Body(Spec):
     change their last digits, and with those the way in which a tower falls.
     """
 
-    number: int = Field(ge=0, le=MAX_OBJECTS)
+    number: int = Field(ge=0, le=MAX_BODIES)
     kind: Literal["box", "sphere", "cylinder", "mesh", "slab"]
     size: tuple[Positive, Positive, Positive]
     position: tuple[_Far, _Far, _Far]
@@ -72,14 +73,14 @@ class _Body(Spec):
     spin: tuple[Spin, Spin, Spin]
     resting: bool
     offset: Point
-    stands_on: int | None = Field(default=None, ge=0, le=MAX_OBJECTS)
+    stands_on: int | None = Field(default=None, ge=0, le=MAX_BODIES)
 
 
 class _Scene(Spec):
     """The arrays `photo`, `labels`, `front` and `depth` are there if the scene has them."""
 
     camera: _Camera
-    bodies: tuple[_Body, ...] = Field(min_length=1, max_length=2 * MAX_OBJECTS)
+    bodies: tuple[_Body, ...] = Field(min_length=1, max_length=MAX_BODIES + MAX_OBJECTS)
     ground: SurfaceSpec
     floor: _Far
     notes: tuple[str, ...]
@@ -185,6 +186,8 @@ def _scene(header: _Scene, arrays: dict[str, Array]) -> Scene:
             raise ValueError("a picture does not fit its camera")
     if (photo is None) != (labels is None):
         raise ValueError("it has only one of its photo and its labels")
+    if labels is not None and max(b.number for b in objects) > MAX_OBJECTS:
+        raise ValueError("an object's number does not fit its labels")
     if depth is not None and not (
         (depth.ndim, depth.dtype) == (2, np.float32) and depth.size and (depth > 0).all()
     ):

@@ -248,3 +248,8 @@ class Scene:
         """Returns the index in `bodies` of the object with this number or name."""
         numbered = [(body.number, body.spec.name) for body in self.bodies]
         return find_object(reference, numbered, self.notes, asker)
+
+
+def label_type(numbers: Array) -> np.dtype:
+    """Returns uint8 for a picture of these objects' numbers [K], or uint16 if they need it."""
+    return np.min_scalar_type(numbers.max())

@@ -22,6 +22,9 @@ from .selection import SelectSpec
 from .video_models import VIDEO_MODELS, WAN_5B
 
 MAX_OBJECTS = 255
+"""A photo has at most this many, so that each pixel's label is one byte."""
+MAX_BODIES = 500
+"""A scene of plain bodies has no such labels."""
 MAX_FACES = 10_000_000
 MAX_PUSHES = 255
 MAX_CORNERS = 64
@@ -312,7 +315,7 @@ class Shot(LiftSpec, SelectSpec, TakeSpec):
     scene: str | None = None
     plate: str | None = None
     shadows: str | None = None
-    bodies: tuple[BodySpec, ...] = Field(default=(), max_length=MAX_OBJECTS)
+    bodies: tuple[BodySpec, ...] = Field(default=(), max_length=MAX_BODIES)
     video: VideoSpec = VideoSpec()
 
     @model_validator(mode="after")
@@ -348,7 +351,7 @@ def parse_numbers(text: str, source: str) -> tuple[int, ...]:
     numbers: list[int] = []
     for word in words:
         found = re.fullmatch(r"(\d{1,3})(?:-(\d{1,3}))?", word)
-        if not found or int(found[1]) > int(found[2] or found[1]) or len(words) > MAX_OBJECTS:
+        if not found or int(found[1]) > int(found[2] or found[1]) or len(words) > MAX_BODIES:
             raise InputError(f"{source}: {word!r} is no object number; write them like 1, 3-5.")
         numbers += range(int(found[1]), int(found[2] or found[1]) + 1)
     return tuple(numbers)
