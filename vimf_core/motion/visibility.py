@@ -55,6 +55,9 @@ def follow(clip: Clip, points: SurfacePoints, progress: Progress) -> Tracks:
 class _Visibility:
     """Finds where N points are in one frame after another, and whether they show."""
 
+    latest: tuple[Array, Array, Array]
+    """What `advance` last returned. Frame 0 changes everything, and so never reads it."""
+
     def __init__(self, clip: Clip, points: SurfacePoints) -> None:
         self.clip, self.points, self.fixed = clip, points, points.body < 0
         self.in_front = self.fixed & on_front(clip, points.coordinates)
@@ -64,7 +67,6 @@ class _Visibility:
         radii = [shape.radius for shape in clip.scene.shapes]
         self.tolerances = SURFACE_TOLERANCE * np.array(radii, np.float32)
         self.boxes = np.zeros((len(radii), 4), np.float32)
-        self.latest = (np.zeros(len(points.body), bool),) * 3
 
     def advance(self, frame: int) -> tuple[Array, Array, Array]:
         """Returns their pixels [N,2], their depths [N] in metres, and [N] bool."""
