@@ -6,6 +6,5 @@ from ..lazy_imports import cv2
 
 def inset_of(mask: Array) -> Array:
     """Returns [h,w] the exact distance in pixels to the nearest false one of a mask [h,w] bool."""
-    return cv2.distanceTransform(mask.view("uint8"), cv2.DIST_L2, cv2.DIST_MASK_PRECISE).astype(
-        float
-    )
+    inset = cv2.distanceTransform(mask.view("uint8"), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    return inset.astype(float)
