@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.linalg import block_diag
 
-from ...common import Array, circle, dot, subsample, unit
+from ...common import Array, circle, subsample, unit
 from ...kernels import Kernels
 from ..outline import Outline
 from .evidence import Evidence, Solid
@@ -132,8 +132,8 @@ def _outline_planes(evidence: Evidence) -> tuple[Array, Array]:
     extents, some, along = _edge_extents(outline)
     turn = start.rotation
     rim = start.form.support_points(camera.planes(_FINE, extents) @ turn, start.half)
-    pixels = np.nan_to_num(camera.project(rim @ turn.T + start.centre)[0])
-    nearest = (along - dot(pixels, _FINE).astype(np.float32)).argmax(axis=1)
+    pixels = np.nan_to_num(camera.project(rim @ turn.T + start.centre)[0]).astype(np.float32)
+    nearest = (along - (pixels @ np.float32(_FINE.T)).max(axis=0)).argmax(axis=1)
     offsets = along[np.arange(len(some)), nearest] + 0.5 * np.abs(_FINE[nearest]).max(axis=1)
     return camera.planes(_FINE[nearest], offsets), outline.blocked[some]
 
