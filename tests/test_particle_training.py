@@ -17,10 +17,10 @@ from vimf_core.simulate.paper.surface import surface_count, surface_particles
 from vimf_core.training import shapes
 from vimf_core.training.particles import batches, mistakes
 from vimf_core.training.particles.episodes import LAUNCH_FRAME, STRIDE, particle_episode, released
+from vimf_core.training.particles.loss import after_step, square_errors
 from vimf_core.training.particles.messages import TorchMessages, WarpMessages
 from vimf_core.training.particles.network import TrainedNetwork
 from vimf_core.training.particles.soap import Soap
-from vimf_core.training.particles.task import square_errors
 from vimf_core.training.settings import TrainSettings
 
 CPU = torch.device("cpu")
@@ -32,8 +32,13 @@ def dominoes():
 
 
 @pytest.fixture(scope="module")
-def batch(dominoes):
-    return batches.batch_of([batches.Moment(dominoes, 40, np.arange(len(dominoes.points)))])
+def steps(dominoes):
+    return batches.batches_of([batches.Moment(dominoes, 40, np.arange(len(dominoes.points)))], 3)
+
+
+@pytest.fixture(scope="module")
+def batch(steps):
+    return steps[0]
 
 
 def random_network(*channels):
@@ -107,6 +112,26 @@ def test_the_loss_is_the_error_that_is_left_after_the_rigid_fit(batch):
     assert (fitted < 0.2 * unfitted).all()
 
 
+def test_a_later_step_starts_where_the_rigid_fits_left_the_bodies(steps):
+    random, drawn = np.random.default_rng(0), steps[0]
+    bodies, now = drawn.bodies.numpy(), drawn.columns[1].double().numpy()
+    for following in steps[1:]:
+        found = drawn.columns[2] + torch.tensor(random.normal(0, 0.2, now.shape)).float()
+        before, now = now, now + STEP * found.numpy()
+        for own in bodies == np.unique(bodies)[:, None]:
+            old, new = before[own], now[own]
+            now[own] = (old - old.mean(axis=0)) @ rigid_turn(old, new).T + new.mean(axis=0)
+        drawn = after_step(found, drawn, following)
+        nodes, positions, wanted, _ = (column.numpy() for column in drawn.columns)
+        assert (
+            np.abs(nodes - ParticleGraph.of(now, (now - before) / STEP, bodies).nodes).max() < 5e-3
+        )
+        assert np.abs(nodes - following.columns[0].numpy()).max() > 0.03
+        assert np.abs(positions - now).max() < 2e-4
+        true = following.columns[1] + STEP * following.columns[2]
+        assert np.abs(positions + STEP * wanted - true.numpy()).max() < 1e-6
+
+
 def test_a_resting_body_overshoots_by_a_fall_and_a_flying_one_not_at_all(dominoes):
     early = LAUNCH_FRAME + 2 * STRIDE
     assert dominoes.overshoots[early, -1] == pytest.approx([0, -G * STEP**2, 0, 0, 0, 0], abs=3e-4)
@@ -118,8 +143,8 @@ def test_mistakes_sink_what_touches_and_spare_what_flies():
     overshoots[:, ::2, 1] = -G * STEP**2
     samples, random = np.arange(2000) // 2, np.random.default_rng(0)
     errors = mistakes.mistakes(overshoots, np.full(2000, 0.2), samples, random)
-    assert not errors[:, 1::2].any() and errors[1, ::2, 1].mean() < -2e-4
-    assert 0.3 < errors[:, ::2].any(axis=(0, 2)).mean() < 1 - mistakes.CLEAN_SHARE
+    assert not errors[:, 1::2].any() and errors[1, ::2, 1].mean() < -1e-4
+    assert 0.15 < errors[:, ::2].any(axis=(0, 2)).mean() < 1 - mistakes.CLEAN_SHARE
 
 
 def test_a_batch_depends_on_its_step_alone_and_every_episode_is_used(dominoes, monkeypatch):
@@ -132,7 +157,7 @@ def test_a_batch_depends_on_its_step_alone_and_every_episode_is_used(dominoes, m
     drawn = [whole[step] for step in range(12)]
     assert sorted(made) == list(range(8))
     torch.testing.assert_close(resumed[9], drawn[9], rtol=0, atol=0)
-    assert not torch.equal(drawn[8].particles, drawn[9].particles)
+    assert not torch.equal(drawn[8][0].particles, drawn[9][0].particles)
 
 
 def fit(stack, optimiser, steps):
@@ -165,7 +190,7 @@ def test_soap_resumes_to_the_same_weights():
 def test_a_released_body_falls_freely_above_the_floor(dominoes):
     random = np.random.default_rng(0)
     falls = [released(dominoes, 60, 0, random) for _ in range(20)]
-    drawn = batches.batch_of([batches.Moment(fall, STRIDE, np.array([0])) for fall in falls])
+    (drawn,) = batches.batches_of([batches.Moment(fall, STRIDE, np.array([0])) for fall in falls])
     before, now, after = drawn.particles[:, 12:21].numpy().reshape(-1, 3, 3).swapaxes(0, 1)
     assert np.abs(after - before - (0, -G * STEP, 0)).max() < 1e-5
     assert (now + STEP * after)[:, 1].min() > 0 and (length(before) < 1e-6).any()

@@ -30,8 +30,8 @@ def episode(
 def random_scene(
     random: Generator, scenario: str, shapes: Family = SEEN, scale: float | None = 1.0
 ) -> Scene:
-    """Returns one scene of a kind in `SCENARIOS`. A `scale` of None is drawn from `SIZES`."""
-    made = SCENARIOS[scenario](_SceneBuilder(random, shapes))
+    """Returns one scene of a kind in `ALL_SCENARIOS`. A `scale` of None is drawn from `SIZES`."""
+    made = ALL_SCENARIOS[scenario](_SceneBuilder(random, shapes))
     scale = scale or float(np.exp(random.uniform(*np.log(SIZES))))
     common, spread = _surface(random), random.choice([0.5, 0.5, 2.3])
     bodies = []
@@ -196,6 +196,28 @@ def _composition(builder: _SceneBuilder) -> list[Body]:
     ]
 
 
+def _falling_on(builder: _SceneBuilder, below: Body) -> Body:
+    """Lets a body fall onto another, anywhere from its middle to where the two just miss."""
+    random = builder.random
+    shape = builder.pick((sphere, sphere, *builder.shapes.solids))
+    top = below.position[1] + below.extent_along(UP)
+    falling = builder.tumbling(shape, 0, top + random.uniform(0.05, 1))
+    reach = below.extent_along(-RIGHT) + falling.extent_along(RIGHT)
+    return replace(falling, position=falling.position - RIGHT * reach * random.uniform(0, 1))
+
+
+def _fall_on_a_row(builder: _SceneBuilder) -> list[Body]:
+    row = builder.row(0)
+    return [_falling_on(builder, row[0]), *row]
+
+
+def _fall_on_a_body(builder: _SceneBuilder) -> list[Body]:
+    """Makes a glancing fall, which may send what it hits into a third body."""
+    makers = (sphere, sphere, *builder.shapes.solids)
+    below, beyond = (builder.stand(builder.pick(makers), x) for x in (0, 1.3))
+    return [_falling_on(builder, below), below, beyond]
+
+
 SCENARIOS: dict[str, Callable[[_SceneBuilder], list[Body]]] = {
     "dominoes": _dominoes,
     "collide": _collide,
@@ -206,3 +228,5 @@ SCENARIOS: dict[str, Callable[[_SceneBuilder], list[Body]]] = {
     "drop": _drop,
     "composition": _composition,
 }
+ALL_SCENARIOS = SCENARIOS | {"fall on a row": _fall_on_a_row, "fall on a body": _fall_on_a_body}
+"""The paper's network trains on these too, since it learns only the hits that it is shown."""

@@ -12,9 +12,9 @@ from torch.utils.data import Dataset
 
 from ...common import Array, one_blas_thread
 from ...scene.rollout import turned
-from ...simulate.paper.graph import STEP, ParticleGraph
+from ...simulate.paper.graph import NODE_FEATURES, STEP, ParticleGraph
 from ..settings import TrainSettings
-from .episodes import STRIDE, Episode, particle_episode, released
+from .episodes import MAX_STEPS, STRIDE, Episode, particle_episode, released
 from .mistakes import mistakes
 
 LANES = 16
@@ -23,7 +23,9 @@ WINDOW = 64
 """A batch is drawn from this many episodes."""
 TURNED_SHARE = 0.6
 """This share of the samples faces anywhere. The rest face +X, as a rollout's first motion does."""
-RELEASED_SHARE = 0.12
+FOLLOWED_SHARE = 0.15
+"""This share of the batches is followed for `MAX_STEPS` steps, and the rest for one."""
+RELEASED_SHARE = 0.1
 """This share of the samples shows one body that is let go in the air."""
 APART = 20.0
 """Samples are set this many metres apart, so that one search finds the edges of all."""
@@ -45,6 +47,11 @@ class Batch(NamedTuple):
     edges: Tensor
     inverse_inertia: Tensor
 
+    @property
+    def columns(self) -> tuple[Tensor, ...]:
+        """The four parts of `particles`."""
+        return tuple(self.particles.split([NODE_FEATURES, 3, 3, 3], dim=1))
+
     def to(self, device: torch.device) -> Batch:
         return Batch(*(part.to(device, non_blocking=True) for part in self))
 
@@ -57,8 +64,11 @@ class Moment(NamedTuple):
     bodies: Array
 
 
-class Batches(Dataset[Batch]):
-    """Gives the batch of each step. It depends on the settings and the step alone."""
+class Batches(Dataset[list[Batch]]):
+    """Gives each training step's samples, at one moment or at several in a row.
+
+    They depend on the settings and the training step alone.
+    """
 
     def __init__(self, settings: TrainSettings, share: slice) -> None:
         self.settings, self.share = settings, share.start
@@ -67,19 +77,13 @@ class Batches(Dataset[Batch]):
         self._windows: dict[int, dict[int, Episode]] = {}
 
     @one_blas_thread()
-    def __getitem__(self, step: int) -> Batch:
+    def __getitem__(self, step: int) -> list[Batch]:
         random = np.random.default_rng([self.settings.seed, step, self.share])
-        episodes, moments = self._window(step), []
-        for index in random.integers(len(episodes), size=self.settings.batch):
-            episode = episodes[index]
-            drawn = int(np.searchsorted(episode.chances[:-1], random.random(), "right"))
-            frame, body = divmod(drawn, len(episode.points))
-            if random.random() < RELEASED_SHARE:
-                moment = Moment(released(episode, frame, body, random), STRIDE, np.array([0]))
-            else:
-                moment = Moment(episode, frame, np.flatnonzero(episode.islands[frame, body]))
-            moments.append(moment)
-        return batch_of(moments, random)
+        steps = MAX_STEPS if random.random() < FOLLOWED_SHARE else 1
+        episodes = self._window(step)
+        totals = np.array([episode.chances[-1] for episode in episodes])
+        drawn = random.choice(len(episodes), self.settings.batch, p=totals / totals.sum())
+        return batches_of([_moment(episodes[k], steps, random) for k in drawn], steps, random)
 
     def _window(self, step: int) -> list[Episode]:
         lane, each = step % self.lanes, len(self.numbers) // self.lanes
@@ -93,15 +97,32 @@ class Batches(Dataset[Batch]):
         return list(self._windows[lane].values())
 
 
-def batch_of(moments: Sequence[Moment], random: Generator | None = None) -> Batch:
-    """Joins moments into one graph. With `random`, they are turned and given errors."""
+def _moment(episode: Episode, steps: int, random: Generator) -> Moment:
+    drawn = np.searchsorted(episode.chances, random.random() * episode.chances[-1], "right")
+    frame, body = divmod(int(drawn), len(episode.points))
+    if random.random() < RELEASED_SHARE:
+        return Moment(released(episode, frame, body, random, steps), STRIDE, np.array([0]))
+    return Moment(episode, frame, np.flatnonzero(episode.islands[frame, body]))
+
+
+def batches_of(
+    moments: Sequence[Moment], steps: int = 1, random: Generator | None = None
+) -> list[Batch]:
+    """Joins moments into one graph, for each of `steps` steps from them.
+
+    With `random`, they are turned, mirrored and given errors.
+    """
     samples = np.repeat(np.arange(len(moments)), [len(moment.bodies) for moment in moments])
-    positions, rotations = _poses(moments, samples, random)
+    positions, rotations = _poses(moments, samples, steps, random)
     points = [episode.points[k] for episode, _, bodies in moments for k in bodies]
-    counts = np.array([len(own) for own in points])
     placed = [own @ rotations[:, k].mT + positions[:, k, None] for k, own in enumerate(points)]
+    return [_batch([own[step : step + 3] for own in placed], samples) for step in range(steps)]
+
+
+def _batch(placed: list[Array], samples: Array) -> Batch:
+    """Takes each body's particles [3,P,3] a step ago, now and after a step, and its sample [B]."""
     before, now, after = np.concatenate(placed, axis=1)
-    bodies = np.repeat(np.arange(len(points)), counts)
+    bodies = np.repeat(np.arange(len(placed)), [own.shape[1] for own in placed])
     spread = now + np.outer(samples[bodies], (APART, 0, 0))
     graph = ParticleGraph.of(spread, (now - before) / STEP, bodies)
     levers = [own[2] - own[2].mean(axis=0) for own in placed]
@@ -117,13 +138,13 @@ def batch_of(moments: Sequence[Moment], random: Generator | None = None) -> Batc
 
 
 def _poses(
-    moments: Sequence[Moment], samples: Array, random: Generator | None
+    moments: Sequence[Moment], samples: Array, steps: int, random: Generator | None
 ) -> tuple[Array, Array]:
-    """Returns positions [3,B,3] and rotations [3,B,3,3]: a step ago, now, and after a step."""
+    """Returns positions [2+S,B,3] and rotations [2+S,B,3,3]: a step ago, now, and S steps on."""
     parts = [
         (e.positions[rows, bodies], e.rotations[rows, bodies], e.overshoots[rows, bodies])
         for e, frame, bodies in moments
-        for rows in [slice(frame - STRIDE, frame + STRIDE + 1, STRIDE)]
+        for rows in [slice(frame - STRIDE, frame + steps * STRIDE + 1, STRIDE)]
     ]
     positions, rotations, overshoots = (np.concatenate(p, axis=1) for p in zip(*parts, strict=True))
     positions -= positions[1, np.searchsorted(samples, samples)] * (1, 0, 1)
@@ -136,4 +157,5 @@ def _poses(
     angles = random.uniform(0, 2 * np.pi, len(moments))
     angles *= random.random(len(moments)) < TURNED_SHARE
     yaw = Rotation.from_euler("y", angles[samples, None]).as_matrix()
+    yaw[..., 2] *= random.choice([-1, 1], len(moments))[samples, None]
     return (yaw @ positions[..., None])[..., 0], yaw @ rotations

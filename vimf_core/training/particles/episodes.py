@@ -11,7 +11,7 @@ from ...scene.rollout import turned
 from ...simulate.paper.graph import RADIUS, STEP
 from ...simulate.paper.surface import surface_particles
 from ...simulate.teacher import run_teacher
-from ..scenes import episode
+from ..scenes import ALL_SCENARIOS, random_scene
 from ..trials import FRAME, of_one_material
 
 STRIDE = round(STEP / FRAME)
@@ -19,6 +19,8 @@ STRIDE = round(STEP / FRAME)
 LAUNCH_FRAME = 2 * STRIDE
 """The frames before this one run the starting motion backwards, as a launch does in a rollout."""
 FRAMES = 180
+MAX_STEPS = 3
+"""A sample is followed for at most this many steps."""
 SCALES = (0.33, 0.62)
 """A scene's scale lies in this range."""
 GENTLE_SHARE, GENTLEST = 0.4, 0.2
@@ -29,7 +31,7 @@ MOVING = 0.03
 """A body moves if it is faster than this, in m/s."""
 USUAL_HIT = 0.2
 """A hit's weight is the change of speed over this many m/s."""
-RESTING_WEIGHT, MOVING_WEIGHT, LAUNCH_WEIGHT, MAX_HIT_WEIGHT = 0.2, 0.4, 3.0, 4.0
+RESTING_WEIGHT, MOVING_WEIGHT, LAUNCH_WEIGHT, MAX_HIT_WEIGHT = 0.1, 0.6, 3.0, 2.0
 """A moment is drawn in proportion to the sum of those of these weights that apply to it."""
 RELEASE_GAPS = (0.005, 0.5)
 """A released body stays above the floor by a log-uniform number of metres in this range."""
@@ -49,7 +51,7 @@ class Episode:
         overshoots: [T,K,6] the shift (m) and turn (rad) from each pose to where the body would be
             if nothing had touched it in the step before.
         islands: [T,K,K] whether a chain of near bodies links two bodies.
-        chances: [T*K] the running sum of how likely each frame of each body is to be drawn.
+        chances: [T*K] the running sum of the weights by which each frame of each body is drawn.
     """
 
     points: list[Array]
@@ -63,7 +65,8 @@ class Episode:
 
 def particle_episode(seed: int, number: int) -> Episode:
     random = np.random.default_rng([seed, number, 1])
-    scene = of_one_material(episode(seed, number, scale=random.uniform(*SCALES))[0])
+    scenario = list(ALL_SCENARIOS)[number % len(ALL_SCENARIOS)]
+    scene = of_one_material(random_scene(random, scenario, scale=random.uniform(*SCALES)))
     pace = random.uniform(GENTLEST, 1) if random.random() < GENTLE_SHARE else 1
     bodies = tuple(replace(b, velocity=b.velocity * pace, spin=b.spin * pace) for b in scene.bodies)
     scene = replace(scene, bodies=bodies)
@@ -86,13 +89,13 @@ def particle_episode(seed: int, number: int) -> Episode:
     return Episode(points, radii, positions, rotations, overshoots, islands, chances)
 
 
-def released(source: Episode, frame: int, body: int, random: Generator) -> Episode:
-    """Returns two steps of free fall, for one body as it is turned in a frame.
+def released(source: Episode, frame: int, body: int, random: Generator, steps: int = 1) -> Episode:
+    """Returns a step of free fall and `steps` more, for one body as it is turned in a frame.
 
     Nearly every still body in the teacher's runs has a support. From those alone, a network learns
     that whatever is still stays so, and leaves a dropped body hanging in the air.
     """
-    times = np.arange(-STRIDE, STRIDE + 1)[:, None, None] * FRAME
+    times = np.arange(-STRIDE, steps * STRIDE + 1)[:, None, None] * FRAME
     velocity = random.normal(0, RELEASE_SPEED, 3) * random.integers(2)
     positions = velocity * times - UP * GRAVITY * times * (times + STEP) / 2
     points, rotation = source.points[body], source.rotations[frame, body]
@@ -136,6 +139,6 @@ def _chances(moves: Array, overshoots: Array, radii: Array) -> Array:
     )
     weights = RESTING_WEIGHT + MOVING_WEIGHT * (speed > MOVING)
     weights += np.minimum(change / STEP / USUAL_HIT, MAX_HIT_WEIGHT)
-    weights[: LAUNCH_FRAME + STRIDE] = 0
+    weights[: LAUNCH_FRAME + STRIDE] = weights[len(moves) - MAX_STEPS * STRIDE :] = 0
     weights[LAUNCH_FRAME] = LAUNCH_WEIGHT
-    return np.cumsum(weights) / weights.sum()
+    return np.cumsum(weights)
