@@ -53,7 +53,7 @@ def run(simulator: Simulator, bodies: list[Body], seconds: float) -> Rollout:
 
 def strayed(rollout: Rollout, since: float) -> float:
     """Returns the furthest that any corner goes after a time, in units of `SIZE`."""
-    positions, rotations = rollout.sample(np.linspace(since, rollout.duration))
+    positions, rotations = rollout.sample(np.linspace(since, max(since, rollout.duration)))
     shapes = enumerate(rollout.scene.shapes)
     ways = [shape.bounds @ rotations[:, k].mT + positions[:, k, None] for k, shape in shapes]
     return max(float(length(way - way[0]).max()) for way in ways) / SIZE
@@ -65,8 +65,10 @@ def tipped(rollout: Rollout) -> Array:
 
 
 def rests(bodies: list[Body], simulator: Simulator, seconds: float = SECONDS) -> Result:
-    drift = strayed(run(simulator, bodies, seconds), 0)
-    return drift < STILL, f"strays by {drift:.2%} of its size"
+    """Also gives the figure for a simulator that never lets the bodies sleep."""
+    awake = replace(simulator, roll_out=partial(simulator.roll_out, sleep=False))  # type: ignore[call-arg]
+    drift, unheld = (strayed(run(each, bodies, seconds), 0) for each in (simulator, awake))
+    return drift < STILL, f"strays by {drift:.2%} of its size, and by {unheld:.2%} without sleep"
 
 
 def lands(simulator: Simulator, seconds: float = SECONDS) -> Result:

@@ -16,6 +16,7 @@ from vimf_core.scene.spec import TakeSpec
 from vimf_core.simulate.launch import Launch
 from vimf_core.simulate.paper import rollout as paper
 from vimf_core.simulate.paper.graph import STEP, ParticleGraph, voxel_particles
+from vimf_core.simulate.paper.layouts import SURFACE
 from vimf_core.simulate.paper.network import PaperNetwork
 from vimf_core.simulate.simulators import load_simulator
 from vimf_core.simulate.weights_file import SHIPPED_WEIGHTS, write_weights
@@ -121,6 +122,35 @@ def test_the_paper_network_works_at_its_own_scale_and_the_result_is_true(size):
     assert rollout.spins[0, 0] == pytest.approx(spin, abs=0.01 * spin[1])
 
 
+def sliding(graph):
+    """Stands in for a network: it halves every level velocity, and adds a slow creep."""
+    return torch.from_numpy(graph.nodes[:, 12:] * (0.5, 0, 0.5) + (0.002, 0, 0))
+
+
+def test_what_has_come_to_rest_is_held_until_a_launch_and_then_the_rollout_ends():
+    world = scene(body("box", 0.36, (0, 0.18, 0)), body("box", 0.36, (3, 0.18, 0)))
+    launches = [[Launch(1, 1.5, np.array([1.0, 0, 0]), np.zeros(3))]]
+    (held,) = paper.roll_out(sliding, world, launches, 20, no_progress, SURFACE)
+    assert held.settled and 2 < held.duration < 2.3
+    (rested, _), (later, launched) = held.sample(np.array([0.6, 3]))[0][..., 0]
+    assert 0 < rested == later < paper.SLEEP_REACH and launched == pytest.approx(3.033, abs=0.003)
+    (awake,) = paper.roll_out(sliding, world, [[]], 0.9, no_progress, SURFACE, sleep=False)
+    assert not awake.settled and awake.positions[-1, 0, 0] > 1.5 * rested
+
+
+def test_a_still_body_stays_awake_beside_a_moving_one_and_a_landing_is_a_contact():
+    sinking = replace(body("box", 0.36, (0.41, 0.27, 0)), velocity=np.array([0, -0.1, 0]))
+    world = scene(replace(body("box", 0.36, (0, 0.18, 0)), resting=True), sinking)
+
+    def coasting(graph):
+        return torch.from_numpy(graph.nodes[:, 12:] + np.array([0, 0, 1e-5]))
+
+    (rollout,) = paper.roll_out(coasting, world, [[]], 0.9, no_progress, SURFACE)
+    assert (np.diff(rollout.positions[:, 0, 2]) > 0).all() and not rollout.settled
+    (landing,) = (each for each in rollout.contacts if (each.object, each.other) == (2, 0))
+    assert (landing.time, landing.speed) == pytest.approx((0.69, 0.1), abs=0.005)
+
+
 def test_weights_for_surface_particles_get_them_wherever_the_scene_is(tmp_path):
     weights = {key: value.numpy() for key, value in random_weights().items()}
     write_weights(tmp_path / "surface.safetensors", weights, "", layout="surface")
@@ -165,5 +195,6 @@ def test_a_resting_box_falls_when_its_support_is_pushed_away(choice):
 
 def test_under_the_shipped_paper_weights_a_box_falls_and_lands():
     world = scene(body("box", 0.3, (0, 0.45, 0)))
-    rollout = load_simulator("paper").roll_out(world, [[]], 0.8, no_progress)[0]
+    rollout = load_simulator("paper").roll_out(world, [[]], 20, no_progress)[0]
+    assert rollout.settled and rollout.duration < 1.5
     assert rollout.positions[-3:, 0, 1] == pytest.approx(0.15, abs=0.01)

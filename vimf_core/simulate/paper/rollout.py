@@ -1,23 +1,29 @@
 """Rolls a scene out with the paper's network, at the scale and step that it knows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from ...common import Array, InputError, Progress, length, matvec
+from ...geometry.connectivity import flood
 from ...scene.rollout import Rollout, rigid_turn, turned
 from ...scene.scene import Scene
 from ..contact_events import ContactEvents
 from ..launch import Launch, due_twists
-from .graph import STEP, ParticleGraph
+from .graph import RADIUS, STEP, ParticleGraph
 from .layouts import LATTICE, Layout
 from .network import PaperNetwork
 
 MAX_IN_SCENE = 50_000
 SEPARATION_STEPS = 1.5
 """A pair has separated once it misses a single step."""
+SLEEP_STEPS, SLEEP_REACH = 15, 0.008
+"""A body is at rest once, for this many steps, none of its particles has left its place by this
+many metres at the network's scale."""
 
 
 def roll_out(
@@ -27,15 +33,21 @@ def roll_out(
     seconds: float,
     progress: Progress,
     layout: Layout = LATTICE,
+    sleep: bool = True,
 ) -> list[Rollout]:
-    """Mass and materials are no inputs of this network, so it ignores them."""
+    """Mass and materials are no inputs of this network, so it ignores them.
+
+    With `sleep`, bodies that have come to rest are held until something comes near, and a rollout
+    ends once all are.
+    """
     if not scene.surroundings.has_floor:
         raise InputError(
             "The paper's network knows only an endless ground; remove 'ground.none' and "
             "'ground.outline', or use the contact network."
         )
     with torch.inference_mode():
-        return [_Run(network, layout, scene, each).rollout(seconds, progress) for each in variants]
+        runs = (_Run(network, layout, scene, each) for each in variants)
+        return [run.rollout(seconds, progress, sleep) for run in runs]
 
 
 class _Run:
@@ -72,24 +84,29 @@ class _Run:
         self.position = (scene.positions - self.middle) @ self.yaw.T * self.scale
         self.rotation = self.yaw @ scene.rotations
         self.before = self._particles(self.position, self.rotation)
+        self.places, self.still_steps = self.before.copy(), np.zeros(len(points), int)
+        """Each body's particles have stayed near these places [N,3] for these many steps [K]."""
         separation_s = SEPARATION_STEPS * STEP / np.sqrt(self.scale)
-        self.events = ContactEvents(scene.numbers.tolist(), separation_s, min_speed=0)
+        self.events = ContactEvents([*scene.numbers.tolist(), 0], separation_s, min_speed=0)
 
-    def rollout(self, seconds: float, progress: Progress) -> Rollout:
+    def rollout(self, seconds: float, progress: Progress, sleep: bool) -> Rollout:
         step = STEP / np.sqrt(self.scale)
         times = step * np.arange(max(np.ceil(seconds / step), 1) + 1)
         poses = [(self.position, self.rotation)]
         for now in times[:-1].tolist():
             progress(now / times[-1])
             self._launch(due_twists(self.waiting, now + step / 2), step)
-            self._advance(now)
+            self._advance(now, sleep)
             poses.append((self.position, self.rotation))
+            if settled := sleep and not (self.awake.any() or self.waiting):
+                break
         positions, rotations = map(np.array, zip(*poses, strict=True))
         # Differences from the start keep what never moved exactly where it was.
         positions = self.scene.positions + (positions - positions[0]) @ self.yaw / self.scale
         rotations = self.scene.rotations + self.yaw.T @ (rotations - rotations[0])
         events = tuple(self.events.by_world[0])
-        return Rollout.from_poses(self.scene, times, positions, rotations, events)
+        rollout = Rollout.from_poses(self.scene, times[: len(poses)], positions, rotations, events)
+        return replace(rollout, settled=settled)
 
     def _particles(self, position: Array, rotation: Array) -> Array:
         return matvec(rotation[self.objects], self.points) + position[self.objects]
@@ -105,36 +122,58 @@ class _Run:
             earlier += self.position[body] + shift * self.scale
             self.before = np.where((self.objects == body)[:, None], earlier, self.before)
             self.free[body] = self.awake[body] = True
+            self.still_steps[body] = 0
 
-    def _advance(self, now: float) -> None:
+    def _advance(self, now: float, sleep: bool) -> None:
         particles = self._particles(self.position, self.rotation)
         velocities = (particles - self.before) / STEP
-        graph = ParticleGraph.of(particles, velocities, self.objects, self.layout.floor_beneath)
-        self._wake_and_record(graph, velocities, now)
         self.before = particles
-        if not self.awake.any():
-            return
+        near = KDTree(particles, balanced_tree=False).query_pairs(RADIUS, output_type="ndarray")
+        near = near[self.objects[near[:, 0]] != self.objects[near[:, 1]]]
+        pairs = self.objects[near]
+        self._wake(pairs)
+        self._record(particles, velocities, near, now)
+        if sleep:
+            self._put_to_sleep(particles, pairs)
+        # No message reaches an awake body from those that no chain of near bodies links to one.
+        shown = flood(self.awake, pairs, np.ones_like(self.awake))[self.objects]
+        if shown.any():
+            self._move(particles[shown], velocities[shown], self.objects[shown])
+
+    def _move(self, particles: Array, velocities: Array, objects: Array) -> None:
+        graph = ParticleGraph.of(particles, velocities, objects, self.layout.floor_beneath)
         wanted = particles + STEP * self.network(graph).cpu().numpy()
         if not np.abs(wanted).max() < 1e6:
             raise InputError("The simulator's weights gave no finite motion; choose another file.")
         self.position, self.rotation = self.position.copy(), self.rotation.copy()
         for body in np.flatnonzero(self.awake):
-            old, new = particles[self.objects == body], wanted[self.objects == body]
+            old, new = particles[objects == body], wanted[objects == body]
             turn = rigid_turn(old, new)
             self.position[body] = new.mean(axis=0) + turn @ (self.position[body] - old.mean(axis=0))
             self.rotation[body] = turn @ self.rotation[body]
 
-    def _wake_and_record(self, graph: ParticleGraph, velocities: Array, now: float) -> None:
-        """Wakes what an awake body comes near, and records new contacts between bodies."""
-        sender = np.append(self.objects, -1)[graph.senders]
-        between = np.flatnonzero((sender >= 0) & (sender != self.objects[graph.receivers]))
-        first, second = graph.receivers[between], graph.senders[between]
-        self.awake[self.objects[first[self.awake[self.objects[second]]]]] = True
-        self.awake &= self.free
-        close = length(graph.positions[first] - graph.positions[second]) < self.layout.touching
-        pairs = np.sort(self.objects[np.column_stack([first, second])[close]], axis=1)
-        speeds = length(velocities[first] - velocities[second])[close] / np.sqrt(self.scale)
+    def _wake(self, pairs: Array) -> None:
+        """Wakes what an awake body comes near, for the pairs [P,2] of near bodies."""
+        touched = pairs[self.awake[pairs].any(axis=1)].ravel()
+        woken = touched[self.free[touched] & ~self.awake[touched]]
+        self.awake[woken], self.still_steps[woken] = True, 0
+
+    def _put_to_sleep(self, particles: Array, pairs: Array) -> None:
+        """Holds each group of near bodies in which all are at rest."""
+        left = self.objects[length(particles - self.places) > SLEEP_REACH]
+        self.still_steps[left] = 0
+        self.places = np.where(self.still_steps[self.objects, None] > 0, self.places, particles)
+        self.still_steps += 1
+        self.awake = flood(self.awake & (self.still_steps <= SLEEP_STEPS), pairs, self.awake)
+
+    def _record(self, particles: Array, velocities: Array, near: Array, now: float) -> None:
+        """Records new contacts, between the pairs [P,2] of near particles and with the ground."""
+        first, second = near[length(np.subtract(*particles[near.T])) < self.layout.touching].T
+        speeds = length(velocities[first] - velocities[second])
+        pairs = np.sort(self.objects[np.column_stack([first, second])], axis=1)
         touching = dict(zip(map(tuple, pairs.tolist()), speeds.tolist(), strict=True))
+        for index in np.flatnonzero(particles[:, 1] < self.layout.touching / 2).tolist():
+            touching[self.objects[index], len(self.awake)] = -velocities[index, 1]
         for (lower, upper), speed in sorted(touching.items()):
             if self.events.press(now, lower, upper):
-                self.events.record(now, lower, upper, speed)
+                self.events.record(now, lower, upper, speed / np.sqrt(self.scale))
