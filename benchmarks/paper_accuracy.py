@@ -89,6 +89,18 @@ def measure(path: Path, seed: int, family: str, number: int) -> Array:
     return np.array([*(sums(g, true[starts]) for g in guesses), *(sums(w, true) for w in whole)])
 
 
+def print_scenarios(scenes: Array) -> None:
+    """Prints strict Acc-V for each scenario, and the mean of Physion's seven, as the paper does."""
+    totals = scenes.reshape(-1, len(SCENARIOS), *scenes.shape[1:]).sum(axis=0)
+    strict = dict(zip(SCENARIOS, 100 * totals[..., 2] / totals[..., 0], strict=True))
+    seven = [own for name, own in strict.items() if name != "composition"]
+    rows = strict | {"Mean of the seven": np.mean(seven, axis=0)}
+    print_table(
+        ["Strict %", *ROWS],
+        ([name, *(f"{a:.2f} / {b:.1f}" for a, b in own)] for name, own in rows.items()),
+    )
+
+
 if __name__ == "__main__":
     weights = Path(sys.argv[1])
     each = int(sys.argv[2]) if sys.argv[2:] else 12
@@ -96,8 +108,9 @@ if __name__ == "__main__":
     with Pool() as pool:
         for family in FAMILIES:
             job = partial(measure, weights, seed, family)
-            totals = np.sum(pool.map(job, range(each * len(SCENARIOS)), 1), axis=0)
+            scenes = np.array(pool.map(job, range(each * len(SCENARIOS)), 1))
             print_table(
                 [f"All / moving, {family}", "RMSE m/s", "Strict %", "Relaxed %", "Energy bias %"],
-                ([row, *cells(own)] for row, own in zip(ROWS, totals, strict=True)),
+                ([row, *cells(own)] for row, own in zip(ROWS, scenes.sum(axis=0), strict=True)),
             )
+            print_scenarios(scenes)
