@@ -178,6 +178,9 @@ def test_each_of_the_papers_scenarios_happens(comfyui, name):
     answer = json.dumps({"pushes": json.loads(example.shot.read_text())["pushes"]})
     graph = paper_with_stand_ins(f"seven{example.folder}", answer, "paper_scenarios")
     inputs(graph, "VIMFExample").update(scenario=name)
+    # The paper's network is too slow for a test; benchmarks/paper_events.py runs it on all seven.
+    assert inputs(graph, "PGDSRollout")["simulator"] == "paper"
+    inputs(graph, "PGDSRollout").update(simulator="contact")
     outputs = comfyui.run(graph)
     found = report(graph, outputs)
     hits = {(hit["object"], hit["other"]) for hit in found["contacts"]}
