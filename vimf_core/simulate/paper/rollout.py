@@ -172,8 +172,11 @@ class _Run:
         speeds = length(velocities[first] - velocities[second])
         pairs = np.sort(self.objects[np.column_stack([first, second])], axis=1)
         touching = dict(zip(map(tuple, pairs.tolist()), speeds.tolist(), strict=True))
-        for index in np.flatnonzero(particles[:, 1] < self.layout.touching / 2).tolist():
-            touching[self.objects[index], len(self.awake)] = -velocities[index, 1]
+        low, ground = particles[:, 1] < self.layout.touching / 2, len(self.awake)
+        for body in np.unique(self.objects[low]).tolist():
+            # What starts on the ground does not land.
+            sinking = -velocities[low & (self.objects == body), 1].mean()
+            touching[body, ground] = sinking if now else 0
         for (lower, upper), speed in sorted(touching.items()):
             if self.events.press(now, lower, upper):
                 self.events.record(now, lower, upper, speed / np.sqrt(self.scale))
