@@ -29,7 +29,7 @@ def step_loss(network: TrainedNetwork, batch: Batch) -> tuple[Tensor, Tensor]:
 
 def square_errors(velocities: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
     """Returns each body's mean square error [B] in m²/s², after the rigid fit and before it."""
-    shift, turn, unfitted = _moments(velocities, batch)
+    shift, turn, unfitted = _mean_errors(velocities, batch)
     turning = (turn[:, :, None] * batch.inverse_inertia * turn[:, None]).sum(dim=(1, 2))
     return shift.square().sum(dim=1) + turning, unfitted[:, 0]
 
@@ -39,7 +39,7 @@ def after_step(velocities: Tensor, batch: Batch, following: Batch) -> Batch:
 
     The target is still the true next pose, and the edges stay those of the true pose.
     """
-    shift, turn, _ = _moments(velocities, batch)
+    shift, turn, _ = _mean_errors(velocities, batch)
     spin = (batch.inverse_inertia * turn[:, None]).sum(dim=2)
     about_middle = torch.linalg.cross(spin[batch.bodies], batch.columns[3])
     error = shift[batch.bodies] + about_middle
@@ -52,7 +52,7 @@ def after_step(velocities: Tensor, batch: Batch, following: Batch) -> Batch:
     return following._replace(particles=torch.cat(columns, dim=1))
 
 
-def _moments(velocities: Tensor, batch: Batch) -> tuple[Tensor, ...]:
+def _mean_errors(velocities: Tensor, batch: Batch) -> tuple[Tensor, ...]:
     """Returns each body's mean error [B,3], its mean moment [B,3], and its mean square [B,1].
 
     To first order, the rigid fit keeps only the first two.
