@@ -134,6 +134,7 @@ def test_the_paper_network_trains_on_generated_data(tmp_path):
     weights = {k: v.numpy() for k, v in TrainedNetwork(torch.device("cpu"), 32).folded().items()}
     write_weights(first, weights, "", layout=SURFACE.name)
     options = ["--network", "paper", "--episodes", "2", "--steps", "2", "--batch", "4"]
+    options += ["--rate", "0.005"]
     log = train(second, *options, "--channels", "32", "--start", first)
     assert len(set(figures(r"median error ([\d.]+)", log))) == 3 and layout_of(second) is SURFACE
     change = max(np.abs(value - weights[key]).max() for key, value in read_weights(second).items())
