@@ -38,13 +38,13 @@ def load_simulator(choice: str | Path, device: str = "cpu", sleep: bool = True) 
 
     Args:
         device: for the paper's network. The contact network's arrays are too small for a GPU.
-        sleep: whether the contact network lets resting bodies sleep.
+        sleep: whether a network lets resting bodies sleep.
     """
     if choice == CONTACT:
         return Simulator(CONTACT, partial(pgds.roll_out, sleep=sleep))
     if choice == PAPER:
         return Simulator(
-            PAPER, _paper_simulator(PAPER_WEIGHTS, read_weights(PAPER_WEIGHTS), device)
+            PAPER, _paper_simulator(PAPER_WEIGHTS, read_weights(PAPER_WEIGHTS), device, sleep)
         )
     if choice == TEACHER:
         if TEACHER not in built_in_simulators():
@@ -59,14 +59,14 @@ def load_simulator(choice: str | Path, device: str = "cpu", sleep: bool = True) 
     if is_contact_network(weights):
         run = partial(pgds.roll_out, network=ContactNetwork(weights), sleep=sleep)
         return Simulator(path.name, run, run)
-    return Simulator(path.name, _paper_simulator(path, weights, device))
+    return Simulator(path.name, _paper_simulator(path, weights, device, sleep))
 
 
 def is_contact_network(weights: dict[str, Array]) -> bool:
     return _shapes(weights) == _shapes(untrained_weights(0))
 
 
-def _paper_simulator(path: Path, weights: dict[str, Array], device: str) -> RollOut:
+def _paper_simulator(path: Path, weights: dict[str, Array], device: str, sleep: bool) -> RollOut:
     _require_torch()
     import torch
 
@@ -81,7 +81,7 @@ def _paper_simulator(path: Path, weights: dict[str, Array], device: str) -> Roll
             "best_model.pth, or a file from vimf train-pgds."
         )
     network.load_state_dict({key: torch.from_numpy(value) for key, value in weights.items()})
-    return partial(roll_out, network.to(device), layout=layout_of(path))
+    return partial(roll_out, network.to(device), layout=layout_of(path), sleep=sleep)
 
 
 def _shapes(weights: dict[str, Array]) -> dict[str, tuple[int, ...]]:
