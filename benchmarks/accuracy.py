@@ -9,7 +9,7 @@ from multiprocessing import Pool
 
 import numpy as np
 from common import print_table
-from rule import rule
+from rule import best_rule
 
 from vimf_core.common import Array, length, one_blas_thread
 from vimf_core.scene.rollout import Rollout, turned
@@ -47,7 +47,7 @@ def predict(method: str, scene: Scene, times: Array) -> tuple[Array, Array]:
     elif method == "Shipped network":
         rollout = roll_out(scene, [[]], times[-1])[0]
     elif method == "Hand-written rule":
-        rollout = roll_out(scene, [[]], times[-1], network=rule())[0]
+        rollout = roll_out(scene, [[]], times[-1], network=best_rule())[0]
     else:
         elapsed = times[:, None, None] * (method != "Frozen")
         velocities, spins = np.array([(b.velocity, b.spin) for b in scene.bodies]).swapaxes(0, 1)

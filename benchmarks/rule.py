@@ -1,53 +1,47 @@
 """What the contact network buys, against the best rule by hand: python benchmarks/rule.py
 
 The rule makes a contact stiff inside its friction cone and soft outside. It is written as weights
-for the same perceptron, so both run the same code with the true friction. Its three constants are
-the best of a grid, on other scenes than those that are reported.
+for the same perceptron, so both run the same code with the true friction. Its ten constants are
+searched for on other scenes than those that are reported.
 """
 
 from itertools import product
 
 import numpy as np
 from common import print_table
+from engines import placed
 
-from vimf_core.common import Array
+from vimf_core.common import Array, length
 from vimf_core.scene.scene import Scene
-from vimf_core.simulate.network import ContactNetwork, untrained_weights
-from vimf_core.simulate.pgds import run
-from vimf_core.simulate.system import State, System
+from vimf_core.simulate.network import ContactNetwork
+from vimf_core.simulate.pgds import roll_out, run, starting_state
+from vimf_core.simulate.system import System
 from vimf_core.simulate.weights_file import shipped_network
 from vimf_core.simulate.world import World
+from vimf_core.training.rule import PLAIN, rule
 from vimf_core.training.scenes import episode
 
-BEST = (2.5, 0.15, 0.85)
-GRID = ((1.5, 2.0, 2.5, 3.0), (0.0, 0.15, 0.3, 0.5), (0.7, 0.85, 1.0))
+BEST = PLAIN
+"""`best_constants` gave these."""
+FIRST_CHANGES = (0.8, 0.8, 0.8, 0.3, 0.3, 0.3, 0.2, 0.2, 0.2, 0.1)
+STIFF = 5.0
+"""The rule needs about this firmness inside the cone to hold a tall stack."""
 GIVE_UP = 20_000
 """A rule that diverges is stopped after this many rounds in a scene."""
-TUNING_SEED, SEED, SCENES = 4001, 4002, 64
-WITHIN_CONE_FEATURES = slice(3, 6)
+TUNING_SEED, TUNING_SCENES, SEED, SCENES = 4001, 24, 4002, 64
 
 
-def rule(
-    inside: float = BEST[0], outside: float = BEST[1], bold: float = BEST[2]
-) -> ContactNetwork:
-    """Takes the firmness inside and outside the cone, and the weight behind the relaxation."""
-    weights = {key: 0 * value for key, value in untrained_weights(0).items()} | {"law": np.ones(3)}
-    weights["round.0.weight"][WITHIN_CONE_FEATURES, :3] = np.eye(3)
-    weights["round.1.weight"][:3, :3] = np.eye(3)
-    weights["round.2.weight"][:3, :3] = (inside - outside) * np.eye(3)
-    weights["round.2.bias"][:4] = outside, outside, outside, bold
-    return ContactNetwork(weights)
+def best_rule() -> ContactNetwork:
+    return rule(BEST)
 
 
 def effort(scene: Scene, network: ContactNetwork) -> Array:
     """Returns the solves and the rounds [2] that 16 units of sqrt(size / g) take."""
     system = System(scene)
-    twists = np.array([[*body.velocity, *body.spin] for body in scene.bodies])
-    state = State.from_bodies(system, scene.positions[None], scene.rotations[None], twists[None])
     world = World(system, network, sleep=True)
 
     def simulate() -> None:
-        world.reset(*state.copy_number(0, system), system.free)
+        world.reset(*starting_state(system).copy_number(0, system), system.free)
         run(world, [], 16 * system.time_unit, decided=lambda *_: world["step"]["rounds"] > GIVE_UP)
 
     world.with_room(simulate)
@@ -58,13 +52,38 @@ def total_effort(scenes: list[Scene], network: ContactNetwork) -> Array:
     return np.sum([effort(scene, network) for scene in scenes], axis=0)
 
 
+def best_constants() -> Array:
+    """Changes one constant at a time, by less in each pass, and keeps what saves rounds."""
+    scenes = [episode(TUNING_SEED, number)[0] for number in range(TUNING_SCENES)]
+    best, least = np.array(PLAIN), total_effort(scenes, rule())[1]
+    for share, change, sign in product((1, 0.5, 0.25), np.diag(FIRST_CHANGES), (1, -1)):
+        tried = (best + sign * share * change).round(3)
+        if (rounds := total_effort(scenes, rule(tried))[1]) < least:
+            best, least = tried, rounds
+    return best
+
+
+def stack_drift(network: ContactNetwork) -> float:
+    """Returns the farthest that any of 16 stacked cubes moves in 5 s awake, in its sides."""
+    stack = placed([("box", (0.1,) * 3, (0.003 * np.sin(k), 0.05 + 0.1 * k, 0)) for k in range(16)])
+    positions = roll_out(stack, [[]], 5, network=network, sleep=False)[0].positions
+    return float(length(positions - positions[0]).max() / 0.1)
+
+
 if __name__ == "__main__":
-    tuning = [episode(TUNING_SEED, number)[0] for number in range(8)]
-    best = min(product(*GRID), key=lambda values: total_effort(tuning, rule(*values))[1])
+    constants = best_constants()
+    print("The rule's constants:", constants.tolist())
     scenes = [episode(SEED, number)[0] for number in range(SCENES)]
-    networks = {"Shipped network": shipped_network(), f"Rule {best}": rule(*best)}
+    networks = {
+        "Shipped network": shipped_network(),
+        "Best rule": rule(constants),
+        "That rule, made stiff": rule([STIFF, STIFF, *constants[2:]]),
+    }
     totals = {name: total_effort(scenes, network) for name, network in networks.items()}
     print_table(
-        [f"{SCENES} random scenes", "Solves", "Rounds", "Rounds for each solve"],
-        ([name, *total, f"{total[1] / total[0]:.2f}"] for name, total in totals.items()),
+        ["", f"Rounds in {SCENES} random scenes", "For each solve", "Drift of 16 stacked cubes"],
+        (
+            [name, rounds, f"{rounds / solves:.2f}", f"{stack_drift(networks[name]):.2%}"]
+            for name, (solves, rounds) in totals.items()
+        ),
     )

@@ -9,8 +9,7 @@ import json
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import partial
-from itertools import product
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,15 @@ RATE = 148
 SIDE, TABLE = 0.1048, -0.0012
 CUBE = {"shape": "box", "size": [SIDE] * 3, "position": [0, SIDE / 2, 0], "mass": 0.37}
 CUBE |= {"inertia": [0.00081] * 3, "friction": 0.18, "restitution": 0.125}
+FITTED_INERTIA = 0.0012
+"""The spin that first hits give the cube, in the first 300 tosses, fits this many kg m² better."""
+MUJOCO_CHOICES = (
+    (0.002, 0.005, 0.01, 0.02, 0.03),
+    (0.4, 0.7, 1.0, 1.3),
+    (0.3, 0.8, 0.5, 0.95),
+    (0.17, 0.19, 0.18, 0.2),
+)
+"""These are for its time constant, damping ratio, impedance and friction. The third comes first."""
 TO_Y_UP = Rotation.from_euler("x", -90, degrees=True)
 
 Toss = dict[str, Array]
@@ -58,32 +66,34 @@ def score(tosses: list[Toss], predict: Callable[[Toss], Toss]) -> Array:
     return np.mean(errors, axis=0)
 
 
-def with_vimf(toss: Toss, flags: tuple[str, ...] = ()) -> Toss:
+def with_vimf(toss: Toss, flags: tuple[str, ...] = (), cube: dict = CUBE) -> Toss:
     keys = {
         "position": "positions",
         "quaternion": "quaternions",
         "velocity": "velocities",
         "spin": "spins",
     }
-    cube = CUBE | {key: toss[name][0, 0] for key, name in keys.items()}
+    cube = cube | {key: toss[name][0, 0] for key, name in keys.items()}
     return simulate([cube], toss["times"][-1], *flags, frames=len(toss["times"]))
 
 
-def with_mujoco(toss: Toss, setting: tuple[float, float, float]) -> Toss:
+def with_mujoco(toss: Toss, setting: tuple[float, ...], cube: dict = CUBE) -> Toss:
     """Elliptic cones at 1,480 Hz. `setting` is the time constant, damping ratio and impedance."""
     import mujoco
 
     time, damping, impedance = setting
+    inertia = " ".join(map(str, cube["inertia"]))
     model: Any = mujoco.MjModel.from_xml_string(f"""
         <mujoco>
           <option timestep="{0.1 / RATE}" cone="elliptic" gravity="0 -9.81 0"/>
           <default>
-            <geom friction="0.18" solref="{time} {damping}" solimp="{impedance} 0.99 0.001"/>
+            <geom friction="{cube["friction"]}" solref="{time} {damping}"
+                  solimp="{impedance} 0.99 0.001"/>
           </default>
           <worldbody>
             <geom type="plane" size="9 9 1" zaxis="0 1 0"/>
             <body>
-              <freejoint/><inertial pos="0 0 0" mass="0.37" diaginertia="0.00081 0.00081 0.00081"/>
+              <freejoint/><inertial pos="0 0 0" mass="0.37" diaginertia="{inertia}"/>
               <geom type="box" size="{SIDE / 2} {SIDE / 2} {SIDE / 2}"/>
             </body>
           </worldbody>
@@ -99,31 +109,54 @@ def with_mujoco(toss: Toss, setting: tuple[float, float, float]) -> Toss:
     return {"positions": rows[..., :3], "quaternions": rows[..., [4, 5, 6, 3]]}
 
 
-def write_measurements(tosses: list[Toss], folder: Path) -> None:
+def write_measurements(tosses: list[Toss], folder: Path, cube: dict = CUBE) -> None:
     """The folder that `vimf train-pgds --data` takes."""
-    (folder / "shot.json").write_text(json.dumps({"bodies": [CUBE]}))
+    (folder / "shot.json").write_text(json.dumps({"bodies": [cube]}))
     for number, toss in enumerate(tosses):
         np.savez(folder / f"{number}.npz", allow_pickle=False, **toss)
 
 
-def report(tosses: list[Toss], folder: Path) -> None:
-    tuning, held_out = tosses[:300], tosses[300:]
-    settings = product(
-        (0.002, 0.005, 0.01, 0.02, 0.03), (0.4, 0.6, 0.8, 1.0), (0.5, 0.8, 0.9, 0.95)
-    )
-    best = min(settings, key=lambda s: score(tuning[::3], partial(with_mujoco, setting=s)).sum())
-    write_measurements(tuning, folder)
+def with_fitted_law(tosses: list[Toss], folder: Path, cube: dict) -> Callable[[Toss], Toss]:
+    folder.mkdir()
+    write_measurements(tosses, folder, cube)
     tuned = str(folder / "tuned.safetensors")
     main(["train-pgds", "--data", str(folder), "-o", tuned])
-    methods: dict[str, Callable[[Toss], Toss]] = {
-        "Shipped network": with_vimf,
-        "Fine-tuned on the other 300": partial(with_vimf, flags=("--simulator", tuned)),
-        f"MuJoCo, best of 80 settings {best}": partial(with_mujoco, setting=best),
-        "Teacher engine": partial(with_vimf, flags=("--simulator", "teacher")),
-    }
+    return partial(with_vimf, flags=("--simulator", tuned), cube=cube)
+
+
+def best_mujoco(tosses: list[Toss], cube: dict) -> Callable[[Toss], Toss]:
+    """Chooses its time constant, damping ratio, impedance and friction in turn, twice over."""
+
+    def method(values: list[float]) -> Callable[[Toss], Toss]:
+        return partial(with_mujoco, setting=tuple(values[:3]), cube=cube | {"friction": values[3]})
+
+    loss = cache(lambda *values: score(tosses, method(list(values))).sum())
+    best = [choices[2] for choices in MUJOCO_CHOICES]
+    for place, choices in [*enumerate(MUJOCO_CHOICES)] * 2:
+        tried = ([*best[:place], value, *best[place + 1 :]] for value in choices)
+        best = min(tried, key=lambda values: loss(*values))
+    print("MuJoCo's setting:", best)
+    return method(best)
+
+
+def report(tosses: list[Toss], folder: Path) -> None:
+    tuning, held_out = tosses[:300], tosses[300:]
+    cubes = {"published": CUBE, "fitted": CUBE | {"inertia": [FITTED_INERTIA] * 3}}
+    columns = [
+        {
+            "Shipped law": partial(with_vimf, cube=cube),
+            "Law fitted on the other 300": with_fitted_law(tuning, folder / name, cube),
+            "MuJoCo, tuned on the other 300": best_mujoco(tuning[::2], cube),
+            "Teacher engine": partial(with_vimf, flags=("--simulator", "teacher"), cube=cube),
+        }
+        for name, cube in cubes.items()
+    ]
     print_table(
-        ["Last 100 tosses", "Position, % of the side", "Rotation, degrees"],
-        ([name, *score(held_out, method).round(1)] for name, method in methods.items()),
+        ["Last 100 tosses", *(f"With the {name} inertia" for name in cubes)],
+        (
+            [name, *("{:.1f}%, {:.1f}°".format(*score(held_out, each[name])) for each in columns)]
+            for name in columns[0]
+        ),
     )
 
 

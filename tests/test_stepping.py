@@ -1,12 +1,12 @@
 """The compiled step: groups on their own clocks, its memory, and its twin in training."""
 
-from itertools import islice
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from helpers import G, body, push, scene, simulate
-from rule import SEED, rule, total_effort
+from rule import SEED, best_rule, total_effort
 
 from vimf_core.direct.search import Search
 from vimf_core.scene.spec import Push
@@ -18,7 +18,7 @@ from vimf_core.simulate.rehearsal import Rehearsal
 from vimf_core.simulate.system import State, System
 from vimf_core.simulate.weights_file import shipped_network
 from vimf_core.training.contact_graph import contacts_of
-from vimf_core.training.rounds import rounds
+from vimf_core.training.rounds import Rounds
 from vimf_core.training.scenes import episode
 
 TIMES = np.linspace(0, 1, 41)
@@ -120,14 +120,16 @@ def test_training_runs_the_rounds_that_the_simulator_does():
     )
     stepped.run("constrain", 4)
     contacts = contacts_of(stepped)
-    weights = {key: torch.from_numpy(value) for key, value in network.weights.items()}
-    nothing = torch.zeros(contacts.free_motion.shape, dtype=torch.float64)
-    trained = next(islice(rounds(weights, contacts, nothing), 3, None))[0].numpy()
+    layers = [torch.from_numpy(layer).float() for layer in network.layers]
+    rounds = Rounds(layers, replace(contacts, first_guess=np.zeros_like(contacts.free_motion)))
+    for _ in range(4):
+        rounds.run(1)
+    trained = rounds.impulse.numpy()
     assert len(set(contacts.pair)) == 2 and trained[:, 0].max() > 0
     assert stepped.used("contacts")["impulse"] == pytest.approx(trained, abs=1e-4 * trained.max())
 
 
 def test_the_network_needs_fewer_rounds_than_the_best_rule():
     scenes = [episode(SEED, number)[0] for number in range(8)]
-    learned, written = (total_effort(scenes, each)[1] for each in (shipped_network(), rule()))
-    assert learned < written
+    learned, written = (total_effort(scenes, each)[1] for each in (shipped_network(), best_rule()))
+    assert learned < 0.9 * written

@@ -22,7 +22,7 @@ from vimf_core.training.particles.network import TrainedNetwork
 from vimf_core.training.settings import TrainSettings
 from vimf_core.training.trials import physion_trial
 
-SMALL = ["--episodes", "8", "--batch", "2"]
+SMALL = ["--episodes", "2", "--batch", "4"]
 
 
 def start(output, *options, launcher=()):
@@ -49,8 +49,8 @@ def uninterrupted(tmp_path_factory):
 
 
 def test_the_contact_network_learns(uninterrupted):
-    errors = figures(r"error ([\d.]+)%", uninterrupted[0])
-    assert errors[-1] < 0.7 * errors[0]
+    rounds = figures(r"([\d.]+) rounds", uninterrupted[0])
+    assert rounds[-1] < 0.7 * rounds[0]
 
 
 def test_a_killed_run_resumes_to_the_same_weights(uninterrupted, tmp_path):
@@ -73,8 +73,8 @@ def test_two_processes_train_one_network(uninterrupted, tmp_path):
     launcher = ["-m", "torch.distributed.run", "--nproc_per_node", "2"]
     launcher += ["--master_addr", "127.0.0.1", "--master_port", port]
     log = train(tmp_path / "two.safetensors", *SMALL, "--steps", "40", launcher=launcher)
-    errors = figures(r"error ([\d.]+)%", log)
-    assert "processes: 2" in log and len(errors) == 21 and errors[-1] < 0.7 * errors[0]
+    rounds = figures(r"([\d.]+) rounds", log)
+    assert "processes: 2" in log and len(rounds) == 21 and rounds[-1] < 0.7 * rounds[0]
     weights, alone = read_weights(tmp_path / "two.safetensors"), uninterrupted[1]
     assert not all(np.array_equal(weights[name], alone[name]) for name in alone)
 

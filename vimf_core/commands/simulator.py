@@ -17,12 +17,12 @@ def add(new: NewCommand) -> None:
         "--data",
         type=Path,
         metavar="DIR",
-        help="measured takes, or Physion-particles trials; by default the teacher makes the data",
+        help="measured takes, or Physion-particles trials; by default the data is generated",
     )
     command.add_argument("--start", type=Path, metavar="FILE", help="weights to go on from")
-    command.add_argument("--episodes", type=int, help="scenes for the teacher")
+    command.add_argument("--episodes", type=int, help="scenes to generate")
     command.add_argument("--steps", type=int, help="optimiser steps")
-    command.add_argument("--batch", type=int, help="episodes in a step, for each process")
+    command.add_argument("--batch", type=int, help="samples in a step, for each process")
     command.add_argument("--rate", type=float, help="the first learning rate")
     command.add_argument(
         "--channels", type=int, help="train only this many in each layer of the paper's network"

@@ -3,6 +3,7 @@
 import warp as wp
 from warp import float64, mat33d, spatial_vectord, vec3d
 
+from .law_kernels import apply_law
 from .mass_scaling_kernels import find_loads, mass_scale
 from .motion_kernels import less_symmetry
 from .state_kernels import HALF, ONE, TWO, ZERO, G, World, angular, joined, linear
@@ -117,9 +118,10 @@ def weigh_members(world: World) -> None:
         world.members[slot].inverse_mass = ONE / world.members[slot].mass
         world.members[slot].inertia = rotation * inertia * wp.transpose(rotation) * scale
         world.members[slot].inverse_inertia = rotation * inverse * wp.transpose(rotation) / scale
+        world.members[slot].turning = wp.max(wp.get_diag(inverse)) / scale
 
 
-@wp.func(inline=False)
+@wp.func(inline=True)
 def arms_of(world: World, body: int, axes: mat33d, lever: vec3d) -> tuple[mat33d, vec3d, vec3d]:
     """Returns a body's arms at a contact, its inverse effective masses, and its coupling."""
     # Spin about an axis of symmetry cannot close a gap, though the particles would say so.
@@ -131,10 +133,8 @@ def arms_of(world: World, body: int, axes: mat33d, lever: vec3d) -> tuple[mat33d
     light = world.members[slot].inverse_mass
     inverse = world.members[slot].inverse_inertia
     sliding = wp.max(wp.dot(arms[1], inverse * arms[1]), wp.dot(arms[2], inverse * arms[2]))
-    turning = wp.max(wp.dot(axes[0], inverse * axes[0]), wp.dot(axes[1], inverse * axes[1]))
-    turning = wp.max(turning, wp.dot(axes[2], inverse * axes[2]))
     coupling = arms * (inverse * normal)
-    return arms, vec3d(light + coupling[0], light + sliding, turning), coupling
+    return arms, vec3d(light + coupling[0], light + sliding, world.members[slot].turning), coupling
 
 
 @wp.func
@@ -165,7 +165,12 @@ def build_contact(world: World, pair: int, source: int, index: int) -> None:
         parting += wp.min(DEPENETRATION * overlap / seconds, speed)
     world.contacts[index].min_separating_speed = parting
     world.contacts[index].reference_energy = speed * speed / (inverse_a[0] + inverse_b[0])
-    world.contacts[index].impact_speed = wp.where(near.impacting, near.closing_speed, ZERO)
+    hit, motion = wp.where(near.impacting, near.closing_speed, ZERO), spatial_vectord()
+    if world.has_trends:
+        motion = relative_motion(world, index, world.bodies[a].twist, world.bodies[b].twist)
+    rebound = apply_law(world, pair, index, hit, motion)
+    world.contacts[index].impact_speed = hit
+    world.contacts[index].target = wp.where(near.impacting, rebound, parting)
 
 
 @wp.func(inline=False)

@@ -9,7 +9,7 @@ from warp import float64, mat33d, spatial_vectord, vec3d
 from .clipping_kernels import convex_of, touch_convex, touch_triangles
 from .colliders import CYLINDER, MAX_POINTS, MESH, SPHERE
 from .collision_kernels import add_near, box_gap, find_near
-from .state_kernels import FAR, ONE, ZERO, Anchor, Manifold, World
+from .state_kernels import FAR, ZERO, Anchor, Manifold, World
 
 SPARE = 0
 """This manifold belongs to no pair. New points wait in it."""
@@ -67,6 +67,15 @@ def deepest_first(world: World, first: int) -> None:
     swap_near(world, first, deepest)
 
 
+@wp.func(inline=True)
+def seen_from(world: World, pair: int, own: int, index: int) -> tuple[vec3d, vec3d, vec3d]:
+    """Returns a near point's levers on `own` and on the other body, and its push's way on `own`."""
+    near = world.near[index]
+    if own == world.pairs[pair].a:
+        return near.lever_a, near.lever_b, near.normal
+    return near.lever_b, near.lever_a, -near.normal
+
+
 @wp.func(inline=False)
 def smooth_seams(world: World, pair: int, own: int, other: int, first: int) -> None:
     """Gives the deepest point's normal to those that lie on its plane or behind it.
@@ -74,18 +83,14 @@ def smooth_seams(world: World, pair: int, own: int, other: int, first: int) -> N
     Else a body would stumble over the edges between a mesh's triangles.
     """
     last = world.step[0].near
-    is_a = own == world.pairs[pair].a
-    sign = wp.where(is_a, ONE, -ONE)
-    normal, plane = world.near[first].normal * sign, float64(ZERO)
-    for index in range(first, last):
-        near = world.near[index]
-        point = wp.where(is_a, near.lever_b, near.lever_a)
-        surface = wp.dot(point - near.normal * (sign * near.gap), normal)
-        if index == first:
-            plane = surface
-        elif surface < plane + world.pairs[pair].slop and wp.dot(near.normal, normal) * sign > ZERO:
+    _lever, deepest, normal = seen_from(world, pair, own, first)
+    plane = wp.dot(deepest, normal) - world.near[first].gap
+    for index in range(first + 1, last):
+        _own_lever, point, facing = seen_from(world, pair, own, index)
+        surface = wp.dot(point - facing * world.near[index].gap, normal)
+        if surface < plane + world.pairs[pair].slop and wp.dot(facing, normal) > ZERO:
             world.step[0].near = index
-            gap = wp.max(wp.dot(point, normal) - surface, near.gap)
+            gap = wp.max(wp.dot(point, normal) - surface, world.near[index].gap)
             add_near(world, pair, own, other, 0, point, ZERO, gap, normal)
     world.step[0].near = last
 
@@ -114,15 +119,13 @@ def thin_out(world: World, first: int, most: int, slop: float64) -> None:
 @wp.func(inline=False)
 def store_points(world: World, pair: int, index: int, own: int, other: int, first: int) -> None:
     """Makes the near points from `first` on a manifold's. Each inherits the nearest force."""
-    is_a = own == world.pairs[pair].a
     count = world.step[0].near - first
     rotation = world.bodies[own].rotation
     taken = int(0)
     for place in range(count):
-        near = world.near[first + place]
-        point = wp.where(is_a, near.lever_a, near.lever_b) * rotation
-        normal = wp.where(is_a, near.normal, -near.normal)
-        height = wp.dot(normal, wp.where(is_a, near.lever_b, near.lever_a)) - near.gap
+        own_lever, other_lever, normal = seen_from(world, pair, own, first + place)
+        point = own_lever * rotation
+        height = wp.dot(normal, other_lever) - world.near[first + place].gap
         anchor = Anchor(point, normal * world.bodies[other].rotation, height, spatial_vectord())
         follows, nearest = int(MAX_POINTS), float64(FAR)
         for old in range(world.manifolds[index].count):

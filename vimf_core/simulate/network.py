@@ -21,34 +21,55 @@ MAX_FIRMNESS = 5.3
 """A contact's stiffness is sinh(firmness)² times its effective mass, so at most 10,000 times."""
 MEMORY = 5
 """A contact passes this many numbers on to its next round, besides its firmness."""
-WIDTHS = (20 + MEMORY, 32, 32, 4 + MEMORY)
+WIDTHS = (28 + MEMORY, 32, 32, 8 + MEMORY)
 """The perceptron that runs on each contact in every round has layers of these widths."""
+TRENDS = (
+    "bounce with a hit's speed",
+    "bounce with a hit's steepness",
+    "friction with sliding speed",
+    "friction in a hit",
+    "friction with a hit's speed",
+    "friction with a hit's steepness",
+)
+"""The contact law can vary in these ways. law_kernels.py has their form."""
 
 TINY = 1e-60
 ENERGY_FLOOR = 0.04
 """This share of the reference energy is added to a pair's, so that its features stay finite."""
-START_BIAS = 0.3
-"""Training starts from this value of the last layer's bias."""
+START_BIAS = (1.0, 0.5, 0.5, 0.8)
+"""Training starts from about these three firmnesses, and this weight behind the relaxation."""
 LAST_GAIN, HIDDEN_GAIN = 0.05, 1.4
 """Initial weights have these deviations, over the root of a layer's inputs."""
+
+_EARLIER_SHAPES = {
+    "law": (3,),
+    "round.0.weight": (25, 32),
+    "round.0.bias": (32,),
+    "round.1.weight": (32, 32),
+    "round.1.bias": (32,),
+    "round.2.weight": (32, 9),
+    "round.2.bias": (9,),
+}
 
 
 class ContactNetwork:
     """Gives each contact an equal and opposite impulse. network_kernels.py runs it.
 
-    `law` scales a material's bounce, friction and rolling resistance. `round` reads a contact's
-    state, pooled over its pair of bodies, and sets its impulse and how stiffly it holds to it.
-    Every input is a ratio, so size, mass and heading do not matter. With zero weights there are
-    no impulses at all.
+    `law` scales a material's bounce, friction and rolling resistance, and `trends` vary the first
+    two with speed and angle. `round` reads a contact's state, pooled over its pair of bodies, and
+    sets its impulse and how stiffly it holds to it. Its inputs are ratios, so size, mass and
+    heading do not matter. With zero weights there are no impulses at all.
 
     Attributes:
         factors: [3] on restitution, friction and rolling resistance.
+        trends: [6] in the order of `TRENDS`. At 0, the factors hold at every speed and angle.
         layers: each [inputs+1,outputs], with the bias as the last row.
     """
 
     def __init__(self, weights: dict[str, Array]) -> None:
         self.weights = weights
         self.factors = gate(weights["law"])
+        self.trends = weights["trends"]
         self.layers = [
             np.vstack([weights[f"round.{layer}.weight"], weights[f"round.{layer}.bias"]])
             for layer in range(len(WIDTHS) - 1)
@@ -63,10 +84,24 @@ def gate(values: Any) -> Any:
 def untrained_weights(seed: int) -> dict[str, Array]:
     """Returns the random weights from which training starts. A layer's is [inputs,outputs]."""
     random = np.random.default_rng(seed)
-    weights = {"law": np.ones(3)}
+    weights = {"law": np.ones(3), "trends": np.zeros(len(TRENDS))}
     for layer, shape in enumerate(pairwise(WIDTHS)):
         last = layer == len(WIDTHS) - 2
         spread = (LAST_GAIN if last else HIDDEN_GAIN) / np.sqrt(shape[0])
         weights[f"round.{layer}.weight"] = random.normal(0, spread, shape)
-        weights[f"round.{layer}.bias"] = np.full(shape[1], START_BIAS if last else 0.0)
+        weights[f"round.{layer}.bias"] = np.zeros(shape[1])
+    weights["round.2.bias"][:4] = START_BIAS
     return weights
+
+
+def upgraded(weights: dict[str, Array]) -> dict[str, Array]:
+    """Widens the tensors of a contact network from before 0.7 with zeros, so it runs as it did.
+
+    Any other weights are returned as they are.
+    """
+    if {key: value.shape for key, value in weights.items()} != _EARLIER_SHAPES:
+        return weights
+    wide = {key: np.zeros_like(value) for key, value in untrained_weights(0).items()}
+    for key, value in weights.items():
+        wide[key][tuple(map(slice, value.shape))] = value
+    return wide

@@ -17,17 +17,30 @@ from .network import (
     MIN_RESIDUAL,
     ROUNDS,
     TINY,
-    TOLERANCE,
     WIDTHS,
     WITHIN_CONE,
 )
 from .solver_kernels import respond, respond_freely
-from .state_kernels import FAR, ONE, TWO, ZERO, Hidden, Memory, Outputs, World, by_group, squares
+from .state_kernels import (
+    FAR,
+    ONE,
+    TWO,
+    ZERO,
+    Hidden,
+    Memory,
+    Outputs,
+    World,
+    by_group,
+    linear,
+    squares,
+)
 
 PASSES = 3
 """A group that has not converged after `ROUNDS` gets as many again, in up to this many passes."""
 JAM_FRICTION = float64(0.3)
 """The last pass has this share of the friction, which frees a jam."""
+EXACT = float64(1e-10)
+"""A first guess with a smaller residual than this needs no round."""
 INPUTS, HIDDEN = WIDTHS[:2]
 
 Features: Any = wp.types.vector(INPUTS, wp.float32)
@@ -50,8 +63,7 @@ def beyond_target(world: World, index: int) -> spatial_vectord:
 @wp.func(inline=False)
 def project(world: World, pair: int, friction_share: float64) -> float64:
     """Projects a pair's impulses onto their friction cones, and returns its residual."""
-    law = wp.cw_mul(world.law, world.pairs[pair].material)
-    cone = vec3d(ONE, law[1] * friction_share, law[2])
+    rolling = world.pairs[pair].material[2]
     error, energy, pressing, reference = vec3d(), vec3d(), float64(ZERO), float64(FAR)
     for index in range(world.pairs[pair].first, world.pairs[pair].last):
         inverse_mass = shared_inverse_mass(world, pair, index)
@@ -61,6 +73,7 @@ def project(world: World, pair: int, friction_share: float64) -> float64:
         )
         square = squares(trial) + vec3d(float64(TINY))
         size = vec3d(wp.sqrt(square[0]), wp.sqrt(square[1]), wp.sqrt(square[2]))
+        cone = vec3d(ONE, world.contacts[index].friction * friction_share, rolling)
         limit = cone * wp.max(trial[0], ZERO)
         share = wp.cw_div(limit, wp.max(size, limit))
         projected = by_group(share, trial)
@@ -77,6 +90,11 @@ def project(world: World, pair: int, friction_share: float64) -> float64:
     return (error[0] + error[1] + error[2]) / reference
 
 
+@wp.func
+def squashed(value: float) -> float:
+    return value / (1.0 + wp.abs(value))
+
+
 @wp.func(inline=True)
 def features_of(world: World, pair: int, index: int, clock: float) -> Features:
     """Returns ratios of order 1 that describe a contact, and its pair of bodies."""
@@ -90,10 +108,9 @@ def features_of(world: World, pair: int, index: int, clock: float) -> Features:
     loads = wp.vec3(wp.cw_mul(wp.cw_mul(contact.size, contact.size), weights))
     features = Features()
     for group in range(3):
-        load = wp.sqrt(loads[group])
         features[group] = float(contact.allowed_share[group])
         features[3 + group] = wp.where(features[group] > WITHIN_CONE, 1.0, 0.0)
-        features[6 + group] = load / (1.0 + load)
+        features[6 + group] = squashed(wp.sqrt(loads[group]))
     for k in range(3 + MEMORY):
         features[9 + k] = contact.memory[k]
     features[12 + MEMORY] = wp.log(float(residual / reference)) / 8.0
@@ -104,6 +121,21 @@ def features_of(world: World, pair: int, index: int, clock: float) -> Features:
     features[17 + MEMORY] = 1.0 / float(count)
     features[18 + MEMORY] = wp.where(contact.inverse_mass_b[0] > ZERO, 1.0, 0.0)
     features[19 + MEMORY] = clock
+    # The error and the last round's change tell whether the rounds fall short or overshoot.
+    miss = by_group(contact.allowed_share, contact.trial) - contact.impulse
+    moved = contact.impulse - contact.last_impulse
+    scales = weights * (total / residual)
+    normal, sliding = wp.sqrt(float(scales[0])), wp.sqrt(float(scales[1]))
+    slide = vec3d(ZERO, contact.trial[1], contact.trial[2]) * (ONE / contact.size[1])
+    errors = wp.vec3(wp.cw_mul(squares(miss), scales))
+    features[20 + MEMORY] = squashed(float(miss[0]) * normal)
+    features[21 + MEMORY] = squashed(float(moved[0]) * normal)
+    features[22 + MEMORY] = squashed(float(wp.dot(linear(miss), slide)) * sliding)
+    features[23 + MEMORY] = squashed(float(wp.dot(linear(moved), slide)) * sliding)
+    features[24 + MEMORY] = squashed(wp.sqrt(errors[1]))
+    features[25 + MEMORY] = squashed(wp.sqrt(errors[2]))
+    features[26 + MEMORY] = squashed(float(contact.friction))
+    features[27 + MEMORY] = wp.where(contact.impact_speed > ZERO, 1.0, 0.0)
     return features
 
 
@@ -134,21 +166,24 @@ def relax(world: World, pair: int, clock: float) -> None:
     """Sets the stiffness of a pair's contacts, and the impulses that they have if nothing moves."""
     for index in range(world.pairs[pair].first, world.pairs[pair].last):
         outputs = perceptron(world, features_of(world, pair, index, clock))
-        memory, firm = Memory(), vec3d()
+        memory, firm, relaxation = Memory(), vec3d(), vec3d()
         for group in range(3):
             firmness = wp.min(wp.abs(outputs[group]), MAX_FIRMNESS)
             growth = float64(wp.exp(2.0 * firmness))
             memory[group] = firmness / 3.0
             firm[group] = (growth + ONE / growth - TWO) / float64(4.0)  # This is sinh².
+            bold = outputs[3] + outputs[4 + MEMORY + group]
+            relaxation[group] = float64(2.0 * squashed(bold * bold))
         for k in range(MEMORY):
             memory[3 + k] = 1.0 - 2.0 / (wp.exp(2.0 * outputs[4 + k]) + 1.0)  # This is tanh.
-        gate = float64(outputs[3]) * float64(outputs[3])
         stiffness = wp.cw_div(firm, shared_inverse_mass(world, pair, index))
         impulse = world.contacts[index].impulse
         trial = world.contacts[index].trial
         projected = by_group(world.contacts[index].allowed_share, trial)
-        impulse += (projected - impulse) * (TWO * gate / (ONE + gate))
-        impulse += by_group(firm, projected - trial)
+        moved = impulse - world.contacts[index].last_impulse
+        world.contacts[index].last_impulse = impulse
+        impulse += by_group(relaxation, projected - impulse) + by_group(firm, projected - trial)
+        impulse += moved * float64(squashed(outputs[7 + MEMORY]))
         world.contacts[index].impulse = impulse - by_group(stiffness, beyond_target(world, index))
         world.contacts[index].stiffness = stiffness
         world.contacts[index].memory = memory
@@ -170,20 +205,17 @@ def follow_bodies(world: World, friction_share: float64) -> float64:
 
 
 @wp.func(inline=False)
-def begin_pass(world: World, friction_share: float64) -> None:
-    """Sets the contacts' targets, and measures the impulses that they have."""
+def begin_pass(world: World, friction_share: float64) -> float64:
+    """Measures the impulses that the contacts have, and returns the largest residual."""
     for pair in range(world.step[0].pairs):
-        restitution = world.law[0] * world.pairs[pair].material[0]
         a, b = free_twist(world, world.pairs[pair].a), free_twist(world, world.pairs[pair].b)
         for index in range(world.pairs[pair].first, world.pairs[pair].last):
             world.contacts[index].free_motion = relative_motion(world, index, a, b)
-            speed = world.contacts[index].impact_speed
-            least = world.contacts[index].min_separating_speed
-            world.contacts[index].target = wp.where(speed > ZERO, restitution * speed, least)
+            world.contacts[index].last_impulse = world.contacts[index].impulse
             world.contacts[index].stiffness = vec3d()
             world.contacts[index].memory = Memory()
     respond_freely(world)
-    follow_bodies(world, friction_share)
+    return follow_bodies(world, friction_share)
 
 
 @wp.func(inline=False)
@@ -198,13 +230,16 @@ def run_round(world: World, repeat: int, number: int, friction_share: float64) -
 
 
 @wp.func(inline=False)
-def solve_impulses(world: World, strictness: float64) -> None:
+def solve_impulses(world: World) -> None:
     """Solves for the contacts' impulses from a first guess, and for the members' `change`."""
-    tolerance, best = float64(TOLERANCE) / strictness, float64(FAR)
+    tolerance, best = float64(world.step[0].tolerance), float64(FAR)
+    for index in range(world.step[0].contacts):
+        world.contacts[index].first_guess = world.contacts[index].impulse
     for repeat in range(PASSES):
         # What has not converged by the last pass is jammed by friction, and would be squeezed.
         friction_share = wp.where(repeat == PASSES - 1, JAM_FRICTION, ONE)
-        begin_pass(world, friction_share)
+        if begin_pass(world, friction_share) < EXACT:
+            return
         for number in range(ROUNDS):
             residual = run_round(world, repeat, number, friction_share)
             if residual <= tolerance:

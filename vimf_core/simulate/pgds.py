@@ -39,15 +39,16 @@ def roll_out(
         decided: is asked from a variant's last launch on.
         rehearsal: is shared by calls that differ only in `variants`, `seconds` and `decided`.
     """
-    world = rehearsal.world if rehearsal else None
-    world = world or World(System(scene), network or shipped_network(), sleep, progress)
-    if rehearsal:
-        rehearsal.world = world
+
+    def new_world() -> World:
+        return World(System(scene), network or shipped_network(), sleep, progress)
+
+    world = rehearsal.world(new_world) if rehearsal else new_world()
     system = world.system
-    state = State.from_bodies(system, *(starts or _copies(scene, len(variants))))
+    state = State.from_bodies(system, *starts) if starts else starting_state(system)
 
     def variant(index: int) -> Rollout:
-        world.reset(*state.copy_number(index, system), ~(system.resting & sleep))
+        world.reset(*state.copy_number(index if starts else 0, system), ~(system.resting & sleep))
         return run(
             world,
             variants[index],
@@ -92,6 +93,8 @@ def run(
     return recorder.rollout(settled=bool(step["now"] < seconds - 1e-9))
 
 
-def _copies(scene: Scene, worlds: int) -> list[Array]:
+def starting_state(system: System) -> State:
+    """Returns one copy of the state in which a system's scene starts."""
+    scene = system.scene
     twists = np.array([np.concatenate([body.velocity, body.spin]) for body in scene.bodies])
-    return [np.repeat(x[None], worlds, 0) for x in (scene.positions, scene.rotations, twists)]
+    return State.from_bodies(system, scene.positions[None], scene.rotations[None], twists[None])

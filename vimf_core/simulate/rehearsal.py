@@ -1,6 +1,6 @@
 """Lets the trials of a search share one world, and the motion before the launch that they vary."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..common import Array
 from .launch import Launch
@@ -15,10 +15,15 @@ class Rehearsal:
     """
 
     def __init__(self) -> None:
-        self.world: World | None = None
+        self._world: World | None = None
         self._launched: list[tuple[float, ...]] = []
         self._time = 0.0
         self._saved: tuple[dict[str, Array], Recorder] | None = None
+
+    def world(self, make: Callable[[], World]) -> World:
+        """Returns the shared world. The first call makes it."""
+        self._world = self._world or make()
+        return self._world
 
     def save(self, launched: Sequence[Launch], world: World, recorder: Recorder) -> None:
         """Makes the checkpoint of a world that has had these launches."""
@@ -34,7 +39,7 @@ class Rehearsal:
         done = len(self._launched)
         stops_there = len(launches) > done and launches[done].time == self._time < seconds
         same = stops_there and [each.key for each in launches[:done]] == self._launched
-        if not (same and self._saved and self.world):
+        if not (same and self._saved and self._world):
             return None
-        self.world.restore(self._saved[0])
+        self._world.restore(self._saved[0])
         return done, self._saved[1].copy()

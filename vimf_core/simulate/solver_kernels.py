@@ -113,6 +113,16 @@ def inverse_root(block: spatial_matrixd) -> spatial_matrixd:
     return inverse
 
 
+@wp.func(inline=True)
+def lower_times(lower: spatial_matrixd, block: spatial_matrixd) -> spatial_matrixd:
+    """Multiplies a block by a lower triangle, row by row. Warp's own product is much slower."""
+    product = spatial_matrixd()
+    for i in range(6):
+        for k in range(i + 1):
+            product[i] = product[i] + block[k] * lower[i, k]
+    return product
+
+
 @wp.func(inline=False)
 def factor(world: World) -> None:
     """Makes the upper Cholesky factor. A diagonal block holds the inverse of its transpose."""
@@ -127,7 +137,7 @@ def factor(world: World) -> None:
                 for m in range(6):
                     block -= wp.outer(world.matrix[left + k][m], world.matrix[column + k][m])
             if i < j:
-                world.matrix[column + i] = world.matrix[left + i] * block
+                world.matrix[column + i] = lower_times(world.matrix[left + i], block)
             else:
                 world.matrix[column + i] = inverse_root(block)
 

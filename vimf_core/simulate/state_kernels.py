@@ -13,7 +13,7 @@ import warp as wp
 from warp import float64, mat33d, spatial_matrixd, spatial_vectord, vec3d
 
 from ..common import GRAVITY
-from .network import MEMORY, WIDTHS
+from .network import MEMORY, TRENDS, WIDTHS
 
 ZERO, HALF, ONE, TWO = float64(0.0), float64(0.5), float64(1.0), float64(2.0)
 FAR = float64(1e30)
@@ -22,6 +22,7 @@ SAME_TIME = float64(1e-12)
 """Seconds that are too few for a step."""
 
 Memory: Any = wp.types.vector(3 + MEMORY, wp.float32)
+Trends: Any = wp.types.vector(len(TRENDS), float64)
 Hidden: Any = wp.types.vector(WIDTHS[1], wp.float32)
 Outputs: Any = wp.types.vector(16, wp.float32)
 """The perceptron's outputs, padded to a width that the processor handles at once."""
@@ -115,6 +116,8 @@ class Body:
     step_twist: spatial_vectord
     pace: float64
     """The seconds that the hits in its pile allowed the step, or `FAR`."""
+    sweeps_wait: int
+    """Its pile goes straight to the rounds for this many more steps, since sweeps have failed."""
     slow_time: float64
     """It has been slow enough to sleep for this many seconds."""
 
@@ -149,6 +152,8 @@ class Member:
     inertia: mat33d
     inverse_inertia: mat33d
     """These are in world axes, and raised for what is light and squeezed."""
+    turning: float64
+    """The largest inverse inertia about its own axes."""
     held_up: bool
     stirred: int
     """The last sweep that changed its twist by more than the tolerance."""
@@ -239,6 +244,7 @@ class Contact:
     """These take a body's spin to the point's velocity along `axes`."""
     target: float64
     """The separating speed that the contact law asks for."""
+    friction: float64
     impulse: spatial_vectord
     mass: vec3d
     """The effective mass in each group."""
@@ -255,6 +261,10 @@ class Contact:
     impact_speed: float64
     """The closing speed of an impact, else 0."""
 
+    first_guess: spatial_vectord
+    """The impulse from which the rounds started. Training reads it."""
+    last_impulse: spatial_vectord
+    """The impulse before the last round."""
     best_impulse: spatial_vectord
     motion: spatial_vectord
     """The relative motion beyond the target, under `impulse`."""
@@ -318,6 +328,8 @@ class Step:
     seconds: float64
     until: float64
     """The step ends by this time at the latest."""
+    tolerance: float64
+    """The residual that the first round must reach."""
     impact: bool
     """The step is an instant in which things bounce."""
     pile: bool
@@ -351,8 +363,9 @@ class Arrays:
     scales_masses: bool
     particles_only: bool
     """No pair has a manifold."""
-    law: vec3d
-    """The network's factors on restitution, friction and rolling resistance."""
+    has_trends: bool
+    trends: Trends
+    """`ContactNetwork.trends`. If they are all 0, `has_trends` is false."""
     hidden_layers: wp.array[Hidden]
     last_layer: wp.array[Outputs]
     """Each layer has a row for each input, and then its bias."""

@@ -7,6 +7,7 @@ from .contact_events import SEPARATION_STEPS
 from .contact_kernels import apply_gravity, build_contacts, choose_contacts
 from .group_kernels import disband, gather, join
 from .motion_kernels import begin_step, place, put_to_sleep, turned, wake
+from .network import TOLERANCE
 from .network_kernels import begin_pass, run_round, solve_impulses
 from .sleep_kernels import goes_to_sleep, is_drowsy
 from .solver_kernels import lay_out_matrix
@@ -26,7 +27,14 @@ from .state_kernels import (
     joined,
     linear,
 )
-from .sweep_kernels import bounce_pile, is_loaded, sweep_pile
+from .sweep_kernels import (
+    bounce_pile,
+    is_loaded,
+    liveliness,
+    postpone_sweeps,
+    sweep_pile,
+    sweeps_are_due,
+)
 from .time_step_kernels import plan_step
 from .warm_start_kernels import recall_impulses, store_forces
 
@@ -39,8 +47,9 @@ wp.set_module_options(
 
 MAX_SOLVES = 2
 """A step is solved again, up to this many times in all, if its impulses close further gaps."""
-LOADED_STRICTNESS = float64(100.0)
-"""A pile with a heavy load starts from a tolerance this many times finer, or it would sway."""
+FINE_TOLERANCE, COARSE_TOLERANCE = float64(TOLERANCE / 100), float64(TOLERANCE * 100)
+"""A pile's rounds start from the first tolerance under a heavy load, or it would sway. Otherwise
+they add up to the second, as its bodies move faster."""
 MIN_PRESSING_ENERGY = float64(1e-8)
 """A contact presses if its impulse has more than this share of its reference energy."""
 MIN_EVENT_SPEED = float64(0.02)
@@ -104,12 +113,17 @@ def solve_contacts(world: World) -> None:
     if world.step[0].wide:
         sweep_pile(world)
         return
-    loaded = world.step[0].pile and is_loaded(world)
-    if world.step[0].pile and not loaded and not is_drowsy(world):
-        if sweep_pile(world):
-            return
-        recall_impulses(world)
-    solve_impulses(world, wp.where(loaded, LOADED_STRICTNESS, ONE))
+    world.step[0].tolerance = float64(TOLERANCE)
+    if world.step[0].pile and is_loaded(world):
+        world.step[0].tolerance = FINE_TOLERANCE
+    elif world.step[0].pile and not is_drowsy(world):
+        world.step[0].tolerance = FINE_TOLERANCE + COARSE_TOLERANCE * liveliness(world)
+        if sweeps_are_due(world):
+            if sweep_pile(world):
+                return
+            postpone_sweeps(world)
+            recall_impulses(world)
+    solve_impulses(world)
 
 
 @wp.func

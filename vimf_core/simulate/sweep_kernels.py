@@ -7,6 +7,7 @@ import warp as wp
 from warp import float64, mat33d, spatial_vectord, vec3d
 
 from .contact_kernels import gravity_time, relative_motion
+from .law_kernels import apply_law
 from .solver_kernels import respond_freely
 from .state_kernels import FAR, ONE, ZERO, G, World, angular, joined, linear
 
@@ -21,12 +22,15 @@ REST_TOLERANCE, MOTION_TOLERANCE = float64(1e-5), float64(3e-3)
 a step, and of the fastest closing speed up to that."""
 TOLERANCE_GROWTH = float64(1.2)
 """Each sweep multiplies the tolerance by this."""
+SWEEPS_WAIT = 7
+"""Once a pile's sweeps have failed, this many of its steps do without them."""
 MAX_LOAD = float64(12.0)
 """Sweeps would let a stack buckle, if a body in it carries over this many times its weight."""
 
 
 @wp.func
-def twist_of(world: World, body: int) -> spatial_vectord:
+def swept_twist(world: World, body: int) -> spatial_vectord:
+    """Returns a body's whole twist, under the impulses that the sweeps have found so far."""
     slot = world.bodies[body].slot
     if slot < 0:
         return world.bodies[body].twist
@@ -46,10 +50,10 @@ def sweep_pair(world: World, pair: int) -> float64:
     first = world.pairs[pair].first
     slot_a = world.bodies[world.pairs[pair].a].slot
     slot_b = world.bodies[world.pairs[pair].b].slot
-    a, b = twist_of(world, world.pairs[pair].a), twist_of(world, world.pairs[pair].b)
+    a, b = swept_twist(world, world.pairs[pair].a), swept_twist(world, world.pairs[pair].b)
     light_a, inverse_a = lightness_of(world, slot_a)
     light_b, inverse_b = lightness_of(world, slot_b)
-    law = wp.cw_mul(world.law, world.pairs[pair].material)
+    rolling = world.pairs[pair].material[2]
     velocity, spin_a, spin_b = vec3d(linear(a - b)), vec3d(angular(a)), vec3d(angular(b))
     pushed, load, largest = vec3d(), float64(ZERO), float64(ZERO)
     for index in range(first, world.pairs[pair].last):
@@ -64,7 +68,7 @@ def sweep_pair(world: World, pair: int) -> float64:
             continue
         motion += world.contacts[index].coupling * (normal - old[0])
         along, across = old[1] - motion[1] * mass[1], old[2] - motion[2] * mass[1]
-        square, limit = along * along + across * across, law[1] * normal
+        square, limit = along * along + across * across, world.contacts[index].friction * normal
         if square > limit * limit:
             share = limit / wp.sqrt(square)
             along, across = along * share, across * share
@@ -81,10 +85,10 @@ def sweep_pair(world: World, pair: int) -> float64:
         largest = wp.max(largest, wp.length_sq(change))
     # The first contact carries the whole pair's resistance to rolling.
     held = angular(world.contacts[first].impulse)
-    if law[2] * load > ZERO or wp.length_sq(held) > ZERO:
+    if rolling * load > ZERO or wp.length_sq(held) > ZERO:
         frame = world.contacts[first].axes
         torque = held - frame * (spin_a - spin_b) * world.contacts[first].mass[2]
-        torque *= wp.min(law[2] * load / (wp.length(torque) + ONE / FAR), ONE)
+        torque *= wp.min(rolling * load / (wp.length(torque) + ONE / FAR), ONE)
         world.contacts[first].impulse = joined(linear(world.contacts[first].impulse), torque)
         spin_a += inverse_a * ((torque - held) * frame)
         spin_b -= inverse_b * ((torque - held) * frame)
@@ -97,14 +101,14 @@ def sweep_pair(world: World, pair: int) -> float64:
 @wp.func
 def bounce_pair(world: World, pair: int) -> bool:
     """Lets two bodies bounce as if they were alone, if they hit within the step."""
-    a, b = twist_of(world, world.pairs[pair].a), twist_of(world, world.pairs[pair].b)
-    restitution = world.law[0] * world.pairs[pair].material[0]
+    a, b = swept_twist(world, world.pairs[pair].a), swept_twist(world, world.pairs[pair].b)
     fastest = float64(ZERO)
     for index in range(world.pairs[pair].first, world.pairs[pair].last):
-        closing = -relative_motion(world, index, a, b)[0]
+        motion = relative_motion(world, index, a, b)
+        closing = -motion[0]
         target = wp.min(world.contacts[index].min_separating_speed, ZERO)
         if closing > wp.max(BOUNCE_SPEED * G * world.longest_step, -target):
-            target = restitution * closing
+            target = apply_law(world, pair, index, closing, motion)
             fastest = wp.max(fastest, closing)
         world.contacts[index].target = target
     if fastest == ZERO:
@@ -132,6 +136,8 @@ def bounce_pile(world: World) -> None:
     for slot in range(world.step[0].members):
         gained = world.members[slot].change - world.bodies[world.members[slot].body].twist
         world.members[slot].twist = world.members[slot].twist + gained
+    for index in range(world.step[0].contacts):
+        world.contacts[index].target = world.contacts[index].min_separating_speed
 
 
 @wp.func
@@ -179,17 +185,40 @@ def is_loaded(world: World) -> bool:
 
 
 @wp.func(inline=False)
+def liveliness(world: World) -> float64:
+    """Returns the fastest closing speed as a share of what gravity adds in a step, up to 1."""
+    fastest = float64(ZERO)
+    for index in range(world.step[0].contacts):
+        fastest = wp.max(fastest, world.near[world.contacts[index].near].closing_speed)
+    return wp.min(fastest / (G * world.longest_step), ONE)
+
+
+@wp.func
+def postpone_sweeps(world: World) -> None:
+    for slot in range(world.step[0].members):
+        world.bodies[world.members[slot].body].sweeps_wait = SWEEPS_WAIT
+
+
+@wp.func
+def sweeps_are_due(world: World) -> bool:
+    """Counts one step off the members' wait, and tells whether none had any left."""
+    longest = int(0)
+    for slot in range(world.step[0].members):
+        wait = world.bodies[world.members[slot].body].sweeps_wait
+        longest = wp.max(longest, wait)
+        world.bodies[world.members[slot].body].sweeps_wait = wp.max(wait - 1, 0)
+    return longest == 0
+
+
+@wp.func(inline=False)
 def sweep_pile(world: World) -> bool:
     """Improves a pile's impulses, sets its `change`, and tells whether they have converged."""
     respond_freely(world)
     for slot in range(world.step[0].members):
         world.members[slot].change = world.members[slot].change + world.members[slot].twist
         world.members[slot].stirred = 0
-    unit, fastest = G * world.longest_step, float64(ZERO)
-    for index in range(world.step[0].contacts):
-        world.contacts[index].target = world.contacts[index].min_separating_speed
-        fastest = wp.max(fastest, world.near[world.contacts[index].near].closing_speed)
-    tolerance = float64(REST_TOLERANCE * unit + MOTION_TOLERANCE * wp.min(fastest, unit))
+    share = REST_TOLERANCE + MOTION_TOLERANCE * liveliness(world)
+    tolerance = float64(share * G * world.longest_step)
     most = wp.where(world.step[0].wide, MAX_SWEEPS, NARROW_SWEEPS)
     number = int(1)
     while number <= most and sweep(world, number, tolerance):

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save
 
 from ..common import Array, InputError
 from ..scene.files import replacing
-from .network import ContactNetwork
+from .network import ContactNetwork, upgraded
 
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights" / "contact.safetensors"
 PAPER_WEIGHTS = SHIPPED_WEIGHTS.with_name("paper.safetensors")
@@ -41,7 +41,7 @@ def read_weights(path: Path) -> dict[str, Array]:
         ) from None
     if not all(np.isfinite(value).all() for value in weights.values()):
         raise InputError(f"{path.name} holds weights that are not finite; train it again.")
-    return {key: value.astype(float) for key, value in weights.items()}
+    return upgraded({key: value.astype(float) for key, value in weights.items()})
 
 
 def read_metadata(path: Path) -> dict[str, str]:

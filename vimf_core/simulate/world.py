@@ -60,12 +60,14 @@ class World:
             masses.max(initial=0) > MAX_MASS_RATIO * masses.min(initial=1e30)
         )
         arrays.time_unit, arrays.longest_step = system.time_unit, system.longest_step
-        arrays.sleep, arrays.law = sleep, warp.vec3d(*network.factors)
-        arrays.particles_only = particles_only
+        arrays.sleep, arrays.particles_only = sleep, particles_only
+        arrays.has_trends = bool(network.trends.any())
+        arrays.trends = self._records.Trends(*network.trends)
         *hidden, last = network.layers
         self._allocate("hidden_layers", sum(map(len, hidden)))[:] = np.concatenate(hidden)
         self._allocate("last_layer", len(last))[:, : last.shape[1]] = last
         self._describe_bodies(progress)
+        self["materials"][:] *= network.factors
         self._room = system.count
         self._make_room()
 
@@ -171,7 +173,10 @@ class World:
         """Makes one of the kernels' arrays, and returns NumPy's view of it."""
         element = self._records.Arrays.vars[name].type.dtype
         self._arrays[name] = array = (np.zeros if blank else np.empty)(shape, _numpy_type(element))
-        setattr(self._kernel_arrays, name, self.shared(name, array))
+        # Filling in Warp's descriptor takes a fifth of the time that making a Warp array does.
+        view, axes = getattr(self._kernel_arrays.__ctype__(), name), len(shape)
+        view.data, view.ndim = array.ctypes.data, axes
+        view.shape[:axes], view.strides[:axes] = shape, array.strides[:axes]
         return array
 
 

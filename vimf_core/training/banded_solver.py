@@ -17,9 +17,7 @@ class BandedSolver:
 
     def __init__(self, contacts: Contacts) -> None:
         self.contacts = contacts
-        # A body that cannot move has no unknowns; its zero entries land on its partner's.
-        rows = np.where(contacts.inverse_mass[:, :, 0] > 0, contacts.rows, contacts.rows[:, ::-1])
-        self._bodies, slots = np.unique(rows.ravel(), return_inverse=True)
+        self._bodies, slots = np.unique(contacts.rows.ravel(), return_inverse=True)
         self._unknowns = (6 * slots[:, None] + np.arange(6)).reshape(-1, 12)
         self._count = 6 * len(self._bodies)
         below = self._unknowns[:, :, None] - self._unknowns[:, None, :]

@@ -1,120 +1,148 @@
-"""Teaches the contact network single steps of the teacher engine."""
+"""Teaches the contact network to finish the simulator's own solves in few rounds."""
 
-from itertools import islice
+from bisect import bisect
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.random import Generator
+from torch import Tensor
 
-from ..common import Array
-from ..simulate.network import MAX_RESIDUAL, ROUNDS, TOLERANCE, untrained_weights
-from .contact_graph import Contacts
-from .rounds import add_rows, rounds
-from .samples import Samples, episode_samples, join
+from ..common import Array, InputError
+from ..simulate.network import MAX_RESIDUAL, ROUNDS, WIDTHS, ContactNetwork, untrained_weights
+from ..simulate.simulators import is_contact_network
+from ..simulate.weights_file import read_weights, write_weights
+from .contact_graph import join
+from .particles.soap import Soap
+from .rounds import Rounds
+from .rule import rule
+from .samples import Sample, episode_samples
 from .scenes import episode
 from .settings import TrainSettings
+from .stacks import stack_episode
 from .task import TrainingTask
 
-CONVERGENCE_WEIGHT = 0.3
-"""Converging in few rounds has this weight in the loss, against agreeing with the teacher."""
-TEACHER_NOISE = 0.02
-"""Errors under about this share are the teacher's own noise."""
-LASTING_SHARE = 0.6
-"""This share of the steps starts from a nearly right guess, as a lasting contact does."""
-MIN_DRIFT_DECADES, MAX_DRIFT_DECADES = 2.5, 0.5
-"""That guess is off by a share between ten to the minus these powers."""
+RESIDUAL_WEIGHT = 0.1
+"""The log residuals have this weight in the loss, against the count of rounds."""
+RESIDUAL_FLOOR = 1e-11
+"""A residual earns less loss down to about this, far below the tolerance, or stacks would sway."""
+DONE = 0.3
+"""In training, a solve gets no more rounds once it is within this share of the tolerance."""
+COLD_SHARE = 0.2
+"""This share of the solves starts from no impulses, as a stack does that has just woken."""
+STACK_EVERY = 5
+"""One episode in this many is from stacks.py."""
+PHASES = (0.0, 0.1, 0.3, 0.6)
+"""After each of these shares of the run, new episodes are simulated with the present weights."""
 
 
 class ContactTask(TrainingTask):
-    def __init__(self, settings: TrainSettings, share: slice) -> None:
-        numbers = range(settings.episodes)[share]
-        self.episodes = [episode_samples(*episode(settings.seed, number)) for number in numbers]
+    """Trains the perceptron's layers as one stack of square matrices. The law stays as it is.
+
+    `weights["sampler"]` holds the layers that simulate the present phase's episodes, so that a
+    resumed run gets the same. In the first phase they are the rule's, or those of `--start`.
+    """
+
+    def __init__(self, settings: TrainSettings, share: slice, step: int) -> None:
+        self._settings, self._share, self._step = settings, share, step
+        self._start, self._samples = untrained_weights(settings.seed), list[Sample]()
         unseen = range(0 if share.start else settings.held_out)
-        self.held_out = [episode_samples(*episode(settings.seed + 1, number)) for number in unseen]
-        start = untrained_weights(settings.seed)
-        self.weights = {key: torch.from_numpy(v).requires_grad_() for key, v in start.items()}
+        self._held_out = _samples(settings.seed + 1, unseen, rule())
+        layers = _stacked(ContactNetwork(self._start)).requires_grad_()
+        self.weights = {"layers": layers, "sampler": _stacked(rule())}
+        if settings.start:
+            self._start = read_weights(settings.start)
 
     def backward(self, random: Generator, batch: int) -> None:
-        chosen = random.integers(len(self.episodes), size=batch)
-        samples = join([self.episodes[index] for index in chosen])
-        impulses, residual = self._run(samples, self._first_guess(samples, random))
-        # Logarithms keep the steps at which the teacher itself is rough from taking over.
-        errors = _teacher_errors(samples, impulses[ROUNDS // 2 :])
-        teacher_loss = torch.log(errors + TEACHER_NOISE).mean()
-        # Convergence is judged by the network's own measure, which goes below the teacher's noise.
-        convergence_loss = torch.log(residual[1:] + TOLERANCE / 3) + torch.log(
-            residual[1:] + MAX_RESIDUAL
-        )
-        # The law stays as it is, since the teacher's faults would only add error to it.
-        self.weights["law"].grad = torch.zeros_like(self.weights["law"])
-        layers = [value for key, value in self.weights.items() if key != "law"]
-        (teacher_loss + CONVERGENCE_WEIGHT * convergence_loss.mean()).backward(inputs=layers)
+        self._renew_samples()
+        samples = [self._samples[k] for k in random.integers(len(self._samples), size=batch)]
+        samples = [_cold(each) if random.random() < COLD_SHARE else each for each in samples]
+        # A soft count of the rounds, in which hard solves weigh more than their chance says.
+        going_on, loss = torch.tensor([each.chance**-0.5 for each in samples]), torch.zeros(())
+        for excess, solving in self._rounds(samples, DONE):
+            loss = loss + RESIDUAL_WEIGHT * (going_on.detach() * excess * solving).sum()
+            going_on = going_on * torch.sigmoid(excess) * solving
+            loss = loss + going_on.sum()
+        (loss / batch).backward()
+        self.weights["sampler"].grad = torch.zeros_like(self.weights["sampler"])
+        self._step += 1
 
     def evaluate(self) -> str:
-        samples = join(self.held_out)
-        impulses, residual = self._run(samples, np.zeros_like(samples.contacts.free_motion))
-        error = _teacher_errors(samples, impulses[-1:]).median()
-        early, usual, late = (residual[[3, ROUNDS - 1, -1]] < TOLERANCE).double().mean(dim=1)
-        return (
-            f"median held-out error {error:.2%}; {early:.0%} of steps settle in 4 rounds, "
-            f"{usual:.0%} in {ROUNDS} and {late:.0%} in {2 * ROUNDS}"
-        )
+        rounds = np.sum([solving for _, solving in self._rounds(self._held_out, 1)], axis=0)
+        mean = np.average(rounds, weights=[1 / sample.chance for sample in self._held_out])
+        return f"{mean:.2f} rounds for each held-out solve"
 
-    def _run(self, samples: Samples, guess: Array) -> tuple[torch.Tensor, torch.Tensor]:
-        """Returns the impulses [R,E,6] of one pass, and each step's residuals [2R,W] over two."""
-        contacts = samples.contacts
-        impulses, first = self._pass(contacts, torch.from_numpy(guess), repeated=False)
-        second = first[-1].detach().repeat(ROUNDS, 1)
-        again = contacts.island_of(second[0].numpy() > TOLERANCE)
-        if again.any():
-            second[:, again] = self._pass(
-                contacts.select(again), impulses[-1, again].detach(), True
-            )[1]
-        by_pair = torch.cat([first, second]) / torch.from_numpy(
-            np.bincount(contacts.pair)[contacts.pair]
-        )
-        world = torch.from_numpy(samples.world[contacts.rows[:, 0]])
-        return impulses, add_rows(by_pair.T, world, int(samples.world[-1]) + 1).T
+    def optimiser(self, rate: float) -> torch.optim.Optimizer:
+        return Soap(self.weights["layers"], rate, self._settings.steps)
 
-    def _pass(
-        self, contacts: Contacts, guess: torch.Tensor, repeated: bool
-    ) -> tuple[torch.Tensor, ...]:
-        impulses, residual = zip(
-            *islice(rounds(self.weights, contacts, guess, repeated), ROUNDS), strict=True
-        )
-        return torch.stack(impulses), torch.stack(residual)[..., 0]
+    def start_from(self, stored: dict[str, Array]) -> None:
+        if not is_contact_network(stored):
+            raise InputError("--start holds another network; give the matching --network.")
+        self.restore(dict.fromkeys(self.weights, _stacked(ContactNetwork(stored))))
 
-    def _first_guess(self, samples: Samples, random: Generator) -> Array:
-        """Returns starting impulses: zero for a new contact, and nearly right for a lasting one."""
-        contacts = samples.contacts
-        nothing = torch.from_numpy(np.zeros_like(contacts.free_motion))
-        with torch.no_grad():
-            impulse = next(islice(rounds(self.weights, contacts, nothing), 3, None))[0].numpy()
-        worlds, world = samples.world[-1] + 1, samples.world[contacts.rows[:, 0]]
-        lasting = random.random(worlds) < LASTING_SHARE
-        lasting[world[contacts.impact_speed > 0]] = False
-        spread = 10 ** random.uniform(-MIN_DRIFT_DECADES, -MAX_DRIFT_DECADES, worlds)
-        drift = random.normal(1, spread[world, None], impulse.shape)
-        return np.asarray(impulse * drift * lasting[world, None])
+    def write(self, path: Path, command: str) -> None:
+        write_weights(path, self._network("layers").weights, command)
+
+    def _network(self, name: str) -> ContactNetwork:
+        weights = dict(self._start)
+        for k, layer in enumerate(_layers(self.weights[name].detach())):
+            weights[f"round.{k}.weight"] = layer[:-1].numpy()
+            weights[f"round.{k}.bias"] = layer[-1].numpy()
+        return ContactNetwork(weights)
+
+    def _renew_samples(self) -> None:
+        settings = self._settings
+        starts = sorted({round(share * settings.steps) for share in PHASES})
+        if self._step in starts[1:]:
+            self.weights["sampler"].copy_(self.weights["layers"].detach())
+        elif self._samples:
+            return
+        first = (bisect(starts, self._step) - 1) * settings.episodes
+        numbers = range(first, first + settings.episodes)[self._share]
+        self._samples = _samples(settings.seed, numbers, self._network("sampler"))
+
+    def _rounds(self, samples: list[Sample], done: float) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yields each solve's log residual over its tolerance [W], and whether it took the round.
+
+        A solve ends once it is within the share `done` of the tolerance.
+        """
+        rounds = Rounds(_layers(self.weights["layers"]), join([s.contacts for s in samples]))
+        tolerance = torch.tensor([sample.tolerance for sample in samples])
+        solving = torch.ones(len(samples), dtype=torch.bool)
+        for _ in range(2 * ROUNDS):
+            residual = rounds.run(len(samples))
+            yield torch.log((residual + RESIDUAL_FLOOR) / tolerance), solving
+            solving = solving & (residual > done * tolerance)
+            if not solving.any():
+                return
+            rounds.keep(solving.numpy())
+            tolerance = (2 * tolerance).clip(max=MAX_RESIDUAL)
 
 
-def _teacher_errors(samples: Samples, impulses: torch.Tensor) -> torch.Tensor:
-    """Returns each usable step's error [R,W'] under impulses [R,E,6], over its contacts' effect."""
-    contacts = samples.contacts
-    arrays = (
-        contacts.rows,
-        contacts.response,
-        samples.metric,
-        samples.world,
-        samples.twist - contacts.twist,
-    )
-    rows, response, metric, world, wanted = map(torch.from_numpy, arrays)
-    worlds = int(samples.world[-1]) + 1
-    usable = add_rows(metric[:, 0, :1], world, worlds)[:, 0] > 0
-    changes = torch.einsum("eij,rej->eir", response, impulses).reshape(2 * len(rows), -1)
-    miss = (
-        add_rows(changes, rows.reshape(-1), len(wanted)).view(len(wanted), 6, -1)
-        - wanted[..., None]
-    )
-    energy = (miss * (metric @ miss)).sum(dim=1)
-    return (add_rows(energy, world, worlds)[usable].T + 1e-8).sqrt()
+def _layers(stack: Tensor) -> list[Tensor]:
+    """Returns views [inputs+1,outputs] of a stack, as in `ContactNetwork`."""
+    return [stack[k, : a + 1, :b] for k, (a, b) in enumerate(pairwise(WIDTHS))]
+
+
+def _stacked(network: ContactNetwork) -> Tensor:
+    stack = torch.zeros(len(network.layers), max(WIDTHS) + 1, max(WIDTHS) + 1)
+    for layer, values in zip(_layers(stack), network.layers, strict=True):
+        layer.copy_(torch.from_numpy(values))
+    return stack
+
+
+def _cold(sample: Sample) -> Sample:
+    contacts = sample.contacts
+    return sample._replace(contacts=replace(contacts, first_guess=0 * contacts.first_guess))
+
+
+def _samples(seed: int, numbers: range, network: ContactNetwork) -> list[Sample]:
+    samples = []
+    for number in numbers:
+        turn, place = divmod(number + 1, STACK_EVERY)
+        scene, random = episode(seed, number) if place else stack_episode(seed, turn)
+        samples += episode_samples(scene, random, network)
+    return samples

@@ -1,7 +1,7 @@
 """Fine-tunes the contact network's law on measured trajectories, by whole rollouts.
 
 Single steps of a measurement are mostly noise, and a rollout has no useful gradient through its
-impacts. So the law's three factors are searched for directly. This needs no torch.
+impacts. So the law's factors and trends are searched for directly. This needs no torch.
 """
 
 import zipfile
@@ -18,16 +18,19 @@ from ..lift.shot import scene_of
 from ..scene.files import read_shot
 from ..scene.rollout import Rollout
 from ..scene.scene import Scene
-from ..simulate.network import ContactNetwork
+from ..simulate.network import TRENDS, ContactNetwork
 from ..simulate.pgds import roll_out
 from ..simulate.simulators import is_contact_network
 from ..simulate.weights_file import SHIPPED_WEIGHTS, read_weights, write_weights
 from .settings import TrainSettings
 
-ANGLE_WEIGHT, START_PULL = 0.5, 0.002
-"""The loss adds these weights of the angle error, and of the law's distance from its start."""
-FIRST_STEP, FIRST_FRICTION_STEP = 0.4, 0.1
-"""The search first changes the weights for bounce and rolling by this, and for friction by this."""
+ANGLE_WEIGHT, START_PULL = 0.5, 2e-4
+"""The loss adds these weights of the angle error, and of the law's square distance from its start.
+That distance is in `SCALES`."""
+SCALES = np.array([0.4, 0.08, 0.4, 0.7, 0.7, 0.2, 0.15, 0.2, 0.2])
+"""The search first changes each weight in `law`, and then each of the trends, by this much."""
+PRECISION = 0.01
+"""The search ends once its steps are this share of the first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,25 +100,34 @@ def fine_tune(settings: TrainSettings, report: Callable[[str], None] = print) ->
     if not is_contact_network(weights):
         raise InputError("Only the contact network can be tuned on measurements; change --start.")
 
-    def errors(law: Array) -> Array:
-        return mean_errors(scene, measurements, ContactNetwork(weights | {"law": law}))
+    def changed(change: Array) -> dict[str, Array]:
+        law, trends = np.split(change * SCALES, [3])
+        return weights | {"law": weights["law"] + law, "trends": weights["trends"] + trends}
 
-    def describe(when: str, law: Array) -> None:
-        position, angle = errors(law)
+    def errors(change: Array) -> Array:
+        return mean_errors(scene, measurements, ContactNetwork(changed(change)))
+
+    def describe(when: str, change: Array) -> None:
+        position, angle = errors(change)
         report(f"{when}: position error {position:.1%}, rotation error {np.degrees(angle):.1f} deg")
 
-    start = weights["law"]
+    start = np.zeros(len(SCALES))
     describe("before", start)
     # The pull toward the start keeps values that the measurements say nothing about.
     found = minimize(
-        lambda law: errors(law) @ (1, ANGLE_WEIGHT) + START_PULL * np.abs(law - start).sum(),
+        lambda change: errors(change) @ (1, ANGLE_WEIGHT) + START_PULL * change @ change,
         start,
-        method="Nelder-Mead",
-        options={
-            "initial_simplex": start
-            + np.diag([FIRST_STEP, FIRST_FRICTION_STEP, FIRST_STEP, 0])[:, :3],
-            "maxfev": settings.steps,
-        },
+        method="COBYQA",
+        options={"maxfev": settings.steps, "final_tr_radius": PRECISION},
     )
     describe("after", found.x)
-    write_weights(settings.output, weights | {"law": found.x}, settings.command)
+    report(_described(ContactNetwork(changed(found.x))))
+    write_weights(settings.output, changed(found.x), settings.command)
+
+
+def _described(network: ContactNetwork) -> str:
+    """Returns a line for each factor and trend of a network's law."""
+    names = ("bounce", "friction", "rolling resistance")
+    lines = [f"{name}: x{value:.2f}" for name, value in zip(names, network.factors, strict=True)]
+    lines += [f"{name}: {value:+.2f}" for name, value in zip(TRENDS, network.trends, strict=True)]
+    return "\n".join(lines)

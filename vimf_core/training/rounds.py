@@ -3,21 +3,21 @@
 The simulator runs them in simulate/network_kernels.py, and a test holds the two to each other.
 """
 
-from collections.abc import Iterator
-from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import softsign
 
+from ..common import Array
 from ..simulate.network import (
     ENERGY_FLOOR,
     MAX_FIRMNESS,
     MEMORY,
     MIN_RESIDUAL,
+    ROUNDS,
     TINY,
-    WIDTHS,
     WITHIN_CONE,
     gate,
 )
@@ -27,6 +27,8 @@ from .contact_graph import Contacts
 GROUPS = torch.from_numpy(np.repeat(np.eye(3), [1, 2, 3], axis=0))
 """This matrix [6,3] tells whether each channel is normal, sliding or turning."""
 CHANNELS = GROUPS.T.contiguous()
+MAX_GRADIENT = 0.02
+"""The gradient of each of a contact's outputs is cut to this, since a few solves are chaotic."""
 
 
 class _Solve(torch.autograd.Function):
@@ -51,107 +53,127 @@ class _Projection(NamedTuple):
         trial: [E,6] the impulse that each would take if it were alone.
         size: [E,3] its length in each group.
         allowed_share: [E,3] the share of that which contact and friction allow.
-        projected: [E,6] `trial`, cut down to that.
-        pooled: [E,7] sums over the contact's pair: the energy of `projected` less the present
-            impulse in each group, that of `projected` itself, and the number that press.
+        miss: [E,6] `trial` cut down to that, less the present impulse.
+        pooled: [E,7] sums over the contact's pair: the energy of `miss` in each group, that of
+            the allowed impulse, and the number that press.
     """
 
     trial: Tensor
     size: Tensor
     allowed_share: Tensor
-    projected: Tensor
+    miss: Tensor
     pooled: Tensor
 
 
-def rounds(
-    weights: dict[str, Tensor], contacts: Contacts, impulse: Tensor, repeated: bool = False
-) -> Iterator[tuple[Tensor, Tensor]]:
-    """Yields the impulses [E,6] and each pair's residual [E,1] after every round."""
-    solver, pair = BandedSolver(contacts), torch.from_numpy(contacts.pair)
-    reference = torch.from_numpy(contacts.reference_energy)
-    pair_size = np.bincount(contacts.pair)[contacts.pair, None]
-    inverse_mass = torch.from_numpy(contacts.inverse_mass.sum(axis=1) * pair_size)
-    both_free = contacts.inverse_mass[:, :, 0].min(axis=1) > 0
-    context = torch.from_numpy(np.column_stack([1 / pair_size, both_free]))
-    target, cone = _law(weights, contacts)
-    free = torch.from_numpy(contacts.free_motion) - target
-    motion = free + _Solve.apply(solver, torch.zeros_like(free), impulse)
-    memory = free.new_zeros(len(free), 3 + MEMORY)
-    for number in count():
-        now = _project(impulse, motion, inverse_mass, cone, pair)
-        residual = now.pooled[:, :3].sum(1)[:, None] / reference
-        if number:
-            yield impulse, residual
-        features = _features(now, residual, reference, inverse_mass, context[:, :1], memory)
-        clock = torch.full_like(reference, 1 / (1 + number / 2) - repeated)
-        outputs = _perceptron(weights, torch.cat([*features, context, clock], dim=1))
-        firmness = outputs[:, :3].clip(-MAX_FIRMNESS, MAX_FIRMNESS)
-        memory = torch.cat([firmness.abs() / 3, outputs[:, 4:].tanh()], dim=1)
-        stiffness = (firmness.sinh() ** 2 / inverse_mass) @ CHANNELS
-        slip = (now.projected - now.trial) * (inverse_mass @ CHANNELS)
-        relaxation = gate(outputs[:, 3:4])
-        pull = impulse + relaxation * (now.projected - impulse) + stiffness * (slip - free)
-        change = _Solve.apply(solver, stiffness, pull)
-        impulse, motion = pull - stiffness * change, free + change
+class Rounds:
+    """Runs rounds on a batch of solves, from their first guesses. `impulse` [E,6] is the result."""
 
+    def __init__(self, layers: list[Tensor], contacts: Contacts) -> None:
+        self._layers, self._number = layers, 0
+        self._take(contacts)
+        self.impulse = self._last_impulse = torch.from_numpy(contacts.first_guess)
+        self._memory = torch.zeros(len(self.impulse), 3 + MEMORY)
+        self._now = self._project(self._respond(torch.zeros_like(self.impulse), self.impulse))
 
-def add_rows(values: Tensor, rows: Tensor, count: int) -> Tensor:
-    """Returns the sums [count,C] of values [M,C] by their row numbers [M]."""
-    return values.new_zeros(count, values.shape[1]).index_add_(0, rows, values)
+    def run(self, solves: int) -> Tensor:
+        """Runs one round, and returns the largest residual in each solve [solves]."""
+        if self._number % ROUNDS == 0:
+            self._memory, self._last_impulse = torch.zeros_like(self._memory), self.impulse
+        now, moved = self._now, self.impulse - self._last_impulse
+        firmness, bold, memory, bolder, momentum = self._perceptron(self._features(moved)).split(
+            [3, 1, MEMORY, 3, 1], dim=1
+        )
+        firmness = firmness.abs().clip(max=MAX_FIRMNESS)
+        self._memory = torch.cat([firmness / 3, memory.tanh()], dim=1)
+        firm = firmness.double().sinh() ** 2
+        stiffness = (firm / self._inverse_mass) @ CHANNELS
+        pull = self.impulse + (gate(bold + bolder).double() @ CHANNELS) * now.miss
+        pull = pull + softsign(momentum) * moved - stiffness * self._free
+        pull = pull + (firm * (now.allowed_share - 1)) @ CHANNELS * now.trial
+        change = self._respond(stiffness, pull)
+        self._last_impulse, self.impulse = self.impulse, pull - stiffness * change
+        self._now, self._number = self._project(change), self._number + 1
+        residual = self._now.pooled[:, :3].sum(1) / self._reference[:, 0]
+        solve = torch.from_numpy(self._contacts.solve)
+        return residual.new_zeros(solves).scatter_reduce(0, solve, residual, "amax")
 
+    def keep(self, solving: Array) -> None:
+        """Goes on with only the solves that are marked in `solving` [solves]."""
+        kept = np.flatnonzero(solving[self._contacts.solve])
+        if len(kept) == len(self.impulse):
+            return
+        self._take(self._contacts.select(kept))
+        state, rows = (
+            (self.impulse, self._last_impulse, self._memory, *self._now),
+            torch.from_numpy(kept),
+        )
+        self.impulse, self._last_impulse, self._memory, *now = (
+            x.index_select(0, rows) for x in state
+        )
+        self._now = _Projection(*now)
 
-def _project(
-    impulse: Tensor, motion: Tensor, inverse_mass: Tensor, cone: Tensor, pair: Tensor
-) -> _Projection:
-    trial = impulse - motion / (inverse_mass @ CHANNELS)
-    size = torch.sqrt((trial * trial) @ GROUPS + TINY)
-    limit = trial[:, :1].relu() * cone
-    allowed_share = limit / torch.maximum(size, limit)
-    projected = trial * (allowed_share @ CHANNELS)
-    error = projected - impulse
-    own = [
-        (error * error @ GROUPS) * inverse_mass,
-        (allowed_share * size) ** 2 * inverse_mass,
-        allowed_share[:, :1],
-    ]
-    pooled = add_rows(torch.cat(own, dim=1), pair, int(pair.max()) + 1)
-    return _Projection(trial, size, allowed_share, projected, pooled[pair])
+    def _take(self, contacts: Contacts) -> None:
+        self._contacts, self._solver = contacts, BandedSolver(contacts)
+        _, pair, sizes = np.unique(contacts.pair, return_inverse=True, return_counts=True)
+        self._pair, self._pair_size = torch.from_numpy(pair), torch.from_numpy(sizes[pair, None])
+        self._inverse_mass = torch.from_numpy(contacts.inverse_mass)
+        self._free = torch.from_numpy(contacts.free_motion)
+        self._reference = torch.from_numpy(contacts.reference_energy)
+        self._cone = torch.from_numpy(contacts.cone)
 
+    def _respond(self, stiffness: Tensor, impulse: Tensor) -> Tensor:
+        return cast(Tensor, _Solve.apply(self._solver, stiffness, impulse))
 
-def _features(
-    now: _Projection,
-    residual: Tensor,
-    reference: Tensor,
-    inverse_mass: Tensor,
-    part_of_pair: Tensor,
-    memory: Tensor,
-) -> list[Tensor]:
-    """Returns ratios of order 1, each [E,C]."""
-    residual = residual + MIN_RESIDUAL
-    total = now.pooled[:, :6].sum(1)[:, None] + ENERGY_FLOOR * reference
-    share = now.size * torch.sqrt(inverse_mass / (total * part_of_pair))
-    return [
-        now.allowed_share,
-        now.allowed_share > WITHIN_CONE,
-        share / (1 + share),
-        memory,
-        torch.cat([residual, total / reference], dim=1).log() / 8,
-        now.pooled[:, :2] / (residual * reference),
-        now.pooled[:, 6:] * part_of_pair,
-    ]
+    def _project(self, change: Tensor) -> _Projection:
+        trial = self.impulse - (self._free + change) / (self._inverse_mass @ CHANNELS)
+        size = torch.sqrt((trial * trial) @ GROUPS + TINY)
+        limit = trial[:, :1].relu() * self._cone
+        allowed_share = limit / torch.maximum(size, limit)
+        miss = trial * (allowed_share @ CHANNELS) - self.impulse
+        own = [
+            (miss * miss @ GROUPS) * self._inverse_mass,
+            (allowed_share * size) ** 2 * self._inverse_mass,
+            allowed_share[:, :1],
+        ]
+        sums = trial.new_zeros(int(self._pair[-1]) + 1, 7).index_add_(
+            0, self._pair, torch.cat(own, dim=1)
+        )
+        return _Projection(trial, size, allowed_share, miss, sums.index_select(0, self._pair))
 
+    @torch.no_grad()
+    def _features(self, moved: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the ratios of order 1 that come before the memory [E,9], and after it [E,19]."""
+        now, contacts, reference = self._now, self._contacts, self._reference
+        residual = now.pooled[:, :3].sum(1, keepdim=True) + MIN_RESIDUAL * reference
+        total = now.pooled[:, :6].sum(1, keepdim=True) + ENERGY_FLOOR * reference
+        weights = self._inverse_mass * self._pair_size
+        scales, slide = torch.sqrt(weights / residual), now.trial[:, 1:3] / now.size[:, 1:2]
+        changes = torch.stack([now.miss, moved], dim=1)
+        repeat, number = divmod(self._number, ROUNDS)
+        before = [
+            now.allowed_share,
+            now.allowed_share > WITHIN_CONE,
+            softsign(now.size * torch.sqrt(weights / total)),
+        ]
+        after = [
+            (torch.cat([residual, total], dim=1) / reference).log() / 8,
+            now.pooled[:, :2] / residual,
+            now.pooled[:, 6:] / self._pair_size,
+            1 / self._pair_size,
+            torch.from_numpy(contacts.rows[:, :1] != contacts.rows[:, 1:]),
+            torch.full_like(reference, 1 / (1 + number / 2) - repeat),
+            softsign(changes[..., 0] * scales[:, :1]),
+            softsign((changes[..., 1:3] * slide[:, None]).sum(2) * scales[:, 1:2]),
+            softsign(((now.miss * now.miss @ GROUPS + TINY).sqrt() * scales)[:, 1:]),
+            softsign(self._cone[:, 1:2]),
+            torch.from_numpy(contacts.is_hit[:, None]),
+        ]
+        return torch.cat(before, dim=1).float(), torch.cat(after, dim=1).float()
 
-def _law(weights: dict[str, Tensor], contacts: Contacts) -> tuple[Tensor, Tensor]:
-    """Returns the target motion [E,6], and each group's limit per normal impulse [E,3]."""
-    law = gate(weights["law"]) * torch.from_numpy(contacts.material)
-    bounce = law[:, 0] * torch.from_numpy(contacts.impact_speed)
-    parting = torch.from_numpy(contacts.min_separating_speed * (contacts.impact_speed == 0))
-    cone = torch.cat([torch.ones_like(law[:, :1]), law[:, 1:]], dim=1)
-    return (bounce + parting)[:, None] * CHANNELS[0], cone
-
-
-def _perceptron(weights: dict[str, Tensor], values: Tensor) -> Tensor:
-    for layer in range(len(WIDTHS) - 1):
-        inputs = values.relu() if layer else values
-        values = inputs @ weights[f"round.{layer}.weight"] + weights[f"round.{layer}.bias"]
-    return values
+    def _perceptron(self, features: tuple[Tensor, Tensor]) -> Tensor:
+        values = torch.cat([features[0], self._memory, features[1]], dim=1)
+        for number, layer in enumerate(self._layers):
+            values = torch.addmm(layer[-1], values.relu() if number else values, layer[:-1])
+        if values.requires_grad:
+            values.register_hook(lambda gradient: gradient.clip(-MAX_GRADIENT, MAX_GRADIENT))
+        return values

@@ -7,11 +7,11 @@ from typing import Any
 from ..common import InputError
 
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "contact": {"episodes": 480, "steps": 1400, "batch": 5, "rate": 1e-2},
+    "contact": {"episodes": 120, "steps": 1500, "batch": 64, "rate": 2e-2},
     "paper": {"episodes": 24_000, "steps": 120_000, "batch": 64, "rate": 1e-3},
 }
 LATTICE_DEFAULTS = {"episodes": 1600, "steps": 100_000, "batch": 32, "rate": 1e-4}
-MEASURED_STEPS = 60
+MEASURED_STEPS = 150
 CHANNEL_GROUP = 16
 """`--channels` is a multiple of this, since a CPU sums this many channels at a time."""
 MIN_CHANNELS = 2 * CHANNEL_GROUP

@@ -73,7 +73,7 @@ def train(settings: TrainSettings, report: Callable[[str], None] = print) -> Non
 
 def _task(settings: TrainSettings, share: slice, device: torch.device, step: int) -> TrainingTask:
     if settings.network == "contact":
-        return ContactTask(settings, share)
+        return ContactTask(settings, share, step)
     if settings.on_lattice:
         return PaperTask(settings, share, device)
     return SurfaceTask(settings, share, device, step)
