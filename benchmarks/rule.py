@@ -21,7 +21,7 @@ from vimf_core.simulate.world import World
 from vimf_core.training.rule import PLAIN, rule
 from vimf_core.training.scenes import episode
 
-BEST = PLAIN
+BEST = (2.9, 1.9, 2.1, 0.15, 0.15, 0.15, 0.85, 0.85, 0.95, 0.0)
 """`best_constants` gave these."""
 FIRST_CHANGES = (0.8, 0.8, 0.8, 0.3, 0.3, 0.3, 0.2, 0.2, 0.2, 0.1)
 STIFF = 5.0

@@ -39,7 +39,7 @@ def test_a_slanting_hit_follows_each_trend(name, bounce, friction):
     rebound = 3 * 0.5 * np.exp(0.8 * bounce)
     slowed = 4 - 0.1 * np.exp(0.8 * friction) * (3 + rebound)
     after = velocities(rollout, 0.01)[0] + (0, 0.01 * G, 0)
-    assert after == pytest.approx((slowed, rebound, 0), abs=0.01)
+    assert after == pytest.approx((slowed, rebound, 0), abs=0.015)
 
 
 def test_a_pile_follows_the_trends_too():

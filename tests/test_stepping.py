@@ -132,4 +132,4 @@ def test_training_runs_the_rounds_that_the_simulator_does():
 def test_the_network_needs_fewer_rounds_than_the_best_rule():
     scenes = [episode(SEED, number)[0] for number in range(8)]
     learned, written = (total_effort(scenes, each)[1] for each in (shipped_network(), best_rule()))
-    assert learned < 0.9 * written
+    assert learned < 0.85 * written

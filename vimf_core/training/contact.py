@@ -49,8 +49,8 @@ class ContactTask(TrainingTask):
     def __init__(self, settings: TrainSettings, share: slice, step: int) -> None:
         self._settings, self._share, self._step = settings, share, step
         self._start, self._samples = untrained_weights(settings.seed), list[Sample]()
-        unseen = range(0 if share.start else settings.held_out)
-        self._held_out = _samples(settings.seed + 1, unseen, rule())
+        unseen = range(settings.held_out)
+        self._held_out = [] if share.start else _samples(settings.seed + 1, unseen, rule())
         layers = _stacked(ContactNetwork(self._start)).requires_grad_()
         self.weights = {"layers": layers, "sampler": _stacked(rule())}
         if settings.start:
@@ -140,9 +140,11 @@ def _cold(sample: Sample) -> Sample:
 
 
 def _samples(seed: int, numbers: range, network: ContactNetwork) -> list[Sample]:
-    samples = []
-    for number in numbers:
+    """Simulates these episodes, and further ones for as long as none has given a sample."""
+    samples, number = list[Sample](), numbers.start
+    while number < numbers.stop or not samples:
         turn, place = divmod(number + 1, STACK_EVERY)
         scene, random = episode(seed, number) if place else stack_episode(seed, turn)
         samples += episode_samples(scene, random, network)
+        number += numbers.step
     return samples
