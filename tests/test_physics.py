@@ -25,10 +25,10 @@ def test_random_scenes_stay_sound():
     assert not broken.any() and overlap.max() < 0.02 and rise.max() < 0.01
 
 
-def test_real_tosses_are_closer_than_mujocos():
-    """MuJoCo's figures come from benchmarks/tosses.py."""
+def test_real_tosses_keep_their_score():
+    """benchmarks/tosses.py runs MuJoCo beside it."""
     tosses = read_tosses(shared("cube-tosses/tosses.npz"))[300:]
-    assert (score(tosses, with_vimf) < (13.4, 17.3)).all()
+    assert (score(tosses, with_vimf) < (12.7, 17.3)).all()
 
 
 def test_a_hit_runs_through_a_row_of_balls():
