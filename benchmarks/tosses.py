@@ -142,7 +142,7 @@ def best_mujoco(tosses: list[Toss], cube: dict) -> Callable[[Toss], Toss]:
 def report(tosses: list[Toss], folder: Path) -> None:
     tuning, held_out = tosses[:300], tosses[300:]
     cubes = {"published": CUBE, "fitted": CUBE | {"inertia": [FITTED_INERTIA] * 3}}
-    columns = [
+    columns: list[dict[str, Callable[[Toss], Toss]]] = [
         {
             "Shipped law": partial(with_vimf, cube=cube),
             "Law fitted on the other 300": with_fitted_law(tuning, folder / name, cube),
