@@ -1,5 +1,6 @@
 """`met`, the notes and the aims are true of the clip. Most tests read them off its frames."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -226,7 +227,11 @@ def test_only_the_cups_that_come_down_are_counted():
     folder = EXAMPLE_SHOT.parent / "cups"
     report, clip = film(PHOTO, {"object": 1, "toward": 4}, folder=folder)
     fallen = (clip.poses[0][0, 1:, 1] - clip.poses[0][-1, 1:, 1] > 0.02).sum()
-    assert fallen > 1 and f"{COUNTS[fallen - 2]} objects tumble down" in report["what_happens"]
+    # A cup that lands upright is said to fall, apart from those that tumble.
+    told = report["what_happens"]
+    groups = re.findall(r"(\w+) objects (?:tumble down|fall)", told)
+    singles = re.findall(r"tumbles down|falls", told)
+    assert 1 < fallen == len(singles) + sum(COUNTS.index(word) + 2 for word in groups)
 
 
 def test_what_falls_over_does_not_slide_and_nothing_is_said_twice():
