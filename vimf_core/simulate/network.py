@@ -95,7 +95,7 @@ def untrained_weights(seed: int) -> dict[str, Array]:
 
 
 def upgraded(weights: dict[str, Array]) -> dict[str, Array]:
-    """Widens the tensors of a contact network from before 0.7 with zeros, so it runs as it did.
+    """Widens the tensors of a contact network from before 0.8 with zeros, so it runs as it did.
 
     Any other weights are returned as they are.
     """
