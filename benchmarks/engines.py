@@ -31,7 +31,7 @@ from vimf_core.simulate.system import System
 from vimf_core.simulate.teacher import ENGINE_SIZE
 from vimf_core.training.scenes import episode
 
-STEPS = 0.128 / 2 ** (np.arange(11) / 2)
+STEPS = 0.512 / 2 ** (np.arange(15) / 2)
 """The engines' steps that are tried, in units of sqrt(size / g)."""
 MAX_OVERLAP = 0.02
 MOMENTS = 60
