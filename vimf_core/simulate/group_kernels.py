@@ -8,11 +8,12 @@ the members' spins allow. While it grows, `step.pile` also holds if a member com
 import warp as wp
 from warp import float64, spatial_vectord, vec3d
 
-from .colliders import SPHERE
+from .colliders import GROUND, SLAB, SPHERE
 from .collision_kernels import box_gap, find_near
-from .manifold_kernels import find_manifold, have_edges
-from .motion_kernels import place, wake
+from .manifold_kernels import find_manifold, has_manifold
+from .motion_kernels import MAX_TURN, place, wake
 from .state_kernels import ONE, SAME_TIME, ZERO, G, World
+from .surface_kernels import primitive_distance
 from .system import PILE, PILE_TRAVEL, SLOP
 
 
@@ -57,22 +58,45 @@ def about_to_touch(world: World, pair: int, seconds: float64) -> bool:
     return False
 
 
+@wp.func
+def clearance(world: World, a: int, b: int) -> float64:
+    """Returns a gap that a member `a` and a body `b` keep, however they turn."""
+    offset = world.bodies[a].position - world.bodies[b].position
+    distance = wp.length(offset) - world.colliders[b].radius
+    if world.colliders[b].kind >= SLAB:
+        distance, _normal = primitive_distance(world, b, offset * world.bodies[b].rotation)
+    return distance - world.colliders[a].radius
+
+
+@wp.func
+def limit_turn(world: World, a: int, b: int) -> float64:
+    """Shortens the step for two bodies that are in reach, and returns the speed of their rims."""
+    spin = vec3d(world.bodies[a].surface_spin)
+    if world.colliders[b].kind == GROUND:
+        spin[1] = ZERO  # Spin about the vertical brings nothing nearer to the ground.
+    rate = wp.max(wp.length(spin), wp.length(world.bodies[b].surface_spin))
+    if rate * world.step[0].seconds > MAX_TURN:
+        world.step[0].seconds = MAX_TURN / rate
+    return wp.length(spin) * world.colliders[a].radius + world.bodies[b].rim_speed
+
+
 @wp.func(inline=False)
 def try_pair(world: World, a: int, b: int) -> None:
     """Notes a member `a` and a body `b` as a pair, if any of their points are near."""
     place(world, b)
-    horizon = wp.min(world.step[0].seconds, world.bodies[b].horizon)
     slop = float64(SLOP) * wp.min(world.colliders[a].size, world.colliders[b].size)
-    speed = wp.length(world.bodies[a].velocity - world.bodies[b].velocity)
-    speed += world.bodies[a].rim_speed + world.bodies[b].rim_speed + G * world.longest_step
-    margin = speed * horizon + slop
+    margin = float64(slop)
     if world.step[0].pile:
         # Where hits have been cutting the steps short, either body may be struck within this one.
         pace = wp.min(world.bodies[a].pace, world.bodies[b].pace) / world.longest_step
         margin += float64(PILE_TRAVEL) * slop * wp.max(ONE - pace, ZERO)
-    within = world.colliders[a].radius + world.colliders[b].radius + margin
-    if wp.length_sq(world.bodies[a].position - world.bodies[b].position) > within * within:
+    speed = wp.length(world.bodies[a].velocity - world.bodies[b].velocity)
+    falling = G * world.longest_step
+    if clearance(world, a, b) > margin + (speed + falling) * world.step[0].seconds:
         return
+    speed += limit_turn(world, a, b)
+    horizon = wp.min(world.step[0].seconds, world.bodies[b].horizon)
+    margin += (speed + falling) * horizon
     pair = world.step[0].pairs
     first = world.step[0].near
     if pair == world.pairs.shape[0]:
@@ -82,8 +106,7 @@ def try_pair(world: World, a: int, b: int) -> None:
     world.pairs[pair].b = b
     world.pairs[pair].slop = slop
     world.pairs[pair].manifold = 0
-    few = world.step[0].pile or world.bodies[b].in_pile or have_edges(world, a, b)
-    if few and not world.particles_only:
+    if has_manifold(world, pair, speed * horizon):
         find_manifold(world, pair, margin, horizon)
     elif box_gap(world, a, b) <= margin and box_gap(world, b, a) <= margin:
         find_near(world, pair, a, b, margin, horizon)

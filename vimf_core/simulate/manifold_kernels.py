@@ -1,13 +1,14 @@
 """Keeps a few contact points for a pair of bodies, and uses them again while the pair lies still.
 
-Two boxes or cylinders always have such a manifold, and so has every pair in a pile.
+Two boxes or cylinders always have such a manifold, and so has every pair in a pile. Other pairs
+without a sphere have one while they hardly move against each other, or if one is the ground.
 """
 
 import warp as wp
 from warp import float64, mat33d, spatial_vectord, vec3d
 
 from .clipping_kernels import convex_of, touch_convex, touch_triangles
-from .colliders import CYLINDER, MAX_POINTS, MESH, SPHERE
+from .colliders import CYLINDER, GROUND, MAX_POINTS, MESH, SPHERE
 from .collision_kernels import add_near, box_gap, find_near
 from .state_kernels import FAR, ZERO, Anchor, Manifold, World
 
@@ -35,8 +36,10 @@ def still_holds(world: World, index: int, own: int, other: int, margin: float64)
     """Tells whether a manifold has all the points that may be within `margin` metres now."""
     rotation, shift = relative_pose(world, own, other)
     turn = rotation - world.manifolds[index].rotation
-    moved = wp.length(shift - world.manifolds[index].shift)
-    moved += wp.sqrt(wp.ddot(turn, turn)) * world.colliders[own].radius
+    way = shift - world.manifolds[index].shift
+    moved = wp.length(way) + wp.sqrt(wp.ddot(turn, turn)) * world.colliders[own].radius
+    if world.colliders[other].kind == GROUND:
+        moved = wp.abs(way[1]) + wp.length(turn[1]) * world.colliders[own].radius
     return moved < wp.min(world.manifolds[index].reuse, world.manifolds[index].margin - margin)
 
 
@@ -151,6 +154,25 @@ def have_edges(world: World, a: int, b: int) -> bool:
 
 
 @wp.func
+def meets_pile(world: World, pair: int) -> bool:
+    return world.step[0].pile or world.bodies[world.pairs[pair].b].in_pile
+
+
+@wp.func
+def has_manifold(world: World, pair: int, travel: float64) -> bool:
+    """Tells whether a few points serve a pair whose surfaces pass by `travel` metres in a step."""
+    a = world.pairs[pair].a
+    b = world.pairs[pair].b
+    if world.particles_only:
+        return False
+    if meets_pile(world, pair) or have_edges(world, a, b):
+        return True
+    if world.colliders[a].kind == SPHERE or world.colliders[b].kind == SPHERE:
+        return False
+    return world.colliders[b].kind == GROUND or travel < REUSE * world.pairs[pair].slop
+
+
+@wp.func
 def is_convex(world: World, body: int) -> bool:
     """Tells whether a body is a primitive, or a mesh with a hull."""
     faces = world.colliders[body].faces
@@ -169,10 +191,11 @@ def find_points(
 ) -> None:
     """Notes the few points that matter, of those at which two bodies are within `margin`."""
     first = world.step[0].near
-    on_triangles = is_convex(world, own) and not is_convex(world, other)
+    clips_meshes = meets_pile(world, pair) and is_convex(world, own)
+    on_triangles = clips_meshes and not is_convex(world, other)
     on_triangles = on_triangles and world.colliders[other].kind == MESH
     with_hull = world.colliders[own].kind == MESH or world.colliders[other].kind == MESH
-    with_hull = with_hull and is_convex(world, own) and is_convex(world, other)
+    with_hull = with_hull and clips_meshes and is_convex(world, other)
     if on_triangles:
         touch_triangles(world, pair, own, other, margin)
     elif with_hull or have_edges(world, own, other):

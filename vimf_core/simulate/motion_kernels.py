@@ -11,6 +11,8 @@ from .state_kernels import FAR, HALF, ONE, ZERO, G, Segment, World, angular, joi
 
 MAX_TURN = float64(0.1)
 """A surface may turn by at most this many radians in one step."""
+MAX_WOBBLE = float64(0.01)
+"""A body that has nothing in reach may turn further, while its axis wobbles by at most this."""
 PACE_GROWTH = float64(2.0)
 """A pile's step is at most this many times as long as its last, which keeps its pairs few."""
 
@@ -52,7 +54,7 @@ def place(world: World, index: int) -> None:
     world.bodies[index].position = body.start_position + velocity * seconds
     world.bodies[index].rotation = rotation
     world.bodies[index].mean_spin = spin
-    world.bodies[index].lag = HALF * seconds
+    world.bodies[index].lag = HALF * wp.min(seconds, world.longest_step)
 
     # It keeps its angular momentum as it turns, unless that would add energy.
     momentum = body.start_rotation * (world.colliders[index].inertia * (spin * body.start_rotation))
@@ -68,7 +70,9 @@ def place(world: World, index: int) -> None:
     world.bodies[index].surface_spin = surface_spin
     world.bodies[index].rim_speed = rate * world.colliders[index].radius
     longest = wp.min(PACE_GROWTH * body.pace, world.longest_step)
-    world.bodies[index].horizon = longest / wp.max(rate * longest / MAX_TURN, ONE)
+    wobble = wp.length(wp.cross(after, momentum)) / (wp.length(momentum) + ONE / FAR)
+    steps = wp.min(rate / MAX_TURN, wobble / MAX_WOBBLE) * longest
+    world.bodies[index].horizon = longest / wp.max(steps, ONE)
 
 
 @wp.func(inline=False)

@@ -11,7 +11,7 @@ from warp import float64, spatial_vectord, vec3d
 from .contact_kernels import free_twist, relative_motion
 from .network import WITHIN_CONE
 from .solver_kernels import respond
-from .state_kernels import ZERO, G, World, angular, by_group, linear
+from .state_kernels import FAR, ZERO, G, World, angular, by_group, linear
 
 SLEEP_SPEED = float64(0.01)
 """A body may go to sleep once it stays slower than this, in units of sqrt(g * size)."""
@@ -60,20 +60,28 @@ def is_drowsy(world: World) -> bool:
 
 
 @wp.func(inline=False)
-def goes_to_sleep(world: World) -> bool:
-    """Tells whether the group rests, when each member's `twist` is that of the solved step."""
+def count_calm_time(world: World) -> bool:
+    """Adds a solved step to the members' slow and still times. Tells if all have long been slow."""
     calm = bool(True)
     for slot in range(world.step[0].members):
         body = world.members[slot].body
-        slow_time = float64(ZERO)
-        slow = surface_speed(world, body, world.members[slot].twist) < SLEEP_SPEED
-        if slow and world.members[slot].held_up:
-            slow_time = world.bodies[body].slow_time + world.step[0].seconds
-        world.bodies[body].slow_time = slow_time
-        if slow_time < SLEEP_TIME * world.time_unit:
+        speed = surface_speed(world, body, world.members[slot].twist)
+        speed = wp.where(world.members[slot].held_up, speed, FAR)
+        slow_time = world.bodies[body].slow_time + world.step[0].seconds
+        still_time = world.bodies[body].still_time + world.step[0].seconds
+        world.bodies[body].slow_time = wp.where(speed < SLEEP_SPEED, slow_time, ZERO)
+        world.bodies[body].still_time = wp.where(speed < STILL_SPEED, still_time, ZERO)
+        if world.bodies[body].slow_time < SLEEP_TIME * world.time_unit:
             calm = False
-    if not calm or world.step[0].wide:
-        return calm
+    return calm
+
+
+@wp.func(inline=False)
+def is_held_still(world: World) -> bool:
+    """Tells whether the contacts leave a slow group no motion, after its step has been solved."""
+    if world.step[0].wide:
+        return True
+    calm = bool(True)
     lock_contacts(world)
     for slot in range(world.step[0].members):
         body = world.members[slot].body

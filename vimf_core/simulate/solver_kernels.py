@@ -6,9 +6,9 @@ each column is stored from its first block down to the diagonal.
 """
 
 import warp as wp
-from warp import float64, mat33d, spatial_matrixd, spatial_vectord, vec3d
+from warp import float64, mat33d, spatial_vectord, vec3d
 
-from .state_kernels import ONE, ZERO, World, angular, joined, linear
+from .state_kernels import ONE, ZERO, Block, Row, World, angular, joined, linear
 
 MAX_WORK_FOR_A_PAIR = 30
 """A pile is wide if factoring takes more than this many products of blocks for each pair."""
@@ -36,6 +36,11 @@ def lay_out_matrix(world: World) -> None:
 
 
 @wp.func(inline=True)
+def padded(along: vec3d, about: vec3d) -> Row:
+    return Row(along[0], along[1], along[2], about[0], about[1], about[2], ZERO, ZERO)
+
+
+@wp.func(inline=True)
 def add_block(
     world: World, row: int, column: int, along: mat33d, left: mat33d, right: mat33d, about: mat33d
 ) -> None:
@@ -43,8 +48,8 @@ def add_block(
     place, lower = world.members[column].column + row, wp.transpose(left)
     block = world.matrix[place]
     for i in range(3):
-        block[i] = block[i] + joined(along[i], right[i])
-        block[3 + i] = block[3 + i] + joined(lower[i], about[i])
+        block[i] = block[i] + padded(along[i], right[i])
+        block[3 + i] = block[3 + i] + padded(lower[i], about[i])
     world.matrix[place] = block
 
 
@@ -65,6 +70,8 @@ def add_springs(world: World, pair: int) -> None:
     turning = float64(ZERO)
     for index in range(world.pairs[pair].first, world.pairs[pair].last):
         stiffness = world.contacts[index].stiffness
+        if stiffness == vec3d():
+            continue
         axes = world.contacts[index].axes
         arms_a = world.contacts[index].arms_a
         pull, twist_a = stiffened(axes, stiffness), stiffened(arms_a, stiffness)
@@ -91,7 +98,7 @@ def add_springs(world: World, pair: int) -> None:
 def assemble(world: World) -> None:
     for slot in range(world.step[0].members):
         for row in range(world.members[slot].first_row, slot + 1):
-            world.matrix[world.members[slot].column + row] = spatial_matrixd()
+            world.matrix[world.members[slot].column + row] = Block()
         mass = wp.diag(vec3d(world.members[slot].mass))
         add_block(world, slot, slot, mass, mat33d(), mat33d(), world.members[slot].inertia)
     for pair in range(world.step[0].pairs):
@@ -99,27 +106,30 @@ def assemble(world: World) -> None:
             add_springs(world, pair)
 
 
-@wp.func
-def inverse_root(block: spatial_matrixd) -> spatial_matrixd:
+@wp.func(inline=True)
+def inverse_root(block: Block) -> Block:
     """Returns the inverse of a block's lower Cholesky factor."""
-    left, inverse = spatial_matrixd(block), wp.diag(spatial_vectord(ONE))
+    left, inverse = Block(block), Block()
+    for i in range(6):
+        inverse[i, i] = ONE
     for i in range(6):
         scale = ONE / wp.sqrt(wp.max(left[i, i], float64(1e-14) * block[i, i]))
         pivot, done = left[i] * scale, inverse[i] * scale
         inverse[i] = done
-        for j in range(i + 1, 6):
-            left[j] = left[j] - pivot * pivot[j]
-            inverse[j] = inverse[j] - done * pivot[j]
+        for j in range(6):
+            if j > i:
+                left[j] = left[j] - pivot * pivot[j]
+                inverse[j] = inverse[j] - done * pivot[j]
     return inverse
 
 
 @wp.func(inline=True)
-def lower_times(lower: spatial_matrixd, block: spatial_matrixd) -> spatial_matrixd:
-    """Multiplies a block by a lower triangle, row by row. Warp's own product is much slower."""
-    product = spatial_matrixd()
+def times(left: Block, right: Block) -> Block:
+    """Multiplies two blocks, row by row. Warp's own product is much slower."""
+    product = Block()
     for i in range(6):
-        for k in range(i + 1):
-            product[i] = product[i] + block[k] * lower[i, k]
+        for k in range(6):
+            product[i] = product[i] + right[k] * left[i, k]
     return product
 
 
@@ -127,19 +137,22 @@ def lower_times(lower: spatial_matrixd, block: spatial_matrixd) -> spatial_matri
 def factor(world: World) -> None:
     """Makes the upper Cholesky factor. A diagonal block holds the inverse of its transpose."""
     assemble(world)
+    matrix = world.matrix
     for j in range(world.step[0].members):
         column = world.members[j].column
         first = world.members[j].first_row
         for i in range(first, j + 1):
             left = world.members[i].column
-            block = world.matrix[column + i]
+            block = Block(matrix[column + i])
             for k in range(wp.max(first, world.members[i].first_row), i):
                 for m in range(6):
-                    block -= wp.outer(world.matrix[left + k][m], world.matrix[column + k][m])
+                    row = matrix[column + k][m]
+                    for n in range(6):
+                        block[n] = block[n] - row * matrix[left + k][m, n]
             if i < j:
-                world.matrix[column + i] = lower_times(world.matrix[left + i], block)
+                matrix[column + i] = times(matrix[left + i], block)
             else:
-                world.matrix[column + i] = inverse_root(block)
+                matrix[column + i] = inverse_root(block)
 
 
 @wp.func(inline=False)
@@ -183,13 +196,15 @@ def respond(world: World) -> None:
     count = world.step[0].members
     for j in range(count):
         column = world.members[j].column
-        load = world.members[j].change
+        load = padded(linear(world.members[j].change), angular(world.members[j].change))
         for i in range(world.members[j].first_row, j):
             load -= world.members[i].change * world.matrix[column + i]
         world.members[j].change = world.matrix[column + j] * load
     for j in range(count - 1, -1, -1):
         column = world.members[j].column
         change = world.members[j].change * world.matrix[column + j]
-        world.members[j].change = change
+        world.members[j].change = spatial_vectord(
+            change[0], change[1], change[2], change[3], change[4], change[5]
+        )
         for i in range(world.members[j].first_row, j):
             world.members[i].change = world.members[i].change - world.matrix[column + i] * change

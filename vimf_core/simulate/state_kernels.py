@@ -10,7 +10,7 @@ In a kernel, `a, b = x.a, x.b` binds references and not values, so each read has
 from typing import Any, dataclass_transform
 
 import warp as wp
-from warp import float64, mat33d, spatial_matrixd, spatial_vectord, vec3d
+from warp import float64, mat33d, spatial_vectord, vec3d
 
 from ..common import GRAVITY
 from .network import MEMORY, TRENDS, WIDTHS
@@ -26,6 +26,9 @@ Trends: Any = wp.types.vector(len(TRENDS), float64)
 Hidden: Any = wp.types.vector(WIDTHS[1], wp.float32)
 Outputs: Any = wp.types.vector(16, wp.float32)
 """The perceptron's outputs, padded to a width that the processor handles at once."""
+Row: Any = wp.types.vector(8, float64)
+Block: Any = wp.types.matrix((6, 8), float64)
+"""A 6x6 block of the solver's matrix and one of its rows, padded in the same way."""
 
 
 @dataclass_transform()
@@ -120,6 +123,8 @@ class Body:
     """Its pile goes straight to the rounds for this many more steps, since sweeps have failed."""
     slow_time: float64
     """It has been slow enough to sleep for this many seconds."""
+    still_time: float64
+    """It has lain still for this many."""
 
     seen_at: float64
     position: vec3d
@@ -135,7 +140,7 @@ class Body:
     """The spin, less its part about axes of symmetry."""
     rim_speed: float64
     horizon: float64
-    """The longest step that its spin allows."""
+    """The longest step that its wobble and its pile's pace allow."""
 
 
 @record
@@ -392,7 +397,7 @@ class Arrays:
     corners: wp.array2d[vec3d]
     """Room for the polygons that are being clipped."""
     contacts: wp.array[Contact]
-    matrix: wp.array[spatial_matrixd]
+    matrix: wp.array[Block]
     warm: wp.array[WarmForce]
     segments: wp.array[Segment]
     meetings: wp.array[Meeting]

@@ -9,7 +9,7 @@ from .group_kernels import disband, gather, join
 from .motion_kernels import begin_step, place, put_to_sleep, turned, wake
 from .network import TOLERANCE
 from .network_kernels import begin_pass, run_round, solve_impulses
-from .sleep_kernels import goes_to_sleep, is_drowsy
+from .sleep_kernels import count_calm_time, is_drowsy, is_held_still
 from .solver_kernels import lay_out_matrix
 from .state_kernels import (
     FAR,
@@ -170,7 +170,7 @@ def step_group(world: World, seed: int, until: float64) -> None:
     solve_step(world)
     if world.step[0].overflowed:
         return
-    rests = world.sleep and goes_to_sleep(world)
+    rests = count_calm_time(world) and world.sleep and is_held_still(world)
     for slot in range(world.step[0].members):
         body = world.members[slot].body
         if rests:
@@ -218,6 +218,7 @@ def launch(arrays: Arrays, body: int, twist: spatial_vectord) -> None:
     world = arrays
     wake(world, body, twist)
     world.bodies[body].slow_time = ZERO
+    world.bodies[body].still_time = ZERO
 
 
 @kernel

@@ -19,6 +19,8 @@ MIN_SHORTENING = float64(0.5)
 """Penetration shortens a step to no less than the square of this share."""
 IMPACT_SLOPS, IMPACT_STEP = float64(0.5), float64(0.05)
 """An impact step closes at most this many slops, and lasts at most this share of a long step."""
+MAX_STRIDE = float64(6.0)
+"""A group that lies still steps for as long as it has done so, up to this many long steps."""
 
 
 @wp.func
@@ -64,6 +66,15 @@ def longest_step_of(world: World, pair: int, index: int, gravity: float64) -> fl
     return seconds
 
 
+@wp.func
+def stride_of(world: World) -> float64:
+    """Returns the seconds of a step that nothing cuts short."""
+    stride = float64(MAX_STRIDE * world.longest_step)
+    for slot in range(world.step[0].members):
+        stride = wp.min(stride, world.bodies[world.members[slot].body].still_time)
+    return wp.max(stride, world.longest_step)
+
+
 @wp.func(inline=False)
 def plan_step(world: World) -> None:
     """Plans the longest step that ends no later than the next impact, or the instant of one.
@@ -77,4 +88,4 @@ def plan_step(world: World) -> None:
         gravity -= wp.where(world.bodies[world.pairs[pair].b].falling, G, ZERO)
         for index in range(world.pairs[pair].first_near, world.pairs[pair].last_near):
             seconds = wp.min(seconds, longest_step_of(world, pair, index, gravity))
-    world.step[0].seconds = seconds
+    world.step[0].seconds = wp.where(seconds < world.longest_step, seconds, stride_of(world))
