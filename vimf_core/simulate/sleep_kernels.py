@@ -19,6 +19,8 @@ SLEEP_TIME = float64(4.0)
 """It must stay that slow for this long, in units of sqrt(size / g)."""
 STILL_SPEED = float64(1e-5)
 """Motion that no contact hinders keeps a body awake above this speed, in the same units."""
+STRIDE_SPEED = float64(3e-4)
+"""A body lies still, and may take longer steps, below this speed in the same units."""
 LOCKED = float64(1e7)
 """A channel that cannot give way has a stiffness of this many times its effective mass."""
 
@@ -49,16 +51,6 @@ def lock_contacts(world: World) -> None:
     respond(world)
 
 
-@wp.func
-def is_drowsy(world: World) -> bool:
-    """Tells whether the group may go to sleep in this step, for which it needs the rounds."""
-    for slot in range(world.step[0].members):
-        slow_time = world.bodies[world.members[slot].body].slow_time + world.step[0].seconds
-        if slow_time < SLEEP_TIME * world.time_unit:
-            return False
-    return True
-
-
 @wp.func(inline=False)
 def count_calm_time(world: World) -> bool:
     """Adds a solved step to the members' slow and still times. Tells if all have long been slow."""
@@ -70,7 +62,7 @@ def count_calm_time(world: World) -> bool:
         slow_time = world.bodies[body].slow_time + world.step[0].seconds
         still_time = world.bodies[body].still_time + world.step[0].seconds
         world.bodies[body].slow_time = wp.where(speed < SLEEP_SPEED, slow_time, ZERO)
-        world.bodies[body].still_time = wp.where(speed < STILL_SPEED, still_time, ZERO)
+        world.bodies[body].still_time = wp.where(speed < STRIDE_SPEED, still_time, ZERO)
         if world.bodies[body].slow_time < SLEEP_TIME * world.time_unit:
             calm = False
     return calm

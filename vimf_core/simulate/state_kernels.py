@@ -119,12 +119,10 @@ class Body:
     step_twist: spatial_vectord
     pace: float64
     """The seconds that the hits in its pile allowed the step, or `FAR`."""
-    sweeps_wait: int
-    """Its pile goes straight to the rounds for this many more steps, since sweeps have failed."""
     slow_time: float64
     """It has been slow enough to sleep for this many seconds."""
     still_time: float64
-    """It has lain still for this many."""
+    """It has been slow enough to take strides for this many."""
 
     seen_at: float64
     position: vec3d

@@ -9,7 +9,7 @@ from .group_kernels import disband, gather, join
 from .motion_kernels import begin_step, place, put_to_sleep, turned, wake
 from .network import TOLERANCE
 from .network_kernels import begin_pass, run_round, solve_impulses
-from .sleep_kernels import count_calm_time, is_drowsy, is_held_still
+from .sleep_kernels import count_calm_time, is_held_still
 from .solver_kernels import lay_out_matrix
 from .state_kernels import (
     FAR,
@@ -27,14 +27,7 @@ from .state_kernels import (
     joined,
     linear,
 )
-from .sweep_kernels import (
-    bounce_pile,
-    is_loaded,
-    liveliness,
-    postpone_sweeps,
-    sweep_pile,
-    sweeps_are_due,
-)
+from .sweep_kernels import bounce_pile, liveliness, sweep_pile
 from .time_step_kernels import plan_step
 from .warm_start_kernels import recall_impulses, store_forces
 
@@ -48,8 +41,10 @@ wp.set_module_options(
 MAX_SOLVES = 2
 """A step is solved again, up to this many times in all, if its impulses close further gaps."""
 FINE_TOLERANCE, COARSE_TOLERANCE = float64(TOLERANCE / 100), float64(TOLERANCE * 100)
-"""A pile's rounds start from the first tolerance under a heavy load, or it would sway. Otherwise
-they add up to the second, as its bodies move faster."""
+"""A pile's rounds start from the first tolerance at rest, or it would sway. They add up to the
+second as its bodies move faster."""
+LIVELY = float64(0.15)
+"""A pile is lively if a contact closes faster than this share of what gravity adds in a step."""
 MIN_PRESSING_ENERGY = float64(1e-8)
 """A contact presses if its impulse has more than this share of its reference energy."""
 MIN_EVENT_SPEED = float64(0.02)
@@ -108,22 +103,24 @@ def note_pressing(world: World, pair: int) -> None:
 
 @wp.func
 def solve_contacts(world: World) -> None:
-    """Solves by sweeps if the group is a pile for which they suffice, and else by rounds."""
+    """Solves by rounds, unless the group is a pile that is wide or lively.
+
+    One round carries a lively pile's weight through stacks and arches, which sweeps would let sway.
+    Sweeps then settle its hits, which are local and would take many more rounds.
+    """
     recall_impulses(world)
+    lively = bool(False)
+    world.step[0].tolerance = float64(TOLERANCE)
+    if world.step[0].pile:
+        share = liveliness(world)
+        lively = share > LIVELY
+        world.step[0].tolerance = FINE_TOLERANCE + COARSE_TOLERANCE * share
     if world.step[0].wide:
         sweep_pile(world)
-        return
-    world.step[0].tolerance = float64(TOLERANCE)
-    if world.step[0].pile and is_loaded(world):
-        world.step[0].tolerance = FINE_TOLERANCE
-    elif world.step[0].pile and not is_drowsy(world):
-        world.step[0].tolerance = FINE_TOLERANCE + COARSE_TOLERANCE * liveliness(world)
-        if sweeps_are_due(world):
-            if sweep_pile(world):
-                return
-            postpone_sweeps(world)
-            recall_impulses(world)
-    solve_impulses(world)
+    elif not lively:
+        solve_impulses(world)
+    elif begin_pass(world, ONE) > ZERO and run_round(world, 0, 0, ONE) > world.step[0].tolerance:
+        sweep_pile(world)
 
 
 @wp.func

@@ -6,7 +6,7 @@ While it runs, a member's `change` is its whole twist.
 import warp as wp
 from warp import float64, mat33d, spatial_vectord, vec3d
 
-from .contact_kernels import gravity_time, relative_motion
+from .contact_kernels import relative_motion
 from .law_kernels import apply_law
 from .solver_kernels import respond_freely
 from .state_kernels import FAR, ONE, ZERO, G, World, angular, joined, linear
@@ -16,16 +16,12 @@ BOUNCE_SPEED = float64(0.5)
 BOUNCE_SWEEPS, SWEEPS_IN_A_HIT = 8, 3
 """Hits are passed on in up to the first number of sweeps, and each is solved in the second."""
 MAX_SWEEPS, NARROW_SWEEPS = 30, 10
-"""A wide pile gets up to the first number of sweeps, and another the second before its rounds."""
+"""A wide pile gets up to the first number of sweeps, and another the second after its round."""
 REST_TOLERANCE, MOTION_TOLERANCE = float64(1e-5), float64(3e-3)
 """A sweep has converged if it changes no speed by more than these shares of what gravity adds in
 a step, and of the fastest closing speed up to that."""
 TOLERANCE_GROWTH = float64(1.2)
 """Each sweep multiplies the tolerance by this."""
-SWEEPS_WAIT = 7
-"""Once a pile's sweeps have failed, this many of its steps do without them."""
-MAX_LOAD = float64(12.0)
-"""Sweeps would let a stack buckle, if a body in it carries over this many times its weight."""
 
 
 @wp.func
@@ -171,20 +167,6 @@ def sweep(world: World, number: int, tolerance: float64) -> bool:
 
 
 @wp.func(inline=False)
-def is_loaded(world: World) -> bool:
-    """Tells whether any pair carries many times the weight of its lighter body."""
-    for pair in range(world.step[0].pairs):
-        load = float64(ZERO)
-        for index in range(world.pairs[pair].first, world.pairs[pair].last):
-            load += world.contacts[index].impulse[0]
-        light_a, _inverse_a = lightness_of(world, world.bodies[world.pairs[pair].a].slot)
-        light_b, _inverse_b = lightness_of(world, world.bodies[world.pairs[pair].b].slot)
-        if load * wp.max(light_a, light_b) > MAX_LOAD * G * gravity_time(world, pair):
-            return True
-    return False
-
-
-@wp.func(inline=False)
 def liveliness(world: World) -> float64:
     """Returns the fastest closing speed as a share of what gravity adds in a step, up to 1."""
     fastest = float64(ZERO)
@@ -193,26 +175,9 @@ def liveliness(world: World) -> float64:
     return wp.min(fastest / (G * world.longest_step), ONE)
 
 
-@wp.func
-def postpone_sweeps(world: World) -> None:
-    for slot in range(world.step[0].members):
-        world.bodies[world.members[slot].body].sweeps_wait = SWEEPS_WAIT
-
-
-@wp.func
-def sweeps_are_due(world: World) -> bool:
-    """Counts one step off the members' wait, and tells whether none had any left."""
-    longest = int(0)
-    for slot in range(world.step[0].members):
-        wait = world.bodies[world.members[slot].body].sweeps_wait
-        longest = wp.max(longest, wait)
-        world.bodies[world.members[slot].body].sweeps_wait = wp.max(wait - 1, 0)
-    return longest == 0
-
-
 @wp.func(inline=False)
-def sweep_pile(world: World) -> bool:
-    """Improves a pile's impulses, sets its `change`, and tells whether they have converged."""
+def sweep_pile(world: World) -> None:
+    """Improves a pile's impulses, and sets its `change`."""
     respond_freely(world)
     for slot in range(world.step[0].members):
         world.members[slot].change = world.members[slot].change + world.members[slot].twist
@@ -226,4 +191,3 @@ def sweep_pile(world: World) -> bool:
         number += 1
     for slot in range(world.step[0].members):
         world.members[slot].change = world.members[slot].change - world.members[slot].twist
-    return number <= most
