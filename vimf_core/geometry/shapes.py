@@ -64,7 +64,7 @@ class Shape:
         """[n,2] the x and z of a slab's corners, in metres."""
         return np.asarray(self.mesh.vertices[: len(self.mesh.vertices) // 2, ::2])
 
-    @property
+    @cached_property
     def rolling_radius(self) -> float:
         """The lever of rolling resistance, in metres; a box has none."""
         radii = {"box": 0.0, "slab": 0.0, "mesh": self.size.mean() / 2}

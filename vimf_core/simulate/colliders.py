@@ -104,9 +104,9 @@ class Colliders:
         """Builds one table of clustered particles, and notes the clusters that each body uses."""
         scene = system.scene
         sets = [each for surface in self._surfaces[: len(scene.bodies)] for each in surface.sets]
-        size, middle = GRAVITY * system.time_unit**2, scene.positions.mean(axis=0)
+        size = GRAVITY * system.time_unit**2
         for body in scene.surroundings.slabs:
-            near = (middle - body.position) @ body.rotation
+            near = (scene.positions.mean(axis=0) - body.position) @ body.rotation
             sets += [_clustered(on_slab(body.shape.polygon, body.shape.size[1], size, near))] * 3
         distinct = {id(each): each for each in sets}
         parts, balls, sizes = map(list, zip(*distinct.values(), strict=True))

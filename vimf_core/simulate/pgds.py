@@ -45,7 +45,7 @@ def roll_out(
 
     world = rehearsal.world(new_world) if rehearsal else new_world()
     system = world.system
-    state = State.from_bodies(system, *starts) if starts else starting_state(system)
+    state = State.from_bodies(system, *starts) if starts else State.at_start(system)
 
     def variant(index: int) -> Rollout:
         world.reset(*state.copy_number(index if starts else 0, system), ~(system.resting & sleep))

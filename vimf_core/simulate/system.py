@@ -54,22 +54,18 @@ class System:
         self._mix_materials()
 
     def _mix_materials(self) -> None:
-        self.friction, self.restitution = self._mixed("friction"), self._mixed("restitution")
+        keys, count = ("restitution", "friction", "rolling_friction"), len(self.scene.bodies)
+        self.materials = tables = np.zeros((self.count, self.count, len(keys)))
+        """Restitution, friction, and the torque against rolling per unit of normal force (m)."""
+        own = np.array([[body.material_value(key) for key in keys] for body in self.scene.bodies])
+        tables[:count, :count] = mix_coefficients(own[:, None], own)
+        for k, key in enumerate(keys):
+            on_ground = mix_coefficients(own[:, k], getattr(self.scene.ground, key))
+            tables[count:, :count, k], tables[:count, count:, k] = on_ground, on_ground[:, None]
         lever = np.array([shape.rolling_radius for shape in self.shapes] + [0.0]) * self.free
-        rolls = np.outer(lever, lever) > 0
-        lever = np.where(rolls, np.minimum.outer(lever, lever), np.maximum.outer(lever, lever))
-        self.rolling = self._mixed("rolling_friction") * lever
-        """This is the torque against rolling per unit of normal force, in metres."""
-
-    def _mixed(self, key: str) -> Array:
-        own = np.array([body.material_value(key) for body in self.scene.bodies])
-        ground = getattr(self.scene.ground, key)
-        table = np.zeros((self.count, self.count))
-        count = len(own)
-        table[:count, :count] = mix_coefficients(own[:, None], own)
-        table[count:, :count] = mix_coefficients(own, ground)
-        table[:count, count:] = table[count:, :count].T
-        return table
+        least = np.minimum.outer(lever, lever)
+        tables[..., 2] *= np.where(least > 0, least, np.maximum.outer(lever, lever))
+        self.restitution, self.friction, self.rolling = tables.transpose(2, 0, 1)
 
 
 @dataclass
@@ -103,6 +99,17 @@ class State:
             with_fixed(position, [*(s.position for s in around.slabs), UP * around.floor]),
             with_fixed(rotation, [*(s.rotation for s in around.slabs), np.eye(3)]),
             with_fixed(twist, [np.zeros(6)] * (len(around.slabs) + 1)) * free[:, None],
+        )
+
+    @classmethod
+    def at_start(cls, system: System, moving: bool = True) -> State:
+        """Returns one copy of the state in which a system's scene starts, or of its poses alone."""
+        bodies, floor = system.bodies, UP * system.scene.surroundings.floor
+        twist = np.array([(body.velocity, body.spin) for body in bodies] + [(0 * UP, 0 * UP)])
+        return cls(
+            np.array([body.position for body in bodies] + [floor]),
+            np.array([body.rotation for body in bodies] + [np.eye(3)]),
+            twist.reshape(-1, 6) * (system.free & ~system.held & moving)[:, None],
         )
 
     def copy_number(self, index: int, system: System) -> tuple[Array, Array, Array]:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..common import Array, Progress, no_progress
+from ..common import Array, Progress, length, no_progress
 from ..kernels import Kernels
+from ..launching import point_to
 from ..lazy_imports import warp
 from .colliders import MAX_POINTS, Colliders
 from .hulls import MAX_FACE_CORNERS
@@ -102,9 +103,9 @@ class World:
         bodies["position"] = bodies["start_position"] = position
         bodies["rotation"] = bodies["start_rotation"] = rotation
         bodies["step_twist"] = twist * awake[:, None]
-        travel = np.linalg.norm(twist[:, :3], axis=1) * system.longest_step
+        travel = length(twist[:, :3]) * system.longest_step
         # What the photo shows on a bearer must be found from it, even across a gap.
-        gaps = np.linalg.norm(position - position[system.stands_on], axis=1)
+        gaps = length(position - position[system.stands_on])
         self["bounds"][:, :3] = position
         self["bounds"][:, 3] = np.maximum(system.radius + travel, gaps * (system.stands_on >= 0))
         bodies["slot"] = bodies["seen_at"] = bodies["warm_stamp"] = -1
@@ -151,8 +152,7 @@ class World:
                 records[field] = values
         for name in ("sides", "hull_corners"):
             self._allocate(name, len(getattr(colliders, name)))[:] = getattr(colliders, name)
-        materials = np.stack([system.restitution, system.friction, system.rolling], axis=2)
-        self._allocate("materials", count, count)[:] = materials
+        self._allocate("materials", count, count)[:] = system.materials
         self._allocate("last_pressed", count, count)
         self._allocate("manifold_of", count, count)
         self._allocate("corners", 3, 4 * MAX_FACE_CORNERS)
@@ -165,18 +165,15 @@ class World:
         self._allocate("segments", MAX_WORK + 3 * count, blank=False)
 
     def _make_room(self) -> None:
-        for name, length in ROOM_FOR_EACH_BODY.items():
-            self._allocate(name, length * self._room, blank=False)
+        for name, each in ROOM_FOR_EACH_BODY.items():
+            self._allocate(name, each * self._room, blank=False)
         self._allocate("anchors", len(self["manifolds"]), MAX_POINTS, blank=False)
 
     def _allocate(self, name: str, *shape: int, blank: bool = True) -> Array:
         """Makes one of the kernels' arrays, and returns NumPy's view of it."""
         element = self._records.Arrays.vars[name].type.dtype
         self._arrays[name] = array = (np.zeros if blank else np.empty)(shape, _numpy_type(element))
-        # Filling in Warp's descriptor takes a fifth of the time that making a Warp array does.
-        view, axes = getattr(self._kernel_arrays.__ctype__(), name), len(shape)
-        view.data, view.ndim = array.ctypes.data, axes
-        view.shape[:axes], view.strides[:axes] = shape, array.strides[:axes]
+        point_to(getattr(self._kernel_arrays.__ctype__(), name), array, len(shape))
         return array
 
 

@@ -21,8 +21,8 @@ MAX_ITERATIONS, MIN_GAIN = 60, 0.3
 
 
 def _at_rest(scene: Scene) -> tuple[System, State]:
-    system, still = System(scene), np.zeros((1, len(scene.bodies), 6))
-    return system, State.from_bodies(system, scene.positions[None], scene.rotations[None], still)
+    system = System(scene)
+    return system, State.at_start(system, moving=False)
 
 
 def _overlaps(system: System, state: State) -> tuple[Array, Array, Array]:
