@@ -1,5 +1,6 @@
 """Makes a clip's frames on a few threads, and only those that differ from the one before."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
@@ -18,14 +19,14 @@ FRAMES_AHEAD = 4
 
 def frames_at_once(size: tuple[int, int]) -> int:
     """Returns how many frames of this width and height the cores and the memory allow at a time."""
-    return int(np.clip(PIXELS_AT_ONCE / (size[0] * size[1]), 1, thread_count()))
+    return int(np.clip(PIXELS_AT_ONCE / (size[0] * size[1]), 1, os.process_cpu_count() or 1))
 
 
 def each_frame[T](
     clip: Clip, make: Callable[[int], T], repeats: Callable[[int], bool] | None = None
 ) -> Iterator[T]:
     """Yields `make` of each frame in order, but the last one again where the clip `repeats`."""
-    threads, repeats = frames_at_once(clip.size), repeats or clip.repeats
+    threads, repeats = min(frames_at_once(clip.size), thread_count()), repeats or clip.repeats
     with one_blas_thread():
         if threads > 1:
             yield from _made_ahead(clip, make, repeats, threads)
