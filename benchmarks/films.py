@@ -60,12 +60,17 @@ EVENTS: dict[str, Callable[[Result], object]] = {
     "cone_ramp": lambda r: _leftward(r) > 0.4 and tilts(r.rollout)[-1, 0] > TIPPED,
     "cylinder_slope": lambda r: _leftward(r) > 0.5 and _speeds(r)[-1] > 2 * _speeds(r)[0],
     "floor_roll": lambda r: _speeds(r)[-1] > 0.8 * _speeds(r)[0] and _leftward(r) < -0.2,
+    "pendulum": lambda r: (np.diff(np.sign(np.diff(r.pixels[:, 0, 0]))) != 0).sum() == 4,
     "pingpong_fall": lambda r: not _bounces(r) and (np.diff(_speeds(r)) > 0).all(),
     "red_throw": lambda r: _bounces(r) >= 1,
     "tennis_bounce": lambda r: _bounces(r) >= 4,
     "toss": lambda r: not _bounces(r) and 0 < r.pixels[:, 0, 1].argmin() < len(r.pixels) - 1,
 }
-"""What each rigid film shows. The pendulum needs a string, and the rope and the cloth bend."""
+"""What each rigid film shows. The rope and the cloth bend."""
+HOOKS = {"pendulum": (0.527, 0.085)}
+"""The spots at which the first frames show a string tied."""
+BLURRED_BALL_M = 0.078
+"""The pendulum's ball of 67 mm is 38 pixels across where it is sharp, and its mask is 44."""
 
 
 def _compared(scene: Scene, shot: Shot, truth: dict) -> Result:
@@ -93,7 +98,7 @@ def _landing(truth: dict) -> tuple[float, float]:
     return own["centres"][0][0] / truth["width"], lowest / truth["height"]
 
 
-def results(folder: Path, ground_at: bool = False) -> tuple[Result, Result]:
+def results(folder: Path, ground_at: bool = False, size_m: float = 0) -> tuple[Result, Result]:
     """Returns a film's result with the shot's own materials, and with fitted surfaces."""
     shot = read_shot(folder / "shot.json")
     truth = json.loads((folder / "truth.json").read_text("utf-8"))
@@ -101,6 +106,10 @@ def results(folder: Path, ground_at: bool = False) -> tuple[Result, Result]:
         shot = shot.model_copy(
             update={"ground": shot.ground.model_copy(update={"at": _landing(truth)})}
         )
+    shot = shot.model_copy(update={"size_m": size_m or shot.size_m})
+    if spot := HOOKS.get(folder.name):
+        hung = shot.objects["1"].model_copy(update={"hangs_from": spot})
+        shot = shot.model_copy(update={"objects": {"1": hung}})
     scene = scene_of(shot, folder)
     values: dict[str, float] = {}
     best = plain = _compared(scene, shot, truth)
@@ -117,6 +126,8 @@ def main(folder: Path) -> None:
     rows = [(name, name, pair) for name, pair in found.items()]
     for name in ("red_throw", "tennis_bounce"):
         rows.append((f"{name}, with `ground.at`", name, results(folder / name, ground_at=True)))
+    blurred = results(folder / "pendulum", size_m=BLURRED_BALL_M)
+    rows.append(("pendulum, with the blur in `size_m`", "pendulum", blurred))
     table = [
         [
             title,

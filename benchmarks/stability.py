@@ -2,14 +2,18 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 from multiprocessing import Pool
 
 import numpy as np
 from common import print_table
 
-from vimf_core.common import GRAVITY, Array, dot, matvec, one_blas_thread
+from vimf_core.common import GRAVITY, UP, Array, dot, matvec, one_blas_thread, unit
 from vimf_core.geometry.particles import Particles
+from vimf_core.lift.joints import tied_in_world
 from vimf_core.scene.rollout import Rollout
+from vimf_core.scene.scene import Scene
+from vimf_core.scene.spec import JointSpec
 from vimf_core.simulate.collision import detect_collisions
 from vimf_core.simulate.pgds import roll_out
 from vimf_core.simulate.system import SLOP, State, System
@@ -66,22 +70,37 @@ def deepest_overlap(rollout: Rollout) -> float:
     return float((-near.gap * SLOP / system.slop[own, other]).max(initial=0))
 
 
+def with_joints(scene: Scene, random: np.random.Generator) -> Scene:
+    """Gives a third of the free bodies a string from somewhere above, and a third a hinge."""
+    bodies = []
+    for body in scene.bodies:
+        radius, (first, second) = body.shape.radius, unit(random.normal(size=(2, 3)))
+        above = body.position + radius * random.uniform(1.1, 6) * unit(first + 1.2 * UP)
+        ends = body.position + 0.8 * radius * np.array([first, first + second])
+        joint = random.choice([{}, {"hangs_from": above}, {"hinge": ends}])
+        given = {key: np.asarray(value).tolist() for key, value in joint.items()}
+        bodies.append(body if body.spec.fixed else tied_in_world(body, JointSpec(**given)))
+    return replace(scene, bodies=tuple(bodies))
+
+
 @one_blas_thread()
-def measure(number: int) -> Array:
+def measure(number: int, jointed: bool = False) -> Array:
     """[3] for one scene: overlap, energy rise, and whether anything is not finite."""
     scene = episode(SEED, number, (SEEN, UNSEEN)[number // len(SCENARIOS) % 2])[0]
+    if jointed:
+        scene = with_joints(scene, np.random.default_rng([SEED, number]))
     rollout = roll_out(scene, [[]], DURATION * System(scene).time_unit)[0]
     finite = np.isfinite(rollout.positions).all() and np.isfinite(rollout.rotations).all()
     return np.array([deepest_overlap(rollout), energy_rise(rollout), not finite])
 
 
-if __name__ == "__main__":
+def report(count: int, jointed: bool) -> None:
     with Pool() as pool:
-        found = np.array(pool.map(measure, range(int(sys.argv[1]) if sys.argv[1:] else 1000), 4))
+        found = np.array(pool.map(partial(measure, jointed=jointed), range(count), 4))
     limits = {"Overlap": 0.02, "Energy rise": 0.01}
     print_table(
         [
-            f"In {len(found)} scenes",
+            f"In {count} scenes" + " with joints" * jointed,
             "Median",
             "99th percentile",
             "Worst",
@@ -99,3 +118,8 @@ if __name__ == "__main__":
         ),
     )
     print(f"\nScenes with NaN: {found[:, 2].sum():.0f}")
+
+
+if __name__ == "__main__":
+    for jointed in (False, True):
+        report(int(sys.argv[1]) if sys.argv[1:] else 1000, jointed)

@@ -56,8 +56,8 @@ def clip_outputs(about_report: str) -> list[io.Output]:
         ),
         io.Image.Output(
             "last_frame",
-            tooltip="The photo, if an entrance ends on it, and otherwise nothing. It is for the "
-            "optional last frame of a model's image node.",
+            tooltip="The photo, if an entrance or a loop ends on it, and else nothing. It is for "
+            "the optional last frame of a model's image node.",
         ),
     ]
 
@@ -170,6 +170,13 @@ class VIMFClip(io.ComfyNode):
                     tooltip="The video model that this clip is for. It sets the grid of sizes and "
                     "lengths, and what 0 means above.",
                 ),
+                io.Boolean.Input(
+                    "loop",
+                    default=False,
+                    optional=True,
+                    tooltip="Sets the pace so that the last frame leads into the first. That needs "
+                    "a full turn, a swing or a closed path.",
+                ),
             ],
             outputs=clip_outputs(
                 "JSON: whether the clip shows what was asked, and its size, length and pace."
@@ -192,11 +199,12 @@ class VIMFClip(io.ComfyNode):
         if_missed: str = PREVIEW_ONLY,
         shutter_deg: float = SHUTTER_DEG,
         model: str = WAN_5B.name,
+        loop: bool = False,
     ) -> io.NodeOutput:
         size = {"width": width, "height": height, "megapixels": megapixels}
         pace = {"frames": frames, "fps": fps, "time_scale": time_scale}
         video: dict[str, Any] = {key: value for key, value in (size | pace).items() if value}
-        video |= {"shutter_deg": shutter_deg, "model": model}
+        video |= {"shutter_deg": shutter_deg, "model": model, "loop": loop}
         move = checked(MoveSpec, {"dolly": dolly, "pan_deg": pan_deg}, "Clip")
         with reworded_errors("Clip"):
             clip = make_clip(rollout, checked(VideoSpec, video, "Clip"), move)

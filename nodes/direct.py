@@ -8,14 +8,18 @@ from ..vimf_core.common import InputError
 from ..vimf_core.scene.missing_objects import MissingObject
 from ..vimf_core.scene.scene import Scene
 from ..vimf_core.scene.spec import (
+    DRIVE_SECONDS,
+    MAX_DEGREES,
     MAX_SECONDS,
     MAX_SPEED,
+    ON_THE_SPOT,
     Action,
     Direction,
     Push,
     TakeSpec,
     checked,
     parse_json,
+    parse_spots,
 )
 from .sockets import Category, PushesType
 from .wording import widget_label
@@ -65,7 +69,7 @@ class VIMFPush(io.ComfyNode):
             node_id="VIMFPush",
             display_name="Push (VIMF)",
             category=Category.DIRECTION,
-            search_aliases=["velocity", "topple", "throw", "drop"],
+            search_aliases=["velocity", "topple", "throw", "drop", "turntable", "path"],
             description="Sets one object moving. Chain several for more.",
             inputs=[
                 io.String.Input(
@@ -75,13 +79,15 @@ class VIMFPush(io.ComfyNode):
                     "action",
                     options=list(get_args(Action)),
                     tooltip="push slides or rolls it, topple tips it over, drop lets it fall, "
-                    "throw sends it through the air, and spin turns it.",
+                    "throw sends it through the air, and spin twirls it. turn is a turntable, and "
+                    "move takes it along a path; nothing stops those two.",
                 ),
                 io.String.Input(
                     "toward",
                     default="",
                     tooltip="Another object, or left, right, forward (away from the camera) or "
-                    "back. Left empty, a drop or a spin stays on the spot, and the rest go right.",
+                    "back. Left empty, a drop, spin or turn stays on the spot, and the rest go "
+                    "right.",
                 ),
                 io.Float.Input(
                     "speed",
@@ -109,6 +115,37 @@ class VIMFPush(io.ComfyNode):
                     optional=True,
                     tooltip="With a direction: the metres that it slides or flies, if not 0.",
                 ),
+                io.Float.Input(
+                    "duration_s",
+                    default=0,
+                    min=0,
+                    max=MAX_SECONDS,
+                    step=0.01,
+                    optional=True,
+                    tooltip=f"How long a turn or a move takes. 0 is {DRIVE_SECONDS} seconds.",
+                ),
+                io.Float.Input(
+                    "degrees",
+                    default=0,
+                    min=-MAX_DEGREES,
+                    max=MAX_DEGREES,
+                    optional=True,
+                    tooltip="How far it turns in a turn or a move. 0 is a full turn, or none in a "
+                    "move.",
+                ),
+                io.String.Input(
+                    "path",
+                    default="",
+                    optional=True,
+                    tooltip="In place of 'toward', the spots that a move goes through, in shares "
+                    "of the photo, such as 0.4, 0.6; 0.7, 0.5.",
+                ),
+                io.Boolean.Input(
+                    "face_path",
+                    default=False,
+                    optional=True,
+                    tooltip="In a move, it turns with the bends of its path, as a car does.",
+                ),
             ],
             outputs=[_PUSHES],
             hidden=[io.Hidden.unique_id],
@@ -124,8 +161,11 @@ class VIMFPush(io.ComfyNode):
         at_s: float,
         pushes: tuple[Push, ...] = (),
         distance: float = 0,
+        path: str = "",
+        **driven: float,
     ) -> io.NodeOutput:
-        on_the_spot = action in ("drop", "spin") and not distance
+        spots = parse_spots(path, "Push's 'path'")
+        on_the_spot = spots or (action in ON_THE_SPOT and not distance)
         toward = toward.strip() or ("" if on_the_spot else "right")
         aim = "direction" if toward.lower() in get_args(Direction) else "toward"
         if distance and action == "topple":
@@ -135,8 +175,14 @@ class VIMFPush(io.ComfyNode):
                 f"Push: a 'distance' needs {_DIRECTIONS} in 'toward'; to reach an object, set "
                 "'distance' to 0."
             )
-        push = {"object": object, "action": action, "speed": speed or None, "at_s": at_s}
-        push |= {aim: toward or None, "distance": distance or None}
+        push: dict[str, object] = {"object": object, "action": action, "at_s": at_s}
+        push |= {
+            "speed": speed or None,
+            aim: toward or None,
+            "distance": distance or None,
+            "path": spots or None,
+        }
+        push |= {key: value for key, value in driven.items() if value}
         own = _NodePush.of(checked(Push, push, "Push"), cls.hidden.unique_id)
         return io.NodeOutput((*pushes, own))
 

@@ -10,7 +10,14 @@ from ..vimf_core.common import InputError
 from ..vimf_core.lazy_imports import trimesh
 from ..vimf_core.scene.files import checked_mesh, parse_mesh
 from ..vimf_core.scene.materials import MATERIALS
-from ..vimf_core.scene.spec import MAX_OBJECTS, OBJECT_SHAPES, ObjectSpec, SurfaceSpec, checked
+from ..vimf_core.scene.spec import (
+    MAX_OBJECTS,
+    OBJECT_SHAPES,
+    ObjectSpec,
+    SurfaceSpec,
+    checked,
+    parse_spots,
+)
 from .sockets import Category, ObjectsType
 
 AUTO = "auto"
@@ -40,7 +47,7 @@ class VIMFObject(io.ComfyNode):
             node_id="VIMFObject",
             display_name="Adjust Object (VIMF)",
             category=Category.SCENE,
-            search_aliases=["material", "mass", "glass", "mesh", "fixed"],
+            search_aliases=["material", "mass", "glass", "mesh", "fixed", "string", "hinge"],
             description="Tells Lift 3D about one object. Chain several for more.",
             inputs=[
                 io.Int.Input(
@@ -111,6 +118,20 @@ class VIMFObject(io.ComfyNode):
                     tooltip="The number or name of the object that it stands on or sits in, or "
                     "'ground'. Empty reads it from the photo.",
                 ),
+                io.String.Input(
+                    "hangs_from",
+                    default="",
+                    optional=True,
+                    tooltip="The spot at which its string is tied, in shares of the photo's width "
+                    "and height, such as 0.5, -0.1.",
+                ),
+                io.String.Input(
+                    "hinge",
+                    default="",
+                    optional=True,
+                    tooltip="Two spots on its hinge, such as 0.3, 0.2; 0.3, 0.8. The same spot "
+                    "twice is an axis that points at the camera.",
+                ),
                 io.MultiType.Input(
                     "mesh",
                     [io.Mesh, io.File3DAny, io.File3DGLB, io.File3DOBJ, io.File3DSTL, io.File3DPLY],
@@ -133,6 +154,12 @@ class VIMFObject(io.ComfyNode):
     ) -> io.NodeOutput:
         unset = {"name": "", "material": AUTO, "shape": AUTO, "thickness": 0, "mass": 0}
         widgets["stands_on"] = widgets.get("stands_on", "").strip() or None
+        for key, count in (("hangs_from", 1), ("hinge", 2)):
+            spots = parse_spots(widgets.get(key, ""), f"Adjust Object's '{key}'")
+            if len(spots) not in (0, count):
+                wanted = ("one spot", "two spots")[count - 1]
+                raise InputError(f"Adjust Object's '{key}' takes {wanted}, and got {len(spots)}.")
+            widgets[key] = (spots[0] if len(spots) == 1 else spots) or None
         offset = [widgets.pop(f"offset_{axis}") for axis in "xyz"]
         inertia = widgets.pop("inertia").replace(",", " ").strip("[] ").split() or None
         given = {key: value for key, value in widgets.items() if value != unset.get(key)}

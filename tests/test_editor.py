@@ -95,6 +95,35 @@ def test_a_dropped_photo_is_selected_arranged_and_directed_by_the_mouse_alone(de
     desk.shows("img:not(.photo)", 0)
 
 
+def test_a_path_is_drawn_and_a_string_is_tied_by_the_mouse(desk, page):
+    desk.open(None, "direct_a_photo")
+    desk.load()
+    desk.press("path")
+    page.mouse.move(*desk.at(1))
+    page.mouse.down()
+    for spot in ((0.2, 0.75), (0.4, 0.8)):
+        page.mouse.move(*desk.at(spot), steps=8)
+    page.mouse.up()
+    desk.type("duration_s", "2")
+    desk.press("Face the path")
+    (arrow,) = desk.arrows
+    assert (arrow["action"], arrow["duration_s"], arrow["face_path"]) == ("move", 2, True)
+    assert min(abs(x - 0.2) + abs(y - 0.75) for x, y in arrow["via"]) < 0.1
+    desk.settle()
+    desk.shows(".arrow.missed", 0)
+
+    desk.choose("action", "turn")
+    desk.press("arrange")
+    desk.click(1)
+    desk.choose("stands_on", "hangs_from")
+    desk.drag(".joint .grip", (0.15, 0.1))
+    assert desk.value("arrange")["objects"]["1"]["hangs_from"] == pytest.approx(
+        [0.15, 0.1], abs=0.01
+    )
+    desk.settle()
+    desk.shows(".status.warning", 0)
+
+
 def test_a_run_keeps_the_redo_and_the_highlighted_arrow(desk, page):
     desk.open(json.dumps([SHIPPED]))
     desk.load()

@@ -81,6 +81,12 @@ def sent(vlm):
         ({"toward": "Melon", "speed": 0, "distance": 3}, {"toward": 2}),
         ({"toward": "2", "speed": 1.5}, {"toward": 2, "speed": 1.5}),
         ({"action": "spin", "toward": None}, {"action": "spin"}),
+        ({"action": "turn", "degrees": 90, "speed": 1}, {"action": "turn", "degrees": 90}),
+        (
+            {"action": "move", "toward": 2, "duration_s": 3},
+            {"action": "move", "toward": 2, "duration_s": 3},
+        ),
+        ({"toward": 2, "degrees": 90, "duration_s": 3}, {"toward": 2}),
     ],
 )
 def test_each_kind_of_aim_becomes_a_push(ask, given, meant):
@@ -163,7 +169,7 @@ def test_the_schema_is_strict_and_offers_no_fixed_object(ask, vlm, lifted):
     ask(GOOD, about=lifted(objects={"2": {"fixed": True}}))
     schema = vlm.requests[0]["body"]["response_format"]["json_schema"]["schema"]
     found = list(records(schema))
-    assert len(found) == 5
+    assert len(found) == 6
     assert all(r["required"] == list(r["properties"]) for r in found)
     assert all(r["additionalProperties"] is False for r in found)
     assert schema["properties"]["pushes"]["items"]["properties"]["object"]["enum"] == [1]
@@ -284,3 +290,13 @@ def test_the_benchmark_tells_right_from_wrong():
         [Push(object=1, toward=2)],
     ]
     assert [right(pushes, label, found) for pushes in answers] == [0, 1, 2, 3]
+
+
+def test_a_guessed_string_hangs_its_object_clear_of_the_floor_unless_it_cannot(ask):
+    hanging = ask(answer(HIT, objects={"1": {"hangs_from": {"x": 33, "y": 0}}})).scene
+    assert hanging.bodies[0].joint and hanging.bodies[0].clearance > 0.01
+    assert hanging.bodies[0].stands_on is None and "hangs from 0.33, 0.00." in " ".join(
+        hanging.notes
+    )
+    below = ask(answer(HIT, objects={"1": {"hangs_from": {"x": 33, "y": 100}}})).scene
+    assert not below.bodies[0].joint and "it cannot hang there" in " ".join(below.notes)

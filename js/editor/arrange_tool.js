@@ -6,6 +6,7 @@ import { tint, titleOf } from "./board.js";
 import { button, group } from "./controls.js";
 import { circle, classes, svg } from "./dom.js";
 import { Horizon } from "./horizon.js";
+import { JOINTS, jointMarks, movedJoint } from "./joints.js";
 import { ObjectBar } from "./object_bar.js";
 import { between } from "./stage.js";
 
@@ -51,6 +52,13 @@ export class ArrangeTool {
       : (this.editor.values.arrange.ground ?? {});
   }
 
+  settingsOf({ number }) {
+    return {
+      ...this.editor.values.arrange.objects?.[number],
+      ...this.drag?.draft?.objects?.[number],
+    };
+  }
+
   get highlighted() {
     return this.number > 0 || this.corner >= 0;
   }
@@ -78,10 +86,13 @@ export class ArrangeTool {
   }
 
   press({ target }, start, object) {
-    const { handle: part, index } = target.closest("[data-handle]")?.dataset ?? {};
-    this.number = (!part && object?.number) || 0;
+    const { handle: part, index, number } = target.closest("[data-handle]")?.dataset ?? {};
+    this.number = Number(number) || (!part && object?.number) || 0;
     this.corner = part === "corner" || part === "side" ? Number(index) : -1;
-    const changes = this.gesture(part, start, object);
+    const own = this.editor.values.arrange.objects?.[number];
+    const changes = number
+      ? (point) => ({ objects: { [number]: movedJoint(own, Number(index), point) } })
+      : this.gesture(part, start, object);
     this.drag = { changes, part };
   }
 
@@ -153,7 +164,11 @@ export class ArrangeTool {
     const { at, outline } = this.ground;
     return {
       under: [understood, new Horizon(stage, this.camera).mark()],
-      over: [outline && this.surface(outline), at && this.floorSpot(stage.held(stage.xy(at)))],
+      over: [
+        outline && this.surface(outline),
+        at && this.floorSpot(stage.held(stage.xy(at))),
+        ...objects.map((object) => jointMarks(stage, object, this.settingsOf(object))),
+      ],
     };
   }
 
@@ -197,6 +212,8 @@ export class ArrangeTool {
   get hint() {
     const object = this.editor.objects.find(({ number }) => number === this.number);
     if (!this.editor.objects.length) return "Select what can move first.";
+    if (object && JOINTS.some((joint) => this.settingsOf(object)[joint]))
+      return `${titleOf(object)}: drag the dots to where it is tied. They may lie outside the photo.`;
     if (object)
       return `${titleOf(object)}: if it is in the air, drag from it to the floor below it.`;
     if (this.corner >= 0)

@@ -1,6 +1,6 @@
 // Draws arrows, and the paths along which the objects go.
 
-import { actionOf, caption, headOf } from "./arrows.js";
+import { actionOf, caption, headOf, viaOf } from "./arrows.js";
 import { tint } from "./board.js";
 import { circle, classes, svg } from "./dom.js";
 import { BADGE, between, clamp, distance } from "./stage.js";
@@ -24,7 +24,8 @@ export function arrowMark(stage, { arrow, start, object, selected, broken, misse
   const tail = stage.held(stage.xy(start));
   const head = headOf(arrow) && inReach(stage, tail, stage.xy(headOf(arrow)));
   const atBadge = object && start === arrow.tail;
-  const shape = head ? shaft(arrow, tail, head, atBadge) : ring(tail);
+  const via = viaOf(arrow).map((point) => stage.held(stage.xy(point)));
+  const shape = head ? shaft(arrow, tail, head, atBadge, via) : ring(tail);
   const grips = selected || broken ? shape.grips : {};
   return svg(
     "g",
@@ -59,22 +60,22 @@ function ring([x, y]) {
   };
 }
 
-/** Straight, or arched for a throw. It stops short of the badges at its ends. */
-function shaft(arrow, tail, head, atBadge) {
-  const length = distance(tail, head);
+/** Straight, arched for a throw, or through `via`. It stops short of the badges at its ends. */
+function shaft(arrow, tail, head, atBadge, via) {
+  const length = [tail, ...via].reduce((sum, xy, k) => sum + distance(xy, via[k] ?? head), 0);
   const arch = actionOf(arrow) === "throw" ? 0.4 * Math.abs(head[0] - tail[0]) : 0;
   const middle = between(tail, head, 0.5);
-  const bend = [middle[0], Math.max(middle[1] - arch, 0)];
+  const bend = via.at(-1) ?? [middle[0], Math.max(middle[1] - arch, 0)];
   const gap = Math.min(BADGE + 2, length / 4);
-  const start = along(tail, bend, atBadge ? gap + 4 : 0);
+  const start = along(tail, via[0] ?? bend, atBadge ? gap + 4 : 0);
   const end = along(head, bend, arrow.onto ? gap : 0);
   const neck = along(end, bend, Math.min(15, length / 3));
   const [dx, dy] = [0.5 * (end[1] - neck[1]), 0.5 * (neck[0] - end[0])];
-  const top = between(middle, bend, 0.5);
+  const top = via[via.length >> 1] ?? between(middle, bend, 0.5);
   const steep = Math.abs(head[1] - tail[1]) > 1.5 * Math.abs(head[0] - tail[0]);
   const aside = [top[0] + 12 + 3.2 * caption(arrow).length, top[1]];
   return {
-    d: `M${start}Q${bend} ${neck}`,
+    d: via.length ? `M${[start, ...via, neck].join("L")}` : `M${start}Q${bend} ${neck}`,
     tip: `M${end}L${neck[0] + dx},${neck[1] + dy}L${neck[0] - dx},${neck[1] - dy}Z`,
     grips: { tail: start },
     captionAt: steep ? aside : [top[0], top[1] - 20],

@@ -1,12 +1,14 @@
 // Draws and changes the arrows.
 
 import { arrowMark, pathMarks } from "./arrow_marks.js";
-import { ACTIONS, LIMITS, actionOf, headOf, needsHead, stored } from "./arrows.js";
+import { ACTIONS, LIMITS, actionOf, headOf, isDriven, needsHead, stored } from "./arrows.js";
 import { objectAt, titleOf } from "./board.js";
-import { choice, group, icon, menu, numberField } from "./controls.js";
+import { button, choice, group, icon, menu, numberField } from "./controls.js";
 
 /** The least length of an arrow, in pixels. */
 const SHORTEST = 14;
+/** A drawn path keeps a spot every so many pixels, which evens out the hand. */
+const PATH_STEP = 40;
 
 export class ArrowTool {
   widget = "arrows";
@@ -18,10 +20,12 @@ export class ArrowTool {
 
   constructor(editor) {
     this.editor = editor;
-    this.actions = choice(ACTIONS, (action) => {
+    const choose = (action) => {
       Object.assign(this, { action, selected: -1 });
       editor.draw();
-    });
+    };
+    // The tab above is also called "move".
+    this.actions = choice(ACTIONS, choose, { move: "path" });
     const number = (name, label, unit, placeholder, title) =>
       numberField({ name, label, unit, placeholder, title, most: LIMITS[name] }, (value) =>
         this.change({ [name]: value }),
@@ -35,9 +39,16 @@ export class ArrowTool {
       "Left empty, a speed is found that does it",
     );
     this.start = number("at_s", "start", "s", "0", "When it happens, in simulated seconds");
+    this.duration = number("duration_s", "takes", "s", "4.5", "How long it takes");
+    this.degrees = number("degrees", "turns", "°", "auto", "A full turn, or none in a move");
+    this.facing = button("Face the path", "It turns with the bends, as a car does", () =>
+      this.change({ face_path: !this.arrows[this.selected].face_path || undefined }),
+    );
     this.bin = icon("trash", "Delete the arrow", () => this.remove());
-    const own = [this.kind, this.speed, this.start].map(({ element }) => element);
-    this.bar = [this.actions.element, group(...own, this.bin)];
+    const own = [this.kind, this.speed, this.duration, this.degrees, this.start].map(
+      ({ element }) => element,
+    );
+    this.bar = [this.actions.element, group(...own, this.facing, this.bin)];
   }
 
   get arrows() {
@@ -115,8 +126,23 @@ export class ArrowTool {
       const far = this.editor.stage.apart(point, drag.arrow.tail) >= SHORTEST;
       const to = !object && far ? stored(point) : undefined;
       drag.draft = { ...drag.arrow, onto: object?.anchor, to };
+      if (drag.object && actionOf(drag.arrow) === "move")
+        Object.assign(drag.draft, this.trail(point));
     }
     return object;
+  }
+
+  /** Notes where the pointer goes in a new move, and returns the path. It may end at its start. */
+  trail(point) {
+    const { drag } = this;
+    const far = (from, least) => this.editor.stage.apart(point, from) >= least;
+    const spots = (drag.spots ??= []);
+    if (far(spots.at(-1) ?? drag.arrow.tail, PATH_STEP) && spots.length < LIMITS.via) {
+      spots.push(stored(point));
+    }
+    const via = spots.length && !far(spots.at(-1), PATH_STEP / 2) ? spots.slice(0, -1) : [...spots];
+    if (!via.length || drag.draft.onto) return {};
+    return { via, to: drag.draft.to ?? drag.arrow.tail };
   }
 
   release() {
@@ -191,6 +217,13 @@ export class ArrowTool {
       Object.keys(ACTIONS).map((name) => [name, name]),
     );
     this.speed.show(arrow && (arrow.speed || ""));
+    this.duration.show(arrow && (arrow.duration_s || ""));
+    this.degrees.show(arrow && (arrow.degrees || ""));
+    const driven = Boolean(arrow && isDriven(arrow));
+    this.speed.element.hidden = driven;
+    this.duration.element.hidden = this.degrees.element.hidden = !driven;
+    this.facing.hidden = !arrow || actionOf(arrow) !== "move";
+    this.facing.setAttribute("aria-pressed", Boolean(arrow?.face_path));
     this.start.show(arrow && (arrow.at_s || ""));
     this.bin.disabled = !arrow;
   }
@@ -217,6 +250,7 @@ export class ArrowTool {
     if (this.fault(item.arrow)) return "Let go on an object.";
     const { arrow, object } = item;
     const what = `${actionOf(arrow)} ${titleOf(object)}`;
+    if (actionOf(arrow) === "turn") return `${what} on the spot.`;
     if (arrow.onto) {
       const free = this.drag ? " Hold Ctrl to aim at the spot instead." : "";
       return `${what} toward ${titleOf(this.objectAt(arrow.onto))}.${free}`;

@@ -12,12 +12,13 @@ export function icon(name, title, click) {
   return made;
 }
 
-/** Buttons of which one is pressed. `titles` has a tooltip for each value. */
-export function choice(titles, choose) {
+/** Buttons of which one is pressed. `titles` has a tooltip for each value, and `words` its
+ * text where that is not the value. */
+export function choice(titles, choose, words = {}) {
   const buttons = Object.entries(titles).map(([value, title]) =>
     Object.assign(
-      button(value, title, () => choose(value)),
-      { value, ariaLabel: value },
+      button(words[value] ?? value, title, () => choose(value)),
+      { value, ariaLabel: words[value] ?? value },
     ),
   );
   const show = (value) => buttons.forEach((b) => b.setAttribute("aria-pressed", b.value === value));

@@ -2,6 +2,7 @@
 
 import { titleOf } from "./board.js";
 import { group, menu, numberField, textField } from "./controls.js";
+import { JOINTS, firstJoint } from "./joints.js";
 
 const LARGEST_M = 1000;
 const SUPPORTS = [
@@ -9,6 +10,8 @@ const SUPPORTS = [
   ["airborne", "nothing: it falls"],
   ["held", "nothing: it is held"],
   ["fixed", "it never moves"],
+  ["hangs_from", "nothing: it hangs by a string"],
+  ["hinge", "it turns on a hinge"],
 ];
 const FLAGS = ["airborne", "held", "fixed"];
 
@@ -27,7 +30,9 @@ export class ObjectBar {
     this.size = numberField(size, (metres) => this.resize(metres));
     this.support = menu({ name: "stands_on", label: "stands on" }, (value) => {
       const flags = Object.fromEntries(FLAGS.map((flag) => [flag, flag === value || null]));
-      set({ ...flags, stands_on: FLAGS.includes(value) ? null : Number(value) || value || null });
+      const object = editor.objects.find(({ number }) => number === this.number);
+      const under = [...FLAGS, ...JOINTS].includes(value) ? null : Number(value) || value || null;
+      set({ ...flags, ...firstJoint(object, value), stands_on: under });
     });
     const fields = [this.name, this.shape, this.material, this.size, this.support];
     this.element = group(...fields.map(({ element }) => element));
@@ -43,7 +48,8 @@ export class ObjectBar {
   show(number) {
     const { values, live, objects } = this.editor;
     const { shapes, materials } = live.views.board;
-    const own = values.arrange.objects?.[(this.number = number)] ?? {};
+    this.number = number;
+    const own = values.arrange.objects?.[number] ?? {};
     const body = live.views.scene?.bodies.find((each) => each.number === number);
     const auto = (found) => ["", body ? `auto (${found})` : "auto"];
     const under = body?.stands_on ? `object ${body.stands_on}` : "ground";
@@ -53,9 +59,12 @@ export class ObjectBar {
     this.material.show(own.material ?? "", [["", "auto"], ...words(materials)]);
     this.size.show(own.size_m ?? "");
     this.size.control.placeholder = body?.size_m.toPrecision(2) ?? "auto";
-    this.support.show(FLAGS.find((flag) => own[flag]) ?? String(own.stands_on ?? ""), [
-      auto(body?.stands_on === null ? "nothing" : under),
-      ...SUPPORTS.toSpliced(1, 0, ...others.map((each) => [String(each.number), titleOf(each)])),
-    ]);
+    this.support.show(
+      [...JOINTS, ...FLAGS].find((flag) => own[flag]) ?? String(own.stands_on ?? ""),
+      [
+        auto(body?.stands_on === null ? "nothing" : under),
+        ...SUPPORTS.toSpliced(1, 0, ...others.map((each) => [String(each.number), titleOf(each)])),
+      ],
+    );
   }
 }

@@ -41,6 +41,14 @@ const FAULTS = {
     if (!isRecord(value)) return "“arrange” is not in {braces}.";
     const { at, outline } = value.ground ?? {};
     if (!arePoints(outline) || (at && !isPoint(at))) return "The ground has a bad spot.";
+    const joints = Object.values(value.objects ?? {}).map((own) => own ?? {});
+    if (
+      joints.some(
+        ({ hinge, hangs_from }) => !arePoints(hinge) || (hangs_from && !isPoint(hangs_from)),
+      )
+    ) {
+      return "A string or a hinge has a bad spot.";
+    }
   },
 };
 

@@ -74,7 +74,7 @@ def _line(intent: Intent, camera: Camera) -> Array:
     """Returns the pixels [N,2] of a push's arrow, from its tail to its tip."""
     push, body = intent.push, intent.body
     start, limits = _seen(body, camera), np.array([camera.width, camera.height]) - MARGIN
-    if push.action == "spin" and not push.aimed:
+    if push.action == "turn" or (push.action == "spin" and not push.aimed):
         radius = length(_seen(body, camera, camera.rotation[:, 0] * body.shape.radius) - start)
         return start + max(radius, MIN_SPIN_RADIUS) * np.roll(circle(48), 8, axis=0)[:40] * (
             1,
@@ -99,6 +99,8 @@ def _end(intent: Intent, camera: Camera) -> Array:
     push, body = intent.push, intent.body
     if push.to is not None:
         return np.multiply(push.to, (camera.width, camera.height))
+    if intent.path is not None:
+        return np.nan_to_num(camera.project(intent.path[-1])[0])
     if intent.target is not None:
         return _seen(intent.scene.bodies[intent.target], camera)
     start, span = _seen(body, camera), 2 * body.shape.radius

@@ -9,6 +9,7 @@ from ..scene.spec import MAX_SPEED
 from . import arcs
 from .intent import LEVEL, Intent
 from .moves import Aim, fall_seconds, rolling_axle, tipping_speed, way_to_goal
+from .swings import swinging_speed
 
 RUNGS = 8
 SPEED_VARIATION = 0.3
@@ -26,10 +27,12 @@ TOPPLE_SPREAD = np.radians(52)
 def given_aim(intent: Intent) -> Aim | None:
     """The aim of a push that leaves nothing to choose."""
     push = intent.push
-    if push.outright:
+    if push.outright or push.driven:
         return Aim(1.0)
     if push.speed is not None:
         return Aim(push.speed)
+    if intent.swings:
+        return Aim(swinging_speed(intent))
     plain_drop = push.action == "drop" and intent.target is None
     return Aim(0.0) if plain_drop or not push.aimed else None
 

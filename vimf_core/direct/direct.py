@@ -16,6 +16,7 @@ from ..simulate.launch import Decided, Launch
 from ..simulate.rehearsal import Rehearsal
 from ..simulate.simulators import SHIPPED, Simulator
 from .candidates import given_aim
+from .drives import check_drives
 from .intent import Intent
 from .moves import Aim, launch
 from .outcome import Outcome
@@ -61,7 +62,8 @@ def direct(
         open_ended: go on past `seconds` until the pushes have done their part. The aims then do
             not depend on `seconds`.
     """
-    last = max((push.at_s for push in spec.pushes), default=0)
+    check_drives(scene, spec.pushes)
+    last = max((push.end_s for push in spec.pushes), default=0)
     limit = last + PATIENCE if open_ended else seconds
     return _Director(scene, spec, limit, progress, simulator).take(seconds, open_ended)
 
@@ -201,7 +203,7 @@ class _Director:
                 self.scene, [self._launches()], seconds, self.progress
             )
             outcomes = self.outcomes.values()
-            starts = [each.push.at_s for each in outcomes if each.unfinished(each.course(rollout))]
+            starts = [each.push.end_s for each in outcomes if each.unfinished(each.course(rollout))]
             if seconds >= self.limit or not starts:
                 return rollout
             seconds = min(max(starts) + max(2 * (seconds - max(starts)), 1), self.limit)
@@ -242,4 +244,8 @@ class _Director:
 
 def _priority(push: Push) -> tuple[float, bool, bool]:
     """At one time, what needs no aiming comes first, and what has a target that may move, last."""
-    return push.at_s, push.speed is None and not push.outright, push.toward is not None
+    return (
+        push.at_s,
+        push.speed is None and not (push.outright or push.driven),
+        push.toward is not None,
+    )

@@ -8,9 +8,12 @@ from ..common import Array, length
 from ..geometry.camera import Camera
 from ..scene.rollout import Rollout
 from ..scene.showing import in_view
+from ..scene.spec import Push
 from .trajectory import SHIFTS, WOBBLES, Event, Path
 
 MAX_SAMPLES = 800
+STRAIGHT = 0.8
+"""A way is straight if its ends are this share of its length apart."""
 FROM_ABOVE_DEG = 65.0
 """Under a camera that looks down more steeply, headings are up and down the frame."""
 
@@ -27,6 +30,10 @@ def events(rollout: Rollout, cameras: Sequence[Camera]) -> tuple[list[Event], se
     steps = np.arange(0, len(times), 1 + len(times) // MAX_SAMPLES)
     steps = np.unique(np.concatenate([steps, marks, [len(times) - 1]]))
     seen, gone = _visibility(rollout, steps, cameras)
+    begun = (v.push for v in rollout.verdicts if v.push.at_s < rollout.duration)
+    by_start = {
+        (k, int(mark)): push for (k, _), mark, push in zip(pushes, marks, begun, strict=True)
+    }
     found, leaders, last_paths = list[Event](), set[int](), dict[int, Path]()
     for k in np.flatnonzero(_moves(rollout)).tolist():
         own = {int(mark) for mark, (body, _) in zip(marks, pushes, strict=True) if body == k}
@@ -37,7 +44,7 @@ def events(rollout: Rollout, cameras: Sequence[Camera]) -> tuple[list[Event], se
                 continue
             path = Path(rollout, k, steps[span], seen[span, k], gone[span, k])
             leads = start in own or _starts_unaided(path)
-            told = path.events(leads)
+            told = _rigged(path, by_start.get((k, start))) or path.events(leads)
             found += told
             leaders |= {k} if leads and told else set()
             last_paths[k] = path
@@ -59,6 +66,22 @@ def way_words(way: Sequence[float], camera: Camera) -> str:
     if camera.pitch_deg > FROM_ABOVE_DEG:
         return " down the frame" if z > 0 else " up the frame"
     return " toward the camera" if z > 0 else " away from the camera"
+
+
+def _rigged(path: Path, push: Push | None) -> list[Event]:
+    """Returns what a body does that is driven by its push, or is on a string or a hinge."""
+    if path.stir < 0 or not path.seen[path.stir - 1 :].any():
+        return []
+    if push and push.action == "turn":
+        return [path.opening("turns steadily on the spot")]
+    if push and push.action == "move":
+        end = min(int(np.searchsorted(path.times, push.end_s)), len(path.times) - 1)
+        straight = (
+            length(path.way[end] - path.way[0])
+            > STRAIGHT * length(np.diff(path.way[: end + 1], axis=0)).sum()
+        )
+        return [path.opening("glides", end) if straight else path.opening("glides along a curve")]
+    return [path.swing(bool(push))] if path.body.joint else []
 
 
 def _moves(rollout: Rollout) -> Array:

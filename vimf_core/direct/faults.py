@@ -34,7 +34,19 @@ def not_tipped(course: Course, marks: Collection[int]) -> str:
     return cause or f"it does not tip over; {_harder(course.intent)}"
 
 
+def out_of_swing(course: Course, goal: str) -> str:
+    """Says why a body on a joint does not reach a goal of this name."""
+    nearest = int(length((course.way - course.intent.goal) * LEVEL).argmin())
+    if cause := _blocked(course, (), nearest):
+        return cause
+    if course.intent.push.speed is not None:
+        return f"it swings short of {goal}; {_harder(course.intent)}"
+    return f"it cannot swing to {goal}; choose a goal on its arc, or move its string or hinge"
+
+
 def not_fallen(course: Course) -> str:
+    if course.intent.body.joint:
+        return "its string or hinge holds it up; remove that, or push it"
     return _out_of_time(course) or "something holds it up; move it clear with an offset"
 
 
@@ -150,6 +162,8 @@ def _blocked(course: Course, marks: Collection[int] = (), nearest: int = -1) -> 
 
 def _around(intent: Intent) -> str:
     """Returns the way past an obstacle that is open to this action."""
+    if intent.swings:
+        return "swing it another way"
     if intent.slides:
         return "throw over it"
     if intent.push.action == "topple":

@@ -1,11 +1,13 @@
 """Works out what a push asks for: which body, which way, and to what target or spot."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..common import GRAVITY, UP, Array, InputError, length, unit
+from ..scene.joints import Hinge
 from ..scene.scene import Body, Scene
 from ..scene.showing import in_view
 from ..scene.spec import Push
@@ -19,6 +21,8 @@ FARTHEST = 4.0
 """A spot on the ground beyond this many times the object's depth is taken to be in the air."""
 SAME_PLACE = 0.01
 """A goal within this share of the body's radius gives no heading."""
+USUAL_MOVE = 3.0
+"""A move in a direction goes this many of the body's radii, unless it has a distance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,7 @@ class Intent:
         entrance: it falls into the frame, and `spot` is where it was photographed.
         grounded: the spot is on the ground, and not in the air.
         until: the second of the body's next push, which ends this one.
+        path: [N,3] the places through which a move takes the body's centre, from where it is.
     """
 
     push: Push
@@ -44,6 +49,7 @@ class Intent:
     entrance: bool = False
     grounded: bool = True
     until: float = math.inf
+    path: Array | None = None
 
     @classmethod
     def of(cls, push: Push, scene: Scene) -> Intent:
@@ -51,6 +57,13 @@ class Intent:
         body = scene.bodies[index]
         if body.spec.fixed:
             raise InputError(f"A push names {body.label}, which is fixed; remove one of the two.")
+        if push.action == "move" and body.joint or push.driven and isinstance(body.joint, Hinge):
+            raise InputError(
+                f"A {push.action} would tear {body.label} off its joint; push it instead, or "
+                "remove its 'hangs_from' or 'hinge'."
+            )
+        if push.action == "move":
+            return cls._along_path(push, scene, index)
         flies = push.action in ("drop", "throw")
         height = body.extent_along(-UP) if flies else body.position[1]
         if push.to is not None:
@@ -75,6 +88,33 @@ class Intent:
             )
         return cls(push, scene, index, target, unit(way))
 
+    @classmethod
+    def _along_path(cls, push: Push, scene: Scene, index: int) -> Intent:
+        """A move goes through its places, or up to its target, or some way in its direction."""
+        body, target = scene.bodies[index], None
+        if given := push.path or (push.to and [push.to]):
+            places = [
+                np.array(place)
+                if len(place) == 3
+                else _under(scene, body, place, body.position[1], True)[0]
+                for place in given
+            ]
+        else:
+            aimed = cls.of(push.model_copy(update={"action": "push"}), scene)
+            far, target = push.distance or USUAL_MOVE * body.shape.radius, aimed.target
+            if other := aimed.other:
+                far = length((other.position - body.position) * LEVEL) - other.extent_along(
+                    -aimed.heading
+                )
+            places = [body.position + aimed.heading * far]
+        path = np.array([body.position, *places])
+        path = path[np.append(True, length(np.diff(path, axis=0)) > SAME_PLACE * body.shape.radius)]
+        if len(path) < 2:
+            raise InputError(f"A move sends {body.label} to where it is; choose another spot.")
+        return cls(
+            push, scene, index, target, unit((path[1] - path[0]) * LEVEL), path[-1], path=path
+        )
+
     @property
     def body(self) -> Body:
         return self.scene.bodies[self.index]
@@ -95,6 +135,13 @@ class Intent:
         return self.push.action in ("push", "spin")
 
     @property
+    def swings(self) -> bool:
+        """Whether it is to be set swinging on its string or its hinge."""
+        push = self.push
+        tied = isinstance(self.body.joint, Hinge) or (self.body.joint and push.action != "throw")
+        return bool(tied and not (push.outright or push.driven) and push.aimed)
+
+    @property
     def spot_off_screen(self) -> bool:
         camera, radius = self.scene.camera, self.body.shape.radius
         return self.spot is not None and not in_view(camera, self.spot, radius)
@@ -112,7 +159,7 @@ class Intent:
 
 
 def _under(
-    scene: Scene, body: Body, shares: tuple[float, float], height: float, reached: bool
+    scene: Scene, body: Body, shares: Sequence[float], height: float, reached: bool
 ) -> tuple[Array, bool]:
     """Returns the place [3] at this height that the photo shows there, and that it is grounded.
 

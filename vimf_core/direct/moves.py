@@ -7,7 +7,9 @@ from scipy.spatial.transform import Rotation
 
 from ..common import GRAVITY, UP, Array, cross, length, unit
 from ..simulate.launch import Launch
+from .drives import drive
 from .intent import LEVEL, Intent
+from .swings import Swing
 
 LYING_AXIS = 0.1
 """A cylinder lies on its side if the height of its unit axis is less than this."""
@@ -51,10 +53,13 @@ class Aim(NamedTuple):
 
 def launch(intent: Intent, aim: Aim) -> Launch:
     push, turn = intent.push, Rotation.from_euler("y", aim.turn)
+    if push.driven:
+        return drive(intent)
     if push.outright:
         given = np.array([push.velocity or (0, 0, 0), push.spin or (0, 0, 0)], float)
         return Launch(intent.index, push.at_s, *(aim.speed * turn.apply(given)))
-    velocity, spin = _MOVES[push.action](intent, aim, turn.apply(intent.heading))
+    move = _swing if intent.swings else _MOVES[push.action]
+    velocity, spin = move(intent, aim, turn.apply(intent.heading))
     spin = spin + UP * aim.twirl if push.spin is None else np.array(push.spin, float)
     return Launch(intent.index, push.at_s, velocity, spin)
 
@@ -73,10 +78,8 @@ def tipping_speed(intent: Intent) -> tuple[float, float]:
     """Returns the centre's speeds in m/s that just tip a body over, and that would lift it off."""
     body = intent.body
     axle, arm = _pivot(intent, intent.heading)
-    own_axle = axle @ body.rotation
     rise = max(length(arm) - arm[1], MIN_TIPPING_RISE * arm[1])
-    spread = own_axle @ body.inertia @ own_axle / body.mass
-    least = np.sqrt(2 * GRAVITY * rise / (1 + spread / (arm @ arm)))
+    least = np.sqrt(2 * GRAVITY * rise / (1 + body.gyration(axle) / (arm @ arm)))
     return float(least), float(LIFT_OFF_SPEED * np.sqrt(GRAVITY * length(arm)))
 
 
@@ -104,6 +107,12 @@ def _slide(intent: Intent, aim: Aim, heading: Array) -> tuple[Array, Array]:
         return heading * aim.speed, axle
     bend = heading * aim.curve * (shape.kind == "sphere")
     return heading * aim.speed, (axle + bend) * aim.speed / shape.rolling_radius
+
+
+def _swing(intent: Intent, aim: Aim, heading: Array) -> tuple[Array, Array]:
+    swing = Swing.of(intent.body, heading)
+    spin = swing.axle * aim.speed / swing.lever
+    return cross(spin, swing.arm), spin
 
 
 def _topple(intent: Intent, aim: Aim, heading: Array) -> tuple[Array, Array]:

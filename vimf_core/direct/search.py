@@ -13,7 +13,7 @@ from .candidates import given_aim, hardest_slide, ladder, varied, wide
 from .grading import grade
 from .intent import LEVEL, Intent
 from .moves import Aim, fall_seconds, launch, way_to_goal
-from .outcome import Outcome
+from .rigged_outcomes import outcome_of
 
 Trials = Callable[[Sequence[Launch], float, Decided | None], list[Rollout]]
 """Launches, each to be tried by itself among the other pushes, and how long -> rollouts."""
@@ -50,7 +50,7 @@ class Search:
 
     def __init__(self, intent: Intent, trials: Trials, seconds: float) -> None:
         self.intent, self.trials, self.seconds = intent, trials, min(seconds, intent.until)
-        self.outcome = Outcome(intent)
+        self.outcome = outcome_of(intent)
         self._spent = self._count = 0
         self._graded: dict[Aim, float] = {}
 
@@ -104,8 +104,10 @@ class Search:
 
     def takes(self, aim: Aim, variation: float, random: Generator) -> list[Aim]:
         """Other takes that do as well as `aim`, and then that itself."""
+        if self.intent.push.driven:
+            return [aim]
         others = [varied(self.intent, aim, variation * share, random) for share in TAKES]
-        if self.intent.push.outright or self.intent.push.at_s >= self.seconds:
+        if self.intent.push.outright or self.intent.swings or self.intent.push.at_s >= self.seconds:
             return others[:1]
         if self.intent.spot is not None and self.intent.slides:
             return [self._onto_spot(others[0], close=0.7), aim]

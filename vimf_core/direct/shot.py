@@ -55,7 +55,9 @@ def _seeing_the_goals(rollout: Rollout) -> Camera | None:
     radius = max(shape.radius for shape in scene.shapes)
     default = scene.camera.backed_off(scene.photographed, radius).position
     movable = scene.photo is None and np.allclose(default, scene.camera.position)
-    if not (movable and met) or any(verdict.push.to for verdict in rollout.verdicts):
+    if not (movable and met) or any(
+        verdict.push.to or verdict.push.path for verdict in rollout.verdicts
+    ):
         return None
     places = []
     for verdict in met:

@@ -33,7 +33,7 @@ def enters(scene: Scene, push: Push) -> bool:
     """Tells whether a push drops a supported body, which must then enter from above."""
     index = scene.index(push.object)
     body = scene.bodies[index]
-    if push.action != "drop" or push.outright or body.spec.held or body.offset[1] > 0:
+    if push.action != "drop" or push.outright or body.spec.held or body.joint or body.offset[1] > 0:
         return False
     return _supported(scene, index)
 

@@ -47,6 +47,8 @@ def what_happens(shown: Clip | Take) -> str:
         # A rollout that has settled may be over before the clip is.
         cameras = shown.cameras[: 1 + int(np.searchsorted(shown.times, rollout.duration))]
         text, pace = _Story(rollout.until(end), cameras).text(), _pace(shown.time_scale)
+        # A turn or a move looks natural at any pace.
+        pace *= not (rollout.verdicts and all(each.push.driven for each in rollout.verdicts))
     sentence = f"{pace}{text}." if text else "nothing moves."
     return sentence[0].upper() + sentence[1:]
 

@@ -86,6 +86,24 @@ class Path:
         fall = (None if landing else self._fall_down()) or self._fall_over(landing, leads)
         return list(filter(None, [*opening, fall])) or [self._slight(start)]
 
+    def opening(self, verb: str, toward: int | None = None) -> Event:
+        """Returns an event at its start, which heads for where it is at the sample `toward`."""
+        way = None if toward is None else (self.way[toward] - self.way[0]) * LEVEL
+        return self._event(self.times[0] - JUST, verb, way)
+
+    def swing(self, pushed: bool) -> Event:
+        """Returns its motion on a string or a hinge."""
+        start = self.times[0] - JUST if pushed else self.times[self.stir]
+        if np.abs(self.turned[:, 1]).max() > SPIN and self.travel.max() < NOTICED:
+            return self._event(start, "spins")
+        turn = np.abs(self.turns - self.turns[0]).max(axis=(1, 2))
+        if max(self.travel.max(), turn.max()) < NOTICED / 2:
+            return self._event(start, WOBBLES)
+        farthest = np.maximum.accumulate(self.travel + turn)
+        if (self.travel + turn < farthest / 2).any():
+            return self._event(start, "swings to and fro")
+        return self._event(start, "swings", (self.way[-1] - self.way[0]) * LEVEL)
+
     def exit(self) -> Event | None:
         if not (self.gone[-1] and self.seen.any()):
             return None

@@ -8,13 +8,17 @@ from PIL import Image
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 from scipy.spatial.transform import Rotation
 
-from ..common import Array, matvec, unit
+from ..common import Array, circle, matvec, unit
 from ..geometry.camera import Camera
 from ..lazy_imports import trimesh
 from ..render.texture import Texture, texels, texture_of
 from ..scene.clip import Clip
+from ..scene.joints import String
+from ..scene.scene import Body
+from ..scene.string_courses import string_courses
 
 FEWEST_FACES = 700
+STRING_SIDES = 6
 _FLOAT = 5126
 
 
@@ -34,6 +38,10 @@ def glb_bytes(clip: Clip, with_set: bool = False, data_uris: bool = True) -> byt
     for k, body in enumerate(clip.scene.bodies):
         mesh, bends[body.label] = _body(clip, k)
         model.add_geometry(mesh, body.label, body.label)
+    for k, courses in string_courses(clip).items():
+        name = f"string of {clip.scene.bodies[k].label}"
+        mesh, bends[name] = _string(clip.scene.bodies[k], courses)
+        model.add_geometry(mesh, name, name)
 
     def finish(items: dict[Any, bytes], tree: dict[str, Any]) -> None:
         if data_uris:
@@ -80,8 +88,25 @@ def _set(clip: Clip) -> trimesh.Trimesh:
                 trimesh.convex.convex_hull(HalfspaceIntersection(planes, ball[:3]).intersections)
             )
     mesh = trimesh.util.concatenate(parts)
+    return _dark(mesh)
+
+
+def _string(body: Body, courses: Array) -> tuple[trimesh.Trimesh, Array]:
+    """Returns a tube along the first of `courses` [T,M,3], and how it is bent [T,V,3] later."""
+    assert isinstance(body.joint, String)
+    across = np.linalg.svd(courses[0, -1:] - courses[0, :1])[2][1:]
+    ring = circle(STRING_SIDES) @ across * body.joint.width / 2
+    vertices = (courses[:, :, None] + ring).reshape(len(courses), -1, 3)
+    corners = np.arange(vertices.shape[1]).reshape(-1, STRING_SIDES)
+    beside = np.roll(corners, -1, axis=1)
+    quads = np.stack([corners[:-1], beside[:-1], beside[1:], corners[1:]], axis=2).reshape(-1, 4)
+    faces = np.vstack([quads[:, :3], quads[:, [0, 2, 3]]])
+    return _dark(trimesh.Trimesh(vertices[0], faces, process=False)), vertices - vertices[0]
+
+
+def _dark(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
     grey = trimesh.visual.material.PBRMaterial(
-        baseColorFactor=(40, 40, 44, 255), metallicFactor=0, roughnessFactor=1
+        baseColorFactor=(40, 40, 44, 255), metallicFactor=0, roughnessFactor=1, doubleSided=True
     )
     mesh.visual = trimesh.visual.TextureVisuals(material=grey)
     return mesh

@@ -3,10 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from PIL import Image
+
 from ..common import InputError
-from ..lift.lift import ASSUMED_SIZE, check_settings, scaled
+from ..geometry.camera import fitted_size, resampled
+from ..lift.joints import tied_as_photographed
+from ..lift.lift import ASSUMED_SIZE, WORKING_SIDE, check_settings, scaled
+from ..lift.placement.overlap import check_apart
+from ..lift.placement.placing import JUST_ABOVE
+from ..lift.shapes.fit_scores import scaled_about_eye
 from ..scene.scene import Body, Scene
-from ..scene.spec import PhysicalSpec
+from ..scene.spec import ObjectSpec, PhysicalSpec
 
 
 def largest(scene: Scene) -> Body:
@@ -31,6 +38,29 @@ def with_guesses(scene: Scene, objects: Mapping[int, PhysicalSpec], size_m: floa
             notes.append(f"For object {body.number}, the VLM guessed {' and '.join(told)}.")
     scene = replace(scene, bodies=tuple(bodies), notes=tuple(notes))
     return scene if size_m is None else _sized(scene, size_m)
+
+
+def with_guessed_string(scene: Scene, number: int, spot: tuple[float, float]) -> Scene:
+    """Hangs an object from a spot, unless the user or another object decides what holds it."""
+    body, camera = scene.bodies[scene.index(number)], scene.camera
+    guess = f"The VLM guessed that object {number} hangs from {spot[0]:.2f}, {spot[1]:.2f}"
+    stated = (
+        body.joint or body.spec.fixed or body.offset.any() or getattr(body.spec, "stands_on", None)
+    )
+    if stated or any(other.stands_on == number for other in scene.bodies):
+        return replace(scene, notes=(*scene.notes, f"{guess} (not used: something else holds it)."))
+    if body.stands_on == 0:
+        body = scaled_about_eye(body, camera.position, JUST_ABOVE)
+    assert scene.photo is not None and scene.labels is not None
+    small = camera.resized(*fitted_size(camera.width, camera.height, WORKING_SIDE))
+    labels, spec = resampled(scene.labels, small.width, small.height), ObjectSpec(hangs_from=spot)
+    try:
+        body = tied_as_photographed(body, spec, small, Image.fromarray(scene.photo), labels)
+        hung = scene.with_body(replace(body, stands_on=None, resting=True))
+        check_apart(hung)
+    except InputError:
+        return replace(scene, notes=(*scene.notes, f"{guess} (not used: it cannot hang there)."))
+    return replace(hung, notes=(*scene.notes, f"{guess}."))
 
 
 def _may_guess(scene: Scene, body: Body, key: str, value: str) -> bool:

@@ -12,7 +12,7 @@ from ..lift.preview import numbered_preview
 from ..scene.materials import MATERIALS
 from ..scene.scene import Body, Scene
 from ..scene.spec import Action, Direction, PhysicalSpec, Push, Spec, checked
-from .guesses import largest, with_guesses
+from .guesses import largest, with_guessed_string, with_guesses
 from .questions import (
     NAME_SCHEMA,
     Model,
@@ -39,27 +39,33 @@ objects: by number, for each one:
 - name: its colour and kind, in two or three words.
 - material: what it weighs and bounces like, or null if unsure. One of {", ".join(MATERIALS)}. \
 Metal means solid metal; a paper cup is like cardboard.
+- hangs_from: if it hangs by a string, rope, chain or stem, the spot at which that is tied, as \
+{{"x": ..., "y": ...}} in percent of the picture from its left and top; y is 0 if it goes out of \
+the picture. Otherwise null.
 
 size_mm: the real length of the object that you are asked about, in millimetres.
 
 pushes: only what sets the director's request off, which is usually one push. Whatever gets hit or \
 knocked over afterwards is the simulator's job.
 - object: its number.
-- action: "push" slides or rolls it, "topple" tips it over, "drop" lets it fall, "throw" sends it \
-through the air, "spin" turns it on the spot.
+- action: "push" slides, rolls or swings it, "topple" tips it over, "drop" lets it fall, \
+"throw" sends it through the air, "spin" twirls it on the spot, "turn" rotates it evenly as on a \
+turntable, "move" glides it to a place as if by an unseen hand.
 - toward: the number of the object that it should reach; or "left", "right", "forward" (away from \
-the camera) or "back"; or a spot as {{"x": ..., "y": ...}}, in percent of the picture from its \
-left and top. Only drop and spin may have null.
+the camera) or "back"; or a spot. Only drop, spin and turn may have null.
 - distance: metres, if the request says how far. Otherwise null.
 - speed: metres per second, if the request states or stresses a speed. Otherwise null, and the \
 simulator finds one that works.
+- degrees: for a turn, if the request says how far. Otherwise null.
+- duration_s: for a turn or a move, if the request says how long. Otherwise null.
 - at_s: seconds to wait, if the request has it start later. Otherwise null.
 
 An answer for another photo, and the request "the apple is thrown at the vase":
-{{"objects": {{"1": {{"name": "blue vase", "material": "ceramic"}}, "2": {{"name": "green apple", \
-"material": "fruit"}}}}, "size_mm": 240, "pushes": [{{"object": 2, "action": "throw", "toward": 1, \
-"distance": null, "speed": null, "at_s": null}}]}}"""
-ANSWER_TOKENS, TOKENS_PER_OBJECT = 600, 40
+{{"objects": {{"1": {{"name": "blue vase", "material": "ceramic", "hangs_from": null}}, "2": \
+{{"name": "green apple", "material": "fruit", "hangs_from": null}}}}, "size_mm": 240, "pushes": \
+[{{"object": 2, "action": "throw", "toward": 1, "distance": null, "speed": null, "degrees": null, \
+"duration_s": null, "at_s": null}}]}}"""
+ANSWER_TOKENS, TOKENS_PER_OBJECT = 700, 60
 """A full answer fits in the first number of tokens, and the second more for each object."""
 
 
@@ -70,14 +76,19 @@ class Plan(NamedTuple):
     scene: Scene
 
 
-class _Object(Spec):
-    name: str = ""
-    material: str | None = None
-
-
 class _Spot(Spec):
     x: float = Field(ge=0, le=100)
     y: float = Field(ge=0, le=100)
+
+    @property
+    def shares(self) -> tuple[float, float]:
+        return self.x / 100, self.y / 100
+
+
+class _Object(Spec):
+    name: str = ""
+    material: str | None = None
+    hangs_from: _Spot | None = None
 
 
 class _Push(Spec):
@@ -92,6 +103,8 @@ class _Push(Spec):
     direction: str | None = None
     distance: float | None = None
     speed: float | None = None
+    degrees: float | None = None
+    duration_s: float | None = None
     at_s: float | None = None
 
 
@@ -133,6 +146,7 @@ def _described(body: Body, scene: Scene) -> str:
         SHAPE_WORDS.get(body.shape.kind, ""),
         f"at x {x:.0f}, y {y:.0f}",
         "fixed in place" if body.spec.fixed else "",
+        f"on a {type(body.joint).__name__.lower()}" if body.joint else "",
     ]
     return f"- {body.number}: {', '.join(filter(None, facts))}"
 
@@ -143,16 +157,19 @@ def _schema(scene: Scene) -> dict[str, Any]:
 
     movable = [body.number for body in scene.bodies if not body.spec.fixed]
     amount = nullable({"type": "number"})
+    spot = object_schema(x=integer_schema(0, 100), y=integer_schema(0, 100))
     push = object_schema(
         object={"type": "integer", "enum": movable},
         action=words(get_args(Action)),
         toward=nullable(
             {"type": "integer", "enum": scene.numbers.tolist()},
             words(get_args(Direction)),
-            object_schema(x=integer_schema(0, 100), y=integer_schema(0, 100)),
+            spot,
         ),
         distance=amount,
         speed=amount,
+        degrees=amount,
+        duration_s=amount,
         at_s=amount,
     )
     answer = object_schema(
@@ -162,9 +179,9 @@ def _schema(scene: Scene) -> dict[str, Any]:
         size_mm=integer_schema(*SIZES_MM),
         pushes=array_schema(push, MAX_PLANNED_PUSHES),
     )
-    return answer | {
-        "$defs": {"thing": object_schema(name=NAME_SCHEMA, material=nullable(words(MATERIALS)))}
-    }
+    material = nullable(words(MATERIALS))
+    thing = object_schema(name=NAME_SCHEMA, material=material, hangs_from=nullable(spot))
+    return answer | {"$defs": {"thing": thing}}
 
 
 def _plan(scene: Scene, text: str) -> Plan:
@@ -176,6 +193,8 @@ def _plan(scene: Scene, text: str) -> Plan:
         number = scene.bodies[scene.index(key)].number
         guess = {"name": plain_name(each.name) or None, "material": each.material}
         guesses[number] = checked(PhysicalSpec, guess, f"Object {number}")
+        if each.hangs_from:
+            scene = with_guessed_string(scene, number, each.hangs_from.shares)
     scene = with_guesses(scene, guesses, answer.size_mm and answer.size_mm / 1000)
     return Plan(tuple(dict.fromkeys(_push(each, scene) for each in answer.pushes)), scene)
 
@@ -185,17 +204,24 @@ def _push(given: _Push, scene: Scene) -> Push:
 
     It names objects by number, so it also holds in a scene without the guessed names.
     """
-    toward, data = given.toward, given.model_dump(exclude={"toward", "distance", "speed"})
+    toward, data = given.toward, given.model_dump(include={"action", "direction", "at_s"})
+    action = given.action.strip().lower()
     if isinstance(toward, _Spot):
-        data["to"] = (toward.x / 100, toward.y / 100)
+        data["to"] = toward.shares
     elif str(toward).strip().lower() in get_args(Direction):
         data["direction"] = toward
     elif toward is not None:
         data["toward"] = scene.bodies[scene.index(toward)].number
     # Models write 0 for "none", and a push at that speed would move nothing.
     data |= {"object": scene.bodies[scene.index(given.object)].number, "speed": given.speed or None}
-    if data["direction"] and given.action.strip().lower() != "topple":
+    if data["direction"] and action not in ("topple", "turn"):
         data["distance"] = given.distance or None
+    if action in ("turn", "move"):
+        data |= {
+            "speed": None,
+            "degrees": given.degrees or None,
+            "duration_s": given.duration_s or None,
+        }
     push = checked(Push, data, f"The push of object {data['object']}")
     Intent.of(push, scene)
     return push

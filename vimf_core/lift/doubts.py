@@ -52,7 +52,9 @@ def layout_doubts(
         return doubts
     if own := [b for b in bodies if b.stands_on == 0 and not scene.surroundings.covers(b.position)]:
         doubts.append(f"'ground.outline' does not reach under {_listed(own)}; widen it.")
-    if not (ground.none or arrangement.landing_seen) and all(b.stands_on != 0 for b in bodies):
+    may_fall = not all(getattr(body.spec, "joint_places", ()) for body in bodies)
+    unseen = not (ground.none or arrangement.landing_seen)
+    if may_fall and unseen and all(b.stands_on != 0 for b in bodies):
         doubts.append(
             "No floor was seen, so what falls leaves the frame. If the photo shows one, set "
             "'ground.at' to the spot on it right below what is in the air."

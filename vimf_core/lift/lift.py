@@ -26,6 +26,7 @@ from .depth_units import resolve_unit
 from .doubts import camera_doubts, layout_doubts
 from .front import behind_front, soft_front
 from .ground import around_feet
+from .joints import hangs_by_hinge, tied_as_photographed
 from .mask_mismatch import mask_doubts
 from .masks import chosen, inside, label_masks
 from .outline import outlines
@@ -96,7 +97,10 @@ def lift(
     scene = work.scene()
     progress(1)
     ground = SurfaceSpec(**settings.ground.model_dump(include=set(SurfaceSpec.model_fields)))
-    moved = tuple(body.moved(np.array(specs[body.number].offset)) for body in scene.bodies)
+    tied = (
+        tied_as_photographed(b, specs[b.number], scene.camera, small, labels) for b in scene.bodies
+    )
+    moved = tuple(body.moved(np.array(specs[body.number].offset)) for body in tied)
     scene = replace(
         scene,
         camera=scene.camera.resized(width, height),
@@ -184,6 +188,9 @@ class _Lift:
         self.footings, self.picture = footings(self.outlines, labels), Appearance(photo, labels)
         lifted = {outline.number: specs[outline.number] for outline in self.outlines}
         self.stated = stated_supporters(lifted, settings.ground, notes)
+        alone = (o for o in self.outlines if not looks_stacked(self.footings[o.number]))
+        signs = [o.number for o in alone if hangs_by_hinge(o, specs[o.number], len(labels))]
+        self.stated = {**dict.fromkeys(signs), **self.stated}
         measured = (geometry.intrinsics if geometry else None) or extras.lens
         sizes = photo_size, labels.shape[::-1]
         self.lenses = possible_lenses(settings.camera, measured, *sizes)
@@ -233,7 +240,10 @@ class _Lift:
 
     def _arranged(self, camera: Camera) -> Arrangement:
         ground = self.settings.ground
-        return arranged(camera, self.outlines, self.footings, self.stated, ground, self.picture)
+        tied = [number for number, spec in self.specs.items() if spec.joint_places]
+        return arranged(
+            camera, self.outlines, self.footings, self.stated, ground, self.picture, tied
+        )
 
     def _viewpoint(self, distances: Mapping[int, float]) -> Viewpoint:
         ground, stated = self.settings.ground, self.stated

@@ -15,6 +15,7 @@ from ..scene.saved import read_scene
 from ..scene.scene import Body, Scene, Surroundings
 from ..scene.spec import BodySpec, Shot, suggest
 from .depth_files import read_depth
+from .joints import tied_in_world
 from .lift import Extras, lift, object_number
 from .masks import read_mask
 from .placement.floor import bounded
@@ -42,7 +43,8 @@ def scene_of(
         notes = tuple(note for _, own in made for note in own)
         if shot.ground.none:
             bodies = tuple(
-                replace(b, resting=not (b.velocity.any() or b.spin.any())) for b in bodies
+                replace(b, resting=not (b.velocity.any() or b.spin.any() or b.joint))
+                for b in bodies
             )
         camera = _camera(shot, bodies)
         around = bounded(Surroundings(), shot.ground, camera, bodies)
@@ -120,7 +122,7 @@ def _body(number: int, spec: BodySpec, folder: Path) -> tuple[Body, list[str]]:
     )
     body = Body(number, shape, position, rotation, spec, velocity, spin)
     body.check_inertia()
-    return body, notes
+    return tied_in_world(body, spec), notes
 
 
 def _camera(shot: Shot, bodies: tuple[Body, ...]) -> Camera:

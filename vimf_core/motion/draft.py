@@ -16,6 +16,7 @@ from ..render.parallel import each_frame
 from ..render.reflections import reflection
 from ..render.removal import Removal
 from ..render.shadows import darken, shadows
+from ..render.strings import Strings
 from ..render.texture import atlas_of
 from ..scene.clip import Clip
 
@@ -75,6 +76,9 @@ class _Painter:
         self.lamp, self.gloss = prepared.lamp, prepared.gloss
         self.shader = Shader(clip, prepared.atlas)
         self.canvases = Canvases(clip, prepared.removal, self.shader)
+        self.strings = (
+            prepared.removal.strings.moving_in(clip) if prepared.removal else Strings(clip)
+        )
         self.lingering = self._lingering()
         half = clip.shutter_deg / 720 * clip.time_scale / clip.fps
         self.shutter = list(
@@ -83,7 +87,7 @@ class _Painter:
 
     def repeats(self, frame: int) -> bool:
         """Tells whether a frame is the one before it again. Blur and fades outlast a motion."""
-        if not self.clip.repeats(frame) or self.lingering[frame - 1].any():
+        if not self.clip.repeats(frame) or self.lingering[frame - 1 : frame + 1].any():
             return False
         return not any(
             map(Posed.differs, self.shutter[frame - 1][0], self.shutter[frame][1], strict=True)
@@ -92,6 +96,7 @@ class _Painter:
     def paint(self, frame: int) -> Array:
         clip, canvas = self.clip, self.canvases.at(frame)
         picture, camera = canvas.picture, clip.cameras[frame]
+        self.strings.draw(picture, frame)
         view = Frame(camera, clip.posed[frame], canvas.occluder, np.flatnonzero(self.drawn[frame]))
         if len(view.drawn):
             shadow = self._shade_and_mirror(canvas, frame)
@@ -156,5 +161,11 @@ class _Painter:
         pixels = clip.travel * first.focal[0] / length(centres - first.position)
         pixels += np.nan_to_num(length(views - views[0]), nan=np.inf)
         progress = np.maximum(pixels / HANDOVER_PIXELS, self.drawn.cumsum(axis=0) / HANDOVER_FRAMES)
-        left = 1 - np.minimum(np.maximum.accumulate(progress), 1)
+        progress = np.maximum.accumulate(progress)
+        if clip.loops:
+            ending = np.maximum(
+                pixels / HANDOVER_PIXELS, np.arange(len(pixels), 0, -1)[:, None] / HANDOVER_FRAMES
+            )
+            progress = np.minimum(progress, np.maximum.accumulate(ending[::-1])[::-1])
+        left = 1 - np.minimum(progress, 1)
         return np.asarray(left * self.drawn * bool(self.canvases.footprints))

@@ -20,6 +20,7 @@ from .gloss import Mirrored, fit_gloss, mirrored
 from .inpainting import smooth_fill, textured_fill
 from .lamp import Lamp, find_lamp
 from .shadow_zones import Shadow, photographed_shadows
+from .strings import Strings
 from .windows import bounds, distance_to, grown, nearest_values
 
 UNCHANGED = 10
@@ -48,9 +49,10 @@ class Removal:
     def __init__(
         self, clip: Clip, progress: Progress = no_progress, leaving: Iterable[int] | None = None
     ) -> None:
-        assert clip.photo is not None and clip.labels is not None
         self.clip, self.progress, self.camera = clip, progress, clip.cameras[0]
-        self.photo, self.labels = clip.photo, clip.labels
+        self.strings = Strings(clip)
+        assert self.strings.photo is not None and clip.labels is not None
+        self.photo, self.labels = self.strings.photo, clip.labels
         self.given_plate = _framed(clip, clip.retouch.plate, "clean plate")
         self.given_shadows = _framed(clip, clip.retouch.shadows, "shadow mask")
         self.bodies = [replace(b, position=b.photographed) for b in clip.scene.bodies]
@@ -101,8 +103,8 @@ class Removal:
         return footprints
 
     def inpainting_mask(self, margin: int = 0) -> Array:
-        """Returns [H,W] bool: the bodies that leave and what they cast, `margin` pixels wider."""
-        mask = np.zeros(self.labels.shape, bool)
+        """Returns [H,W] bool: what leaves, what it casts, and strings, `margin` pixels wider."""
+        mask = self.strings.mask.copy()
         for k in self.leaving:
             mask[self.each[k].window] |= self.each[k].cast > 255 * NEARLY_WHOLE
         return np.asarray((distance_to(mask) <= margin) & ~self._staying)

@@ -53,6 +53,7 @@ class Clip:
         forgiving: a video may be sampled even if a push missed.
         shutter_deg: the draft's motion blur, as the part of 360 for which each frame is exposed.
         model: the video model whose sizes and lengths it keeps to.
+        loops: its last frame leads into its first.
     """
 
     rollout: Rollout
@@ -66,11 +67,18 @@ class Clip:
     forgiving: bool = False
     shutter_deg: float = SHUTTER_DEG
     model: VideoModel = WAN_5B
+    loops: bool = False
 
     @cached_property
     def verdicts(self) -> tuple[Verdict, ...]:
         """The rollout's, except that a push which these frames do not show is a miss."""
-        shown = self.rollout, self.times, self.cameras, self.model.lengths
+        times, cameras = self.times, self.cameras
+        if self.loops:  # The first frame then also shows the end.
+            times, cameras = (
+                np.append(times, self.frames / self.fps * self.time_scale),
+                (*cameras, cameras[0]),
+            )
+        shown = self.rollout, times, cameras, self.model.lengths
         return tuple(
             replace(each, fault=each.fault or unshown(each, *shown))
             for each in self.rollout.verdicts
@@ -171,8 +179,10 @@ class Clip:
 
     @property
     def ends_as_photographed(self) -> bool:
-        """Whether something enters, and the last frame shows all as the photo does."""
+        """Whether it loops, or something enters and the last frame shows all as the photo does."""
         scene, camera = self.scene, self.cameras[0]
+        if self.loops:
+            return not any(body.offset.any() for body in scene.bodies)
         enters = scene.photo is not None and any(body.offset.any() for body in scene.bodies)
         radii = np.array([shape.radius for shape in scene.shapes])
         return (
@@ -193,10 +203,11 @@ class Clip:
         pixels = travel * first.focal[0] / length(scene.photographed - first.position)
         steps = np.ceil(FADE_STEPS * np.minimum(travel / (SHADOW_FADE * radii), 1))
         departure = np.where(pixels > STIR_PIXELS, steps / FADE_STEPS, 0)
-        # What enters gets its own shadow back as it settles into its place.
+        # What enters, or ends a loop, gets its own shadow back as it settles into its place.
         settling = np.maximum(np.maximum.accumulate(departure[::-1])[::-1], 1 / FADE_STEPS)
         enters = [body.offset.any() for body in scene.bodies]
-        return np.where(enters, settling, np.maximum.accumulate(departure))
+        leaving = np.maximum.accumulate(departure)
+        return np.where(enters, settling, np.minimum(leaving, settling) if self.loops else leaving)
 
     @cached_property
     def arrival(self) -> Array:

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from ..common import InputError
 from ..geometry.camera import Camera
 from .clip import Box, Clip
+from .loops import loop_seconds
 from .pace import auto_time_scale
 from .rollout import Rollout
 from .scene import Scene
@@ -16,6 +17,8 @@ from .video_models import VIDEO_MODELS, VideoModel
 
 MAX_NAMED = 3
 """So many objects that are too small get a note of their own."""
+SAME_PACE = 0.01
+"""A time scale that is changed by under this share gets no note."""
 FAR_MARGIN, NEAR_MARGIN = 0.88, 0.12
 """A crop keeps the objects between these shares of its sides, if it can."""
 
@@ -49,7 +52,9 @@ def make_clip(
     cameras = _cameras(scene, camera, move, frames)
     seconds = max(frames - 1, 1) / video.fps
     scale = video.time_scale
-    if scale == "auto":
+    if video.loop:
+        scale = _looping_scale(rollout, cameras, video, notes)
+    elif scale == "auto":
         scale = auto_time_scale(rollout, (camera, cameras[frames // 2]), seconds)
         if frames > 1 and not rollout.settled:
             scale = min(scale, rollout.duration / seconds)
@@ -66,7 +71,22 @@ def make_clip(
             "'time_scale'."
         )
     clip = Clip(rollout, crop, video.fps, scale, cameras, tuple(notes), move)
-    return replace(clip, shutter_deg=video.shutter_deg, model=model)
+    return replace(clip, shutter_deg=video.shutter_deg, model=model, loops=video.loop)
+
+
+def _looping_scale(
+    rollout: Rollout, cameras: tuple[Camera, ...], video: VideoSpec, notes: list[str]
+) -> float:
+    """Returns the time scale, near to the wanted one, at which the frames span whole periods."""
+    if cameras[-1] is not cameras[0]:
+        raise InputError("A clip whose camera moves cannot loop; remove 'loop', or the move.")
+    seconds = len(cameras) / video.fps
+    auto = video.time_scale == "auto"
+    wanted = auto_time_scale(rollout, cameras[:1], seconds) if auto else float(video.time_scale)
+    scale = loop_seconds(rollout, cameras[0], len(cameras), wanted * seconds) / seconds
+    if not auto and abs(scale / wanted - 1) > SAME_PACE:
+        notes.append(f"'time_scale' became {scale:.3g}, so that the clip loops.")
+    return scale
 
 
 def refitted(
@@ -82,6 +102,8 @@ def refitted(
         clip.scene, clip.scene.camera.cropped(crop, width, height), clip.move, frames
     )
     scale = clip.times[-1] * model.fps / max(frames - 1, 1)
+    if clip.loops:
+        scale = clip.time_scale * clip.frames / clip.fps * model.fps / frames
     return replace(clip, crop=crop, fps=model.fps, time_scale=scale, cameras=cameras, model=model)
 
 

@@ -24,6 +24,8 @@ MIN_TRAVEL = 0.05
 """There is no action if all bodies travel less than this share of the smallest radius."""
 DONE_SHARE = 0.98
 """The action is over once this share of its motion on screen is done."""
+SWINGS = 1.7
+"""The action of things that swing is this many periods, so that a clip shows about two."""
 STARTED = 0.1
 """A body has started to move once it has travelled this share of its radius."""
 
@@ -32,9 +34,20 @@ def auto_time_scale(rollout: Rollout, cameras: Sequence[Camera], seconds: float)
     """Returns the time scale for a clip of this many seconds. Only a push can raise it above 1."""
     asked = max((verdict.end_time for verdict in rollout.verdicts), default=0)
     action = _end_of_action(rollout, cameras)
+    if action is not None:
+        action = min(action, _end_of_swings(rollout))
     slowed = 1.0 if action is None else min(max(action, asked) / (ACTION_SHARE * seconds), 1)
     scale = max(slowed, asked / (ASKED_SHARE * seconds))
     return float(np.clip(round(scale, 3), SLOWEST, FASTEST))
+
+
+def _end_of_swings(rollout: Rollout) -> float:
+    """Returns when enough has been seen of swings that hardly end, if nothing else moves."""
+    moves = np.ptp(rollout.positions, axis=0).any(axis=1)
+    moving = [body for body, moved in zip(rollout.scene.bodies, moves, strict=True) if moved]
+    periods = [body.swing_period for body in moving]
+    last = max((verdict.push.end_s for verdict in rollout.verdicts), default=0)
+    return last + SWINGS * max(periods, default=np.inf)
 
 
 def _end_of_action(rollout: Rollout, cameras: Sequence[Camera]) -> float | None:

@@ -15,6 +15,7 @@ from ..geometry.camera import Camera
 from ..geometry.shapes import Shape, from_mesh, primitive, slab
 from ..lazy_imports import trimesh
 from .files import checked_mesh, replacing
+from .joints import Hinge, Joint, String
 from .scene import Body, Scene, Surroundings
 from .spec import (
     MAX_BODIES,
@@ -32,14 +33,18 @@ from .spec import (
 )
 
 SUFFIX = ".vimf"
-VERSION = 3
-"""Version 2 lacks `doubts` and a body's `stands_on`. Version 1 also lacks `front` and `held`."""
+VERSION = 4
+"""Version 3 lacks joints, version 2 also `doubts` and a body's `stands_on`, and version 1 also
+`front` and `held`."""
 MEASURE_TOLERANCE = 0.1
 """A stored size, volume or inertia may differ from that of its mesh by this share."""
 
 Rotation = tuple[Point, Point, Point]
 _Far = Annotated[float, Field(ge=-1e7, le=1e7)]
 """This is a coordinate in metres. A lift may put things further off than a user can."""
+_FarPoint = tuple[_Far, _Far, _Far]
+MAX_COURSE = 64
+"""A stored string runs through at most this many points."""
 ROTATION_TOLERANCE = 1e-4
 """A stored rotation may differ from an orthogonal matrix by this much."""
 MAX_SLAB_CORNERS = 64
@@ -53,7 +58,20 @@ class _Camera(Spec):
     focal: tuple[_Focal, _Focal]
     centre: tuple[Pixel, Pixel]
     rotation: Rotation
-    position: tuple[_Far, _Far, _Far]
+    position: _FarPoint
+
+
+class _String(Spec):
+    anchor: _FarPoint
+    point: _FarPoint
+    length: float = Field(ge=1e-12, le=1e7)
+    course: tuple[_FarPoint, ...] = Field(min_length=2, max_length=MAX_COURSE)
+    width: float = Field(ge=0, le=1e7)
+
+
+class _Hinge(Spec):
+    anchors: tuple[_FarPoint, _FarPoint]
+    points: tuple[_FarPoint, _FarPoint]
 
 
 class _Body(Spec):
@@ -66,7 +84,7 @@ class _Body(Spec):
     number: int = Field(ge=0, le=MAX_BODIES)
     kind: Literal["box", "sphere", "cylinder", "mesh", "slab"]
     size: tuple[Positive, Positive, Positive]
-    position: tuple[_Far, _Far, _Far]
+    position: _FarPoint
     rotation: Rotation
     spec: PhysicalSpec
     velocity: tuple[Speed, Speed, Speed]
@@ -74,6 +92,7 @@ class _Body(Spec):
     resting: bool
     offset: Point
     stands_on: int | None = Field(default=None, ge=0, le=MAX_BODIES)
+    joint: _String | _Hinge | None = None
 
 
 class _Scene(Spec):
@@ -108,6 +127,7 @@ def write_scene(scene: Scene, path: Path) -> None:
             arrays[f"{place}.polygon"] = shape.polygon
         spec = body.spec.model_dump(include=set(PhysicalSpec.model_fields))
         own = {key: value for key, value in vars(body).items() if key != "shape"}
+        own["joint"] = body.joint and _plain(vars(body.joint))
         bodies.append(_plain(own | {"kind": shape.kind, "size": shape.size, "spec": spec}))
     ground = scene.ground.model_dump(include=set(SurfaceSpec.model_fields))
     rest = {"ground": ground, "floor": around.floor, "notes": scene.notes, "doubts": scene.doubts}
@@ -160,6 +180,7 @@ def _scene(header: _Scene, arrays: dict[str, Array]) -> Scene:
             b.resting,
             np.array(b.offset),
             b.stands_on,
+            _joint(b.joint) if b.joint else None,
         )
         for place, b in enumerate(header.bodies)
     ]
@@ -176,6 +197,8 @@ def _scene(header: _Scene, arrays: dict[str, Array]) -> Scene:
         raise ValueError("an object stands on one that is missing")
     for body in objects:
         body.check_inertia()
+        if body.joint and not body.joint.holds(body.position, body.rotation, body.shape.radius):
+            raise ValueError(f"the joint of object {body.number} does not fit it")
     photo, labels, front, depth = map(arrays.get, ("photo", "labels", "front", "depth"))
     for picture, form in (
         (photo, (lens.height, lens.width, 3)),
@@ -195,6 +218,13 @@ def _scene(header: _Scene, arrays: dict[str, Array]) -> Scene:
     around = Surroundings(header.floor, slabs, depth)
     notes, doubts = header.notes, header.doubts
     return Scene(camera, objects, header.ground, photo, labels, notes, around, front, doubts)
+
+
+def _joint(stored: _String | _Hinge) -> Joint:
+    if isinstance(stored, _Hinge):
+        return Hinge(np.array(stored.anchors), np.array(stored.points))
+    anchor, point, course = map(np.array, (stored.anchor, stored.point, stored.course))
+    return String(anchor, point, stored.length, course, stored.width)
 
 
 def _shape(body: _Body, arrays: dict[str, Array], place: int) -> Shape:

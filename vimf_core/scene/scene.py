@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..common import UP, Array, InputError
+from ..common import GRAVITY, UP, Array, InputError, cross, length
 from ..geometry.camera import Camera
 from ..geometry.posed import Posed
 from ..geometry.shapes import Shape, past_sides
+from .joints import Joint
 from .materials import MATERIALS, UNNAMED, UNNAMED_BALL, Material
 from .missing_objects import Numbered, comparable, missing_object
 from .missing_objects import object_label as object_label
@@ -55,6 +56,7 @@ class Body:
         resting: it stays exactly still until it is pushed or touched.
         offset: [3] metres from where it was photographed to `position`.
         stands_on: the number of what bears it in the photo, 0 for the ground, or None.
+        joint: the string or the hinge that ties it to the surroundings, if any.
     """
 
     number: int
@@ -67,6 +69,7 @@ class Body:
     resting: bool = False
     offset: Array = field(default_factory=_zero)
     stands_on: int | None = None
+    joint: Joint | None = None
 
     def check_inertia(self) -> None:
         """Refuses one that the user gave in the wrong unit."""
@@ -104,6 +107,23 @@ class Body:
         return self.mass * self.material.inertia_factor * self.shape.inertia
 
     @property
+    def swing_period(self) -> float:
+        """The seconds of a small swing to and fro on its joint; inf if nothing brings it back."""
+        if not self.joint:
+            return np.inf
+        arm = self.position - self.joint.pivot(self.position)
+        axle = self.joint.axle(self.position, np.array([1.0, 0, 0]))
+        pull = GRAVITY * length(arm) * length(cross(axle, UP))
+        return float(
+            2 * np.pi * np.sqrt(self.gyration(axle) + arm @ arm) / np.sqrt(max(pull, 1e-30))
+        )
+
+    def gyration(self, axis: Array) -> float:
+        """Returns its inertia over its mass, in m², about a world axis [3] through its centre."""
+        own = axis @ self.rotation
+        return float(own @ self.inertia @ own / self.mass)
+
+    @property
     def clearance(self) -> float:
         """Height of the lowest point above the ground, in metres."""
         return float(self.position[1]) - self.extent_along(-UP)
@@ -118,7 +138,8 @@ class Body:
 
     def scaled(self, scale: float) -> Body:
         """Returns the body, scaled about the world's origin."""
-        return replace(self, shape=self.shape.scaled(scale), position=self.position * scale)
+        shape, joint = self.shape.scaled(scale), self.joint and self.joint.scaled(scale)
+        return replace(self, shape=shape, position=self.position * scale, joint=joint)
 
     def moved(self, by: Array) -> Body:
         """Returns the body, moved by `by` [3] metres and so no longer known to be at rest."""

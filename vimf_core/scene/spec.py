@@ -39,6 +39,11 @@ MAX_PIXELS = 250_000_000
 MAX_VIDEO_PIXELS = 1_000_000_000
 """A video that is held in memory has at most this many pixels in all its frames."""
 MAX_SECONDS = 120.0
+MAX_PATH = 256
+"""A drawn path has at most this many spots."""
+MAX_DEGREES = 36_000
+DRIVE_SECONDS = 4.5
+"""A turn or a move that is given no time takes this long, which fills the usual clip."""
 SHUTTER_DEG = 180.0
 """The shutter angle with which films are usually shot."""
 
@@ -73,7 +78,9 @@ Spin = Annotated[float, Field(ge=-2000, le=2000)]
 Point = tuple[Metres, Metres, Metres]
 Place = Annotated[tuple[Metres, ...], AfterValidator(_spot_or_point)]
 """This is a spot [x, y] in shares of the photo, or among `bodies` a world point [x, y, z]."""
-Action = Literal["push", "topple", "drop", "throw", "spin"]
+Action = Literal["push", "topple", "drop", "throw", "spin", "turn", "move"]
+ON_THE_SPOT = ("drop", "spin", "turn")
+"""These actions need no aim."""
 Direction = Literal["left", "right", "forward", "back"]
 DepthUnit = Literal["mm", "m", "relative"]
 OBJECT_SHAPES = ("box", "sphere", "cylinder", "egg", "bottle", "cup", "bowl", "blob")
@@ -104,7 +111,26 @@ class PhysicalSpec(SurfaceSpec):
         return known
 
 
-class ObjectSpec(PhysicalSpec):
+class JointSpec(PhysicalSpec):
+    """Adds what ties a thing to its surroundings. A scene keeps the joint that this makes."""
+
+    hangs_from: Place | None = None
+    hinge: tuple[Place, Place] | None = None
+
+    @model_validator(mode="after")
+    def _one_joint(self) -> Self:
+        if self.hangs_from and self.hinge:
+            raise ValueError("give 'hangs_from' or 'hinge', not both")
+        if self.joint_places and self.fixed:
+            raise ValueError("a fixed thing cannot swing; remove 'fixed', or its string or hinge")
+        return self
+
+    @property
+    def joint_places(self) -> tuple[tuple[float, ...], ...]:
+        return self.hinge or ((self.hangs_from,) if self.hangs_from else ())
+
+
+class ObjectSpec(JointSpec):
     shape: str | None = None
     size_m: Size | None = None
     thickness: float | None = Field(default=None, ge=0.01, le=100)
@@ -128,6 +154,16 @@ class ObjectSpec(PhysicalSpec):
     def _held_is_airborne(cls, data: Any) -> Any:
         held = isinstance(data, dict) and PhysicalSpec(held=data.get("held") or False).held
         return data | {"airborne": True} if held else data
+
+    @model_validator(mode="after")
+    def _tied_where_it_is(self) -> Self:
+        if any(len(place) != 2 for place in self.joint_places):
+            raise ValueError("give 'hangs_from' and 'hinge' as spots [x, y] in the photo")
+        if self.joint_places and any(self.offset):
+            raise ValueError("what is tied starts where it was photographed; remove 'offset'")
+        if self.hangs_from and self.stands_on is not None:
+            raise ValueError("what hangs stands on nothing; remove 'stands_on' or 'hangs_from'")
+        return self
 
     @property
     def mesh_file(self) -> str | None:
@@ -159,7 +195,7 @@ class GroundSpec(SurfaceSpec):
         return (*([self.at] if self.at else []), *(self.outline or ()))
 
 
-class BodySpec(PhysicalSpec):
+class BodySpec(JointSpec):
     shape: str
     size: tuple[Size, Size, Size]
     position: Point
@@ -175,6 +211,12 @@ class BodySpec(PhysicalSpec):
             raise ValueError("not a rotation; [0, 0, 0, 1] means unturned")
         return value
 
+    @model_validator(mode="after")
+    def _tied_in_the_world(self) -> Self:
+        if any(len(place) != 3 for place in self.joint_places):
+            raise ValueError("give 'hangs_from' and 'hinge' as points [x, y, z] in metres")
+        return self
+
 
 class Push(Spec):
     """One intent, or an outright velocity and spin. Objects go by number or by name."""
@@ -189,6 +231,20 @@ class Push(Spec):
     velocity: tuple[Speed, Speed, Speed] | None = None
     spin: tuple[Spin, Spin, Spin] | None = None
     at_s: float = Field(default=0, ge=0, le=MAX_SECONDS)
+    path: tuple[Place, ...] | None = Field(default=None, min_length=1, max_length=MAX_PATH)
+    degrees: float | None = Field(default=None, ge=-MAX_DEGREES, le=MAX_DEGREES)
+    duration_s: float | None = Field(default=None, ge=0.01, le=MAX_SECONDS)
+    face_path: bool | None = None
+
+    @property
+    def driven(self) -> bool:
+        """Whether its motion is prescribed for a while, whatever the body touches."""
+        return self.action in ("turn", "move")
+
+    @property
+    def end_s(self) -> float:
+        """When the body is left to physics, in simulated seconds."""
+        return self.at_s + (self.duration_s or DRIVE_SECONDS) * self.driven
 
     @property
     def outright(self) -> bool:
@@ -198,11 +254,30 @@ class Push(Spec):
     def aimed(self) -> bool:
         return any(aim is not None for aim in (self.toward, self.direction, self.to))
 
+    def _given(self, *keys: str) -> list[str]:
+        return [f"'{key}'" for key in keys if getattr(self, key) is not None]
+
+    @model_validator(mode="after")
+    def _driven_or_not(self) -> Self:
+        if not self.driven and (keys := self._given("path", "degrees", "duration_s", "face_path")):
+            raise ValueError(f"{keys[0]} is for the actions turn and move; remove it")
+        if self.driven and (keys := self._given("speed", "velocity", "spin")):
+            raise ValueError(f"'duration_s' sets the pace of a {self.action}; remove {keys[0]}")
+        if self.action == "turn" and (
+            keys := self._given("toward", "to", "path", "distance", "face_path")
+        ):
+            raise ValueError(f"a turn stays on the spot; remove {keys[0]}, or make it a move")
+        if self.action == "turn" and self.direction not in (None, "left", "right"):
+            raise ValueError("a turn's 'direction' is where its front goes: left or right")
+        if self.action == "turn" and self.degrees == 0:
+            raise ValueError("a turn of 0 degrees does nothing; leave 'degrees' out for a full one")
+        if self.action == "move" and not (self.aimed or self.path):
+            raise ValueError("a move needs 'path' (a list of spots), 'to', 'toward' or 'direction'")
+        return self
+
     @model_validator(mode="after")
     def _one_meaning(self) -> Self:
-        aims = [
-            f"'{key}'" for key in ("toward", "direction", "to") if getattr(self, key) is not None
-        ]
+        aims = self._given("toward", "direction", "to", "path")
         if len(aims) > 1:
             raise ValueError(f"give {aims[0]} or {aims[1]}, not both")
         if self.distance and (not self.direction or self.action == "topple"):
@@ -247,6 +322,7 @@ class VideoSpec(Spec):
     fps: float = Field(default=WAN_5B.fps, ge=1, le=10_000)
     time_scale: Annotated[float | Literal["auto"], Word] = "auto"
     shutter_deg: float = Field(default=SHUTTER_DEG, ge=0, le=360)
+    loop: bool = False
 
     @model_validator(mode="before")
     @classmethod

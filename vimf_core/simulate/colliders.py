@@ -10,12 +10,17 @@ from ..common import GRAVITY, Array, Progress, cancellable
 from ..geometry.particles import Particles, on_slab
 from ..geometry.shapes import Shape, polygon_sides
 from ..lazy_imports import warp
+from ..scene.joints import String
+from ..scene.scene import Body
 from .hulls import Hull, hull_of
 from .system import System
 
 KINDS = ("box", "sphere", "cylinder", "mesh", "slab", "ground")
 BOX, SPHERE, CYLINDER, MESH, SLAB, GROUND = range(len(KINDS))
 """The flat kinds come last."""
+NO_JOINT, STRING, HINGE = range(3)
+HINGE_RESISTANCE = 0.001
+"""Unless its body has a `rolling_friction`, a hinge's torque is its load times this many sizes."""
 GROUND_HALF_SIZE = 1e6
 """The ground is a box this large, in metres, with its top at the floor."""
 CORNER_ROUNDING = 0.04
@@ -84,6 +89,8 @@ class Colliders:
         self.bodies = {key: [row[key] for row in rows] for key in ground}
         for key in ("mass", "inertia", "inverse_inertia", "size", "radius"):
             self.bodies[key] = getattr(system, key)
+        for k in system.joints:
+            self.bodies["asymmetric_axes"][k] = (1, 1, 1)  # Spin about any axis moves its knot.
         self._collect_particles(system)
         self._collect_hulls()
         sides = [polygon_sides(s.polygon) if s.kind == "slab" else () for s in system.shapes]
@@ -121,6 +128,17 @@ class Colliders:
         runs = dict(zip(distinct, _runs([len(each) for each in sizes]).T, strict=True))
         used = np.array([*(runs[id(each)] for each in sets), *[(0, 0)] * 3]).T.reshape(2, -1, 3)
         self.bodies["first_cluster"], self.bodies["last_cluster"] = used
+
+
+def joint_record(body: Body) -> tuple[Any, ...]:
+    """Returns the fields of the kernels' `Joint`, in order."""
+    joint, given = body.joint, body.spec.rolling_friction
+    assert joint is not None
+    if isinstance(joint, String):
+        return STRING, joint.point, joint.anchor, 0, joint.length, given or 0
+    axes = np.linalg.svd(joint.axis[None])[2][::-1]
+    resistance = HINGE_RESISTANCE if given is None else given
+    return HINGE, joint.points[[0, 1, 1]], joint.anchors[[0, 1, 1]], axes, 0, resistance
 
 
 def _runs(counts: Any) -> Array:

@@ -12,6 +12,10 @@ DEPENETRATION = float64(0.2)
 """One step asks to remove this share of a penetration."""
 SIDEWAYS_NORMAL = float64(0.5)
 """Two bodies are side by side if the height of their contact normal is less than this."""
+AT_ONCE = float64(0.1)
+"""A hit from the side waits its turn if it is slower than this share of the step's hardest."""
+DRIVEN_MASS = float64(1e12)
+"""A driven body counts as this many times as heavy, so that nothing pushes it back."""
 TANGENT_SEED = vec3d(0.5377, 0.6291, 0.5614)
 """Tangents are made across this direction, along which no normal is likely to lie."""
 
@@ -55,6 +59,7 @@ def apply_gravity(world: World) -> None:
     for slot in range(world.step[0].members):
         body = world.members[slot].body
         fall = G * (world.bodies[body].lag + HALF * world.step[0].seconds)
+        fall = wp.where(world.bodies[body].driven, ZERO, fall)
         gained = spatial_vectord(ZERO, -fall, ZERO, ZERO, ZERO, ZERO)
         world.members[slot].twist = world.bodies[body].twist + gained
         world.members[slot].change = spatial_vectord()
@@ -90,7 +95,8 @@ def choose_contacts(world: World, solved: bool) -> bool:
         for index in range(world.pairs[pair].first_near, world.pairs[pair].last_near):
             near = world.near[index]
             beside = wp.abs(near.normal[1]) < SIDEWAYS_NORMAL and near.gap > -TWO * slop
-            if near.chosen or (in_turn and beside and not near.impacting):
+            at_once = near.impacting and near.closing_speed > AT_ONCE * world.step[0].hardest_hit
+            if near.chosen or (in_turn and beside and not at_once):
                 continue
             closing = wp.max(near.closing_speed, ZERO) + fall
             if solved:
@@ -109,7 +115,9 @@ def weigh_members(world: World) -> None:
     for slot in range(world.step[0].members):
         body = world.members[slot].body
         scale = float64(ONE)
-        if world.scales_masses:
+        if world.bodies[body].driven:
+            scale = DRIVEN_MASS
+        elif world.scales_masses:
             scale = mass_scale(world, slot)
         rotation = world.bodies[body].rotation
         inertia = world.colliders[body].inertia

@@ -10,8 +10,9 @@ from warp import float64, spatial_vectord, vec3d
 
 from .colliders import GROUND, SLAB, SPHERE
 from .collision_kernels import box_gap, find_near
+from .joint_kernels import add_joint
 from .manifold_kernels import find_manifold, has_manifold
-from .motion_kernels import MAX_TURN, place, wake
+from .motion_kernels import limit_turn_rate, place, wake
 from .state_kernels import ONE, SAME_TIME, ZERO, G, World
 from .surface_kernels import primitive_distance
 from .system import PILE, PILE_TRAVEL, SLOP
@@ -74,15 +75,15 @@ def limit_turn(world: World, a: int, b: int) -> float64:
     spin = vec3d(world.bodies[a].surface_spin)
     if world.colliders[b].kind == GROUND:
         spin[1] = ZERO  # Spin about the vertical brings nothing nearer to the ground.
-    rate = wp.max(wp.length(spin), wp.length(world.bodies[b].surface_spin))
-    if rate * world.step[0].seconds > MAX_TURN:
-        world.step[0].seconds = MAX_TURN / rate
+    limit_turn_rate(world, wp.max(wp.length(spin), wp.length(world.bodies[b].surface_spin)))
     return wp.length(spin) * world.colliders[a].radius + world.bodies[b].rim_speed
 
 
 @wp.func(inline=False)
 def try_pair(world: World, a: int, b: int) -> None:
     """Notes a member `a` and a body `b` as a pair, if any of their points are near."""
+    if world.bodies[a].driven and (world.bodies[b].driven or not world.bodies[b].free):
+        return
     place(world, b)
     slop = float64(SLOP) * wp.min(world.colliders[a].size, world.colliders[b].size)
     margin = float64(slop)
@@ -104,6 +105,7 @@ def try_pair(world: World, a: int, b: int) -> None:
         return
     world.pairs[pair].a = a
     world.pairs[pair].b = b
+    world.pairs[pair].is_joint = False
     world.pairs[pair].slop = slop
     world.pairs[pair].manifold = 0
     if has_manifold(world, pair, speed * horizon):
@@ -135,6 +137,7 @@ def try_pair(world: World, a: int, b: int) -> None:
 def visit(world: World, slot: int) -> None:
     """Tries a member against every body that has not yet been tried against it."""
     a = world.members[slot].body
+    add_joint(world, a)
     longest = world.longest_step
     position = world.bodies[a].position
     reach = world.colliders[a].radius + float64(SLOP) * world.colliders[a].size

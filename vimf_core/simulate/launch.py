@@ -14,17 +14,25 @@ if TYPE_CHECKING:
 
 
 class Launch(NamedTuple):
-    """Gives `scene.bodies[body]` a `velocity` [3] (m/s) and a `spin` [3] (rad/s) at `time` (s)."""
+    """Gives `scene.bodies[body]` a `velocity` [3] (m/s) and a `spin` [3] (rad/s) at `time` (s).
+
+    Attributes:
+        driven: the body keeps that motion, whatever it touches, until its next launch.
+        following: the later launches of the same drive, of which the last lets the body go.
+    """
 
     body: int
     time: float
     velocity: Array
     spin: Array
+    driven: bool = False
+    following: tuple[Launch, ...] = ()
 
     @property
     def key(self) -> tuple[float, ...]:
         """Its values, as a tuple that can be compared."""
-        return self.body, self.time, *self.velocity, *self.spin
+        later = (value for each in self.following for value in each.key)
+        return self.body, self.time, *self.velocity, *self.spin, self.driven, *later
 
 
 type RollOut = Callable[[Scene, Sequence[Sequence[Launch]], float, Progress], list[Rollout]]
@@ -53,6 +61,6 @@ def due_twists(waiting: list[Launch], now: float) -> dict[int, Array]:
     """Takes what is due off a list sorted by time. Launches of one body add up to a twist [6]."""
     twists: dict[int, Array] = {}
     while waiting and waiting[0].time <= now + 1e-12:
-        body, _, velocity, spin = waiting.pop(0)
+        body, _, velocity, spin, *_ = waiting.pop(0)
         twists[body] = twists.get(body, 0) + np.concatenate([velocity, spin])
     return twists

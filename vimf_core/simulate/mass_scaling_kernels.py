@@ -16,7 +16,8 @@ OPPOSED = float64(-0.7)
 
 @wp.func
 def add_push(world: World, push: int, pushed: int, pusher: int, direction: vec3d) -> None:
-    mass = wp.where(world.bodies[pusher].free, world.colliders[pusher].mass, FAR)
+    yields = world.bodies[pusher].free and not world.bodies[pusher].driven
+    mass = wp.where(yields, world.colliders[pusher].mass, FAR)
     world.pushes[push] = Push(direction, mass, -1)
     slot = world.bodies[pushed].slot
     if slot >= 0:

@@ -35,6 +35,13 @@ def less_symmetry(world: World, index: int, spin: vec3d) -> vec3d:
     return rotation * wp.cw_mul(spin * rotation, world.colliders[index].asymmetric_axes)
 
 
+@wp.func
+def limit_turn_rate(world: World, rate: float64) -> None:
+    """Shortens the step for something that turns at `rate` rad/s."""
+    if rate * world.step[0].seconds > MAX_TURN:
+        world.step[0].seconds = MAX_TURN / rate
+
+
 @wp.func(inline=False)
 def place(world: World, index: int) -> None:
     """Works out an awake body's present state from its last step, which stays as it is."""
@@ -61,6 +68,8 @@ def place(world: World, index: int) -> None:
     after = rotation * (world.colliders[index].inverse_inertia * (momentum * rotation))
     if wp.dot(after, momentum) > wp.dot(spin, momentum):
         after *= wp.sqrt(wp.dot(spin, momentum) / wp.dot(after, momentum))
+    if body.driven:
+        after = vec3d(spin)
     world.bodies[index].twist = joined(velocity, after)
     if body.falling:
         velocity -= vec3d(ZERO, G * HALF * seconds, ZERO)

@@ -70,15 +70,20 @@ def run(
     rehearsal: Rehearsal | None = None,
 ) -> Rollout:
     """Simulates a world that has just been reset."""
-    launches = sorted(launches, key=lambda launch: launch.time)
+    pieces = (
+        each for first in launches for each in (first._replace(following=()), *first.following)
+    )
+    launches = sorted(pieces, key=lambda launch: launch.time)
+    driven = {(each.body, each.time) for each in launches if each.driven}
     done, recorder = (rehearsal and rehearsal.resume(launches, seconds)) or (0, Recorder(world))
     waiting, step, count = launches[done:], world.step, len(world.system.scene.bodies)
     resumed_at = float(step["now"])
     while True:
         if rehearsal and waiting and resumed_at < step["now"] == waiting[-1].time:
             rehearsal.save(launches[: -len(waiting)], world, recorder)
+        due = waiting[0].time if waiting else None
         for body, twist in due_twists(waiting, step["now"]).items():
-            world.run("launch", body, warp.spatial_vectord(*twist))
+            world.run("launch", body, warp.spatial_vectord(*twist), (body, due) in driven)
         until = min(waiting[0].time, seconds) if waiting else seconds
         may_stop = None if waiting else decided
         world.run("advance", until, min(DECISION_STEPS * count, MAX_WORK) if may_stop else MAX_WORK)

@@ -1,13 +1,17 @@
 """Gives the contact network, the paper's network and the teacher engine one interface."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 
-from ..common import Array, InputError
+from ..common import Array, InputError, Progress, no_progress
+from ..scene.rollout import Rollout
+from ..scene.scene import Scene
 from . import pgds
-from .launch import RollOut, TryOut
+from .launch import Launch, RollOut, TryOut
 from .network import ContactNetwork, untrained_weights
 from .weights_file import PAPER_WEIGHTS, read_weights
 
@@ -51,7 +55,7 @@ def load_simulator(choice: str | Path, device: str = "cpu", sleep: bool = True) 
             raise InputError('The teacher engine is not installed; run: pip install ".[teacher]"')
         from .teacher import roll_out
 
-        return Simulator(TEACHER, roll_out)
+        return Simulator(TEACHER, partial(_only_loose_bodies, "The teacher engine", roll_out))
     path = Path(choice)
     if path.suffix.lower() != ".safetensors":
         _require_torch()
@@ -81,7 +85,24 @@ def _paper_simulator(path: Path, weights: dict[str, Array], device: str, sleep: 
             "best_model.pth, or a file from vimf train-pgds."
         )
     network.load_state_dict({key: torch.from_numpy(value) for key, value in weights.items()})
-    return partial(roll_out, network.to(device), layout=layout_of(path), sleep=sleep)
+    run = partial(roll_out, network.to(device), layout=layout_of(path), sleep=sleep)
+    return partial(_only_loose_bodies, "The paper's network", run)
+
+
+def _only_loose_bodies(
+    name: str,
+    roll_out: RollOut,
+    scene: Scene,
+    variants: Sequence[Sequence[Launch]],
+    seconds: float,
+    progress: Progress = no_progress,
+) -> list[Rollout]:
+    """Runs a simulator that knows neither joints nor drives, or refuses the first of them."""
+    joints = (f"the {type(b.joint).__name__.lower()} of {b.label}" for b in scene.bodies if b.joint)
+    driven = (scene.bodies[each.body] for launches in variants for each in launches if each.driven)
+    for what in chain(joints, (f"the turn or move of {body.label}" for body in driven)):
+        raise InputError(f"{name} cannot simulate {what}; choose the simulator '{CONTACT}'.")
+    return roll_out(scene, variants, seconds, progress)
 
 
 def _shapes(weights: dict[str, Array]) -> dict[str, tuple[int, ...]]:

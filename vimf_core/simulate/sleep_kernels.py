@@ -58,7 +58,8 @@ def count_calm_time(world: World) -> bool:
     for slot in range(world.step[0].members):
         body = world.members[slot].body
         speed = surface_speed(world, body, world.members[slot].twist)
-        speed = wp.where(world.members[slot].held_up, speed, FAR)
+        if world.bodies[body].driven or not world.members[slot].held_up:
+            speed = FAR
         slow_time = world.bodies[body].slow_time + world.step[0].seconds
         still_time = world.bodies[body].still_time + world.step[0].seconds
         world.bodies[body].slow_time = wp.where(speed < SLEEP_SPEED, slow_time, ZERO)

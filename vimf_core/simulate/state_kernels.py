@@ -69,6 +69,21 @@ class Collider:
 
 
 @record
+class Joint:
+    """A body's string or hinge. A string has only the first row of `points` and of `anchors`."""
+
+    kind: int
+    points: mat33d
+    anchors: mat33d
+    """Each row is a point in the body's axes, and the place in the world that it is tied to."""
+    axes: mat33d
+    """The last row runs along a hinge, and the others across it."""
+    length: float64
+    resistance: float64
+    """Over its load: the torque against turning in body sizes, and a string's against swinging."""
+
+
+@record
 class Face:
     normal: vec3d
     corners: wp.vec2i
@@ -97,6 +112,8 @@ class Body:
 
     free: bool
     """It is neither fixed nor still held."""
+    driven: bool
+    """It keeps its twist, whatever it touches."""
     awake: bool
     falling: bool
     """Nothing held it up in the step."""
@@ -172,6 +189,7 @@ class Pair:
 
     a: int
     b: int
+    is_joint: bool
     slop: float64
     manifold: int
     """The manifold that its near points come from, or 0 if they are particles."""
@@ -335,6 +353,8 @@ class Step:
     """The residual that the first round must reach."""
     impact: bool
     """The step is an instant in which things bounce."""
+    hardest_hit: float64
+    """The fastest closing speed among them."""
     pile: bool
     """The group is so large that its hits do not get steps of their own."""
     wide: bool
@@ -373,6 +393,7 @@ class Arrays:
     last_layer: wp.array[Outputs]
     """Each layer has a row for each input, and then its bias."""
     colliders: wp.array[Collider]
+    joints: wp.array[Joint]
     particles: wp.array[Particle]
     clusters: wp.array[Cluster]
     sides: wp.array[vec3d]

@@ -89,7 +89,7 @@ def note_pressing(world: World, pair: int) -> None:
             if contact.impact_speed == ZERO:
                 hold_up(world, a)
                 hold_up(world, b)
-    if speed == -FAR:
+    if speed == -FAR or world.pairs[pair].is_joint:
         return
     now = world.step[0].now
     lower = wp.min(a, b)
@@ -145,7 +145,7 @@ def solve_step(world: World) -> None:
         solves += 1
     for slot in range(world.step[0].members):
         world.members[slot].twist = world.members[slot].twist + world.members[slot].change
-        world.members[slot].held_up = False
+        world.members[slot].held_up = world.bodies[world.members[slot].body].driven
     if solves > 0:
         for pair in range(world.step[0].pairs):
             note_pressing(world, pair)
@@ -211,9 +211,10 @@ def advance(arrays: Arrays, until: float64, work: int) -> None:
 
 
 @kernel
-def launch(arrays: Arrays, body: int, twist: spatial_vectord) -> None:
+def launch(arrays: Arrays, body: int, twist: spatial_vectord, driven: bool) -> None:
     world = arrays
     wake(world, body, twist)
+    world.bodies[body].driven = driven
     world.bodies[body].slow_time = ZERO
     world.bodies[body].still_time = ZERO
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common import GRAVITY, UP, Array
+from ..scene.joints import Hinge
 from ..scene.materials import mix_coefficients
 from ..scene.scene import Scene
 
@@ -45,6 +46,7 @@ class System:
         """The body that the photo shows under each, or -1."""
         self.held = np.array([body.spec.held for body in bodies] + [False])
         self.resting = np.array([body.resting for body in bodies] + [False])
+        self.joints = {k: body.joint for k, body in enumerate(bodies) if body.joint}
         self.radius = np.array([shape.radius for shape in self.shapes] + [np.inf])
 
         self.size = size = np.array([shape.size.max() for shape in self.shapes] + [np.inf])
@@ -65,6 +67,9 @@ class System:
         lever = np.array([shape.rolling_radius for shape in self.shapes] + [0.0]) * self.free
         least = np.minimum.outer(lever, lever)
         tables[..., 2] *= np.where(least > 0, least, np.maximum.outer(lever, lever))
+        hinged = [k for k, joint in self.joints.items() if isinstance(joint, Hinge)]
+        # A hinge bears all of a door's weight, even if the door reaches down to the floor.
+        tables[hinged, count:, 1:] = 0
         self.restitution, self.friction, self.rolling = tables.transpose(2, 0, 1)
 
 

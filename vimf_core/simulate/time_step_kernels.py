@@ -59,6 +59,7 @@ def longest_step_of(world: World, pair: int, index: int, gravity: float64) -> fl
     elif closing > least:
         world.near[index].impacting = True
         world.step[0].impact = True
+        world.step[0].hardest_hit = wp.max(world.step[0].hardest_hit, closing)
         return wp.min(IMPACT_SLOPS * slop / closing, IMPACT_STEP * seconds)
     elif gap < -DEEP_PENETRATION * slop:
         shortening = wp.max(DEEP_PENETRATION * slop / -gap, MIN_SHORTENING)
@@ -83,6 +84,7 @@ def plan_step(world: World) -> None:
     """
     seconds = float64(world.step[0].seconds)
     world.step[0].impact = False
+    world.step[0].hardest_hit = ZERO
     for pair in range(world.step[0].pairs):
         gravity = wp.where(world.bodies[world.pairs[pair].a].falling, G, ZERO)
         gravity -= wp.where(world.bodies[world.pairs[pair].b].falling, G, ZERO)

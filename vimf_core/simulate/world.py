@@ -11,7 +11,7 @@ from ..common import Array, Progress, length, no_progress
 from ..kernels import Kernels
 from ..launching import point_to
 from ..lazy_imports import warp
-from .colliders import MAX_POINTS, Colliders
+from .colliders import MAX_POINTS, Colliders, joint_record
 from .hulls import MAX_FACE_CORNERS
 from .network import ContactNetwork
 from .system import MAX_MASS_RATIO, System
@@ -153,6 +153,9 @@ class World:
         for name in ("sides", "hull_corners"):
             self._allocate(name, len(getattr(colliders, name)))[:] = getattr(colliders, name)
         self._allocate("materials", count, count)[:] = system.materials
+        joints = self._allocate("joints", count)
+        for k in system.joints:
+            joints[k] = joint_record(system.bodies[k])
         self._allocate("last_pressed", count, count)
         self._allocate("manifold_of", count, count)
         self._allocate("corners", 3, 4 * MAX_FACE_CORNERS)

@@ -1,6 +1,6 @@
 """Decides what each object stands on and which are in the air, from the photo and the settings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
@@ -84,7 +84,8 @@ def stated_supporters(
         raise InputError(
             f"'stands_on' goes in a circle ({circle}); end it on the ground."
         ) from None
-    return {**{number: None for number, spec in specs.items() if spec.airborne}, **stated}
+    in_air = (number for number, spec in specs.items() if spec.airborne or spec.hangs_from)
+    return {**dict.fromkeys(in_air), **stated}
 
 
 def arranged(
@@ -94,7 +95,9 @@ def arranged(
     stated: Mapping[int, Supporters],
     ground: GroundSpec,
     picture: Appearance,
+    tied: Collection[int],
 ) -> Arrangement:
+    """Completes `stated`. The objects with the numbers `tied` need no floor to land on."""
     by_number = {outline.number: outline for outline in seen}
     supporters = _by_masks(camera, by_number, footings, stated, ground.none)
     grounded = [by_number[n] for n, under in supporters.items() if under == ()]
@@ -109,7 +112,8 @@ def arranged(
             supporters[min(over, key=lambda each: abs(each.foot[0] - x)).number] = None
     flying = [n for n, under in supporters.items() if under is None]
     # Blur all around what is in the air is far behind it, and no floor that it could land on.
-    blurred = (n not in stated or _is_among_blur(by_number[n], picture) for n in flying)
+    falling = (n for n in flying if n in stated and n not in tied)
+    blurred = (_is_among_blur(by_number[n], picture) for n in falling)
     floorless = ground.none or (
         () not in supporters.values() and not ground.places and all(blurred)
     )

@@ -71,12 +71,29 @@ def check_apart(scene: Scene) -> None:
     rows, depth, _ = _overlaps(system, state)
     share = depth * SLOP / system.slop[rows[:, 0], rows[:, 1]]
     if share.max(initial=0) > DEEPEST_START:
-        names = [*(body.label for body in system.bodies), "the ground"]
-        first, second = (names[row] for row in rows[share.argmax()])
+        first, second = (_names(system)[row] for row in rows[share.argmax()])
         raise InputError(
             f"At the start {first} is deep inside {second}; move it. A position is a centre of "
             "mass, Y is up, and the ground is y = 0."
         )
+
+
+def deepest_obstacle(scene: Scene, places: Array, rotations: Array) -> str | None:
+    """Names what the scene's first body is deep inside in any of its poses [N,3], [N,3,3]."""
+    system, count = System(scene), len(places)
+    poses = np.tile(scene.positions, (count, 1, 1)), np.tile(scene.rotations, (count, 1, 1, 1))
+    poses[0][:, 0], poses[1][:, 0] = places, rotations
+    still = np.zeros((count, len(scene.bodies), 6))
+    near = detect_collisions(system, State.from_bodies(system, *poses, still))
+    pairs = near.rows % system.count
+    shares = -near.gap * SLOP / system.slop[pairs[:, 0], pairs[:, 1]]
+    if shares.max(initial=0) <= DEEPEST_START:
+        return None
+    return _names(system)[pairs[shares.argmax()].max()]
+
+
+def _names(system: System) -> list[str]:
+    return [*(body.label for body in system.bodies), "the ground"]
 
 
 def separated(scene: Scene, bearing: set[int], progress: Progress = no_progress) -> Scene:

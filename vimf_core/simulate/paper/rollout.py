@@ -78,7 +78,7 @@ class _Run:
         own = [launch for launch in own if launch.body not in given]
         self.waiting = sorted([*launches, *own], key=lambda launch: launch.time)
 
-        x, _, z = next((v for _, _, v, _ in self.waiting if v[0] or v[2]), (1, 0, 0))
+        x, _, z = next((v for _, _, v, *_ in self.waiting if v[0] or v[2]), (1, 0, 0))
         self.yaw = Rotation.from_euler("y", np.arctan2(z, x)).as_matrix()
         self.middle = (scene.positions.min(axis=0) + scene.positions.max(axis=0)) * (0.5, 0, 0.5)
         self.position = (scene.positions - self.middle) @ self.yaw.T * self.scale
