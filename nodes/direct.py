@@ -1,6 +1,6 @@
 """Defines the nodes that make pushes from widgets and from JSON."""
 
-from typing import get_args
+from typing import Any, get_args
 
 from comfy_api.latest import io
 
@@ -175,7 +175,7 @@ class VIMFPush(io.ComfyNode):
                 f"Push: a 'distance' needs {_DIRECTIONS} in 'toward'; to reach an object, set "
                 "'distance' to 0."
             )
-        push: dict[str, object] = {"object": object, "action": action, "at_s": at_s}
+        push: dict[str, Any] = {"object": object, "action": action, "at_s": at_s}
         push |= {
             "speed": speed or None,
             aim: toward or None,

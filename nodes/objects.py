@@ -132,6 +132,19 @@ class VIMFObject(io.ComfyNode):
                     tooltip="Two spots on its hinge, such as 0.3, 0.2; 0.3, 0.8. The same spot "
                     "twice is an axis that points at the camera.",
                 ),
+                io.Boolean.Input(
+                    "breaks",
+                    default=False,
+                    optional=True,
+                    tooltip="A hit that is hard for its material shatters it.",
+                ),
+                io.Boolean.Input(
+                    "loose",
+                    default=False,
+                    optional=True,
+                    tooltip="It is a heap of berries, sweets or beans in a bowl or a cup, which is "
+                    "an object too. It spills when that tips.",
+                ),
                 io.MultiType.Input(
                     "mesh",
                     [io.Mesh, io.File3DAny, io.File3DGLB, io.File3DOBJ, io.File3DSTL, io.File3DPLY],

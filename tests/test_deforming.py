@@ -36,8 +36,10 @@ def wrung(points, time):
 
 
 class Wringing:
+    mesh = Mesh.of(POST)
+
     def at(self, times):
-        rest = Mesh.of(POST)
+        rest = self.mesh
         return [Posed(rest.bent(wrung(rest.vertices, t)), PLACE, np.eye(3)) for t in times]
 
 

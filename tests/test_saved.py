@@ -61,7 +61,7 @@ def test_a_shot_can_start_from_a_saved_scene(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda arrays, meta, scene: meta.update(vimf_scene="4"), "newer release"),
+        (lambda arrays, meta, scene: meta.update(vimf_scene="5"), "newer release"),
         (lambda arrays, meta, scene: meta.pop("vimf_scene"), "no scene file"),
         (lambda arrays, meta, scene: arrays.pop("1.faces"), "damaged"),
         (lambda arrays, meta, scene: arrays["1.faces"].fill(10**6), "damaged"),

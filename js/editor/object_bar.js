@@ -1,7 +1,7 @@
 // The fields that say what one object is.
 
 import { titleOf } from "./board.js";
-import { group, menu, numberField, textField } from "./controls.js";
+import { button, group, menu, numberField, textField } from "./controls.js";
 import { JOINTS, firstJoint } from "./joints.js";
 
 const LARGEST_M = 1000;
@@ -12,8 +12,9 @@ const SUPPORTS = [
   ["fixed", "it never moves"],
   ["hangs_from", "nothing: it hangs by a string"],
   ["hinge", "it turns on a hinge"],
+  ["loose", "it lies loose in a bowl"],
 ];
-const FLAGS = ["airborne", "held", "fixed"];
+const FLAGS = ["airborne", "held", "fixed", "loose"];
 
 const words = (names) => names.map((name) => [name, name.replaceAll("_", " ")]);
 
@@ -35,7 +36,10 @@ export class ObjectBar {
       set({ ...flags, ...firstJoint(object, value), stands_on: under });
     });
     const fields = [this.name, this.shape, this.material, this.size, this.support];
-    this.element = group(...fields.map(({ element }) => element));
+    this.breaks = button("Breaks", "A hit that is hard for its material shatters it", () =>
+      set({ breaks: !editor.values.arrange.objects?.[this.number]?.breaks || null }),
+    );
+    this.element = group(...fields.map(({ element }) => element), this.breaks);
   }
 
   /** A scene has one scale, so the other sizes give way. */
@@ -57,6 +61,7 @@ export class ObjectBar {
     this.name.show(own.name ?? "");
     this.shape.show(own.shape ?? "", [auto(body?.shape), ...words(shapes)]);
     this.material.show(own.material ?? "", [["", "auto"], ...words(materials)]);
+    this.breaks.setAttribute("aria-pressed", Boolean(own.breaks));
     this.size.show(own.size_m ?? "");
     this.size.control.placeholder = body?.size_m.toPrecision(2) ?? "auto";
     this.support.show(

@@ -20,6 +20,8 @@ HAND_RANGE = (1.5, 4.0)
 """In units of sqrt(g * size): what `HAND_SPEED` is raised or lowered to for their size."""
 ROLLING_SHARE = 0.7
 """Only this share of a rolling body's resistance slows its centre; the rest slows its spin."""
+TO_BREAK = 2.0
+"""What is dropped to break lands at no less than this many times its breaking speed."""
 TOPPLE_SPREAD = np.radians(52)
 """A topple may turn this far from its heading, so that the body comes to lie in the frame."""
 
@@ -34,6 +36,9 @@ def given_aim(intent: Intent) -> Aim | None:
     if intent.swings:
         return Aim(swinging_speed(intent))
     plain_drop = push.action == "drop" and intent.target is None
+    if plain_drop and intent.body.spec.breaks:
+        needed = (TO_BREAK * intent.body.material.breaking_speed) ** 2
+        return Aim(float(np.sqrt(max(needed - 2 * GRAVITY * intent.body.clearance, 0))))
     return Aim(0.0) if plain_drop or not push.aimed else None
 
 
@@ -42,7 +47,13 @@ def ladder(intent: Intent, chain: list[int]) -> list[Aim]:
     action, body = intent.push.action, intent.body
     if action == "topple":
         least, most = tipping_speed(intent)
-        return [Aim(v) for v in np.geomspace(1.1 * least, max(most, 2.2 * least), 6)]
+        speeds = np.geomspace(1.1 * least, max(most, 2.2 * least), 6)
+        if body.spec.breaks:
+            speeds = np.append(
+                speeds,
+                np.geomspace(speeds[-1], max(body.material.breaking_speed, speeds[-1]), 5)[1:],
+            )
+        return [Aim(v) for v in dict.fromkeys(speeds)]
     if action == "drop":
         return _drops(intent, chain)
     if action == "throw":

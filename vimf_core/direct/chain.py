@@ -25,6 +25,7 @@ MAX_ROW_STEP = 0.3
 
 def standing(scene: Scene) -> Standing:
     pairs = supports(scene) if len(scene.bodies) > 2 else []
+    pairs = [(k, under) for k, under in pairs if scene.bodies[k].grains is None]
     return [(k, under) for k, under in pairs if under >= 0 and not scene.bodies[under].spec.fixed]
 
 

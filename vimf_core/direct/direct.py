@@ -113,7 +113,7 @@ class _Director:
                 continue
             staged.add(index)
             if enters(self.scene, push):
-                if push.aimed:
+                if push.aimed or self.scene.bodies[index].spec.breaks:
                     self.scene = above_its_goal(self.scene, push)
                 else:
                     take = self.spec.variation, self._random(place)

@@ -6,12 +6,17 @@ import numpy as np
 
 from ..common import Array, length
 from ..geometry.camera import Camera
+from ..scene.pieces import PiecesMotion
 from ..scene.rollout import Rollout
 from ..scene.showing import in_view
 from ..scene.spec import Push
 from .trajectory import SHIFTS, WOBBLES, Event, Path
 
 MAX_SAMPLES = 800
+AFTER_THE_HIT = 1e-3
+"""A body is said to shatter this many seconds late, so that what hits it is told first."""
+SPILLED = 0.1
+"""A heap has spilled once this share of its grains is outside the ball around its vessel."""
 STRAIGHT = 0.8
 """A way is straight if its ends are this share of its length apart."""
 FROM_ABOVE_DEG = 65.0
@@ -34,12 +39,15 @@ def events(rollout: Rollout, cameras: Sequence[Camera]) -> tuple[list[Event], se
     by_start = {
         (k, int(mark)): push for (k, _), mark, push in zip(pushes, marks, begun, strict=True)
     }
+    whole_until = {k: hit.time for k, hit in rollout.breaks.items()}
     found, leaders, last_paths = list[Event](), set[int](), dict[int, Path]()
-    for k in np.flatnonzero(_moves(rollout)).tolist():
+    heaps = np.array([body.grains is not None for body in scene.bodies])
+    found += filter(None, (_spill(rollout, k, steps) for k in np.flatnonzero(heaps).tolist()))
+    for k in np.flatnonzero(_moves(rollout) & ~heaps).tolist():
         own = {int(mark) for mark, (body, _) in zip(marks, pushes, strict=True) if body == k}
         starts = sorted({0, *own})
         for start, end in zip(starts, [*starts[1:], int(steps[-1])], strict=True):
-            span = (steps >= start) & (steps <= end)
+            span = (steps >= start) & (steps <= end) & (times[steps] <= whole_until.get(k, np.inf))
             if span.sum() < 2:
                 continue
             path = Path(rollout, k, steps[span], seen[span, k], gone[span, k])
@@ -49,7 +57,10 @@ def events(rollout: Rollout, cameras: Sequence[Camera]) -> tuple[list[Event], se
             leaders |= {k} if leads and told else set()
             last_paths[k] = path
     alone = len({event.body for event in found if event.verb not in (SHIFTS, WOBBLES)}) == 1
-    for k in sorted(leaders):
+    for k, time in whole_until.items():
+        if seen[np.searchsorted(times[steps], time) - 1, k]:
+            found.append(Event(time + AFTER_THE_HIT, k, "shatters"))
+    for k in sorted(leaders - set(whole_until)):
         ending = last_paths[k].exit() or (last_paths[k].rest() if alone else None)
         found += [ending] if ending else []
     found += _hits(rollout, pushes, steps, seen)
@@ -82,6 +93,17 @@ def _rigged(path: Path, push: Push | None) -> list[Event]:
         )
         return [path.opening("glides", end) if straight else path.opening("glides along a curve")]
     return [path.swing(bool(push))] if path.body.joint else []
+
+
+def _spill(rollout: Rollout, k: int, steps: Array) -> Event | None:
+    """Returns when a good part of a heap has left the place that it had in its vessel."""
+    scene, motion, times = rollout.scene, rollout.deforming.get(k), rollout.times[steps]
+    if not (isinstance(motion, PiecesMotion) and scene.bodies[k].stands_on):
+        return None
+    vessel = scene.index(scene.bodies[k].stands_on or 0)
+    apart = length(motion.pieces(times)[0] - rollout.positions[steps, vessel, None])
+    out = (apart > scene.shapes[vessel].radius).mean(axis=1) > SPILLED
+    return Event(float(times[out.argmax()]), k, "spills out") if out.any() else None
 
 
 def _moves(rollout: Rollout) -> Array:
@@ -122,7 +144,8 @@ def _hits(
             continue
         pair = [index[contact.object], index[contact.other]]
         sample = min(int(np.searchsorted(rollout.times[steps], contact.time)), len(steps) - 1)
-        if struck.issuperset(pair) or not seen[sample, pair].any():
+        in_heap = any(scene.bodies[k].grains is not None for k in pair)
+        if in_heap or struck.issuperset(pair) or not seen[sample, pair].any():
             continue
         before, now = rollout.sample(contact.time - np.array([1e-6, 0]))[0][:, pair]
         just_pushed = [(k, contact.time) in pushes for k in pair]

@@ -19,6 +19,8 @@ CUT_OFF_PENALTY = 6
 """The share of a toppled body that is in frame also counts to this power, as any cut shows."""
 CUT_OFF_WORTH = 0.8
 """Even the slightest cut leaves only this share, so that the search looks for an aim without."""
+WHOLE_WORTH = 0.6
+"""A trial keeps this share of its worth if what could break in it does not."""
 
 
 def grade(outcome: Outcome, rollout: Rollout) -> float:
@@ -27,7 +29,18 @@ def grade(outcome: Outcome, rollout: Rollout) -> float:
     if outcome.fault(course):
         return 0.0
     virtues = [each(outcome, course) for each in (Outcome.fallen, _in_frame, _clear, _tidy)]
-    return 0.5 + float(np.dot((0.25, 0.12, 0.1, 0.03), virtues))
+    worth = float(np.dot((0.25, 0.12, 0.1, 0.03), virtues))
+    return 0.5 + worth * (1 if _breaks_as_meant(outcome, course) else WHOLE_WORTH)
+
+
+def _breaks_as_meant(outcome: Outcome, course: Course) -> bool:
+    """Whether its target breaks, or the body if it falls or flies, wherever those can break."""
+    intent = outcome.intent
+    meant = intent.target if intent.other and intent.other.spec.breaks else intent.index
+    fragile = intent.scene.bodies[meant or 0].spec.breaks and not (
+        intent.slides and meant == intent.index
+    )
+    return not fragile or meant in course.rollout.breaks
 
 
 def _in_frame(outcome: Outcome, course: Course) -> float:
@@ -79,4 +92,5 @@ def _tidy(outcome: Outcome, course: Course) -> float:
     hit = outcome.hit(course)
     until = hit.time if hit and outcome.push.action != "topple" else np.inf
     allowed = {0, *outcome.intent.scene.numbers[outcome.chain], *outcome.marks}
+    allowed |= {body.number for body in outcome.intent.scene.bodies if body.grains is not None}
     return float(all(n in allowed for contact, n in course.touched if contact.time < until))

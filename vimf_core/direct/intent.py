@@ -62,6 +62,8 @@ class Intent:
                 f"A {push.action} would tear {body.label} off its joint; push it instead, or "
                 "remove its 'hangs_from' or 'hinge'."
             )
+        if body.grains is not None:
+            raise InputError(f"A push names {body.label}, which is loose; push what holds it.")
         if push.action == "move":
             return cls._along_path(push, scene, index)
         flies = push.action in ("drop", "throw")

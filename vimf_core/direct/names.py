@@ -26,6 +26,8 @@ def _bare(name: str) -> str:
 
 
 def _kind(body: Body) -> str:
+    if body.grains is not None:
+        return "heap"
     chosen = getattr(body.spec, "shape", None)
     if chosen in ("egg", "bottle", "cup", "bowl"):
         return str(chosen)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ..common import UP, Array, length
-from ..scene.rollout import Contact, Rollout
+from ..scene.rollout import Break, Contact, Rollout
 from ..scene.verdict import Verdict
 from ..simulate.launch import Decided, Launch
 from . import faults
@@ -47,7 +47,9 @@ class Outcome:
             return faults.TOO_LATE
         if push.outright:
             return None
-        if push.action == "topple":
+        if self._shatters(course) and not intent.other:
+            return None
+        if push.action == "topple" and not self._shatters(course):
             tilt = course.tilts[:, intent.index]
             over = tilt.max() > TIPPED and tilt[-1] > TIPPED / 2
             if not (tilt.max() > TIPPED / 4 if intent.other else over):
@@ -82,6 +84,7 @@ class Outcome:
     def decided(self) -> Decided | None:
         """Tells when a trial may stop, if it ever may before its end."""
         elsewhere = self.push.action == "topple" and self.intent.target not in (None, *self.chain)
+        elsewhere |= any(body.spec.breaks for body in self.intent.scene.bodies)
         return None if not self.chain or elsewhere or self.topples_alone else self._chain_is_down
 
     def hit(self, course: Course) -> Contact | None:
@@ -135,6 +138,11 @@ class Outcome:
         ]
         return np.cos(np.maximum(np.add(balance, 0.2), TIPPED))
 
+    def _shatters(self, course: Course) -> Break | None:
+        """Returns the hit that breaks a body which is to fall anywhere, and so ends its push."""
+        falls = not self.intent.slides and self.intent.spot is None
+        return course.rollout.breaks.get(self.intent.index) if falls else None
+
     def _chain_is_down(self, seconds: Array, rotations: Array) -> Array:
         """Once the whole chain is down, the rest of a trial would not change the grade."""
         before = self.intent.scene.rotations[self.chain, 1]
@@ -158,6 +166,8 @@ class Outcome:
         if hit := self.hit(course):
             done = times[min(course.step_at(hit.time) + 1, last)]
             return hit.time, done, done + aftermath
+        if broken := self._shatters(course):
+            return seen, broken.time, broken.time + aftermath
         if self.push.action == "topple" and not self.push.outright:
             done = times[first(course.tilts[:, intent.index] > TIPPED)]
             return seen, done, done + aftermath

@@ -1,6 +1,7 @@
 """The clip as a glTF file: textured bodies, the camera and their animation."""
 
 from base64 import b64encode
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from scipy.spatial.transform import Rotation
 
 from ..common import Array, circle, matvec, unit
 from ..geometry.camera import Camera
+from ..geometry.posed import Posed, joined_meshes
 from ..lazy_imports import trimesh
 from ..render.texture import Texture, texels, texture_of
 from ..scene.clip import Clip
 from ..scene.joints import String
+from ..scene.pieces import PiecesMotion
 from ..scene.scene import Body
 from ..scene.string_courses import string_courses
 
@@ -34,10 +37,18 @@ def glb_bytes(clip: Clip, with_set: bool = False, data_uris: bool = True) -> byt
     around = clip.scene.surroundings
     if with_set and (around.has_floor or around.slabs):
         model.add_geometry(_set(clip), "set", "set")
-    bends = {}
+    bends, paths = {}, {}
     for k, body in enumerate(clip.scene.bodies):
+        if isinstance(motion := clip.rollout.deforming.get(k), PiecesMotion):
+            places, turns = motion.piece_poses(clip.times)
+            for n, mesh in enumerate(_pieces(texture_of(clip, k), motion.parts)):
+                name = f"{body.label}, piece {n + 1}"
+                model.add_geometry(mesh, name, name)
+                paths[name] = places[:, n], turns[:, n]
+            continue
         mesh, bends[body.label] = _body(clip, k)
         model.add_geometry(mesh, body.label, body.label)
+        paths[body.label] = clip.poses[0][:, k], clip.poses[1][:, k]
     for k, courses in string_courses(clip).items():
         name = f"string of {clip.scene.bodies[k].label}"
         mesh, bends[name] = _string(clip.scene.bodies[k], courses)
@@ -46,7 +57,7 @@ def glb_bytes(clip: Clip, with_set: bool = False, data_uris: bool = True) -> byt
     def finish(items: dict[Any, bytes], tree: dict[str, Any]) -> None:
         if data_uris:
             _inline_images(items, tree)
-        _animate(clip, bends, items, tree)
+        _animate(clip, paths, bends, items, tree)
 
     return bytes(trimesh.exchange.gltf.export_glb(model, buffer_postprocessor=finish))
 
@@ -132,6 +143,18 @@ def _textured(texture: Texture, rest: Array, faces: Array) -> tuple[trimesh.Trim
     return mesh, vertex
 
 
+def _pieces(texture: Texture, parts: Sequence[Posed]) -> Iterator[trimesh.Trimesh]:
+    """Yields each piece about its own centre. They share one material."""
+    meshes = joined_meshes(tuple(part.mesh for part in parts))
+    whole = _textured(texture, np.vstack([part.vertices for part in parts]), meshes.faces)[0]
+    for part, faces in zip(parts, np.split(whole.faces, meshes.starts[1:-1, 1]), strict=True):
+        used, faces = np.unique(faces, return_inverse=True)
+        visual = trimesh.visual.TextureVisuals(whole.visual.uv[used], whole.visual.material)
+        yield trimesh.Trimesh(
+            whole.vertices[used] - part.centre, faces, visual=visual, process=False
+        )
+
+
 def _finer(vertices: Array, faces: Array) -> tuple[Array, Array]:
     """Splits large triangles, which would distort the photo's perspective.
 
@@ -147,8 +170,9 @@ def _body(clip: Clip, k: int) -> tuple[trimesh.Trimesh, Array]:
 
     T is 0 for a rigid body.
     """
-    mesh, (centres, rotations) = clip.scene.shapes[k].mesh, clip.poses
-    frames = range(clip.frames if k in clip.rollout.deforming else 0)
+    motion, (centres, rotations) = clip.rollout.deforming.get(k), clip.poses
+    mesh = motion.mesh if motion else clip.scene.shapes[k].mesh
+    frames = range(clip.frames if motion else 0)
     bent = [(clip.posed[t][k].vertices - centres[t, k]) @ rotations[t, k] for t in frames]
     vertices, faces = _finer(np.hstack([mesh.vertices, *bent]), mesh.faces)
     textured, kept = _textured(texture_of(clip, k), vertices[:, :3], faces)
@@ -169,11 +193,16 @@ def _centred(camera: Camera) -> tuple[Array, float]:
 
 
 def _animate(
-    clip: Clip, bends: dict[str, Array], items: dict[Any, bytes], tree: dict[str, Any]
+    clip: Clip,
+    paths: dict[str, tuple[Array, Array]],
+    bends: dict[str, Array],
+    items: dict[Any, bytes],
+    tree: dict[str, Any],
 ) -> None:
     """Adds the camera and the keys, neither of which trimesh writes, to its buffers and tree.
 
-    `bends` holds each body's morph targets [T,V,3], one for each frame, by its name.
+    By a node's name, `paths` holds its positions [T,3] and rotations [T,3,3], and `bends` its morph
+    targets [T,V,3], one for each frame.
     """
 
     def accessor(values: Array) -> int:
@@ -201,8 +230,6 @@ def _animate(
     tree["scenes"][0]["nodes"].append(len(nodes))
     nodes.append({"name": "camera", "camera": 0})
 
-    positions, rotations = clip.poses
-    paths = {b.label: (positions[:, k], rotations[:, k]) for k, b in enumerate(clip.scene.bodies)}
     paths["camera"] = (
         np.array([camera.position for camera in clip.cameras]),
         np.array([camera.rotation for camera in clip.cameras]) @ to_middle,

@@ -35,12 +35,14 @@ class Mesh:
         faces: [F,3] int32.
         closed: it has an inside, so the backs of its faces never show.
         probes: [P] the indices of a few vertices that lie all around it.
+        parts: if it has come apart, its rigid pieces in its own axes.
     """
 
     vertices: Array
     faces: Array
     closed: bool
     probes: Array
+    parts: tuple[Posed, ...] = ()
 
     @classmethod
     def of(cls, shape: Shape) -> Mesh:
@@ -62,6 +64,9 @@ class Mesh:
     @cached_property
     def normals(self) -> Array:
         """[F,3,3] float32 at each face's corners, smooth except across sharp edges."""
+        if self.parts:
+            turned = (p.mesh.normals.reshape(-1, 3) @ np.float32(p.rotation.T) for p in self.parts)
+            return np.concatenate(list(turned)).reshape(-1, 3, 3)
         corners = np.argsort(self.faces.ravel(), kind="stable").astype(np.int32)
         starts = np.searchsorted(self.faces.ravel()[corners], np.arange(len(self.vertices) + 1))
         normals = np.zeros((len(self.faces), 3, 3), np.float32)
@@ -121,6 +126,14 @@ class Posed(NamedTuple):
     def probes(self) -> Array:
         """[P,3] a few of those."""
         return np.asarray(self.mesh.vertices[self.mesh.probes] @ self.rotation.T + self.centre)
+
+    @property
+    def solids(self) -> list[Posed]:
+        """Its pieces in the world, or itself if it is in one piece."""
+        turn, parts = self.rotation, self.mesh.parts
+        return [Posed(mesh, turn @ at + self.centre, turn @ own) for mesh, at, own in parts] or [
+            self
+        ]
 
     def differs(self, other: Posed) -> bool:
         moved = (self.centre != other.centre).any() or (self.rotation != other.rotation).any()

@@ -28,6 +28,9 @@ def with_guesses(scene: Scene, objects: Mapping[int, PhysicalSpec], size_m: floa
         guess = objects.get(body.number, PhysicalSpec())
         guessed = guess.model_dump(include={"name", "material"}, exclude_none=True)
         used = {key: value for key, value in guessed.items() if _may_guess(scene, body, key, value)}
+        if guess.breaks and not (body.spec.fixed or body.spec.breaks) and body.grains is None:
+            used["breaks"] = True
+            notes.append(f"The VLM read from the prompt that object {body.number} breaks.")
         bodies.append(replace(body, spec=body.spec.model_copy(update=used)))
         told = [
             f"the {key} '{value}'"
@@ -47,7 +50,11 @@ def with_guessed_string(scene: Scene, number: int, spot: tuple[float, float]) ->
     stated = (
         body.joint or body.spec.fixed or body.offset.any() or getattr(body.spec, "stands_on", None)
     )
-    if stated or any(other.stands_on == number for other in scene.bodies):
+    if (
+        stated
+        or body.grains is not None
+        or any(other.stands_on == number for other in scene.bodies)
+    ):
         return replace(scene, notes=(*scene.notes, f"{guess} (not used: something else holds it)."))
     if body.stands_on == 0:
         body = scaled_about_eye(body, camera.position, JUST_ABOVE)

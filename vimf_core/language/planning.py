@@ -42,6 +42,7 @@ Metal means solid metal; a paper cup is like cardboard.
 - hangs_from: if it hangs by a string, rope, chain or stem, the spot at which that is tied, as \
 {{"x": ..., "y": ...}} in percent of the picture from its left and top; y is 0 if it goes out of \
 the picture. Otherwise null.
+- breaks: true only if the request has it break or shatter.
 
 size_mm: the real length of the object that you are asked about, in millimetres.
 
@@ -61,10 +62,10 @@ simulator finds one that works.
 - at_s: seconds to wait, if the request has it start later. Otherwise null.
 
 An answer for another photo, and the request "the apple is thrown at the vase":
-{{"objects": {{"1": {{"name": "blue vase", "material": "ceramic", "hangs_from": null}}, "2": \
-{{"name": "green apple", "material": "fruit", "hangs_from": null}}}}, "size_mm": 240, "pushes": \
-[{{"object": 2, "action": "throw", "toward": 1, "distance": null, "speed": null, "degrees": null, \
-"duration_s": null, "at_s": null}}]}}"""
+{{"objects": {{"1": {{"name": "blue vase", "material": "ceramic", "hangs_from": null, "breaks": \
+false}}, "2": {{"name": "green apple", "material": "fruit", "hangs_from": null, "breaks": \
+false}}}}, "size_mm": 240, "pushes": [{{"object": 2, "action": "throw", "toward": 1, "distance": \
+null, "speed": null, "degrees": null, "duration_s": null, "at_s": null}}]}}"""
 ANSWER_TOKENS, TOKENS_PER_OBJECT = 700, 60
 """A full answer fits in the first number of tokens, and the second more for each object."""
 
@@ -89,6 +90,7 @@ class _Object(Spec):
     name: str = ""
     material: str | None = None
     hangs_from: _Spot | None = None
+    breaks: bool = False
 
 
 class _Push(Spec):
@@ -155,7 +157,7 @@ def _schema(scene: Scene) -> dict[str, Any]:
     def words(choices: Any) -> dict[str, Any]:
         return {"type": "string", "enum": list(choices)}
 
-    movable = [body.number for body in scene.bodies if not body.spec.fixed]
+    movable = [body.number for body in scene.bodies if not body.spec.fixed and body.grains is None]
     amount = nullable({"type": "number"})
     spot = object_schema(x=integer_schema(0, 100), y=integer_schema(0, 100))
     push = object_schema(
@@ -180,7 +182,9 @@ def _schema(scene: Scene) -> dict[str, Any]:
         pushes=array_schema(push, MAX_PLANNED_PUSHES),
     )
     material = nullable(words(MATERIALS))
-    thing = object_schema(name=NAME_SCHEMA, material=material, hangs_from=nullable(spot))
+    thing = object_schema(
+        name=NAME_SCHEMA, material=material, hangs_from=nullable(spot), breaks={"type": "boolean"}
+    )
     return answer | {"$defs": {"thing": thing}}
 
 
@@ -191,7 +195,11 @@ def _plan(scene: Scene, text: str) -> Plan:
     guesses = {}
     for key, each in answer.objects.items():
         number = scene.bodies[scene.index(key)].number
-        guess = {"name": plain_name(each.name) or None, "material": each.material}
+        guess = {
+            "name": plain_name(each.name) or None,
+            "material": each.material,
+            "breaks": each.breaks,
+        }
         guesses[number] = checked(PhysicalSpec, guess, f"Object {number}")
         if each.hangs_from:
             scene = with_guessed_string(scene, number, each.hangs_from.shares)

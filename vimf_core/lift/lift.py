@@ -26,6 +26,7 @@ from .depth_units import resolve_unit
 from .doubts import camera_doubts, layout_doubts
 from .front import behind_front, soft_front
 from .ground import around_feet
+from .heaps import emptied, heap_in, vessels_of, with_opening_pitch
 from .joints import hangs_by_hinge, tied_as_photographed
 from .mask_mismatch import mask_doubts
 from .masks import chosen, inside, label_masks
@@ -90,11 +91,25 @@ def lift(
     extras = extras or Extras()
     front = None if extras.front is None else soft_front(extras.front, width, height)
     labels, hiding = behind_front(labels, front)
+    vessels = vessels_of(labels, specs)
+    solids = emptied(labels, vessels)
+    specs |= {
+        n: specs[n].model_copy(update={"shape": "bowl"})
+        for n in vessels.values()
+        if not specs[n].shape
+    }
+    if geometry is None:
+        settings = with_opening_pitch(settings, labels, vessels, notes)
     progress(0)
     work = _Lift(
-        small, (width, height), labels, hiding, geometry, settings, specs, extras, progress, notes
+        small, (width, height), solids, hiding, geometry, settings, specs, extras, progress, notes
     )
     scene = work.scene()
+    heaps = [
+        heap_in(scene.bodies[scene.index(vessel)], n, specs[n], scene.camera, small, labels)
+        for n, vessel in vessels.items()
+    ]
+    scene = replace(scene, bodies=tuple(sorted([*scene.bodies, *heaps], key=lambda b: b.number)))
     progress(1)
     ground = SurfaceSpec(**settings.ground.model_dump(include=set(SurfaceSpec.model_fields)))
     tied = (

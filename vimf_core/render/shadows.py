@@ -1,6 +1,7 @@
 """The shadows that moving bodies cast on the ground and on each other, in few pixels."""
 
 from collections.abc import Sequence
+from itertools import chain
 from statistics import median
 from typing import NamedTuple
 
@@ -55,6 +56,8 @@ class _Balls(NamedTuple):
 def shadows(camera: Camera, posed: Sequence[Posed], casting: Array, lamp: Lamp | None) -> Shadows:
     """`casting` [K] is the share of each body's shadow that the photo does not already show."""
     camera = camera.resized(*np.maximum(fitted_size(camera.width, camera.height, LONG_SIDE), 2))
+    solids = [each.solids for each in posed]
+    posed, casting = list(chain(*solids)), casting.repeat(list(map(len, solids)))
     coarse = [each._replace(mesh=each.mesh.coarse) for each in posed]
     balls = _balls(posed)
     # What the lamp does not give comes from the sky.

@@ -145,7 +145,9 @@ class Clip:
         nearest = np.where(camera.contains(pixels), depths, np.abs(depths[-1])).min(axis=0)
         per_metre = camera.focal[0] / np.maximum(nearest * (1 - max(self.move.dolly, 0)), 1e-9)
         return [
-            mesh_for(shape, np.inf if k in rollout.deforming else shape.radius * per_metre[k])
+            rollout.deforming[k].mesh
+            if k in rollout.deforming
+            else mesh_for(shape, shape.radius * per_metre[k])
             for k, shape in enumerate(self.scene.shapes)
         ]
 

@@ -19,6 +19,8 @@ class Material(NamedTuple):
         inertia_factor: its moments of inertia, over those of an even solid of the same mass.
         shape: the primitive that an article always is.
         size_m: an article's longest side.
+        breaking_speed: the m/s of a hit on something hard that breaks it, if it `breaks` at all.
+        solid: it breaks into lumps, and not into the shards of a shell.
     """
 
     density: float
@@ -28,6 +30,8 @@ class Material(NamedTuple):
     inertia_factor: float = 1.0
     shape: str | None = None
     size_m: float | None = None
+    breaking_speed: float = 1.0
+    solid: bool = False
 
 
 def _ball(
@@ -65,18 +69,18 @@ def _cylinder(
 
 
 MATERIALS = {
-    "wood": Material(650, 0.45, 0.3, 0.01),
-    "plastic": Material(950, 0.35, 0.45, 0.01),
-    "metal": Material(7800, 0.35, 0.4, 0.004),
-    "glass": Material(2500, 0.3, 0.55, 0.004),
+    "wood": Material(650, 0.45, 0.3, 0.01, breaking_speed=4, solid=True),
+    "plastic": Material(950, 0.35, 0.45, 0.01, breaking_speed=3.5),
+    "metal": Material(7800, 0.35, 0.4, 0.004, breaking_speed=10, solid=True),
+    "glass": Material(2500, 0.3, 0.55, 0.004, breaking_speed=0.9),
     "ceramic": Material(2300, 0.4, 0.35, 0.006),
-    "stone": Material(2600, 0.65, 0.2, 0.02),
-    "rubber": Material(1100, 0.9, 0.8, 0.02),
-    "cardboard": Material(150, 0.55, 0.12, 0.03),
-    "foam": Material(50, 0.8, 0.25, 0.06),
-    "fruit": Material(950, 0.55, 0.25, 0.03),
-    "ice": Material(920, 0.05, 0.2, 0.003),
-    "billiard": Material(1700, 0.2, 0.93, 0.01),
+    "stone": Material(2600, 0.65, 0.2, 0.02, breaking_speed=3, solid=True),
+    "rubber": Material(1100, 0.9, 0.8, 0.02, breaking_speed=15, solid=True),
+    "cardboard": Material(150, 0.55, 0.12, 0.03, breaking_speed=6),
+    "foam": Material(50, 0.8, 0.25, 0.06, breaking_speed=6, solid=True),
+    "fruit": Material(950, 0.55, 0.25, 0.03, breaking_speed=3.5, solid=True),
+    "ice": Material(920, 0.05, 0.2, 0.003, solid=True),
+    "billiard": Material(1700, 0.2, 0.93, 0.01, breaking_speed=15, solid=True),
     # docs/shots.md gives the rules that these sizes, masses and rebounds come from.
     "tennis_ball": _ball(0.067, 0.0577, 1.41 / 2.54, 0.6, 0.02, inertia_factor=1.38),
     "table_tennis_ball": _ball(0.04, 0.0027, 0.25 / 0.305, 0.25, 0.005),

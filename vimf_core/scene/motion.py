@@ -9,11 +9,16 @@ from ..geometry.posed import Mesh, Posed
 
 
 class Motion(Protocol):
+    @property
+    def mesh(self) -> Mesh:
+        """The body's surface at rest, as the photo shows it."""
+        ...
+
     def at(self, times: Array) -> list[Posed]:
         """Returns the body at each of `times` [T], in simulated seconds.
 
-        Every mesh has the faces of the body's shape. Where the body does not bend from one time
-        to the next, both have the same `Mesh` object, so that a frame can be reused.
+        Every mesh has the faces of `mesh`. Where the body does not bend from one time to the
+        next, both have the same `Mesh` object, so that a frame can be reused.
         """
         ...
 

@@ -24,6 +24,14 @@ class Contact(NamedTuple):
     speed: float
 
 
+class Break(NamedTuple):
+    """A hit broke a body, at `point` [3] in its axes, with this `speed` in m/s."""
+
+    time: float
+    point: Array
+    speed: float
+
+
 @dataclass(frozen=True, eq=False)
 class Rollout:
     """Poses at S uneven steps, and what happens from each step to the next.
@@ -38,6 +46,7 @@ class Rollout:
         verdicts: one for each push, in the user's order.
         deforming: by index, the motion of each body that is not rigid. Its `positions` and
             `rotations` are then its centre of mass and the rigid pose that fits it best.
+        breaks: by index, the hit that breaks a body. In a trial the body goes on whole.
     """
 
     scene: Scene
@@ -50,6 +59,7 @@ class Rollout:
     settled: bool = False
     verdicts: tuple[Verdict, ...] = ()
     deforming: Mapping[int, Motion] = field(default_factory=dict)
+    breaks: Mapping[int, Break] = field(default_factory=dict)
 
     @classmethod
     def from_poses(
@@ -99,6 +109,15 @@ class Rollout:
             falling=self.falling[: steps + 1],
             contacts=tuple(each for each in self.contacts if each.time < time - 1e-12),
             settled=False,
+            breaks={k: each for k, each in self.breaks.items() if each.time < time - 1e-12},
+        )
+
+    def only(self, which: Array) -> Rollout:
+        """Returns a copy of the poses of the bodies that `which` [K] bool selects."""
+        positions, rotations = self.positions[:, which], self.rotations[:, which]
+        spins, falling = self.spins[:, which], self.falling[:, which]
+        return Rollout(
+            self.scene, self.times, positions, rotations, spins, falling, (), self.settled
         )
 
     def sample(self, times: Array, bodies: slice = np.s_[:]) -> tuple[Array, Array]:
@@ -116,11 +135,12 @@ class Rollout:
 
 
 def rigid_turn(before: Array, after: Array) -> Array:
-    """The rotation [3,3] that best takes points [P,3] to their new places [P,3] (Kabsch)."""
-    spread = (after - after.mean(axis=0)).T @ (before - before.mean(axis=0))
+    """The rotations [...,3,3] that best take points [P,3] to new places [...,P,3] (Kabsch)."""
+    spread = (after - after.mean(axis=-2, keepdims=True)).mT @ (before - before.mean(axis=0))
     # The small addition leaves a turn out that the points cannot show, as about a line of them.
     left, _, right = np.linalg.svd(spread + (1e-12 * np.abs(spread).max() + 1e-30) * np.eye(3))
-    return (left * (1, 1, np.linalg.det(left @ right))) @ right
+    left[..., 2] *= np.linalg.det(left @ right)[..., None]
+    return np.asarray(left @ right)
 
 
 def turned(rotations: Array, angles: Array) -> Array:

@@ -19,6 +19,7 @@ from .joints import Hinge, Joint, String
 from .scene import Body, Scene, Surroundings
 from .spec import (
     MAX_BODIES,
+    MAX_GRAINS,
     MAX_OBJECTS,
     PhysicalSpec,
     Pixel,
@@ -34,8 +35,8 @@ from .spec import (
 
 SUFFIX = ".vimf"
 VERSION = 4
-"""Version 3 lacks joints, version 2 also `doubts` and a body's `stands_on`, and version 1 also
-`front` and `held`."""
+"""Version 3 lacks joints, heaps and `breaks`, version 2 also `doubts` and a body's `stands_on`,
+and version 1 also `front` and `held`."""
 MEASURE_TOLERANCE = 0.1
 """A stored size, volume or inertia may differ from that of its mesh by this share."""
 
@@ -76,6 +77,8 @@ class _Hinge(Spec):
 
 class _Body(Spec):
     """A mesh has the arrays `N.vertices` and `N.faces`, and a slab `N.polygon`, by its place N.
+
+    A loose heap also has `N.grains`.
 
     A mesh also has `N.volume` and `N.inertia`, except in older files. To compute them again would
     change their last digits, and with those the way in which a tower falls.
@@ -125,8 +128,10 @@ def write_scene(scene: Scene, path: Path) -> None:
             arrays[f"{place}.inertia"] = shape.inertia
         elif shape.kind == "slab":
             arrays[f"{place}.polygon"] = shape.polygon
+        if body.grains is not None:
+            arrays[f"{place}.grains"] = body.grains
         spec = body.spec.model_dump(include=set(PhysicalSpec.model_fields))
-        own = {key: value for key, value in vars(body).items() if key != "shape"}
+        own = {key: value for key, value in vars(body).items() if key not in ("shape", "grains")}
         own["joint"] = body.joint and _plain(vars(body.joint))
         bodies.append(_plain(own | {"kind": shape.kind, "size": shape.size, "spec": spec}))
     ground = scene.ground.model_dump(include=set(SurfaceSpec.model_fields))
@@ -181,6 +186,7 @@ def _scene(header: _Scene, arrays: dict[str, Array]) -> Scene:
             np.array(b.offset),
             b.stands_on,
             _joint(b.joint) if b.joint else None,
+            _grains(arrays.get(f"{place}.grains"), max(b.size)),
         )
         for place, b in enumerate(header.bodies)
     ]
@@ -225,6 +231,19 @@ def _joint(stored: _String | _Hinge) -> Joint:
         return Hinge(np.array(stored.anchors), np.array(stored.points))
     anchor, point, course = map(np.array, (stored.anchor, stored.point, stored.course))
     return String(anchor, point, stored.length, course, stored.width)
+
+
+def _grains(stored: Array | None, size: float) -> Array | None:
+    if stored is None:
+        return None
+    grains = stored.astype(float).reshape(-1, 4)
+    near = (
+        np.abs(grains).max(initial=0) < 4 * size
+        and grains[:, 3].min(initial=size) > size / MAX_GRAINS
+    )
+    if not (near and 1 < len(grains) <= MAX_GRAINS):
+        raise ValueError("a heap's grains do not fit it")
+    return grains
 
 
 def _shape(body: _Body, arrays: dict[str, Array], place: int) -> Shape:

@@ -57,6 +57,8 @@ class Body:
         offset: [3] metres from where it was photographed to `position`.
         stands_on: the number of what bears it in the photo, 0 for the ground, or None.
         joint: the string or the hinge that ties it to the surroundings, if any.
+        grains: [N,4] for a loose heap, its balls' centres in its axes and their radii, in metres.
+            `shape` is then only a lump that stands for them where one body must.
     """
 
     number: int
@@ -70,6 +72,7 @@ class Body:
     offset: Array = field(default_factory=_zero)
     stands_on: int | None = None
     joint: Joint | None = None
+    grains: Array | None = None
 
     def check_inertia(self) -> None:
         """Refuses one that the user gave in the wrong unit."""
@@ -97,7 +100,12 @@ class Body:
     @property
     def mass(self) -> float:
         """Its mass in kg."""
-        return self.spec.mass or self.material_value("density") * self.shape.volume
+        volume = (
+            self.shape.volume
+            if self.grains is None
+            else 4 / 3 * np.pi * (self.grains[:, 3] ** 3).sum()
+        )
+        return float(self.spec.mass or self.material_value("density") * volume)
 
     @property
     def inertia(self) -> Array:
@@ -139,7 +147,10 @@ class Body:
     def scaled(self, scale: float) -> Body:
         """Returns the body, scaled about the world's origin."""
         shape, joint = self.shape.scaled(scale), self.joint and self.joint.scaled(scale)
-        return replace(self, shape=shape, position=self.position * scale, joint=joint)
+        grains = None if self.grains is None else self.grains * scale
+        return replace(
+            self, shape=shape, position=self.position * scale, joint=joint, grains=grains
+        )
 
     def moved(self, by: Array) -> Body:
         """Returns the body, moved by `by` [3] metres and so no longer known to be at rest."""

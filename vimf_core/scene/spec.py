@@ -39,6 +39,8 @@ MAX_PIXELS = 250_000_000
 MAX_VIDEO_PIXELS = 1_000_000_000
 """A video that is held in memory has at most this many pixels in all its frames."""
 MAX_SECONDS = 120.0
+MAX_GRAINS = 300
+"""A loose heap is made of at most this many balls."""
 MAX_PATH = 256
 """A drawn path has at most this many spots."""
 MAX_DEGREES = 36_000
@@ -99,6 +101,7 @@ class PhysicalSpec(SurfaceSpec):
     material: Annotated[str, Word] | None = None
     fixed: bool = False
     held: bool = False
+    breaks: bool = False
     mass: float | None = Field(default=None, ge=1e-9, le=1e9)
     inertia: tuple[Positive, Positive, Positive] | None = None
 
@@ -121,6 +124,8 @@ class JointSpec(PhysicalSpec):
     def _one_joint(self) -> Self:
         if self.hangs_from and self.hinge:
             raise ValueError("give 'hangs_from' or 'hinge', not both")
+        if self.breaks and self.fixed:
+            raise ValueError("a fixed thing cannot break; remove 'fixed' or 'breaks'")
         if self.joint_places and self.fixed:
             raise ValueError("a fixed thing cannot swing; remove 'fixed', or its string or hinge")
         return self
@@ -135,6 +140,7 @@ class ObjectSpec(JointSpec):
     size_m: Size | None = None
     thickness: float | None = Field(default=None, ge=0.01, le=100)
     ignore_depth: bool = False
+    loose: bool = False
     airborne: bool = False
     stands_on: int | Annotated[str, Field(max_length=200)] | None = None
     offset: Point = (0, 0, 0)
@@ -161,6 +167,11 @@ class ObjectSpec(JointSpec):
             raise ValueError("give 'hangs_from' and 'hinge' as spots [x, y] in the photo")
         if self.joint_places and any(self.offset):
             raise ValueError("what is tied starts where it was photographed; remove 'offset'")
+        apart = self.fixed or self.airborne or self.breaks or self.joint_places or any(self.offset)
+        if self.loose and apart:
+            raise ValueError(
+                "a 'loose' heap lies in its vessel; give it only a name and a material"
+            )
         if self.hangs_from and self.stands_on is not None:
             raise ValueError("what hangs stands on nothing; remove 'stands_on' or 'hangs_from'")
         return self

@@ -87,7 +87,7 @@ class Colliders:
         }
         rows = [*(surface.fields for surface in self._surfaces), ground]
         self.bodies = {key: [row[key] for row in rows] for key in ground}
-        for key in ("mass", "inertia", "inverse_inertia", "size", "radius"):
+        for key in ("mass", "inertia", "inverse_inertia", "size", "radius", "breaking_speed"):
             self.bodies[key] = getattr(system, key)
         for k in system.joints:
             self.bodies["asymmetric_axes"][k] = (1, 1, 1)  # Spin about any axis moves its knot.

@@ -57,6 +57,12 @@ class TryOut(Protocol):
     ) -> list[Rollout]: ...
 
 
+def in_order(launches: Sequence[Launch]) -> list[Launch]:
+    """Returns launches sorted by time, with those that follow in a drive among them."""
+    apart = (each for one in launches for each in (one._replace(following=()), *one.following))
+    return sorted(apart, key=lambda launch: launch.time)
+
+
 def due_twists(waiting: list[Launch], now: float) -> dict[int, Array]:
     """Takes what is due off a list sorted by time. Launches of one body add up to a twist [6]."""
     twists: dict[int, Array] = {}

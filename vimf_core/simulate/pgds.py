@@ -8,7 +8,7 @@ from ..common import Array, Progress, no_progress
 from ..lazy_imports import warp
 from ..scene.rollout import Rollout
 from ..scene.scene import Scene
-from .launch import Decided, Launch, due_twists
+from .launch import Decided, Launch, due_twists, in_order
 from .network import ContactNetwork
 from .recorder import Recorder
 from .rehearsal import Rehearsal
@@ -70,10 +70,7 @@ def run(
     rehearsal: Rehearsal | None = None,
 ) -> Rollout:
     """Simulates a world that has just been reset."""
-    pieces = (
-        each for first in launches for each in (first._replace(following=()), *first.following)
-    )
-    launches = sorted(pieces, key=lambda launch: launch.time)
+    launches = in_order(launches)
     driven = {(each.body, each.time) for each in launches if each.driven}
     done, recorder = (rehearsal and rehearsal.resume(launches, seconds)) or (0, Recorder(world))
     waiting, step, count = launches[done:], world.step, len(world.system.scene.bodies)

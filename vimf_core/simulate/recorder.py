@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..common import Array
-from ..scene.rollout import Contact, Rollout
+from ..scene.rollout import Break, Contact, Rollout
 from .world import KERNELS, World
 
 MIN_INTERVAL = 1e-7
@@ -53,7 +53,16 @@ class Recorder:
         if thinned:
             rollout = Rollout.from_poses(system.scene, times, positions, rotations)
             spins, falling = rollout.spins, rollout.falling
-        return Rollout(system.scene, times, positions, rotations, spins, falling, contacts, settled)
+        motion = times, positions, rotations, spins, falling
+        return Rollout(system.scene, *motion, contacts, settled, breaks=self._breaks())
+
+    def _breaks(self) -> dict[int, Break]:
+        bodies = self._world["bodies"]
+        times, points, speeds = (
+            bodies[key] for key in ("broken_at", "breaking_point", "breaking_hit")
+        )
+        broken = np.flatnonzero(np.isfinite(times)).tolist()
+        return {k: Break(float(times[k]), points[k].copy(), float(speeds[k])) for k in broken}
 
     def _resampled(self, segments: Array, times: Array, count: int) -> tuple[Array, ...]:
         shape, bodies = (len(times), count), self._world["bodies"][:count]

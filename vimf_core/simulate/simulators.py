@@ -10,7 +10,7 @@ from pathlib import Path
 from ..common import Array, InputError, Progress, no_progress
 from ..scene.rollout import Rollout
 from ..scene.scene import Scene
-from . import pgds
+from . import assemblies, pgds
 from .launch import Launch, RollOut, TryOut
 from .network import ContactNetwork, untrained_weights
 from .weights_file import PAPER_WEIGHTS, read_weights
@@ -30,7 +30,7 @@ class Simulator:
     try_out: TryOut = pgds.roll_out
 
 
-SHIPPED = Simulator(CONTACT, pgds.roll_out)
+SHIPPED = Simulator(CONTACT, partial(assemblies.roll_out, pgds.roll_out))
 
 
 def built_in_simulators() -> list[str]:
@@ -45,7 +45,7 @@ def load_simulator(choice: str | Path, device: str = "cpu", sleep: bool = True) 
         sleep: whether a network lets resting bodies sleep.
     """
     if choice == CONTACT:
-        return Simulator(CONTACT, partial(pgds.roll_out, sleep=sleep))
+        return Simulator(CONTACT, partial(assemblies.roll_out, partial(pgds.roll_out, sleep=sleep)))
     if choice == PAPER:
         return Simulator(
             PAPER, _paper_simulator(PAPER_WEIGHTS, read_weights(PAPER_WEIGHTS), device, sleep)
@@ -62,7 +62,7 @@ def load_simulator(choice: str | Path, device: str = "cpu", sleep: bool = True) 
     weights = read_weights(path)
     if is_contact_network(weights):
         run = partial(pgds.roll_out, network=ContactNetwork(weights), sleep=sleep)
-        return Simulator(path.name, run, run)
+        return Simulator(path.name, partial(assemblies.roll_out, run), run)
     return Simulator(path.name, _paper_simulator(path, weights, device, sleep))
 
 
@@ -97,10 +97,14 @@ def _only_loose_bodies(
     seconds: float,
     progress: Progress = no_progress,
 ) -> list[Rollout]:
-    """Runs a simulator that knows neither joints nor drives, or refuses the first of them."""
+    """Runs a simulator that knows no joints, drives or pieces, or refuses the first of them."""
     joints = (f"the {type(b.joint).__name__.lower()} of {b.label}" for b in scene.bodies if b.joint)
     driven = (scene.bodies[each.body] for launches in variants for each in launches if each.driven)
-    for what in chain(joints, (f"the turn or move of {body.label}" for body in driven)):
+    fragile = (f"the breaking of {body.label}" for body in scene.bodies if body.spec.breaks)
+    heaps = (f"the loose grains of {b.label}" for b in scene.bodies if b.grains is not None)
+    for what in chain(
+        joints, fragile, heaps, (f"the turn or move of {body.label}" for body in driven)
+    ):
         raise InputError(f"{name} cannot simulate {what}; choose the simulator '{CONTACT}'.")
     return roll_out(scene, variants, seconds, progress)
 

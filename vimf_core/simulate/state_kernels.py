@@ -66,6 +66,8 @@ class Collider:
     """The address of the distances that are known around a mesh, with 0 for the others."""
     skin: float64
     """A particle is found inside a mesh down to this many metres."""
+    breaking_speed: float64
+    """A faster hit breaks it. This is `FAR` or more if none does."""
 
 
 @record
@@ -140,6 +142,11 @@ class Body:
     """It has been slow enough to sleep for this many seconds."""
     still_time: float64
     """It has been slow enough to take strides for this many."""
+
+    broken_at: float64
+    breaking_point: vec3d
+    breaking_hit: float64
+    """The time of the first hit that would break it, or `FAR`; where in its axes, and how fast."""
 
     seen_at: float64
     position: vec3d

@@ -3,6 +3,7 @@
 import warp as wp
 from warp import float64, mat33d, spatial_vectord, vec3d
 
+from .breaking_kernels import note_hard_hits
 from .contact_events import SEPARATION_STEPS
 from .contact_kernels import apply_gravity, build_contacts, choose_contacts
 from .group_kernels import disband, gather, join
@@ -149,6 +150,8 @@ def solve_step(world: World) -> None:
     if solves > 0:
         for pair in range(world.step[0].pairs):
             note_pressing(world, pair)
+            if world.step[0].impact or world.step[0].pile:
+                note_hard_hits(world, pair)
 
 
 @wp.func

@@ -46,6 +46,8 @@ class System:
         """The body that the photo shows under each, or -1."""
         self.held = np.array([body.spec.held for body in bodies] + [False])
         self.resting = np.array([body.resting for body in bodies] + [False])
+        fragile = [b.material.breaking_speed if b.spec.breaks else np.inf for b in bodies]
+        self.breaking_speed = np.array([*fragile, np.inf])
         self.joints = {k: body.joint for k, body in enumerate(bodies) if body.joint}
         self.radius = np.array([shape.radius for shape in self.shapes] + [np.inf])
 

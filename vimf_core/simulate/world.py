@@ -110,7 +110,7 @@ class World:
         self["bounds"][:, 3] = np.maximum(system.radius + travel, gaps * (system.stands_on >= 0))
         bodies["slot"] = bodies["seen_at"] = bodies["warm_stamp"] = -1
         bodies["stands_on"] = np.where(awake, -1, system.stands_on)
-        bodies["horizon"], bodies["pace"] = system.longest_step, np.inf
+        bodies["horizon"], bodies["pace"], bodies["broken_at"] = system.longest_step, np.inf, np.inf
 
     def checkpoint(self) -> dict[str, Array]:
         """Returns a copy of the state between two steps."""
