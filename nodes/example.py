@@ -18,7 +18,7 @@ class VIMFExample(io.ComfyNode):
             node_id="VIMFExample",
             display_name="Example Photo (VIMF)",
             category=Category.SCENE,
-            description="A rendered picture for each of the paper's seven scenarios, and two more.",
+            description="A rendered picture for each of the paper's seven scenarios, and three more.",
             inputs=[
                 io.Combo.Input(
                     "scenario",

@@ -229,3 +229,15 @@ def test_the_shipped_workflow_for_takes_runs_on_the_example(comfyui):
     given = inputs(graph, "VIMFShot")
     given["shot"] = json.dumps(json.loads(given["shot"]) | {"video": {"width": 224, "frames": 9}})
     assert saved_videos(comfyui, graph, comfyui.run(graph))["video"].shape == (9, 128, 224, 3)
+
+
+def test_the_four_product_moves_do_what_their_groups_say(comfyui):
+    graph = workflow("product_moves")
+    clips = [key for key, each in graph.items() if each["class_type"] == "VIMFClip"]
+    for key in clips:
+        graph[key]["inputs"].update(width=192, frames=9, fps=2)
+    outputs = comfyui.run(graph)
+    reports = [json.loads(outputs[key]["report"][0]) for key in sorted(clips, key=int)]
+    told = ("box turns", "bottle glides to the right", "bottle drops into the frame", "ball swings")
+    for report, words in zip(reports, told, strict=True):
+        assert report["met"] and words in report["what_happens"]

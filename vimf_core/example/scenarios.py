@@ -1,4 +1,4 @@
-"""Defines a small scene and a shot for each of the paper's seven scenarios, and for two jobs."""
+"""Defines a small scene and a shot for each of the paper's seven scenarios, and for three jobs."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -151,6 +151,16 @@ JOBS = {
         (
             ("box", (0.07, 0.045, 0.05), -0.1, 0.0225),
             ("bottle", (0.046, LARGEST, 0.046), 0.04, 0.055),
+        ),
+    ),
+    "products": Scenario(
+        "products",
+        "A red box turns on the spot, beside a yellow bottle and a green ball on a string.",
+        "box:1, bottle:1, ball:1",
+        (
+            ("box", (0.08, 0.06, 0.05), -0.16, 0.03),
+            ("bottle", (0.046, LARGEST, 0.046), -0.03, 0.055),
+            _ball(0.05, 0.16, 0.1),
         ),
     ),
 }
