@@ -18,7 +18,7 @@ class VIMFExample(io.ComfyNode):
             node_id="VIMFExample",
             display_name="Example Photo (VIMF)",
             category=Category.SCENE,
-            description="A rendered picture for each of the paper's seven scenarios, and three more.",
+            description="A rendered picture for each of the paper's seven scenarios, and others.",
             inputs=[
                 io.Combo.Input(
                     "scenario",

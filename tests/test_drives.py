@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import G, body, push, scene, velocities
-from test_joints import RIGHT, bob, rigged
+from rigs import bob, rigged
 
 from vimf_core.common import InputError, length
 from vimf_core.direct.story import what_happens
@@ -15,6 +15,7 @@ from vimf_core.scene.spec import LiftSpec, MoveSpec, Push, VideoSpec, checked
 from vimf_core.scene.video_models import VIDEO_MODELS
 
 BOX = body("box", (0.1, 0.06, 0.05), (0, 0.03, -1))
+RIGHT = {"object": 1, "direction": "right"}
 TURN = {"object": 1, "action": "turn"}
 MOVE = {"object": 1, "action": "move", "duration_s": 2}
 LOOP = VideoSpec(width=480, height=320, frames=25, loop=True)

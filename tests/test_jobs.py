@@ -239,5 +239,5 @@ def test_the_four_product_moves_do_what_their_groups_say(comfyui):
     outputs = comfyui.run(graph)
     reports = [json.loads(outputs[key]["report"][0]) for key in sorted(clips, key=int)]
     told = ("box turns", "bottle glides to the right", "bottle drops into the frame", "ball swings")
-    for report, words in zip(reports, told, strict=True):
-        assert report["met"] and words in report["what_happens"]
+    for found, words in zip(reports, told, strict=True):
+        assert found["met"] and words in found["what_happens"]

@@ -2,17 +2,16 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import films
 import numpy as np
 import pytest
+import rigs
 import stability
 import trimesh
 from helpers import G, body, push, scene, shared
 from PIL import Image, ImageDraw
-from scipy.spatial.transform import Rotation
-from scipy.special import ellipk
+from rigs import HOOK, bob, rigged
 
 from vimf_core.common import InputError, length
 from vimf_core.direct.direct import direct
@@ -24,44 +23,21 @@ from vimf_core.lift.shot import scene_of
 from vimf_core.motion.draft import draft_frames
 from vimf_core.scene.framing import make_clip
 from vimf_core.scene.saved import read_scene, write_scene
-from vimf_core.scene.spec import LiftSpec, Shot, TakeSpec, VideoSpec, checked
+from vimf_core.scene.spec import LiftSpec, Shot, TakeSpec, VideoSpec
 from vimf_core.scene.string_courses import string_courses
 from vimf_core.simulate.simulators import load_simulator
 
-HOOK = [0, 2, 0]
 DOOR = {"shape": "box", "size": [0.8, 2, 0.04], "position": [0.4, 1, 0]}
 DOOR_HINGE = {"hinge": [[0, 0, 0], [0, 2, 0]]}
 RIGHT = {"object": 1, "direction": "right"}
 SMALL = VideoSpec(width=480, height=320, frames=25)
 
 
-def rigged(*bodies):
-    return scene_of(checked(Shot, {"bodies": bodies}, "The shot"), Path())
-
-
-def bob(metres, degrees, size=0.05, x=0, **rest):
-    way = metres * np.array([np.sin(np.radians(degrees)), -np.cos(np.radians(degrees)), 0])
-    hook = np.add(HOOK, (x, 0, 0))
-    places = {"position": (hook + way).tolist(), "hangs_from": hook.tolist()}
-    return {"shape": "sphere", "size": [size] * 3, **places, **rest}
-
-
-def period(rollout):
-    times = np.linspace(0, rollout.duration, 20_000)
-    crossings = times[1:][np.diff(np.sign(rollout.sample(times)[0][:, 0, 0])) != 0]
-    return 2 * np.diff(crossings).mean()
-
-
-def closed_form(reduced_length, degrees):
-    return 4 * np.sqrt(reduced_length / G) * ellipk(np.sin(np.radians(degrees) / 2) ** 2)
-
-
 @pytest.mark.parametrize("degrees", [5, 30, 80])
 @pytest.mark.parametrize(("metres", "size"), [(1, 0.05), (0.3, 0.05), (1, 0.3)])
 def test_a_bob_on_a_string_has_its_period_and_keeps_its_swing(metres, size, degrees):
+    assert rigs.string_error(metres, size, degrees) < 0.003
     rollout = push(rigged(bob(metres, degrees, size))).rollout
-    reduced = metres + 0.1 * size**2 / metres
-    assert period(rollout) == pytest.approx(closed_form(reduced, degrees), rel=0.003)
     late = rollout.positions[rollout.times > 3, 0, 0]
     assert late.max() == pytest.approx(rollout.positions[0, 0, 0], rel=0.06)
     assert not rollout.contacts
@@ -69,20 +45,12 @@ def test_a_bob_on_a_string_has_its_period_and_keeps_its_swing(metres, size, degr
 
 @pytest.mark.parametrize("degrees", [10, 60])
 def test_a_hinged_board_is_a_physical_pendulum(degrees):
-    board = bob(0.2, degrees) | {"shape": "box", "size": [0.02, 0.4, 0.2], "hangs_from": None}
-    board["quaternion"] = Rotation.from_euler("z", degrees, True).as_quat().tolist()
-    rollout = push(rigged(board | {"hinge": [HOOK, [0, 2, 1]]})).rollout
-    reduced = ((0.4**2 + 0.02**2) / 12 + 0.2**2) / 0.2
-    assert period(rollout) == pytest.approx(closed_form(reduced, degrees), rel=0.01)
-    assert length(rollout.positions[:, 0] - HOOK) == pytest.approx(0.2, abs=0.003)
+    assert rigs.hinge_error(degrees) < 0.01
 
 
 @pytest.mark.parametrize("gap", [0, 1e-4])
 def test_a_newtons_cradle_passes_its_swing_on_for_five_seconds(gap):
-    balls = [bob(0.15, -30 * (k == 0), 0.025, (0.025 + gap) * k, restitution=1) for k in range(5)]
-    rollout = push(rigged(*balls)).rollout
-    late = rollout.positions[rollout.times > 4.1, :, 0] - (0.025 + gap) * np.arange(5)
-    swings = np.abs(late).max(axis=0) / 0.075
+    swings = rigs.last_swings(gap)
     assert swings[[0, 4]].min() > 0.9 and swings[1:4].max() < 0.05
 
 
