@@ -77,6 +77,15 @@ def test_a_pushed_door_opens_about_its_hinge_and_does_not_drag_on_the_floor():
     assert take.pushes[0]["met"] and "swings away from the camera" in what_happens(take)
 
 
+def test_a_spin_turns_a_hinged_body_about_its_hinge_and_a_throw_swings_a_hanging_one():
+    flap = push(
+        rigged(DOOR | {"position": [0.4, 2, 0], "hinge": [[0, 3, 0], [1, 3, 0]]}),
+        {"object": 1, "action": "spin"},
+    )
+    thrown = push(rigged(bob(0.5, 0)), RIGHT | {"action": "throw"})
+    assert all("swings to and fro" in what_happens(take) for take in (flap, thrown))
+
+
 def test_a_weight_on_a_seesaw_throws_what_lies_on_the_other_end():
     plank = {"shape": "box", "size": [1, 0.02, 0.2], "position": [0, 0.2, 0]}
     light = {"shape": "box", "size": [0.05] * 3, "position": [0.45, 0.235, 0]}

@@ -36,7 +36,7 @@ def given_aim(intent: Intent) -> Aim | None:
     if intent.swings:
         return Aim(swinging_speed(intent))
     plain_drop = push.action == "drop" and intent.target is None
-    if plain_drop and intent.body.spec.breaks:
+    if plain_drop and intent.body.spec.breaks and not intent.body.joint:
         needed = (TO_BREAK * intent.body.material.breaking_speed) ** 2
         return Aim(float(np.sqrt(max(needed - 2 * GRAVITY * intent.body.clearance, 0))))
     return Aim(0.0) if plain_drop or not push.aimed else None

@@ -139,9 +139,9 @@ class Intent:
     @property
     def swings(self) -> bool:
         """Whether it is to be set swinging on its string or its hinge."""
-        push = self.push
-        tied = isinstance(self.body.joint, Hinge) or (self.body.joint and push.action != "throw")
-        return bool(tied and not (push.outright or push.driven) and push.aimed)
+        push, joint = self.push, self.body.joint
+        asked = push.aimed or (push.action == "spin" and isinstance(joint, Hinge))
+        return bool(joint and asked and not (push.outright or push.driven))
 
     @property
     def spot_off_screen(self) -> bool:

@@ -11,6 +11,7 @@ OUTLINE_PIXELS = 0.3
 """A simpler mesh's outline is at most this many pixels from the true one."""
 BALL_ERRORS = {SPHERE_SUBDIVISIONS - 2: 0.009, SPHERE_SUBDIVISIONS - 1: 0.0023}
 """By its subdivisions, how far a ball's outline strays to either side, as a share of its radius."""
+GRAIN_ERROR = 0.033
 
 
 class _Ball(Mesh):
@@ -26,6 +27,11 @@ def mesh_for(shape: Shape, radius_pixels: float) -> Mesh:
         if error * radius_pixels <= OUTLINE_PIXELS:
             return _ball(subdivisions, shape.radius * (1 + error))
     return Mesh.of(shape)
+
+
+def grain_mesh(radius: float) -> Mesh:
+    """Returns a ball of 80 faces, for a heap of hundreds. It strays by `GRAIN_ERROR`."""
+    return _ball(1, radius * (1 + GRAIN_ERROR))
 
 
 @lru_cache(256)

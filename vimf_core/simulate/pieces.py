@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common import Array, cross, dot
-from ..geometry.detail import mesh_for
+from ..geometry.detail import grain_mesh
 from ..geometry.fracture import fragments
 from ..geometry.posed import Mesh, Posed
 from ..geometry.shapes import primitive
@@ -76,7 +76,7 @@ def as_grains(heap: Body) -> list[Piece]:
             replace(
                 heap, shape=balls[radius], position=heap.placed(centre), spec=spec, grains=None
             ),
-            Posed(mesh_for(balls[radius], 0), centre, np.eye(3)),
+            Posed(grain_mesh(radius), centre, np.eye(3)),
         )
         for centre, radius in zip(heap.grains[:, :3], radii, strict=True)
     ]
