@@ -6,18 +6,14 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from .common import Array
 from .direct.direct import Take
 from .direct.shot import filmed
-from .export.gltf import glb_bytes, quaternions
+from .export.gltf import glb_bytes
 from .export.output_folder import Outputs, output_folder
 from .export.ownership import SIMULATION_FILES, VIDEO_FILES
 from .export.report import shot_report, stage_times
+from .export.rollout_file import write_rollout
 from .export.videos import write_videos
-from .geometry.posed import SurfacePoints
-from .lazy_imports import trimesh
 from .lift.shot import scene_of, shot_files
 from .scene.authors import read_authors_folder
 from .scene.clip import Clip
@@ -26,9 +22,6 @@ from .scene.framing import make_clip, snapped_frames
 from .scene.saved import write_scene
 from .scene.spec import Shot, VideoSpec
 from .simulate.simulators import SHIPPED, Simulator
-
-SURFACE_POINTS = 1000
-"""rollout.npz follows this many points on each body that is not rigid."""
 
 
 class _Stopwatch:
@@ -104,41 +97,6 @@ def _replay(source: Path, timed: _Stopwatch) -> tuple[Take, Clip]:
 
 def _export(take: Take, clip: Clip, outputs: Outputs, timed: _Stopwatch) -> None:
     with timed("export"):
-        _write_rollout(clip, outputs.paths["rollout.npz"])
+        write_rollout(clip, outputs.paths["rollout.npz"])
         outputs.paths["scene.glb"].write_bytes(glb_bytes(clip, data_uris=False))
         outputs.report = shot_report(take, clip)
-
-
-def _write_rollout(clip: Clip, path: Path) -> None:
-    positions, rotations = clip.poses
-    pixels = [camera.project(at)[0] for camera, at in zip(clip.cameras, positions, strict=True)]
-    points = {
-        f"points_{body.number}": _points(clip, k)
-        for k, body in enumerate(clip.scene.bodies)
-        if body.spec.breaks or k in clip.rollout.deforming
-    }
-    np.savez(
-        path,
-        times=clip.times,
-        positions=positions,
-        quaternions=quaternions(rotations),
-        pixels=np.array(pixels),
-        **points,
-    )
-
-
-def _points(clip: Clip, k: int) -> Array:
-    """Returns [T,P,3] points that are spread over a body's surface, and stay on it."""
-    mesh = clip.meshes[k]
-    surface = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
-    points = SurfacePoints.on_mesh(
-        k, mesh, *trimesh.sample.sample_surface(surface, SURFACE_POINTS, seed=0)[1::-1]
-    )
-    corners = mesh.faces[points.face]
-    return np.array(
-        [
-            np.einsum("pc,pcx->px", points.coordinates, posed[k].vertices[corners])
-            for posed in clip.posed
-        ],
-        np.float32,
-    )

@@ -49,10 +49,8 @@ def ladder(intent: Intent, chain: list[int]) -> list[Aim]:
         least, most = tipping_speed(intent)
         speeds = np.geomspace(1.1 * least, max(most, 2.2 * least), 6)
         if body.spec.breaks:
-            speeds = np.append(
-                speeds,
-                np.geomspace(speeds[-1], max(body.material.breaking_speed, speeds[-1]), 5)[1:],
-            )
+            hardest = max(body.material.breaking_speed, speeds[-1])
+            speeds = np.append(speeds, np.geomspace(speeds[-1], hardest, 5))
         return [Aim(v) for v in dict.fromkeys(speeds)]
     if action == "drop":
         return _drops(intent, chain)

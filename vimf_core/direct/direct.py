@@ -244,8 +244,5 @@ class _Director:
 
 def _priority(push: Push) -> tuple[float, bool, bool]:
     """At one time, what needs no aiming comes first, and what has a target that may move, last."""
-    return (
-        push.at_s,
-        push.speed is None and not (push.outright or push.driven),
-        push.toward is not None,
-    )
+    to_aim = push.speed is None and not (push.outright or push.driven)
+    return push.at_s, to_aim, push.toward is not None

@@ -6,19 +6,12 @@ import numpy as np
 
 from ..common import Array, length
 from ..geometry.camera import Camera
-from ..scene.pieces import PiecesMotion
 from ..scene.rollout import Rollout
 from ..scene.showing import in_view
-from ..scene.spec import Push
+from .rig_events import coming_apart, rigged_events
 from .trajectory import SHIFTS, WOBBLES, Event, Path
 
 MAX_SAMPLES = 800
-AFTER_THE_HIT = 1e-3
-"""A body is said to shatter this many seconds late, so that what hits it is told first."""
-SPILLED = 0.1
-"""A heap has spilled once this share of its grains is outside the ball around its vessel."""
-STRAIGHT = 0.8
-"""A way is straight if its ends are this share of its length apart."""
 FROM_ABOVE_DEG = 65.0
 """Under a camera that looks down more steeply, headings are up and down the frame."""
 
@@ -36,14 +29,10 @@ def events(rollout: Rollout, cameras: Sequence[Camera]) -> tuple[list[Event], se
     steps = np.unique(np.concatenate([steps, marks, [len(times) - 1]]))
     seen, gone = _visibility(rollout, steps, cameras)
     begun = (v.push for v in rollout.verdicts if v.push.at_s < rollout.duration)
-    by_start = {
-        (k, int(mark)): push for (k, _), mark, push in zip(pushes, marks, begun, strict=True)
-    }
+    by_start = {(k, int(m)): push for (k, _), m, push in zip(pushes, marks, begun, strict=True)}
     whole_until = {k: hit.time for k, hit in rollout.breaks.items()}
     found, leaders, last_paths = list[Event](), set[int](), dict[int, Path]()
-    heaps = np.array([body.grains is not None for body in scene.bodies])
-    found += filter(None, (_spill(rollout, k, steps) for k in np.flatnonzero(heaps).tolist()))
-    for k in np.flatnonzero(_moves(rollout) & ~heaps).tolist():
+    for k in (k for k in np.flatnonzero(rollout.moves).tolist() if scene.bodies[k].grains is None):
         own = {int(mark) for mark, (body, _) in zip(marks, pushes, strict=True) if body == k}
         starts = sorted({0, *own})
         for start, end in zip(starts, [*starts[1:], int(steps[-1])], strict=True):
@@ -52,14 +41,12 @@ def events(rollout: Rollout, cameras: Sequence[Camera]) -> tuple[list[Event], se
                 continue
             path = Path(rollout, k, steps[span], seen[span, k], gone[span, k])
             leads = start in own or _starts_unaided(path)
-            told = _rigged(path, by_start.get((k, start))) or path.events(leads)
+            told = rigged_events(path, by_start.get((k, start))) or path.events(leads)
             found += told
             leaders |= {k} if leads and told else set()
             last_paths[k] = path
+    found += coming_apart(rollout, steps, seen)
     alone = len({event.body for event in found if event.verb not in (SHIFTS, WOBBLES)}) == 1
-    for k, time in whole_until.items():
-        if seen[np.searchsorted(times[steps], time) - 1, k]:
-            found.append(Event(time + AFTER_THE_HIT, k, "shatters"))
     for k in sorted(leaders - set(whole_until)):
         ending = last_paths[k].exit() or (last_paths[k].rest() if alone else None)
         found += [ending] if ending else []
@@ -77,39 +64,6 @@ def way_words(way: Sequence[float], camera: Camera) -> str:
     if camera.pitch_deg > FROM_ABOVE_DEG:
         return " down the frame" if z > 0 else " up the frame"
     return " toward the camera" if z > 0 else " away from the camera"
-
-
-def _rigged(path: Path, push: Push | None) -> list[Event]:
-    """Returns what a body does that is driven by its push, or is on a string or a hinge."""
-    if path.stir < 0 or not path.seen[path.stir - 1 :].any():
-        return []
-    if push and push.action == "turn":
-        return [path.opening("turns steadily on the spot")]
-    if push and push.action == "move":
-        end = min(int(np.searchsorted(path.times, push.end_s)), len(path.times) - 1)
-        straight = (
-            length(path.way[end] - path.way[0])
-            > STRAIGHT * length(np.diff(path.way[: end + 1], axis=0)).sum()
-        )
-        return [path.opening("glides", end) if straight else path.opening("glides along a curve")]
-    return [path.swing(bool(push))] if path.body.joint else []
-
-
-def _spill(rollout: Rollout, k: int, steps: Array) -> Event | None:
-    """Returns when a good part of a heap has left the place that it had in its vessel."""
-    scene, motion, times = rollout.scene, rollout.deforming.get(k), rollout.times[steps]
-    if not (isinstance(motion, PiecesMotion) and scene.bodies[k].stands_on):
-        return None
-    vessel = scene.index(scene.bodies[k].stands_on or 0)
-    apart = length(motion.pieces(times)[0] - rollout.positions[steps, vessel, None])
-    out = (apart > scene.shapes[vessel].radius).mean(axis=1) > SPILLED
-    return Event(float(times[out.argmax()]), k, "spills out") if out.any() else None
-
-
-def _moves(rollout: Rollout) -> Array:
-    """Returns [K] bool."""
-    turns = np.ptp(rollout.rotations, axis=0).any(axis=(1, 2))
-    return np.asarray(turns | np.ptp(rollout.positions, axis=0).any(axis=1))
 
 
 def _starts_unaided(path: Path) -> bool:

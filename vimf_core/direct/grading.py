@@ -35,12 +35,10 @@ def grade(outcome: Outcome, rollout: Rollout) -> float:
 
 def _breaks_as_meant(outcome: Outcome, course: Course) -> bool:
     """Whether its target breaks, or the body if it falls or flies, wherever those can break."""
-    intent = outcome.intent
-    meant = intent.target if intent.other and intent.other.spec.breaks else intent.index
-    fragile = intent.scene.bodies[meant or 0].spec.breaks and not (
-        intent.slides and meant == intent.index
-    )
-    return not fragile or meant in course.rollout.breaks
+    intent, broken = outcome.intent, course.rollout.breaks
+    if intent.other and intent.other.spec.breaks:
+        return intent.target in broken
+    return intent.slides or not intent.body.spec.breaks or intent.index in broken
 
 
 def _in_frame(outcome: Outcome, course: Course) -> float:

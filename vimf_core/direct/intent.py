@@ -55,15 +55,7 @@ class Intent:
     def of(cls, push: Push, scene: Scene) -> Intent:
         index = scene.index(push.object, "a push's 'object'")
         body = scene.bodies[index]
-        if body.spec.fixed:
-            raise InputError(f"A push names {body.label}, which is fixed; remove one of the two.")
-        if push.action == "move" and body.joint or push.driven and isinstance(body.joint, Hinge):
-            raise InputError(
-                f"A {push.action} would tear {body.label} off its joint; push it instead, or "
-                "remove its 'hangs_from' or 'hinge'."
-            )
-        if body.grains is not None:
-            raise InputError(f"A push names {body.label}, which is loose; push what holds it.")
+        _check_movable(body, push)
         if push.action == "move":
             return cls._along_path(push, scene, index)
         flies = push.action in ("drop", "throw")
@@ -105,17 +97,15 @@ class Intent:
             aimed = cls.of(push.model_copy(update={"action": "push"}), scene)
             far, target = push.distance or USUAL_MOVE * body.shape.radius, aimed.target
             if other := aimed.other:
-                far = length((other.position - body.position) * LEVEL) - other.extent_along(
-                    -aimed.heading
-                )
+                far = length((other.position - body.position) * LEVEL)
+                far -= other.extent_along(-aimed.heading)
             places = [body.position + aimed.heading * far]
         path = np.array([body.position, *places])
         path = path[np.append(True, length(np.diff(path, axis=0)) > SAME_PLACE * body.shape.radius)]
         if len(path) < 2:
             raise InputError(f"A move sends {body.label} to where it is; choose another spot.")
-        return cls(
-            push, scene, index, target, unit((path[1] - path[0]) * LEVEL), path[-1], path=path
-        )
+        heading = unit((path[1] - path[0]) * LEVEL)
+        return cls(push, scene, index, target, heading, path[-1], path=path)
 
     @property
     def body(self) -> Body:
@@ -158,6 +148,18 @@ class Intent:
         """The time scale in seconds: sqrt(size / g) of the larger of the body and its target."""
         size = max(body.shape.size.max() for body in (self.body, self.other or self.body))
         return float(np.sqrt(size / GRAVITY))
+
+
+def _check_movable(body: Body, push: Push) -> None:
+    if body.spec.fixed:
+        raise InputError(f"A push names {body.label}, which is fixed; remove one of the two.")
+    if body.grains is not None:
+        raise InputError(f"A push names {body.label}, which is loose; push what holds it.")
+    if (push.action == "move" and body.joint) or (push.driven and isinstance(body.joint, Hinge)):
+        raise InputError(
+            f"A {push.action} would tear {body.label} off its joint; push it instead, or remove "
+            "its 'hangs_from' or 'hinge'."
+        )
 
 
 def _under(

@@ -39,7 +39,7 @@ class _Drive(Outcome):
 
 
 class _Swing(Outcome):
-    """A swing has done its part when it first turns back, or when it hits its target."""
+    """A swing has done its part once it shows, or when it gets to its spot or its target."""
 
     def fault(self, course: Course) -> str | None:
         intent = self.intent

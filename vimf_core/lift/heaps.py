@@ -1,6 +1,6 @@
 """Lifts a masked heap in a bowl or a cup, such as berries, as many small balls."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from PIL import Image
@@ -52,6 +52,12 @@ def vessels_of(labels: Array, specs: Mapping[int, ObjectSpec]) -> dict[int, int]
                 "or cup too, or remove 'loose'."
             )
     return found
+
+
+def as_bowls(specs: Mapping[int, ObjectSpec], vessels: Collection[int]) -> dict[int, ObjectSpec]:
+    """Returns the settings with a hollow shape for each vessel that has none."""
+    bowls = (number for number in vessels if not specs[number].shape)
+    return {**specs, **{n: specs[n].model_copy(update={"shape": "bowl"}) for n in bowls}}
 
 
 def emptied(labels: Array, vessels: Mapping[int, int]) -> Array:

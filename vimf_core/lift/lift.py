@@ -26,7 +26,7 @@ from .depth_units import resolve_unit
 from .doubts import camera_doubts, layout_doubts
 from .front import behind_front, soft_front
 from .ground import around_feet
-from .heaps import emptied, heap_in, vessels_of, with_opening_pitch
+from .heaps import as_bowls, emptied, heap_in, vessels_of, with_opening_pitch
 from .joints import hangs_by_hinge, tied_as_photographed
 from .mask_mismatch import mask_doubts
 from .masks import chosen, inside, label_masks
@@ -92,12 +92,7 @@ def lift(
     front = None if extras.front is None else soft_front(extras.front, width, height)
     labels, hiding = behind_front(labels, front)
     vessels = vessels_of(labels, specs)
-    solids = emptied(labels, vessels)
-    specs |= {
-        n: specs[n].model_copy(update={"shape": "bowl"})
-        for n in vessels.values()
-        if not specs[n].shape
-    }
+    solids, specs = emptied(labels, vessels), as_bowls(specs, vessels.values())
     if geometry is None:
         settings = with_opening_pitch(settings, labels, vessels, notes)
     progress(0)
@@ -105,17 +100,10 @@ def lift(
         small, (width, height), solids, hiding, geometry, settings, specs, extras, progress, notes
     )
     scene = work.scene()
-    heaps = [
-        heap_in(scene.bodies[scene.index(vessel)], n, specs[n], scene.camera, small, labels)
-        for n, vessel in vessels.items()
-    ]
-    scene = replace(scene, bodies=tuple(sorted([*scene.bodies, *heaps], key=lambda b: b.number)))
+    rigged = _rigged(scene, specs, vessels, small, labels)
     progress(1)
     ground = SurfaceSpec(**settings.ground.model_dump(include=set(SurfaceSpec.model_fields)))
-    tied = (
-        tied_as_photographed(b, specs[b.number], scene.camera, small, labels) for b in scene.bodies
-    )
-    moved = tuple(body.moved(np.array(specs[body.number].offset)) for body in tied)
+    moved = tuple(body.moved(np.array(specs[body.number].offset)) for body in rigged)
     scene = replace(
         scene,
         camera=scene.camera.resized(width, height),
@@ -129,6 +117,20 @@ def lift(
     )
     check_settings(scene)
     return scene
+
+
+def _rigged(
+    scene: Scene,
+    specs: Mapping[int, ObjectSpec],
+    vessels: Mapping[int, int],
+    photo: Image.Image,
+    labels: Array,
+) -> list[Body]:
+    """Returns the bodies with their joints, and among them the heaps in their `vessels`."""
+    seen = scene.camera, photo, labels
+    bodies = {b.number: tied_as_photographed(b, specs[b.number], *seen) for b in scene.bodies}
+    bodies |= {n: heap_in(bodies[vessel], n, specs[n], *seen) for n, vessel in vessels.items()}
+    return [bodies[number] for number in sorted(bodies)]
 
 
 def check_settings(scene: Scene) -> None:

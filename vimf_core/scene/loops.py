@@ -19,10 +19,7 @@ def loop_seconds(rollout: Rollout, camera: Camera, frames: int, wanted: float) -
 
     They are shown in this many `frames`, and hold all that the pushes were to do.
     """
-    moving = np.flatnonzero(
-        np.ptp(rollout.rotations, axis=0).any(axis=(1, 2))
-        | np.ptp(rollout.positions, axis=0).any(axis=1)
-    )
+    moving = np.flatnonzero(rollout.moves)
     if not len(moving):
         return wanted
     seam = _Seam(rollout, camera, moving, frames)

@@ -43,9 +43,7 @@ def auto_time_scale(rollout: Rollout, cameras: Sequence[Camera], seconds: float)
 
 def _end_of_swings(rollout: Rollout) -> float:
     """Returns when enough has been seen of swings that hardly end, if nothing else moves."""
-    moves = np.ptp(rollout.positions, axis=0).any(axis=1)
-    moving = [body for body, moved in zip(rollout.scene.bodies, moves, strict=True) if moved]
-    periods = [body.swing_period for body in moving]
+    periods = [rollout.scene.bodies[k].swing_period for k in np.flatnonzero(rollout.moves)]
     last = max((verdict.push.end_s for verdict in rollout.verdicts), default=0)
     return last + SWINGS * max(periods, default=np.inf)
 

@@ -83,6 +83,12 @@ class Rollout:
     def duration(self) -> float:
         return float(self.times[-1])
 
+    @property
+    def moves(self) -> Array:
+        """[K] bool: the bodies that move or turn at some time."""
+        turns = np.ptp(self.rotations, axis=0).any(axis=(1, 2))
+        return np.asarray(turns | np.ptp(self.positions, axis=0).any(axis=1))
+
     def motions(self, meshes: Sequence[Mesh]) -> list[Motion]:
         """Returns each body's motion, in which the rigid ones have these meshes."""
         return [
