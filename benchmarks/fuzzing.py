@@ -56,6 +56,26 @@ NUMBERS = [0, -1, 1, 2, 0.5, 256, 1e-9, 1e-300, 999, -999, 1e9, 1e300, 10**30, n
 WORDS = ["", " ", "1", "1,5", "²", "\0", "\ud800", "x" * 5000, "9" * 5000, "..", "a.ply", "auto"]
 OTHERS: list[Any] = [None, True, [], {}, [[]], [1, 2], [0, 0, 0], {"": None}]
 VIDEO = {"width": 64, "height": 32, "frames": 5, "fps": 200}
+WORLD_RIGS: list[Any] = [
+    {"hangs_from": [0, 0.4, 0]},
+    {"hinge": [[0, 0, 0], [0, 1, 0]]},
+    {"breaks": True},
+]
+PHOTO_RIGS: list[Any] = [
+    {"hangs_from": [0.22, 0.1]},
+    {"hinge": [[0.15, 0.4], [0.15, 0.7]]},
+    {"breaks": True},
+]
+DRIVES: list[Any] = [
+    {"object": 1, "action": "turn", "degrees": 90, "duration_s": 0.02},
+    {
+        "object": 1,
+        "action": "move",
+        "path": [[0.3, 0.7], [0.4, 0.8]],
+        "duration_s": 0.02,
+        "face_path": True,
+    },
+]
 LABELS = np.zeros((48, 96), np.uint8)
 LABELS[20:36, 14:28], LABELS[12:36, 56:68] = 1, 2
 PHOTO = np.dstack([60 + 90 * LABELS] * 3)
@@ -139,7 +159,7 @@ def _film(text: bytes, folder: Path) -> None:
 def shot_file(folder: Path, random: Random) -> None:
     for name, picture in (("photo.png", PHOTO), ("masks.png", LABELS)):
         Image.fromarray(picture).save(folder / name)
-    push = {"object": 1, "direction": "right", "speed": 0.5, "at_s": 0}
+    push: dict[str, Any] = {"object": 1, "direction": "right", "speed": 0.5, "at_s": 0}
     own = {"name": "a", "material": "wood", "mass": 0.2, "friction": 0.4, "held": False}
     box = {"shape": "box", "size": [0.1, 0.1, 0.1], "position": [0, 0.05, 0]}
     moving = {"quaternion": [0, 0, 0, 1], "velocity": [0, 0, 0], "spin": [0, 1, 0]}
@@ -158,13 +178,17 @@ def shot_file(folder: Path, random: Random) -> None:
         "objects": {"1": own | {"shape": "box", "thickness": 1, "offset": [0, 0, 0]}},
         "pick": [1, 2],
     }
-    video = VIDEO | {"time_scale": 1}
+    if random.random() < 0.3:
+        bodies["bodies"][0] |= random.choice(WORLD_RIGS)
+        photo["objects"]["1"] |= random.choice(PHOTO_RIGS)
+        push = random.choice([push, *DRIVES])
+    video = VIDEO | {"time_scale": 1, "loop": False}
     rest = {"pushes": [push], "ground": {"friction": 0.5}, "seed": 1, "video": video}
     _film(_text(random.choice([bodies, photo]) | rest, random), folder)
 
 
 def scene_file(folder: Path, random: Random) -> None:
-    source, path = STORED / f"version_{random.choice([1, 2])}.vimf", folder / "scene.vimf"
+    source, path = STORED / f"version_{random.choice([1, 2, 4])}.vimf", folder / "scene.vimf"
     with safe_open(source, "numpy") as file:
         metadata = file.metadata()
     arrays, chance = load_file(source), random.random()

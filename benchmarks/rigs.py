@@ -91,8 +91,8 @@ def cpu_seconds(scene: Scene) -> str:
 
 if __name__ == "__main__":
     strings = [
-        string_error(*each, degrees)
-        for each in ((1, 0.05), (0.3, 0.05), (1, 0.3))
+        string_error(metres, size, degrees)
+        for metres, size in ((1, 0.05), (0.3, 0.05), (1, 0.3))
         for degrees in (5, 30, 80)
     ]
     vase = {"shape": "cylinder", "size": [0.1, 0.25, 0.1], "position": [0, 1, 0], "breaks": True}

@@ -45,6 +45,16 @@ def test_version_3_opens_with_its_supports_its_doubts_and_no_floor():
     assert scene.bodies[0].spec.material == "empty_can" and len(scene.surroundings.slabs) == 1
 
 
+def test_version_4_opens_with_its_string_its_hinge_and_its_heap():
+    hanging, door, heap = read_scene(STORED.with_name("version_4.vimf")).bodies
+    assert (
+        hanging.spec.breaks
+        and hanging.joint.width
+        and hanging.joint.anchor[1] > hanging.position[1]
+    )
+    assert door.joint.axis == pytest.approx((0, 1, 0)) and heap.grains.shape == (4, 4)
+
+
 def test_a_shot_can_start_from_a_saved_scene(tmp_path):
     assert main(["lift", str(EXAMPLE_SHOT), "-o", str(tmp_path / "table.vimf")]) == 0
     (tmp_path / "shot.json").write_text(
