@@ -27,7 +27,7 @@ from .settings import TrainSettings
 ANGLE_WEIGHT, START_PULL = 0.5, 2e-4
 """The loss adds these weights of the angle error, and of the law's square distance from its start.
 That distance is in `SCALES`."""
-SCALES = np.array([0.4, 0.08, 0.4, 0.7, 0.7, 0.2, 0.15, 0.2, 0.2])
+SCALES = np.array([1, 0.2, 0.4, 0.7, 0.7, 0.3, 0.25, 0.3, 0.3])
 """The search first changes each weight in `law`, and then each of the trends, by this much."""
 PRECISION = 0.01
 """The search ends once its steps are this share of the first."""
@@ -75,15 +75,15 @@ def read_measurement(path: Path, scene: Scene) -> Measurement:
     return Measurement(times, positions, rotations, twist)
 
 
-def mean_errors(scene: Scene, measurements: list[Measurement], network: ContactNetwork) -> Array:
-    """Returns the mean [2] of `Measurement.errors`, over rollouts from each one's first frame."""
+def rollout_errors(scene: Scene, measurements: list[Measurement], network: ContactNetwork) -> Array:
+    """Returns `Measurement.errors` [M,2] of a rollout from each one's first frame."""
     firsts = [(m.positions[0], m.rotations[0], m.twist) for m in measurements]
     position, rotation, twist = map(np.array, zip(*firsts, strict=True))
     seconds = max(measurement.times[-1] for measurement in measurements)
     rollouts = roll_out(
         scene, [[]] * len(firsts), seconds, network=network, starts=(position, rotation, twist)
     )
-    return np.mean([m.errors(r) for m, r in zip(measurements, rollouts, strict=True)], axis=0)
+    return np.array([m.errors(r) for m, r in zip(measurements, rollouts, strict=True)])
 
 
 def fine_tune(settings: TrainSettings, report: Callable[[str], None] = print) -> None:
@@ -99,30 +99,32 @@ def fine_tune(settings: TrainSettings, report: Callable[[str], None] = print) ->
     weights = read_weights(settings.start or SHIPPED_WEIGHTS)
     if not is_contact_network(weights):
         raise InputError("Only the contact network can be tuned on measurements; change --start.")
+    tuned = fitted_law(scene, measurements, weights, settings.steps)
+    for when, each in {"before": weights, "after": tuned}.items():
+        position, angle = rollout_errors(scene, measurements, ContactNetwork(each)).mean(axis=0)
+        report(f"{when}: position error {position:.1%}, rotation error {np.degrees(angle):.1f} deg")
+    report(_described(ContactNetwork(tuned)))
+    write_weights(settings.output, tuned, settings.command)
+
+
+def fitted_law(
+    scene: Scene, measurements: list[Measurement], weights: dict[str, Array], trials: int
+) -> dict[str, Array]:
+    """Returns a contact network's weights, with the law that fits the measurements best."""
 
     def changed(change: Array) -> dict[str, Array]:
         law, trends = np.split(change * SCALES, [3])
         return weights | {"law": weights["law"] + law, "trends": weights["trends"] + trends}
 
-    def errors(change: Array) -> Array:
-        return mean_errors(scene, measurements, ContactNetwork(changed(change)))
+    def loss(change: Array) -> float:
+        errors = rollout_errors(scene, measurements, ContactNetwork(changed(change)))
+        # Under the root, the few takes that end on another face by chance do not steer the search.
+        typical = np.sqrt(errors @ (1, ANGLE_WEIGHT)).mean() ** 2
+        # The pull toward the start keeps values that the measurements say nothing about.
+        return float(typical + START_PULL * change @ change)
 
-    def describe(when: str, change: Array) -> None:
-        position, angle = errors(change)
-        report(f"{when}: position error {position:.1%}, rotation error {np.degrees(angle):.1f} deg")
-
-    start = np.zeros(len(SCALES))
-    describe("before", start)
-    # The pull toward the start keeps values that the measurements say nothing about.
-    found = minimize(
-        lambda change: errors(change) @ (1, ANGLE_WEIGHT) + START_PULL * change @ change,
-        start,
-        method="COBYQA",
-        options={"maxfev": settings.steps, "final_tr_radius": PRECISION},
-    )
-    describe("after", found.x)
-    report(_described(ContactNetwork(changed(found.x))))
-    write_weights(settings.output, changed(found.x), settings.command)
+    options = {"maxfev": trials, "final_tr_radius": PRECISION}
+    return changed(minimize(loss, np.zeros(len(SCALES)), method="COBYQA", options=options).x)
 
 
 def _described(network: ContactNetwork) -> str:
