@@ -1,61 +1,89 @@
 """Real tosses of a cube, against MuJoCo: python benchmarks/tosses.py TOSSES.npz
 
-The data is ContactNets' (Pfrommer, Halm and Posa; DAIRLab/dair_pll): arrays toss_000 to toss_399,
-each [T,13] at 148 Hz with Z up, holding quaternion wxyz, position, body spin and velocity.
-Everything is tuned on the first 300 and reported on the last 100. It needs the `benchmark` extra.
+toss_data.py describes the file. Everything is tuned on the first 300 tosses and reported on the
+last 100, and both simulators get the same rows and the same cube. It needs the `benchmark` extra.
 """
 
-import json
 import sys
-import tempfile
 from collections.abc import Callable
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from common import print_table, simulate
+import toss_data as data
+from common import print_table
 from scipy.spatial.transform import Rotation
+from toss_data import MASS, SIDE, Toss, followed_at, turns_of
 
-from vimf_core.cli import main
-from vimf_core.common import Array, length
+from vimf_core.common import UP, Array, length
+from vimf_core.geometry.camera import Camera
+from vimf_core.geometry.particles import Particles
+from vimf_core.geometry.shapes import Shape, primitive
+from vimf_core.scene.scene import Body, Scene
+from vimf_core.scene.spec import PhysicalSpec
+from vimf_core.simulate import teacher
+from vimf_core.simulate.colliders import CORNER_ROUNDING
+from vimf_core.simulate.launch import RollOut
+from vimf_core.simulate.network import ContactNetwork
+from vimf_core.simulate.pgds import roll_out
+from vimf_core.simulate.weights_file import shipped_network
+from vimf_core.training.measured import Measurement, fitted_law
+from vimf_core.training.settings import MEASURED_STEPS
 
-RATE = 148
-SIDE, TABLE = 0.1048, -0.0012
-CUBE = {"shape": "box", "size": [SIDE] * 3, "position": [0, SIDE / 2, 0], "mass": 0.37}
-CUBE |= {"inertia": [0.00081] * 3, "friction": 0.18, "restitution": 0.125}
-FITTED_INERTIA = 0.0012
-"""The spin that first hits give the cube, in the first 300 tosses, fits this many kg m² better."""
+FRICTION, RESTITUTION = 0.18, 0.125
+"""These are published with the tosses."""
 MUJOCO_CHOICES = (
     (0.002, 0.005, 0.01, 0.02, 0.03),
-    (0.4, 0.7, 1.0, 1.3),
+    (0.25, 0.4, 0.7, 0.55, 1.0, 1.3),
     (0.3, 0.8, 0.5, 0.95),
-    (0.17, 0.19, 0.18, 0.2),
+    (0.17, 0.19, 0.18, 0.2, 0.21),
+    (0.0001, 0.002, CORNER_ROUNDING * SIDE),
 )
-"""These are for its time constant, damping ratio, impedance and friction. The third comes first."""
-TO_Y_UP = Rotation.from_euler("x", -90, degrees=True)
+"""These are for its time constant, damping ratio, impedance and friction, and for the radius of the
+cube's corners. The third comes first."""
 
-Toss = dict[str, Array]
-"""The arrays of rollout.npz, and `velocities` and `spins`."""
-
-
-def read_tosses(path: Path) -> list[Toss]:
-    tosses = []
-    for _, rows in sorted(np.load(path).items()):
-        turn = TO_Y_UP * Rotation.from_quat(rows[:, [1, 2, 3, 0]])
-        toss = {
-            "positions": TO_Y_UP.apply(rows[:, 4:7] - (0, 0, TABLE)),
-            "quaternions": turn.as_quat(),
-            "velocities": TO_Y_UP.apply(rows[:, 10:]),
-            "spins": turn.apply(rows[:, 7:10]),
-        }
-        tosses.append(
-            {k: v[:, None] for k, v in toss.items()} | {"times": np.arange(len(rows)) / RATE}
-        )
-    return tosses
+type Predict = Callable[[Toss], Toss]
 
 
-def score(tosses: list[Toss], predict: Callable[[Toss], Toss]) -> Array:
+class Cube(NamedTuple):
+    """Holds an inertia in kg m², and the metres from the middle to the centre of mass along Y."""
+
+    inertia: float = data.INERTIA
+    off_centre: float = 0
+
+
+PUBLISHED, MEASURED = Cube(), Cube(data.TRUE_INERTIA)
+LOPSIDED = Cube(data.TRUE_INERTIA, data.OFF_CENTRE)
+
+
+@dataclass(frozen=True, eq=False)
+class LopsidedBox(Shape):
+    """A box whose mesh is not centred on its centre of mass. It can only meet the ground."""
+
+    @cached_property
+    def outer_particles(self) -> Particles:
+        corners = np.asarray(self.mesh.vertices)
+        return Particles.bare(corners, corners)
+
+
+def scene_of(cube: Cube) -> Scene:
+    box = primitive("box", np.full(3, SIDE))
+    mesh = box.mesh.apply_translation(-UP * cube.off_centre)
+    shape = LopsidedBox("box", box.size, mesh, box.volume, box.inertia)
+    inertia = (cube.inertia, cube.inertia, cube.inertia)
+    spec = PhysicalSpec(mass=MASS, inertia=inertia, friction=FRICTION, restitution=RESTITUTION)
+    return Scene(Camera.from_lens(64, 64), (Body(1, shape, UP * SIDE, spec=spec),))
+
+
+def measurement_of(toss: Toss, cube: Cube) -> Measurement:
+    toss = followed_at(toss, cube.off_centre)
+    twist = np.hstack([toss["velocities"][0], toss["spins"][0]])
+    return Measurement(toss["times"], toss["positions"], turns_of(toss).as_matrix()[:, None], twist)
+
+
+def score(tosses: list[Toss], predict: Predict) -> Array:
     """[2]: mean position error in percent of the side, and mean rotation error in degrees."""
     errors = []
     for toss in tosses:
@@ -66,100 +94,105 @@ def score(tosses: list[Toss], predict: Callable[[Toss], Toss]) -> Array:
     return np.mean(errors, axis=0)
 
 
-def with_vimf(toss: Toss, flags: tuple[str, ...] = (), cube: dict = CUBE) -> Toss:
-    keys = {
-        "position": "positions",
-        "quaternion": "quaternions",
-        "velocity": "velocities",
-        "spin": "spins",
-    }
-    cube = cube | {key: toss[name][0, 0] for key, name in keys.items()}
-    return simulate([cube], toss["times"][-1], *flags, frames=len(toss["times"]))
+def with_vimf(cube: Cube, simulate: RollOut = roll_out) -> Predict:
+    scene = scene_of(cube)
+
+    def predict(toss: Toss) -> Toss:
+        first = measurement_of(toss, cube)
+        pose = {"position": first.positions[0, 0], "rotation": first.rotations[0, 0]}
+        body = replace(
+            scene.bodies[0], velocity=first.twist[0, :3], spin=first.twist[0, 3:], **pose
+        )
+        (rollout,) = simulate(replace(scene, bodies=(body,)), [[]], first.times[-1], lambda _: None)
+        positions, rotations = rollout.sample(first.times)
+        quaternions = Rotation.from_matrix(rotations).as_quat()
+        return followed_at({"positions": positions, "quaternions": quaternions}, -cube.off_centre)
+
+    return predict
 
 
-def with_mujoco(toss: Toss, setting: tuple[float, ...], cube: dict = CUBE) -> Toss:
-    """Elliptic cones at 1,480 Hz. `setting` is the time constant, damping ratio and impedance."""
+def fitted_on(tosses: list[Toss], cube: Cube) -> RollOut:
+    """Returns the simulator with the law that `vimf train-pgds --data` fits."""
+    measurements = [measurement_of(toss, cube) for toss in tosses]
+    tuned = fitted_law(scene_of(cube), measurements, shipped_network().weights, MEASURED_STEPS)
+    network = ContactNetwork(tuned)
+    print("Our factors and trends:", network.factors.round(2), network.trends.round(2))
+    return partial(roll_out, network=network)
+
+
+def with_mujoco(cube: Cube, setting: tuple[float, ...]) -> Predict:
+    """Runs elliptic cones at ten steps for each row. `setting` is as in `MUJOCO_CHOICES`."""
     import mujoco
 
-    time, damping, impedance = setting
-    inertia = " ".join(map(str, cube["inertia"]))
+    time, damping, impedance, friction, radius = setting
+    corners = data.CORNERS * (SIDE / 2 - radius) - UP * cube.off_centre
+    balls = "".join(f'<geom size="{radius}" pos="{x} {y} {z}"/>' for x, y, z in corners)
     model: Any = mujoco.MjModel.from_xml_string(f"""
         <mujoco>
-          <option timestep="{0.1 / RATE}" cone="elliptic" gravity="0 -9.81 0"/>
+          <option cone="elliptic" gravity="0 -9.81 0"/>
           <default>
-            <geom friction="{cube["friction"]}" solref="{time} {damping}"
-                  solimp="{impedance} 0.99 0.001"/>
+            <geom friction="{friction}" solref="{time} {damping}" solimp="{impedance} 0.99 0.001"/>
           </default>
           <worldbody>
             <geom type="plane" size="9 9 1" zaxis="0 1 0"/>
             <body>
-              <freejoint/><inertial pos="0 0 0" mass="0.37" diaginertia="{inertia}"/>
-              <geom type="box" size="{SIDE / 2} {SIDE / 2} {SIDE / 2}"/>
+              <freejoint/>
+              <inertial pos="0 0 0" mass="{MASS}" diaginertia="{f"{cube.inertia} " * 3}"/>
+              {balls}
             </body>
           </worldbody>
         </mujoco>""")
-    data, quaternion = mujoco.MjData(model), toss["quaternions"][0, 0]
-    data.qpos[:] = [*toss["positions"][0, 0], *np.roll(quaternion, 1)]
-    spin = Rotation.from_quat(quaternion).inv().apply(toss["spins"][0, 0])
-    data.qvel[:] = [*toss["velocities"][0, 0], *spin]
-    rows = np.empty((len(toss["times"]), 1, 7))
-    for row in rows:
-        row[:] = data.qpos
-        mujoco.mj_step(model, data, 10)
-    return {"positions": rows[..., :3], "quaternions": rows[..., [4, 5, 6, 3]]}
+
+    def predict(toss: Toss) -> Toss:
+        first, state = measurement_of(toss, cube), mujoco.MjData(model)
+        model.opt.timestep = first.times[1] / 10
+        state.qpos[:] = [*first.positions[0, 0], *np.roll(toss["quaternions"][0, 0], 1)]
+        state.qvel[:] = [*first.twist[0, :3], *first.twist[0, 3:] @ first.rotations[0, 0]]
+        rows = np.empty((len(first.times), 1, 7))
+        for row in rows:
+            row[:] = state.qpos
+            mujoco.mj_step(model, state, 10)
+        found = {"positions": rows[..., :3], "quaternions": rows[..., [4, 5, 6, 3]]}
+        return followed_at(found, -cube.off_centre)
+
+    return predict
 
 
-def write_measurements(tosses: list[Toss], folder: Path, cube: dict = CUBE) -> None:
-    """The folder that `vimf train-pgds --data` takes."""
-    (folder / "shot.json").write_text(json.dumps({"bodies": [cube]}))
-    for number, toss in enumerate(tosses):
-        np.savez(folder / f"{number}.npz", allow_pickle=False, **toss)
-
-
-def with_fitted_law(tosses: list[Toss], folder: Path, cube: dict) -> Callable[[Toss], Toss]:
-    folder.mkdir()
-    write_measurements(tosses, folder, cube)
-    tuned = str(folder / "tuned.safetensors")
-    main(["train-pgds", "--data", str(folder), "-o", tuned])
-    return partial(with_vimf, flags=("--simulator", tuned), cube=cube)
-
-
-def best_mujoco(tosses: list[Toss], cube: dict) -> Callable[[Toss], Toss]:
-    """Chooses its time constant, damping ratio, impedance and friction in turn, twice over."""
-
-    def method(values: list[float]) -> Callable[[Toss], Toss]:
-        return partial(with_mujoco, setting=tuple(values[:3]), cube=cube | {"friction": values[3]})
-
-    loss = cache(lambda *values: score(tosses, method(list(values))).sum())
-    best = [choices[2] for choices in MUJOCO_CHOICES]
+def best_mujoco(tosses: list[Toss], cube: Cube) -> Predict:
+    """Goes through `MUJOCO_CHOICES` twice, and keeps the best of each."""
+    loss = cache(lambda setting: score(tosses, with_mujoco(cube, setting)).sum())
+    best = tuple(choices[2] for choices in MUJOCO_CHOICES)
     for place, choices in [*enumerate(MUJOCO_CHOICES)] * 2:
-        tried = ([*best[:place], value, *best[place + 1 :]] for value in choices)
-        best = min(tried, key=lambda values: loss(*values))
+        best = min(((*best[:place], value, *best[place + 1 :]) for value in choices), key=loss)
     print("MuJoCo's setting:", best)
-    return method(best)
+    return with_mujoco(cube, best)
 
 
-def report(tosses: list[Toss], folder: Path) -> None:
-    tuning, held_out = tosses[:300], tosses[300:]
-    cubes = {"published": CUBE, "fitted": CUBE | {"inertia": [FITTED_INERTIA] * 3}}
-    columns: list[dict[str, Callable[[Toss], Toss]]] = [
-        {
-            "Shipped law": partial(with_vimf, cube=cube),
-            "Law fitted on the other 300": with_fitted_law(tuning, folder / name, cube),
-            "MuJoCo, tuned on the other 300": best_mujoco(tuning[::2], cube),
-            "Teacher engine": partial(with_vimf, flags=("--simulator", "teacher"), cube=cube),
-        }
-        for name, cube in cubes.items()
-    ]
-    print_table(
-        ["Last 100 tosses", *(f"With the {name} inertia" for name in cubes)],
-        (
-            [name, *("{:.1f}%, {:.1f}°".format(*score(held_out, each[name])) for each in columns)]
-            for name in columns[0]
-        ),
-    )
+def report(published: list[Toss]) -> None:
+    retimed = list(map(data.retimed, published))
+    aligned = data.heavy_side_up(retimed)
+    columns = {
+        "As published": (published, PUBLISHED),
+        "With the true rate and inertia": (retimed, MEASURED),
+        "And the centre of mass": (aligned, LOPSIDED),
+    }
+    scores, laws = [], {}
+    for tosses, cube in columns.values():
+        laws[cube] = fitted_on(tosses[:300], cube)
+        methods = [with_vimf(cube), with_vimf(cube, laws[cube]), best_mujoco(tosses[:300], cube)]
+        scores.append([_cell(score(tosses[300:], method)) for method in methods])
+    names = ["Shipped law", "Law fitted on the other 300", "MuJoCo, tuned on the other 300"]
+    print_table(["Last 100 tosses", *columns], zip(names, *scores, strict=True))
+    taught = score(published[300:], with_vimf(PUBLISHED, teacher.roll_out))
+    print("\nThe teacher engine, as published:", _cell(taught))
+    simulated = [toss | with_vimf(LOPSIDED, laws[LOPSIDED])(toss) for toss in aligned[300:]]
+    floor = score(simulated, with_vimf(MEASURED, laws[LOPSIDED]))
+    print("A centred cube against a lopsided one, both simulated:", _cell(floor))
+
+
+def _cell(errors: Array) -> str:
+    return "{:.1f}%, {:.1f}°".format(*errors)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        report(read_tosses(Path(sys.argv[1])), Path(name))
+    report(data.read_tosses(Path(sys.argv[1])))

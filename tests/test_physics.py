@@ -5,7 +5,8 @@ import pytest
 import stability
 from helpers import G, body, scene, shared, simulate, velocities
 from physics import CHECKS
-from tosses import read_tosses, score, with_vimf
+from toss_data import heavy_side_up, read_tosses, retimed
+from tosses import LOPSIDED, PUBLISHED, fitted_on, score, with_vimf
 
 from vimf_core.simulate.launch import Launch
 from vimf_core.simulate.network import ContactNetwork
@@ -28,7 +29,13 @@ def test_random_scenes_stay_sound():
 def test_real_tosses_keep_their_score():
     """benchmarks/tosses.py runs MuJoCo beside it."""
     tosses = read_tosses(shared("cube-tosses/tosses.npz"))[300:]
-    assert (score(tosses, with_vimf) < (12.7, 17.3)).all()
+    assert (score(tosses, with_vimf(PUBLISHED)) < (12.7, 17.3)).all()
+
+
+def test_a_fitted_law_predicts_real_tosses_of_the_measured_cube():
+    tosses = heavy_side_up(list(map(retimed, read_tosses(shared("cube-tosses/tosses.npz")))))
+    plain, fitted = with_vimf(LOPSIDED), with_vimf(LOPSIDED, fitted_on(tosses[:300:5], LOPSIDED))
+    assert (score(tosses[300:], fitted) < score(tosses[300:], plain)).all()
 
 
 def test_a_hit_runs_through_a_row_of_balls():
