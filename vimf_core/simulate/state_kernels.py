@@ -24,7 +24,7 @@ SAME_TIME = float64(1e-12)
 Memory: Any = wp.types.vector(3 + MEMORY, wp.float32)
 Trends: Any = wp.types.vector(len(TRENDS), float64)
 Hidden: Any = wp.types.vector(WIDTHS[1], wp.float32)
-Outputs: Any = wp.types.vector(16, wp.float32)
+Outputs: Any = wp.types.vector(24, wp.float32)
 """The perceptron's outputs, padded to a width that the processor handles at once."""
 Row: Any = wp.types.vector(8, float64)
 Block: Any = wp.types.matrix((6, 8), float64)
@@ -276,6 +276,8 @@ class Contact:
     size: vec3d
     allowed_share: vec3d
     """The length of `trial` in each group, and the share of it that contact and friction allow."""
+    echo: spatial_vectord
+    """The motion that it would gain if every contact's error were corrected at once."""
     stiffness: vec3d
     memory: Memory
 

@@ -54,7 +54,7 @@ class World:
         _ = KERNELS.advance  # This starts Warp.
         self.system = system
         self._records = import_module(".state_kernels", __package__)
-        self._kernel_arrays = arrays = self._records.Arrays()
+        self.kernel_arrays = arrays = self._records.Arrays()
         self._arrays: dict[str, Array] = {}
         masses = system.mass[system.free]
         arrays.scales_masses = bool(
@@ -64,9 +64,7 @@ class World:
         arrays.sleep, arrays.particles_only = sleep, particles_only
         arrays.has_trends = bool(network.trends.any())
         arrays.trends = self._records.Trends(*network.trends)
-        *hidden, last = network.layers
-        self._allocate("hidden_layers", sum(map(len, hidden)))[:] = np.concatenate(hidden)
-        self._allocate("last_layer", len(last))[:, : last.shape[1]] = last
+        self.set_layers(network.layers)
         self._describe_bodies(progress)
         self["materials"][:] *= network.factors
         self._room = system.count
@@ -79,6 +77,12 @@ class World:
     def step(self) -> Any:
         """The kernels' `Step`. Its fields can be written."""
         return self["step"][0]
+
+    def set_layers(self, layers: list[Array]) -> None:
+        """Gives the perceptron layers like those of a `ContactNetwork`."""
+        *hidden, last = layers
+        self._allocate("hidden_layers", sum(map(len, hidden)))[:] = np.concatenate(hidden)
+        self._allocate("last_layer", len(last))[:, : last.shape[1]] = last
 
     def used(self, name: str) -> Array:
         """Returns a copy of the part of an array that is in use."""
@@ -124,7 +128,7 @@ class World:
 
     def run(self, kernel: str, *arguments: Any) -> None:
         """Runs one of step_kernels.py. Call it within `with_room`."""
-        getattr(KERNELS, kernel)(self._kernel_arrays, *arguments)
+        getattr(KERNELS, kernel)(self.kernel_arrays, *arguments)
         if self.step["overflowed"]:
             raise OutOfRoomError
 
@@ -172,13 +176,13 @@ class World:
     def _allocate(self, name: str, *shape: int, blank: bool = True) -> Array:
         """Makes one of the kernels' arrays, and returns NumPy's view of it."""
         element = self._records.Arrays.vars[name].type.dtype
-        self._arrays[name] = array = (np.zeros if blank else np.empty)(shape, _numpy_type(element))
-        point_to(getattr(self._kernel_arrays.__ctype__(), name), array, len(shape))
+        self._arrays[name] = array = (np.zeros if blank else np.empty)(shape, numpy_type(element))
+        point_to(getattr(self.kernel_arrays.__ctype__(), name), array, len(shape))
         return array
 
 
 @cache
-def _numpy_type(element: Any) -> Any:
+def numpy_type(element: Any) -> Any:
     """Returns NumPy's type for one of Warp's records, vectors, matrices or numbers."""
     if hasattr(element, "numpy_dtype"):
         return np.dtype(element.numpy_dtype())
