@@ -15,6 +15,11 @@ class TrainingTask(ABC):
 
     weights: dict[str, torch.Tensor]
 
+    @property
+    def state(self) -> dict[str, torch.Tensor]:
+        """The tensors that a resumed run needs: the weights, and any that are not trained."""
+        return self.weights
+
     @abstractmethod
     def backward(self, random: Generator, batch: int) -> None:
         """Leaves the gradients of one batch on `weights`."""
@@ -31,12 +36,12 @@ class TrainingTask(ABC):
         self.restore({key: torch.from_numpy(value) for key, value in stored.items()})
 
     def restore(self, weights: dict[str, torch.Tensor]) -> None:
-        shapes = [{key: value.shape for key, value in w.items()} for w in (weights, self.weights)]
+        shapes = [{key: value.shape for key, value in w.items()} for w in (weights, self.state)]
         if shapes[0] != shapes[1]:
             raise InputError("--start holds another network; give the matching --network.")
         with torch.no_grad():
             for key, value in weights.items():
-                self.weights[key].copy_(value)
+                self.state[key].copy_(value)
 
     def write(self, path: Path, command: str) -> None:
         arrays = {key: value.detach().cpu().numpy() for key, value in self.weights.items()}

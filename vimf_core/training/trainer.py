@@ -47,7 +47,7 @@ def train(settings: TrainSettings, report: Callable[[str], None] = print) -> Non
     for step in range(first, settings.steps + 1):
         due = step in (first, settings.steps) or step % max(settings.steps // REPORTS, 1) == 0
         if leads and (due or time.monotonic() - last_saved > SAVE_SECONDS):
-            state = {"weights": task.weights, "optimiser": optimiser.state_dict()}
+            state = {"weights": task.state, "optimiser": optimiser.state_dict()}
             with replacing(unfinished) as temporary:
                 torch.save(state | {"step": step, "command": settings.command}, temporary)
             last_saved = time.monotonic()
