@@ -1,4 +1,4 @@
-"""The contact law of a weights file: its trends, and the files from before it had them."""
+"""The contact law of a weights file: its trends, and the files of earlier releases."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from vimf_core.simulate.network import TRENDS, ContactNetwork
 from vimf_core.simulate.pgds import roll_out
 from vimf_core.simulate.simulators import load_simulator
 from vimf_core.simulate.system import PILE
-from vimf_core.simulate.weights_file import shipped_network, write_weights
+from vimf_core.simulate.weights_file import read_weights, shipped_network, write_weights
 from vimf_core.training.rule import rule
 
 
@@ -58,5 +58,22 @@ def test_weights_from_before_the_trends_open_and_keep_their_factors(tmp_path):
     weights["round.2.bias"] = weights["round.2.bias"][:9] + 0.85 * np.eye(9)[3]
     write_weights(path := tmp_path / "old.safetensors", weights, "")
     slab = scene(body("box", (0.2, 0.05, 0.2), (0, 0.025, 0), (1, 0, 0), friction=0.25))
+    (rollout,) = load_simulator(path).roll_out(slab, [[]], 1)
+    assert rollout.positions[-1, 0, 0] == pytest.approx(1 / (2 * 0.4 * G), rel=0.01)
+
+
+def test_weights_from_before_the_echo_open_whole(tmp_path):
+    """Those had 33 inputs and 13 outputs. These hold the hand-written rule, and a trend."""
+    weights = rule().weights | {"trends": 0.5 * (np.array(TRENDS) == "friction in a hit")}
+    earlier = weights | {
+        "round.0.weight": weights["round.0.weight"][:33],
+        "round.2.weight": weights["round.2.weight"][:, :13],
+        "round.2.bias": weights["round.2.bias"][:13],
+    }
+    write_weights(path := tmp_path / "old.safetensors", earlier, "")
+    opened = read_weights(path)
+    assert opened.keys() == weights.keys()
+    assert all(np.array_equal(opened[k], value.astype(np.float32)) for k, value in weights.items())
+    slab = scene(body("box", (0.2, 0.05, 0.2), (0, 0.025, 0), (1, 0, 0), friction=0.4))
     (rollout,) = load_simulator(path).roll_out(slab, [[]], 1)
     assert rollout.positions[-1, 0, 0] == pytest.approx(1 / (2 * 0.4 * G), rel=0.01)

@@ -21,8 +21,13 @@ MAX_FIRMNESS = 5.3
 """A contact's stiffness is sinh(firmness)² times its effective mass, so at most 10,000 times."""
 MEMORY = 5
 """A contact passes this many numbers on to its next round, besides its firmness."""
-WIDTHS = (28 + MEMORY, 32, 32, 8 + MEMORY)
+WIDTHS = (47, 32, 32, 19)
 """The perceptron that runs on each contact in every round has layers of these widths."""
+RECALLED = 9
+"""From this input on, the perceptron reads the last round's three firmnesses and its memory."""
+FIRMNESS, BOLDNESS, REMEMBERED, OWN_BOLDNESS, MOMENTUM, ON_ERROR, ON_ECHO = 0, 3, 4, 9, 12, 13, 16
+"""The outputs start at these places. Boldness and momentum are one number, the memory is `MEMORY`,
+and the others have one for each group."""
 TRENDS = (
     "bounce with a hit's speed",
     "bounce with a hit's steepness",
@@ -41,15 +46,8 @@ START_BIAS = (1.0, 0.5, 0.5, 0.8)
 LAST_GAIN, HIDDEN_GAIN = 0.05, 1.4
 """Initial weights have these deviations, over the root of a layer's inputs."""
 
-_EARLIER_SHAPES = {
-    "law": (3,),
-    "round.0.weight": (25, 32),
-    "round.0.bias": (32,),
-    "round.1.weight": (32, 32),
-    "round.1.bias": (32,),
-    "round.2.weight": (32, 9),
-    "round.2.bias": (9,),
-}
+_EARLIER_SIZES = ((25, 9), (33, 13))
+"""Earlier releases had these many inputs and outputs, which are the first of the present ones."""
 
 
 class ContactNetwork:
@@ -57,8 +55,8 @@ class ContactNetwork:
 
     `law` scales a material's bounce, friction and rolling resistance, and `trends` vary the first
     two with speed and angle. `round` reads a contact's state, pooled over its pair of bodies, and
-    sets its impulse and how stiffly it holds to it. Its inputs are ratios, so size, mass and
-    heading do not matter. With zero weights there are no impulses at all.
+    sets the impulse that it aims for and how stiffly it holds to it. Its inputs are ratios, so
+    size, mass and heading do not matter. With zero weights there are no impulses at all.
 
     Attributes:
         factors: [3] on restitution, friction and rolling resistance.
@@ -95,13 +93,21 @@ def untrained_weights(seed: int) -> dict[str, Array]:
 
 
 def upgraded(weights: dict[str, Array]) -> dict[str, Array]:
-    """Widens the tensors of a contact network from before 0.8 with zeros, so it runs as it did.
+    """Widens the tensors of an earlier contact network with zeros, so that it runs as it did.
 
-    Any other weights are returned as they are.
+    The earliest also lack the trends. Any other weights are returned as they are.
     """
-    if {key: value.shape for key, value in weights.items()} != _EARLIER_SHAPES:
-        return weights
     wide = {key: np.zeros_like(value) for key, value in untrained_weights(0).items()}
+    shapes = {"trends": wide["trends"].shape} | {key: v.shape for key, v in weights.items()}
+    if shapes not in (_shapes((inputs, *WIDTHS[1:-1], last)) for inputs, last in _EARLIER_SIZES):
+        return weights
     for key, value in weights.items():
         wide[key][tuple(map(slice, value.shape))] = value
     return wide
+
+
+def _shapes(widths: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
+    shapes: dict[str, tuple[int, ...]] = {"law": (3,), "trends": (len(TRENDS),)}
+    for layer, shape in enumerate(pairwise(widths)):
+        shapes |= {f"round.{layer}.weight": shape, f"round.{layer}.bias": shape[1:]}
+    return shapes

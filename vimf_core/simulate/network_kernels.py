@@ -1,39 +1,26 @@
 """Solves for the contacts' impulses, in rounds whose relaxation the contact network chooses.
 
-docs/simulator.md has the derivation. training/rounds.py is the differentiable form of one round.
+docs/simulator.md has the derivation. training/gradient_kernels.py runs one round backward.
 """
-
-from typing import Any
 
 import warp as wp
 from warp import float64, spatial_vectord, vec3d
 
 from .contact_kernels import change_of, free_twist, relative_motion
-from .network import (
-    ENERGY_FLOOR,
-    MAX_FIRMNESS,
-    MAX_RESIDUAL,
-    MEMORY,
-    MIN_RESIDUAL,
-    ROUNDS,
-    TINY,
-    WIDTHS,
-    WITHIN_CONE,
+from .feature_kernels import (
+    Context,
+    context_of,
+    error_scales,
+    features_of,
+    miss_of,
+    shared_inverse_mass,
+    sound_errors,
+    squashed,
 )
+from .network import MAX_RESIDUAL, MOMENTUM, ON_ECHO, ON_ERROR, ROUNDS, TINY
+from .perceptron_kernels import firm_shares, memory_of, perceptron, relaxations, three_from
 from .solver_kernels import respond, respond_freely
-from .state_kernels import (
-    FAR,
-    ONE,
-    TWO,
-    ZERO,
-    Hidden,
-    Memory,
-    Outputs,
-    World,
-    by_group,
-    linear,
-    squares,
-)
+from .state_kernels import FAR, ONE, TWO, ZERO, Memory, Outputs, World, by_group, squares
 
 PASSES = 3
 """A group that has not converged after `ROUNDS` gets as many again, in up to this many passes."""
@@ -41,16 +28,6 @@ JAM_FRICTION = float64(0.3)
 """The last pass has this share of the friction, which frees a jam."""
 EXACT = float64(1e-10)
 """A first guess with a smaller residual than this needs no round."""
-INPUTS, HIDDEN = WIDTHS[:2]
-
-Features: Any = wp.types.vector(INPUTS, wp.float32)
-
-
-@wp.func
-def shared_inverse_mass(world: World, pair: int, index: int) -> vec3d:
-    """Returns a contact's inverse mass in each group, when a pair's contacts share its mass."""
-    own = world.contacts[index].inverse_mass_a + world.contacts[index].inverse_mass_b
-    return own * float64(world.pairs[pair].last - world.pairs[pair].first)
 
 
 @wp.func
@@ -60,10 +37,29 @@ def beyond_target(world: World, index: int) -> spatial_vectord:
     return world.contacts[index].free_motion - target
 
 
+@wp.func
+def cone_of(world: World, pair: int, index: int, friction_share: float64) -> vec3d:
+    """Returns the most impulse in each group, for a unit of normal impulse."""
+    friction = world.contacts[index].friction * friction_share
+    return vec3d(ONE, friction, world.pairs[pair].material[2])
+
+
+@wp.func
+def sizes_of(impulse: spatial_vectord) -> vec3d:
+    square = squares(impulse) + vec3d(float64(TINY))
+    return vec3d(wp.sqrt(square[0]), wp.sqrt(square[1]), wp.sqrt(square[2]))
+
+
+@wp.func
+def allowed_shares(trial: spatial_vectord, size: vec3d, cone: vec3d) -> vec3d:
+    """Returns the share of each group of an impulse that does not pull and stays in the cone."""
+    limit = cone * wp.max(trial[0], ZERO)
+    return wp.cw_div(limit, wp.max(size, limit))
+
+
 @wp.func(inline=False)
 def project(world: World, pair: int, friction_share: float64) -> float64:
     """Projects a pair's impulses onto their friction cones, and returns its residual."""
-    rolling = world.pairs[pair].material[2]
     error, energy, pressing, reference = vec3d(), vec3d(), float64(ZERO), float64(FAR)
     for index in range(world.pairs[pair].first, world.pairs[pair].last):
         inverse_mass = shared_inverse_mass(world, pair, index)
@@ -71,11 +67,8 @@ def project(world: World, pair: int, friction_share: float64) -> float64:
         trial = impulse - by_group(
             wp.cw_div(vec3d(ONE), inverse_mass), world.contacts[index].motion
         )
-        square = squares(trial) + vec3d(float64(TINY))
-        size = vec3d(wp.sqrt(square[0]), wp.sqrt(square[1]), wp.sqrt(square[2]))
-        cone = vec3d(ONE, world.contacts[index].friction * friction_share, rolling)
-        limit = cone * wp.max(trial[0], ZERO)
-        share = wp.cw_div(limit, wp.max(size, limit))
+        size = sizes_of(trial)
+        share = allowed_shares(trial, size, cone_of(world, pair, index, friction_share))
         projected = by_group(share, trial)
         error += wp.cw_mul(squares(projected - impulse), inverse_mass)
         energy += wp.cw_mul(squares(projected), inverse_mass)
@@ -91,102 +84,55 @@ def project(world: World, pair: int, friction_share: float64) -> float64:
 
 
 @wp.func
-def squashed(value: float) -> float:
-    return value / (1.0 + wp.abs(value))
+def is_idle(world: World, pair: int, index: int) -> bool:
+    """Tells if a contact is open by more than its pair's error, so that it needs no perceptron."""
+    return world.contacts[index].trial[0] * error_scales(world, pair, index)[0] < -ONE
+
+
+@wp.func
+def let_go(world: World, index: int) -> None:
+    world.contacts[index].last_impulse = world.contacts[index].impulse
+    world.contacts[index].impulse = spatial_vectord()
+    world.contacts[index].stiffness = vec3d()
+    world.contacts[index].memory = Memory()
 
 
 @wp.func(inline=True)
-def features_of(world: World, pair: int, index: int, clock: float) -> Features:
-    """Returns ratios of order 1 that describe a contact, and its pair of bodies."""
-    contact = world.contacts[index]
-    error = world.pairs[pair].error
-    reference = contact.reference_energy
-    count = world.pairs[pair].last - world.pairs[pair].first
-    residual = wp.dot(error, vec3d(ONE)) + float64(MIN_RESIDUAL) * reference
-    total = wp.dot(error + world.pairs[pair].energy, vec3d(ONE)) + float64(ENERGY_FLOOR) * reference
-    weights = shared_inverse_mass(world, pair, index) * (float64(count) / total)
-    loads = wp.vec3(wp.cw_mul(wp.cw_mul(contact.size, contact.size), weights))
-    features = Features()
-    for group in range(3):
-        features[group] = float(contact.allowed_share[group])
-        features[3 + group] = wp.where(features[group] > WITHIN_CONE, 1.0, 0.0)
-        features[6 + group] = squashed(wp.sqrt(loads[group]))
-    for k in range(3 + MEMORY):
-        features[9 + k] = contact.memory[k]
-    features[12 + MEMORY] = wp.log(float(residual / reference)) / 8.0
-    features[13 + MEMORY] = wp.log(float(total / reference)) / 8.0
-    features[14 + MEMORY] = float(error[0] / residual)
-    features[15 + MEMORY] = float(error[1] / residual)
-    features[16 + MEMORY] = float(world.pairs[pair].pressing) / float(count)
-    features[17 + MEMORY] = 1.0 / float(count)
-    features[18 + MEMORY] = wp.where(contact.inverse_mass_b[0] > ZERO, 1.0, 0.0)
-    features[19 + MEMORY] = clock
-    # The error and the last round's change tell whether the rounds fall short or overshoot.
-    miss = by_group(contact.allowed_share, contact.trial) - contact.impulse
-    moved = contact.impulse - contact.last_impulse
-    scales = weights * (total / residual)
-    normal, sliding = wp.sqrt(float(scales[0])), wp.sqrt(float(scales[1]))
-    slide = vec3d(ZERO, contact.trial[1], contact.trial[2]) * (ONE / contact.size[1])
-    errors = wp.vec3(wp.cw_mul(squares(miss), scales))
-    features[20 + MEMORY] = squashed(float(miss[0]) * normal)
-    features[21 + MEMORY] = squashed(float(moved[0]) * normal)
-    features[22 + MEMORY] = squashed(float(wp.dot(linear(miss), slide)) * sliding)
-    features[23 + MEMORY] = squashed(float(wp.dot(linear(moved), slide)) * sliding)
-    features[24 + MEMORY] = squashed(wp.sqrt(errors[1]))
-    features[25 + MEMORY] = squashed(wp.sqrt(errors[2]))
-    features[26 + MEMORY] = squashed(float(contact.friction))
-    features[27 + MEMORY] = wp.where(contact.impact_speed > ZERO, 1.0, 0.0)
-    return features
+def foreseen_trial(world: World, pair: int, index: int, outputs: Outputs) -> spatial_vectord:
+    """Returns the trial impulse that the network expects a contact to have after the round."""
+    on_echo = wp.cw_div(three_from(outputs, ON_ECHO), shared_inverse_mass(world, pair, index))
+    shift = by_group(three_from(outputs, ON_ERROR), miss_of(world, index))
+    return world.contacts[index].trial + shift + by_group(on_echo, world.contacts[index].echo)
+
+
+@wp.func(inline=True)
+def steer(
+    world: World, pair: int, index: int, outputs: Outputs, firm: vec3d, friction_share: float64
+) -> None:
+    """Sets a contact's stiffness to `firm` times its mass, and its impulse if nothing moves."""
+    trial = foreseen_trial(world, pair, index, outputs)
+    cone = cone_of(world, pair, index, friction_share)
+    allowed = by_group(allowed_shares(trial, sizes_of(trial), cone), trial)
+    stiffness = wp.cw_div(firm, shared_inverse_mass(world, pair, index))
+    impulse = world.contacts[index].impulse
+    moved = impulse - world.contacts[index].last_impulse
+    world.contacts[index].last_impulse = impulse
+    impulse += by_group(relaxations(outputs), allowed - impulse) + by_group(firm, allowed - trial)
+    impulse += moved * float64(squashed(outputs[MOMENTUM]))
+    world.contacts[index].impulse = impulse - by_group(stiffness, beyond_target(world, index))
+    world.contacts[index].stiffness = stiffness
 
 
 @wp.func(inline=False)
-def perceptron(world: World, features: Features) -> Outputs:
-    """Each layer keeps two sums, so that an addition need not wait for the one before it."""
-    hidden = world.hidden_layers
-    last = world.last_layer
-    first, odd = hidden[INPUTS] + hidden[0] * features[0], Hidden()
-    for k in range(1, INPUTS, 2):
-        odd += hidden[k] * features[k]
-        first += hidden[k + 1] * features[k + 1]
-    first = wp.max(first + odd, Hidden())
-    second, odd = Hidden(hidden[INPUTS + 1 + HIDDEN]), Hidden()
-    for k in range(0, HIDDEN, 2):
-        second += hidden[INPUTS + 1 + k] * first[k]
-        odd += hidden[INPUTS + 2 + k] * first[k + 1]
-    second = wp.max(second + odd, Hidden())
-    outputs, rest = Outputs(last[HIDDEN]), Outputs()
-    for k in range(0, HIDDEN, 2):
-        outputs += last[k] * second[k]
-        rest += last[k + 1] * second[k + 1]
-    return outputs + rest
-
-
-@wp.func(inline=False)
-def relax(world: World, pair: int, clock: float) -> None:
-    """Sets the stiffness of a pair's contacts, and the impulses that they have if nothing moves."""
+def relax(world: World, pair: int, context: Context, friction_share: float64) -> None:
+    """Lets the network steer a pair's contacts."""
     for index in range(world.pairs[pair].first, world.pairs[pair].last):
-        outputs = perceptron(world, features_of(world, pair, index, clock))
-        memory, firm, relaxation = Memory(), vec3d(), vec3d()
-        for group in range(3):
-            firmness = wp.min(wp.abs(outputs[group]), MAX_FIRMNESS)
-            growth = float64(wp.exp(2.0 * firmness))
-            memory[group] = firmness / 3.0
-            firm[group] = (growth + ONE / growth - TWO) / float64(4.0)  # This is sinh².
-            bold = outputs[3] + outputs[4 + MEMORY + group]
-            relaxation[group] = float64(2.0 * squashed(bold * bold))
-        for k in range(MEMORY):
-            memory[3 + k] = 1.0 - 2.0 / (wp.exp(2.0 * outputs[4 + k]) + 1.0)  # This is tanh.
-        stiffness = wp.cw_div(firm, shared_inverse_mass(world, pair, index))
-        impulse = world.contacts[index].impulse
-        trial = world.contacts[index].trial
-        projected = by_group(world.contacts[index].allowed_share, trial)
-        moved = impulse - world.contacts[index].last_impulse
-        world.contacts[index].last_impulse = impulse
-        impulse += by_group(relaxation, projected - impulse) + by_group(firm, projected - trial)
-        impulse += moved * float64(squashed(outputs[7 + MEMORY]))
-        world.contacts[index].impulse = impulse - by_group(stiffness, beyond_target(world, index))
-        world.contacts[index].stiffness = stiffness
-        world.contacts[index].memory = memory
+        if is_idle(world, pair, index):
+            let_go(world, index)
+        else:
+            outputs = perceptron(world, features_of(world, pair, index, context))
+            steer(world, pair, index, outputs, firm_shares(outputs), friction_share)
+            world.contacts[index].memory = memory_of(outputs)
 
 
 @wp.func(inline=False)
@@ -204,37 +150,50 @@ def follow_bodies(world: World, friction_share: float64) -> float64:
     return residual
 
 
-@wp.func(inline=False)
-def begin_pass(world: World, friction_share: float64) -> float64:
-    """Measures the impulses that the contacts have, and returns the largest residual."""
-    for pair in range(world.step[0].pairs):
-        a, b = free_twist(world, world.pairs[pair].a), free_twist(world, world.pairs[pair].b)
-        for index in range(world.pairs[pair].first, world.pairs[pair].last):
-            world.contacts[index].free_motion = relative_motion(world, index, a, b)
-            world.contacts[index].last_impulse = world.contacts[index].impulse
-            world.contacts[index].stiffness = vec3d()
-            world.contacts[index].memory = Memory()
+@wp.func
+def measure_impulses(world: World, friction_share: float64) -> float64:
+    """Forgets all earlier rounds, and returns the largest residual of the contacts' impulses."""
+    for index in range(world.step[0].contacts):
+        world.contacts[index].last_impulse = world.contacts[index].impulse
+        world.contacts[index].stiffness = vec3d()
+        world.contacts[index].memory = Memory()
     respond_freely(world)
     return follow_bodies(world, friction_share)
 
 
 @wp.func(inline=False)
+def begin_pass(world: World, friction_share: float64) -> float64:
+    """Starts a pass from the impulses that the contacts have, and returns the largest residual."""
+    for pair in range(world.step[0].pairs):
+        a, b = free_twist(world, world.pairs[pair].a), free_twist(world, world.pairs[pair].b)
+        for index in range(world.pairs[pair].first, world.pairs[pair].last):
+            world.contacts[index].free_motion = relative_motion(world, index, a, b)
+    return measure_impulses(world, friction_share)
+
+
+@wp.func(inline=False)
 def run_round(world: World, repeat: int, number: int, friction_share: float64) -> float64:
     """Runs one round of a pass, and returns the largest residual after it."""
-    clock = 1.0 / (1.0 + float(number) / 2.0) - float(wp.min(repeat, 1))
+    if repeat == 0 and number == 0:
+        for index in range(world.step[0].contacts):
+            world.contacts[index].first_guess = world.contacts[index].impulse
+    worst = sound_errors(world)
     for pair in range(world.step[0].pairs):
-        relax(world, pair, clock)
+        relax(world, pair, context_of(world, pair, repeat, number, worst), friction_share)
     respond(world)
     world.step[0].rounds = world.step[0].rounds + 1
     return follow_bodies(world, friction_share)
+
+
+@wp.func
+def loosened(tolerance: float64) -> float64:
+    return wp.min(TWO * tolerance, float64(MAX_RESIDUAL))
 
 
 @wp.func(inline=False)
 def solve_impulses(world: World) -> None:
     """Solves for the contacts' impulses from a first guess, and for the members' `change`."""
     tolerance, best = float64(world.step[0].tolerance), float64(FAR)
-    for index in range(world.step[0].contacts):
-        world.contacts[index].first_guess = world.contacts[index].impulse
     for repeat in range(PASSES):
         # What has not converged by the last pass is jammed by friction, and would be squeezed.
         friction_share = wp.where(repeat == PASSES - 1, JAM_FRICTION, ONE)
@@ -244,7 +203,7 @@ def solve_impulses(world: World) -> None:
             residual = run_round(world, repeat, number, friction_share)
             if residual <= tolerance:
                 return
-            tolerance = wp.min(TWO * tolerance, float64(MAX_RESIDUAL))
+            tolerance = loosened(tolerance)
             if repeat == PASSES - 1 and (residual <= best or number == 0):
                 best = residual
                 for index in range(world.step[0].contacts):

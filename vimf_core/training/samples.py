@@ -2,29 +2,39 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
+from ..common import Array
 from ..scene.scene import Scene
 from ..simulate.network import ContactNetwork
 from ..simulate.pgds import starting_state
 from ..simulate.system import System
 from ..simulate.world import World
-from .contact_graph import Contacts, contacts_of
 
 EPISODE_TIME = 16.0
 """An episode lasts this many sqrt(size / g): 4 s for bodies of 0.6 m."""
-SURE_ROUNDS = 12
+SURE_ROUNDS = 8
 """A solve of this many rounds is always kept, and an easier one with a chance in proportion."""
 FEW_CONTACTS = 40
 """Beyond this many contacts the chance falls in proportion, since such solves are slow."""
+RECORDS = ("contacts", "pairs", "members", "bodies", "step")
+"""These arrays of a world are all that a solve reads."""
 
 
 class Sample(NamedTuple):
-    """Holds one solve, its first tolerance, and the chance with which it was kept."""
+    """Holds one solve as the bytes [N,B] of each of its `RECORDS`, and the chance of keeping it."""
 
-    contacts: Contacts
-    tolerance: float
+    records: dict[str, Array]
     chance: float
+
+
+def last_solve(world: World, chance: float) -> Sample:
+    records = {}
+    for name in RECORDS:
+        count = world.step[name] if name in RECORDS[:3] else len(world[name])
+        records[name] = world[name][:count].view(np.uint8).reshape(count, -1).copy()
+    return Sample(records, chance)
 
 
 def episode_samples(scene: Scene, random: Generator, network: ContactNetwork) -> list[Sample]:
@@ -40,7 +50,7 @@ def episode_samples(scene: Scene, random: Generator, network: ContactNetwork) ->
             world.run("advance", EPISODE_TIME * system.time_unit, 1)
             chance = min(step["rounds"] / SURE_ROUNDS, 1) / max(step["contacts"] / FEW_CONTACTS, 1)
             if chance and random.random() < chance:
-                samples.append(Sample(contacts_of(world), step["tolerance"], chance))
+                samples.append(last_solve(world, chance))
         return samples
 
     return world.with_room(simulate)

@@ -7,7 +7,7 @@ from typing import Any
 from ..common import InputError
 
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "contact": {"episodes": 120, "steps": 1500, "batch": 64, "rate": 2e-2},
+    "contact": {"episodes": 500, "steps": 16_000, "batch": 32, "rate": 5e-3},
     "paper": {"episodes": 24_000, "steps": 120_000, "batch": 64, "rate": 1e-3},
 }
 LATTICE_DEFAULTS = {"episodes": 1600, "steps": 100_000, "batch": 32, "rate": 1e-4}
