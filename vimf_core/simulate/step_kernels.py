@@ -33,10 +33,8 @@ from .warm_start_kernels import recall_impulses, store_forces
 
 kernel = wp.kernel(module="vimf_simulate", enable_backward=False)
 # Warp's own unrolling and its eager inlining make the first compile several times as long.
-wp.set_module_options(
-    {"max_unroll": 6, "cpu_compiler_flags": "-march=native -ffp-contract=fast"},
-    wp.get_module("vimf_simulate"),
-)
+MODULE_OPTIONS = {"max_unroll": 6, "cpu_compiler_flags": "-march=native -ffp-contract=fast"}
+wp.set_module_options(MODULE_OPTIONS, wp.get_module("vimf_simulate"))
 
 MAX_SOLVES = 2
 """A step is solved again, up to this many times in all, if its impulses close further gaps."""
@@ -237,22 +235,6 @@ def survey(arrays: Arrays) -> None:
             join(world, body)
     gather(world)
     plan_step(world)
-
-
-@kernel
-def constrain(arrays: Arrays, rounds: int) -> None:
-    """Builds the contacts of a surveyed step, and runs so many rounds from no impulses."""
-    world = arrays
-    world.step[0].pile = False
-    apply_gravity(world)
-    choose_contacts(world, False)
-    build_contacts(world)
-    lay_out_matrix(world)
-    if not world.step[0].overflowed:
-        recall_impulses(world)
-        begin_pass(world, ONE)
-        for number in range(rounds):
-            run_round(world, 0, number, ONE)
 
 
 @kernel
