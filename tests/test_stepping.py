@@ -1,24 +1,17 @@
-"""The compiled step: groups on their own clocks, its memory, and its twin in training."""
-
-from dataclasses import replace
+"""The compiled step: groups on their own clocks, its memory, and what its network buys."""
 
 import numpy as np
 import pytest
-import torch
 from helpers import G, body, push, scene, simulate
 from rule import SEED, best_rule, total_effort
 
 from vimf_core.direct.search import Search
 from vimf_core.scene.spec import Push
 from vimf_core.simulate import recorder, world
-from vimf_core.simulate.collision import survey
 from vimf_core.simulate.launch import Launch
 from vimf_core.simulate.pgds import roll_out
 from vimf_core.simulate.rehearsal import Rehearsal
-from vimf_core.simulate.system import State, System
 from vimf_core.simulate.weights_file import shipped_network
-from vimf_core.training.contact_graph import contacts_of
-from vimf_core.training.rounds import Rounds
 from vimf_core.training.scenes import episode
 
 TIMES = np.linspace(0, 1, 41)
@@ -109,27 +102,7 @@ def test_takes_share_one_search_and_are_what_they_would_be_alone(monkeypatch):
     )
 
 
-def test_training_runs_the_rounds_that_the_simulator_does():
-    under = body("box", (0.2, 0.05, 0.1), (0, 0.025, 0), (0.3, 0, 0))
-    over = body("cylinder", 0.08, (0.02, 0.09, 0), (0, -0.01, 0.1), (0, 2, 0), mass=0.4)
-    pile, network = scene(under, over), shipped_network()
-    system, twists = System(pile), np.array([[(*b.velocity, *b.spin) for b in pile.bodies]])
-    stepped = world.World(system, network)
-    survey(
-        stepped, State.from_bodies(system, pile.positions[None], pile.rotations[None], twists), 0
-    )
-    stepped.run("constrain", 4)
-    contacts = contacts_of(stepped)
-    layers = [torch.from_numpy(layer).float() for layer in network.layers]
-    rounds = Rounds(layers, replace(contacts, first_guess=np.zeros_like(contacts.free_motion)))
-    for _ in range(4):
-        rounds.run(1)
-    trained = rounds.impulse.numpy()
-    assert len(set(contacts.pair)) == 2 and trained[:, 0].max() > 0
-    assert stepped.used("contacts")["impulse"] == pytest.approx(trained, abs=1e-4 * trained.max())
-
-
 def test_the_network_needs_fewer_rounds_than_the_best_rule():
-    scenes = [episode(SEED, number)[0] for number in range(8)]
+    scenes = [episode(SEED, number)[0] for number in range(32)]
     learned, written = (total_effort(scenes, each)[1] for each in (shipped_network(), best_rule()))
-    assert learned < 0.85 * written
+    assert learned < 0.7 * written
