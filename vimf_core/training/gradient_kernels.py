@@ -53,7 +53,7 @@ from ..simulate.state_kernels import (
     angular,
     by_group,
 )
-from .tape_kernels import Slopes, Tape
+from .tape_kernels import Tape, no_slopes
 
 OUTPUTS = WIDTHS[-1]
 
@@ -153,7 +153,7 @@ def back_through_steering(
         slopes[ON_ECHO + group] = float(group_dots(on_echo, contact.echo)[group])
 
     momentum = float64(squashed(outputs[MOMENTUM]))
-    before = Slopes()
+    before = no_slopes()
     before.impulse = own.last_impulse + own.load * (ONE + momentum) - by_group(relaxation, own.load)
     before.last_impulse = own.load * -momentum
     before.trial = on_trial
@@ -207,7 +207,7 @@ def back_through_pair(world: World, tape: Tape, pair: int, context: Context) -> 
     """Needs the state before the round. It leaves the gradient of each `echo` in its place."""
     for index in range(world.pairs[pair].first, world.pairs[pair].last):
         if is_idle(world, pair, index):
-            before = Slopes()
+            before = no_slopes()
             before.impulse = tape.slopes[index].last_impulse
             tape.slopes[index] = before
             world.contacts[index].echo = spatial_vectord()

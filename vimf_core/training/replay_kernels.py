@@ -18,7 +18,7 @@ from .gradient_kernels import (
     back_through_pair,
     back_through_solve,
 )
-from .tape_kernels import Outcome, Slopes, Tables, Tape, load_solve, restore_state, save_state
+from .tape_kernels import Outcome, Tables, Tape, load_solve, no_slopes, restore_state, save_state
 
 kernel = wp.kernel(module="vimf_replay", enable_backward=False)
 wp.set_module_options(MODULE_OPTIONS, wp.get_module("vimf_replay"))
@@ -46,7 +46,7 @@ def seed_residual(world: World, tape: Tape, slope: float64) -> None:
 def run_backward(world: World, tape: Tape, repeat: int, rounds: int) -> None:
     """Adds the gradients of a pass that has just run, and leaves its state as it was."""
     for index in range(world.step[0].contacts):
-        tape.slopes[index] = Slopes()
+        tape.slopes[index] = no_slopes()
     later, log_weight = float64(ZERO), tape.residual_weight * float64(world.step[0].members)
     for number in range(rounds - 1, -1, -1):
         outcome = tape.outcomes[number]

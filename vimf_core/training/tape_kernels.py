@@ -73,6 +73,12 @@ class Tables:
 Tape: Any = wp.ref[Tables]
 
 
+@wp.func
+def no_slopes() -> Slopes:
+    none = spatial_vectord()
+    return Slopes(none, none, none, none, Memory(), none, vec3d())
+
+
 @wp.func(inline=False)
 def load_solve(world: World, tape: Tape, solve: int, warmth: float64) -> float64:
     """Starts a stored solve from this share of its first guess, and returns its residual."""
