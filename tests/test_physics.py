@@ -6,7 +6,7 @@ import stability
 from helpers import G, body, scene, shared, simulate, velocities
 from physics import CHECKS
 from toss_data import heavy_side_up, read_tosses, retimed
-from tosses import LOPSIDED, PUBLISHED, fitted_on, score, with_vimf
+from tosses import LOPSIDED, PUBLISHED, score, with_vimf
 
 from vimf_core.simulate.launch import Launch
 from vimf_core.simulate.network import ContactNetwork
@@ -32,10 +32,9 @@ def test_real_tosses_keep_their_score():
     assert (score(tosses, with_vimf(PUBLISHED)) < (12.7, 17.3)).all()
 
 
-def test_a_fitted_law_predicts_real_tosses_of_the_measured_cube():
+def test_real_tosses_score_better_with_the_true_centre_of_mass():
     tosses = heavy_side_up(list(map(retimed, read_tosses(shared("cube-tosses/tosses.npz")))))
-    plain, fitted = with_vimf(LOPSIDED), with_vimf(LOPSIDED, fitted_on(tosses[:300:5], LOPSIDED))
-    assert (score(tosses[300:], fitted) < score(tosses[300:], plain)).all()
+    assert (score(tosses[300:], with_vimf(LOPSIDED)) < (11, 14)).all()
 
 
 def test_a_hit_runs_through_a_row_of_balls():

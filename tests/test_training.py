@@ -45,7 +45,7 @@ def figures(pattern, log):
 @pytest.fixture(scope="module")
 def uninterrupted(tmp_path_factory):
     path = tmp_path_factory.mktemp("trained") / "contact.safetensors"
-    return train(path, *SMALL, "--steps", "20"), read_weights(path)
+    return train(path, *SMALL, "--steps", "100"), read_weights(path)
 
 
 def test_the_contact_network_learns(uninterrupted):
@@ -55,11 +55,11 @@ def test_the_contact_network_learns(uninterrupted):
 
 def test_a_killed_run_resumes_to_the_same_weights(uninterrupted, tmp_path):
     path = tmp_path / "contact.safetensors"
-    with start(path, *SMALL, "--steps", "20") as process:
+    with start(path, *SMALL, "--steps", "100") as process:
         next(line for line in process.stdout if line.startswith("step 10"))
         process.kill()
     assert not path.exists()
-    assert figures(r"step (\d+)", train(path, *SMALL, "--steps", "20"))[0] >= 10
+    assert figures(r"step (\d+)", train(path, *SMALL, "--steps", "100"))[0] >= 10
     assert all(
         np.array_equal(value, uninterrupted[1][k]) for k, value in read_weights(path).items()
     )
@@ -72,7 +72,7 @@ def test_two_processes_train_one_network(uninterrupted, tmp_path):
         port = str(free.getsockname()[1])
     launcher = ["-m", "torch.distributed.run", "--nproc_per_node", "2"]
     launcher += ["--master_addr", "127.0.0.1", "--master_port", port]
-    log = train(tmp_path / "two.safetensors", *SMALL, "--steps", "20", launcher=launcher)
+    log = train(tmp_path / "two.safetensors", *SMALL, "--steps", "100", launcher=launcher)
     rounds = figures(r"([\d.]+) rounds", log)
     assert "processes: 2" in log and len(rounds) == 21 and rounds[-1] < 0.9 * rounds[0]
     weights, alone = read_weights(tmp_path / "two.safetensors"), uninterrupted[1]
