@@ -16,8 +16,8 @@ from vimf_core.common import Array, length
 from vimf_core.kernels import Kernels
 from vimf_core.scene.scene import Scene
 from vimf_core.simulate.network import ROUNDS, ContactNetwork
-from vimf_core.simulate.pgds import roll_out, run, starting_state
-from vimf_core.simulate.system import System
+from vimf_core.simulate.pgds import roll_out, run
+from vimf_core.simulate.system import State, System
 from vimf_core.simulate.weights_file import shipped_network
 from vimf_core.simulate.world import World
 from vimf_core.training.replay import Replay
@@ -46,7 +46,7 @@ def effort(scene: Scene, network: ContactNetwork) -> Array:
     world = World(system, network, sleep=True)
 
     def simulate() -> None:
-        world.reset(*starting_state(system).copy_number(0, system), system.free)
+        world.reset(*State.at_start(system).copy_number(0, system), system.free)
         run(world, [], 16 * system.time_unit, decided=lambda *_: world["step"]["rounds"] > GIVE_UP)
 
     world.with_room(simulate)

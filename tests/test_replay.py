@@ -11,8 +11,7 @@ from vimf_core.simulate.network import (
     ContactNetwork,
     untrained_weights,
 )
-from vimf_core.simulate.pgds import starting_state
-from vimf_core.simulate.system import System
+from vimf_core.simulate.system import State, System
 from vimf_core.simulate.weights_file import shipped_network
 from vimf_core.simulate.world import World
 from vimf_core.training import replay
@@ -26,7 +25,7 @@ def solved():
     over = body("cylinder", 0.08, (0.02, 0.09, 0), (0, -0.01, 0.1), (0, 2, 0), mass=0.4)
     system = System(scene(under, over))
     world = World(system, shipped_network())
-    world.reset(*starting_state(system).copy_number(0, system), system.free)
+    world.reset(*State.at_start(system).copy_number(0, system), system.free)
     samples, rounds = [], []
     while len(samples) < 8:
         world.step["rounds"] = world.step["solves"] = 0

@@ -93,10 +93,3 @@ def run(
             break
         progress(step["now"] / seconds)
     return recorder.rollout(settled=bool(step["now"] < seconds - 1e-9))
-
-
-def starting_state(system: System) -> State:
-    """Returns one copy of the state in which a system's scene starts."""
-    scene = system.scene
-    twists = np.array([np.concatenate([body.velocity, body.spin]) for body in scene.bodies])
-    return State.from_bodies(system, scene.positions[None], scene.rotations[None], twists[None])

@@ -8,8 +8,7 @@ from numpy.random import Generator
 from ..common import Array
 from ..scene.scene import Scene
 from ..simulate.network import ContactNetwork
-from ..simulate.pgds import starting_state
-from ..simulate.system import System
+from ..simulate.system import State, System
 from ..simulate.world import World
 
 EPISODE_TIME = 16.0
@@ -43,7 +42,7 @@ def episode_samples(scene: Scene, random: Generator, network: ContactNetwork) ->
     world = World(system, network, sleep=True)
 
     def simulate() -> list[Sample]:
-        world.reset(*starting_state(system).copy_number(0, system), system.free)
+        world.reset(*State.at_start(system).copy_number(0, system), system.free)
         step, samples = world.step, []
         while not step["finished"]:
             step["rounds"] = step["segments"] = step["meetings"] = 0
