@@ -20,7 +20,9 @@ from vimf_core.training.particles.episodes import LAUNCH_FRAME, STRIDE, particle
 from vimf_core.training.particles.loss import after_step, square_errors
 from vimf_core.training.particles.messages import TorchMessages, WarpMessages
 from vimf_core.training.particles.network import TrainedNetwork
+from vimf_core.training.particles.scenes import training_scene
 from vimf_core.training.particles.soap import Soap
+from vimf_core.training.scenes import ALL_SCENARIOS
 from vimf_core.training.settings import TrainSettings
 
 CPU = torch.device("cpu")
@@ -138,6 +140,26 @@ def test_a_resting_body_overshoots_by_a_fall_and_a_flying_one_not_at_all(dominoe
     assert np.abs(particle_episode(0, 6).overshoots[early, 0, :3]).max() < 3e-4
 
 
+@pytest.mark.parametrize("number", [0, 7])
+def test_an_island_holds_every_body_that_an_edge_reaches_and_no_whole_standing_row(number):
+    episode = particle_episode(0, number)
+    bodies = np.arange(len(episode.points))
+    for frame in range(LAUNCH_FRAME, 120, 5):
+        for drawn in batches.batches_of([batches.Moment(episode, frame, bodies)], 3):
+            edges = drawn.edges[:, drawn.edges[1] < len(drawn.bodies)]
+            assert episode.islands[frame][*drawn.bodies[edges].numpy()].all()
+    assert episode.islands[LAUNCH_FRAME, -2].sum() == 1
+
+
+def test_slow_balls_roll_to_the_stop_that_their_resistance_gives():
+    scene = training_scene(0, len(ALL_SCENARIOS))
+    episode = particle_episode(0, len(ALL_SCENARIOS))
+    speeds = length(np.array([ball.velocity for ball in scene.bodies]))
+    slowing = 5 / 7 * scene.ground.rolling_friction * G
+    ways = length(episode.positions[-1] - episode.positions[LAUNCH_FRAME])
+    assert ways == pytest.approx(speeds**2 / (2 * slowing), rel=0.1, abs=3e-4)
+
+
 def test_mistakes_sink_what_touches_and_spare_what_flies():
     overshoots = np.zeros((2, 2000, 6))
     overshoots[:, ::2, 1] = -G * STEP**2
@@ -149,7 +171,8 @@ def test_mistakes_sink_what_touches_and_spare_what_flies():
 
 def test_a_batch_depends_on_its_step_alone_and_every_episode_is_used(dominoes, monkeypatch):
     made = []
-    monkeypatch.setattr(batches, "WINDOW", 2)
+    monkeypatch.setattr(batches, "FIRST_WINDOW", 2)
+    monkeypatch.setattr(batches, "WINDOW", 3)
     monkeypatch.setattr(batches, "LANES", 2)
     monkeypatch.setattr(batches, "particle_episode", lambda _, n: made.append(n) or dominoes)
     settings = TrainSettings(Path("a.safetensors"), "paper", 8, 12, 2, 1e-3, 0)

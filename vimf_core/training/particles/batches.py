@@ -19,13 +19,13 @@ from .mistakes import mistakes
 
 LANES = 16
 """The episodes are split into this many parts, which take turns, so that processes share none."""
-WINDOW = 64
-"""A batch is drawn from this many episodes."""
-TURNED_SHARE = 0.6
+FIRST_WINDOW, WINDOW = 24, 384
+"""A lane begins with the first number of episodes, and draws on at most the second."""
+TURNED_SHARE = 0.45
 """This share of the samples faces anywhere. The rest face +X, as a rollout's first motion does."""
-FOLLOWED_SHARE = 0.15
+FOLLOWED_SHARE = 0.07
 """This share of the batches is followed for `MAX_STEPS` steps, and the rest for one."""
-RELEASED_SHARE = 0.1
+RELEASED_SHARE = 0.06
 """This share of the samples shows one body that is let go in the air."""
 APART = 20.0
 """Samples are set this many metres apart, so that one search finds the edges of all."""
@@ -73,7 +73,7 @@ class Batches(Dataset[list[Batch]]):
     def __init__(self, settings: TrainSettings, share: slice) -> None:
         self.settings, self.share = settings, share.start
         self.numbers = range(settings.episodes)[share]
-        self.lanes = int(np.clip(len(self.numbers) // WINDOW, 1, LANES))
+        self.lanes = int(np.clip(len(self.numbers) // FIRST_WINDOW, 1, LANES))
         self._windows: dict[int, dict[int, Episode]] = {}
 
     @one_blas_thread()
@@ -87,12 +87,12 @@ class Batches(Dataset[list[Batch]]):
 
     def _window(self, step: int) -> list[Episode]:
         lane, each = step % self.lanes, len(self.numbers) // self.lanes
-        size = min(WINDOW, each)
-        first = lane * each + (each - size + 1) * step // self.settings.steps
+        size = min(FIRST_WINDOW, each)
+        made = size + (each - size + 1) * step // self.settings.steps
         known = self._windows.get(lane, {})
         self._windows[lane] = {
             number: known.get(number) or particle_episode(self.settings.seed, number)
-            for number in self.numbers[first : first + size]
+            for number in self.numbers[lane * each :][max(made - WINDOW, 0) : made]
         }
         return list(self._windows[lane].values())
 

@@ -6,33 +6,32 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from ...common import GRAVITY, UP, Array, length
+from ...common import GRAVITY, UP, Array, length, matvec
 from ...scene.rollout import turned
 from ...simulate.paper.graph import RADIUS, STEP
 from ...simulate.paper.surface import surface_particles
 from ...simulate.teacher import run_teacher
-from ..scenes import ALL_SCENARIOS, random_scene
-from ..trials import FRAME, of_one_material
+from ..trials import FRAME
+from .scenes import training_scene
 
 STRIDE = round(STEP / FRAME)
 """One step of the network spans this many frames."""
 LAUNCH_FRAME = 2 * STRIDE
 """The frames before this one run the starting motion backwards, as a launch does in a rollout."""
-FRAMES = 180
+FRAMES = 160
 MAX_STEPS = 3
 """A sample is followed for at most this many steps."""
-SCALES = (0.33, 0.62)
-"""A scene's scale lies in this range."""
-GENTLE_SHARE, GENTLEST = 0.4, 0.2
-"""This share of the scenes starts more slowly, by a factor down to the second number."""
-TEACHER_STEP = 0.012
-"""The teacher's step, in its own unit. Three times its usual one gives three times the scenes."""
+TEACHER_STEP = 0.006
+"""The teacher's step, in its own unit. At twice this, one moving particle in twenty would be off by
+more than strict Acc-V allows."""
 MOVING = 0.03
 """A body moves if it is faster than this, in m/s."""
 USUAL_HIT = 0.2
 """A hit's weight is the change of speed over this many m/s."""
-RESTING_WEIGHT, MOVING_WEIGHT, LAUNCH_WEIGHT, MAX_HIT_WEIGHT = 0.1, 0.6, 3.0, 2.0
+RESTING_WEIGHT, MOVING_WEIGHT, LAUNCH_WEIGHT, MAX_HIT_WEIGHT = 0.08, 0.4, 2.0, 2.0
 """A moment is drawn in proportion to the sum of those of these weights that apply to it."""
+USUAL_VOLUME, SIZE_FACTORS = 0.012, (0.6, 1.8)
+"""That sum gets the root of the body's volume over this many m³ as a factor, within this range."""
 RELEASE_GAPS = (0.005, 0.5)
 """A released body stays above the floor by a log-uniform number of metres in this range."""
 RELEASE_SPEED = 0.15
@@ -50,7 +49,8 @@ class Episode:
         rotations: [T,K,3,3].
         overshoots: [T,K,6] the shift (m) and turn (rad) from each pose to where the body would be
             if nothing had touched it in the step before.
-        islands: [T,K,K] whether a chain of near bodies links two bodies.
+        islands: [T,K,K] whether a chain of near bodies links two bodies, then or in a sample's
+            later steps.
         chances: [T*K] the running sum of the weights by which each frame of each body is drawn.
     """
 
@@ -64,12 +64,7 @@ class Episode:
 
 
 def particle_episode(seed: int, number: int) -> Episode:
-    random = np.random.default_rng([seed, number, 1])
-    scenario = list(ALL_SCENARIOS)[number % len(ALL_SCENARIOS)]
-    scene = of_one_material(random_scene(random, scenario, scale=random.uniform(*SCALES)))
-    pace = random.uniform(GENTLEST, 1) if random.random() < GENTLE_SHARE else 1
-    bodies = tuple(replace(b, velocity=b.velocity * pace, spin=b.spin * pace) for b in scene.bodies)
-    scene = replace(scene, bodies=bodies)
+    scene = training_scene(seed, number)
     times = np.arange(FRAMES) * FRAME
     run = run_teacher(scene, times[-1], step=TEACHER_STEP)
     positions, rotations = run.rollout(scene).sample(times)
@@ -85,7 +80,8 @@ def particle_episode(seed: int, number: int) -> Episode:
     overshoots[..., :3] -= UP * GRAVITY * STEP**2
     overshoots[: LAUNCH_FRAME + STRIDE + 1] = 0
     points = [surface_particles(shape) for shape in scene.shapes]
-    islands, chances = _islands(positions, radii), _chances(moves, overshoots, radii)
+    islands = _islands(points, positions, rotations)
+    chances = _chances(moves, overshoots, radii, np.array([shape.volume for shape in scene.shapes]))
     return Episode(points, radii, positions, rotations, overshoots, islands, chances)
 
 
@@ -124,14 +120,23 @@ def _moves(positions: Array, rotations: Array) -> Array:
     return moves
 
 
-def _islands(positions: Array, radii: Array) -> Array:
-    linked = length(positions[:, :, None] - positions[:, None]) < radii + radii[:, None] + RADIUS
-    for _ in range(len(radii).bit_length()):
+def _islands(points: list[Array], positions: Array, rotations: Array) -> Array:
+    """Two bodies count as near unless a face of either's box parts them by an edge's length."""
+    low, high = np.array([(own.min(axis=0), own.max(axis=0)) for own in points]).swapaxes(0, 1)
+    middles, halves = positions + matvec(rotations, (low + high) / 2), (high - low) / 2
+    inverse = rotations.mT[:, :, None]
+    offsets = matvec(inverse, middles[:, None] - middles[:, :, None])
+    reaches = halves[:, None] + matvec(np.abs(inverse @ rotations[:, None]), halves)
+    near = (np.abs(offsets) < reaches + RADIUS).all(axis=-1)
+    linked = near & near.mT
+    for _ in range(MAX_STEPS - 1):
+        linked[:-STRIDE] |= linked[STRIDE:]
+    for _ in range(len(points).bit_length()):
         linked = linked @ linked
-    return linked
+    return np.asarray(linked)
 
 
-def _chances(moves: Array, overshoots: Array, radii: Array) -> Array:
+def _chances(moves: Array, overshoots: Array, radii: Array, volumes: Array) -> Array:
     """Favours the frames before a hit, at which a body neither keeps its speed nor falls freely."""
     speed = travel(moves[:-STRIDE], radii) / STEP
     change = np.minimum(
@@ -141,4 +146,4 @@ def _chances(moves: Array, overshoots: Array, radii: Array) -> Array:
     weights += np.minimum(change / STEP / USUAL_HIT, MAX_HIT_WEIGHT)
     weights[: LAUNCH_FRAME + STRIDE] = weights[len(moves) - MAX_STEPS * STRIDE :] = 0
     weights[LAUNCH_FRAME] = LAUNCH_WEIGHT
-    return np.cumsum(weights)
+    return np.cumsum(weights * np.clip(np.sqrt(volumes / USUAL_VOLUME), *SIZE_FACTORS))

@@ -8,10 +8,10 @@ from ...simulate.paper.graph import STEP
 from .batches import Batch
 from .network import TrainedNetwork
 
-SMALL_ERROR, LARGE_ERROR = 0.004, 0.1
+SMALL_ERROR, LARGE_ERROR = 0.003, 0.08
 """The loss grows as the square of an error under the first speed in m/s, in proportion up to the
 second, and as its logarithm above that, where most hits were too far away to be seen."""
-SQUARE_WEIGHT = 0.15
+SQUARE_WEIGHT = 0.05
 """The square error has this weight too, in s/m, so that the rare hard hits count."""
 UNFITTED_WEIGHT = 0.02
 """The error before the rigid fit has this weight, which keeps the fit nearly linear."""

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from ...common import Array
 from .episodes import travel
 
-CLEAN_SHARE = 0.75
+CLEAN_SHARE = 0.8
 """This share of the samples has no errors."""
 ERRING_SHARE = 0.65
 """In the others, each of the last two steps errs with this chance."""

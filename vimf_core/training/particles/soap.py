@@ -11,7 +11,6 @@ REFRESH_STEPS = 80
 """The axes follow the gradients' covariances once in this many steps, and more often at first."""
 WARM_UP_STEPS = 200
 """The rate rises over this many steps, or over a tenth of a shorter run."""
-WEIGHT_DECAY = 0.01
 EPSILON = 1e-9
 RIDGE = 1e-7
 """This share of a covariance's size is added to its diagonal, so that it has full rank."""
@@ -22,6 +21,8 @@ class Soap(torch.optim.Optimizer):
 
     It takes one tensor [L,S,S], so that a step is a few batched products.
     """
+
+    weight_decay = 0.01
 
     def __init__(self, stack: Tensor, rate: float, steps: int) -> None:
         super().__init__([stack], {"lr": rate})
@@ -52,7 +53,7 @@ class Soap(torch.optim.Optimizer):
         unbiased = (1 - SQUARE_DECAY**count) ** 0.5 / (1 - MOMENTUM_DECAY**count)
         change = (momentum * unbiased / (state["squares"].sqrt() + EPSILON)).clamp_(-1, 1)
         rate = self.param_groups[0]["lr"] * min(count / self.warm_up, 1)
-        self.stack.baddbmm_(left @ change, right.mT, beta=1 - rate * WEIGHT_DECAY, alpha=-rate)
+        self.stack.baddbmm_(left @ change, right.mT, beta=1 - rate * self.weight_decay, alpha=-rate)
 
     @staticmethod
     def _refresh(state: dict[str, Any]) -> None:

@@ -22,8 +22,10 @@ from .soap import Soap
 
 MAX_HELD_OUT, HELD_OUT_SAMPLES = 24, 16
 """Progress is reported on at most this many episodes, and on this many frames of each."""
-LOSS_SCALE = 256.0
+LOSS_SCALE = 1024.0
 """The loss is multiplied by this for the backward pass, so that float16 keeps small gradients."""
+WEIGHT_DECAY = 0.04
+"""This keeps the weights near their first size through a long run."""
 PREFETCHED = 8
 """A worker makes this many batches ahead, to bridge the time in which it makes an episode."""
 
@@ -46,7 +48,9 @@ class SurfaceTask(TrainingTask):
             self._backward(self.held_out[:1])
 
     def optimiser(self, rate: float) -> torch.optim.Optimizer:
-        return Soap(self.network.stack, rate, self.steps)
+        optimiser = Soap(self.network.stack, rate, self.steps)
+        optimiser.weight_decay = WEIGHT_DECAY
+        return optimiser
 
     def backward(self, random: Generator, batch: int) -> None:
         """Takes the next batch, which was drawn ahead of time by a generator like `random`."""
