@@ -41,17 +41,23 @@ class ParticleGraph:
 
     @classmethod
     def of(
-        cls, positions: Array, velocities: Array, objects: Array, floor_beneath: bool = False
+        cls,
+        positions: Array,
+        velocities: Array,
+        objects: Array,
+        floor_beneath: bool = False,
+        near: Array | None = None,
     ) -> ParticleGraph:
-        """Builds the graph of particles with positions and velocities [N,3] on the objects [N]."""
+        """Builds the graph of particles with positions and velocities [N,3] on the objects [N].
+
+        A caller that already has their `near_pairs` passes them as `near`.
+        """
         state = np.concatenate([positions, velocities], axis=1)
         sizes = np.maximum(np.bincount(objects), 1)
         means = np.stack([np.bincount(objects, column) / sizes for column in state.T], axis=1)
         nodes = np.zeros((len(state), NODE_FEATURES), np.float32)
         nodes[:, 3:9], nodes[:, 12:] = state - means[objects], velocities
-        first, second = (
-            KDTree(positions, balanced_tree=False).query_pairs(RADIUS, output_type="ndarray").T
-        )
+        first, second = (near_pairs(positions) if near is None else near).T
         every, low = np.arange(len(state)), np.flatnonzero(positions[:, 1] < FLOOR_DISTANCE)
         receivers = np.concatenate([first, second, every, low])
         senders = np.concatenate([second, first, every, np.full(len(low), len(state))])
@@ -82,6 +88,11 @@ class ParticleGraph:
         features[:, :9], features[:, 9:18] = ends.take(receivers, 0), ends.take(senders, 0)
         features[:, 18:21], features[:, 21] = offset, length(offset)
         return features
+
+
+def near_pairs(positions: Array) -> Array:
+    """Returns each pair [P,2] of the particles [N,3] that an edge joins, once."""
+    return KDTree(positions, balanced_tree=False).query_pairs(RADIUS, output_type="ndarray")
 
 
 def voxel_particles(shape: Shape, scale: float = 1.0) -> Array:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from ...common import Array, InputError, Progress, length, matvec
@@ -14,7 +13,7 @@ from ...scene.rollout import Rollout, rigid_turn, turned
 from ...scene.scene import Scene
 from ..contact_events import ContactEvents
 from ..launch import Launch, due_twists
-from .graph import RADIUS, STEP, ParticleGraph
+from .graph import STEP, ParticleGraph, near_pairs
 from .layouts import LATTICE, Layout
 from .network import PaperNetwork
 
@@ -128,20 +127,21 @@ class _Run:
         particles = self._particles(self.position, self.rotation)
         velocities = (particles - self.before) / STEP
         self.before = particles
-        near = KDTree(particles, balanced_tree=False).query_pairs(RADIUS, output_type="ndarray")
-        near = near[self.objects[near[:, 0]] != self.objects[near[:, 1]]]
-        pairs = self.objects[near]
+        near = near_pairs(particles)
+        across = near[self.objects[near[:, 0]] != self.objects[near[:, 1]]]
+        pairs = self.objects[across]
         self._wake(pairs)
-        self._record(particles, velocities, near, now)
+        self._record(particles, velocities, across, now)
         if sleep:
             self._put_to_sleep(particles, pairs)
         # No message reaches an awake body from those that no chain of near bodies links to one.
         shown = flood(self.awake, pairs, np.ones_like(self.awake))[self.objects]
         if shown.any():
-            self._move(particles[shown], velocities[shown], self.objects[shown])
+            among_shown = (np.cumsum(shown) - 1)[near[shown[near[:, 0]]]]
+            self._move(particles[shown], velocities[shown], self.objects[shown], among_shown)
 
-    def _move(self, particles: Array, velocities: Array, objects: Array) -> None:
-        graph = ParticleGraph.of(particles, velocities, objects, self.layout.floor_beneath)
+    def _move(self, particles: Array, velocities: Array, objects: Array, near: Array) -> None:
+        graph = ParticleGraph.of(particles, velocities, objects, self.layout.floor_beneath, near)
         wanted = particles + STEP * self.network(graph).cpu().numpy()
         if not np.abs(wanted).max() < 1e6:
             raise InputError("The simulator's weights gave no finite motion; choose another file.")
