@@ -138,6 +138,13 @@ def test_what_has_come_to_rest_is_held_until_a_launch_and_then_the_rollout_ends(
     assert not awake.settled and awake.positions[-1, 0, 0] > 1.5 * rested
 
 
+@pytest.mark.parametrize("sleep", [True, False])
+def test_a_resting_body_is_stepped_only_without_sleep(sleep):
+    world = scene(replace(body("box", 0.36, (0, 0.18, 0)), resting=True))
+    (rollout,) = paper.roll_out(sliding, world, [[]], 0.3, no_progress, SURFACE, sleep)
+    assert (rollout.positions[-1] == world.positions).all() == sleep
+
+
 def test_a_still_body_stays_awake_beside_a_moving_one_and_a_landing_is_a_contact():
     sinking = replace(body("box", 0.36, (0.41, 0.27, 0)), velocity=np.array([0, -0.1, 0]))
     world = scene(replace(body("box", 0.36, (0, 0.18, 0)), resting=True), sinking)

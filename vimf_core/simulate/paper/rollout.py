@@ -37,7 +37,7 @@ def roll_out(
     """Mass and materials are no inputs of this network, so it ignores them.
 
     With `sleep`, bodies that have come to rest are held until something comes near, and a rollout
-    ends once all are.
+    ends once all are. Without it, those that the scene calls resting are stepped too.
     """
     if not scene.surroundings.has_floor:
         raise InputError(
@@ -45,8 +45,8 @@ def roll_out(
             "'ground.outline', or use the contact network."
         )
     with torch.inference_mode():
-        runs = (_Run(network, layout, scene, each) for each in variants)
-        return [run.rollout(seconds, progress, sleep) for run in runs]
+        runs = (_Run(network, layout, scene, each, sleep) for each in variants)
+        return [run.rollout(seconds, progress) for run in runs]
 
 
 class _Run:
@@ -56,9 +56,14 @@ class _Run:
     """
 
     def __init__(
-        self, network: PaperNetwork, layout: Layout, scene: Scene, launches: Sequence[Launch]
+        self,
+        network: PaperNetwork,
+        layout: Layout,
+        scene: Scene,
+        launches: Sequence[Launch],
+        sleep: bool,
     ) -> None:
-        self.network, self.layout, self.scene = network, layout, scene
+        self.network, self.layout, self.scene, self.sleep = network, layout, scene, sleep
         self.scale = layout.scale(scene)
         if sum(layout.count(shape, self.scale) for shape in scene.shapes) > MAX_IN_SCENE:
             raise InputError(
@@ -69,7 +74,7 @@ class _Run:
         self.points = np.concatenate(points)
         self.objects = np.repeat(np.arange(len(points)), [len(part) for part in points])
         self.free = np.array([not (body.spec.fixed or body.spec.held) for body in scene.bodies])
-        self.awake = self.free & [not body.resting for body in scene.bodies]
+        self.awake = self.free & [not (sleep and body.resting) for body in scene.bodies]
         own = [
             Launch(k, 0, b.velocity, b.spin) for k, b in enumerate(scene.bodies) if self.awake[k]
         ]
@@ -88,16 +93,16 @@ class _Run:
         separation_s = SEPARATION_STEPS * STEP / np.sqrt(self.scale)
         self.events = ContactEvents([*scene.numbers.tolist(), 0], separation_s, min_speed=0)
 
-    def rollout(self, seconds: float, progress: Progress, sleep: bool) -> Rollout:
+    def rollout(self, seconds: float, progress: Progress) -> Rollout:
         step = STEP / np.sqrt(self.scale)
         times = step * np.arange(max(np.ceil(seconds / step), 1) + 1)
         poses = [(self.position, self.rotation)]
         for now in times[:-1].tolist():
             progress(now / times[-1])
             self._launch(due_twists(self.waiting, now + step / 2), step)
-            self._advance(now, sleep)
+            self._advance(now)
             poses.append((self.position, self.rotation))
-            if settled := sleep and not (self.awake.any() or self.waiting):
+            if settled := self.sleep and not (self.awake.any() or self.waiting):
                 break
         positions, rotations = map(np.array, zip(*poses, strict=True))
         # Differences from the start keep what never moved exactly where it was.
@@ -123,7 +128,7 @@ class _Run:
             self.free[body] = self.awake[body] = True
             self.still_steps[body] = 0
 
-    def _advance(self, now: float, sleep: bool) -> None:
+    def _advance(self, now: float) -> None:
         particles = self._particles(self.position, self.rotation)
         velocities = (particles - self.before) / STEP
         self.before = particles
@@ -132,7 +137,7 @@ class _Run:
         pairs = self.objects[across]
         self._wake(pairs)
         self._record(particles, velocities, across, now)
-        if sleep:
+        if self.sleep:
             self._put_to_sleep(particles, pairs)
         # No message reaches an awake body from those that no chain of near bodies links to one.
         shown = flood(self.awake, pairs, np.ones_like(self.awake))[self.objects]
