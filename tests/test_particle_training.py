@@ -21,9 +21,9 @@ from vimf_core.training.particles.loss import after_step, square_errors
 from vimf_core.training.particles.messages import TorchMessages, WarpMessages
 from vimf_core.training.particles.network import TrainedNetwork
 from vimf_core.training.particles.scenes import training_scene
-from vimf_core.training.particles.soap import Soap
 from vimf_core.training.scenes import ALL_SCENARIOS
 from vimf_core.training.settings import TrainSettings
+from vimf_core.training.soap import Soap
 
 CPU = torch.device("cpu")
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..common import Array, Progress, no_progress
 from ..lazy_imports import warp
 from ..scene.rollout import Rollout

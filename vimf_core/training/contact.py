@@ -13,12 +13,12 @@ from ..common import Array, InputError
 from ..simulate.network import WIDTHS, ContactNetwork, untrained_weights
 from ..simulate.simulators import is_contact_network
 from ..simulate.weights_file import read_weights, write_weights
-from .particles.soap import Soap
 from .replay import Replay
 from .rule import rule
 from .samples import Sample, episode_samples
 from .scenes import episode
 from .settings import TrainSettings
+from .soap import Soap
 from .stacks import stack_episode
 from .task import TrainingTask
 

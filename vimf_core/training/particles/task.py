@@ -13,12 +13,12 @@ from ...common import Array, InputError
 from ...simulate.paper.layouts import SURFACE
 from ...simulate.weights_file import write_weights
 from ..settings import TrainSettings
+from ..soap import Soap
 from ..task import TrainingTask
 from .batches import Batch, Batches, Moment, batches_of
 from .episodes import FRAMES, LAUNCH_FRAME, STRIDE, particle_episode
 from .loss import after_step, square_errors, step_loss
 from .network import EDGE, TrainedNetwork
-from .soap import Soap
 
 MAX_HELD_OUT, HELD_OUT_SAMPLES = 24, 16
 """Progress is reported on at most this many episodes, and on this many frames of each."""
