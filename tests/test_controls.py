@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from comfyui_server import NodeFailed, find, inputs, node, up_to, workflow
+from scipy import ndimage
 
 
 def with_clip(**nodes):
@@ -172,7 +173,8 @@ def test_masks_depth_and_previews_agree_with_the_draft(comfyui):
     inputs(graph, "VIMFClip").update(width=320, height=192, frames=9, fps=2)
     links = {name: [name, 0] for name in ("masks", "depth", "dots", "draft")}
     masks, depth, dots, draft, vacated = comfyui.values(graph, **links, vacated=["masks", 1])
-    ball, left = masks[-1] > 0, (masks[0] > 0) & (masks[-1] == 0)
+    ball = masks[-1] > 0
+    left = (masks[0] > 0) & ~ndimage.binary_dilation(ball, iterations=5)  # Its edge is blurred.
     assert (draft[-1, ball, 0] > draft[-1, ball, 2]).mean() > 0.8 and (vacated[0] >= masks[0]).all()
     assert (draft[-1, left, 2] > 0.5).all() and not draft[-1, left, 0].any()
     assert (depth[-1, left] < depth[0, left]).mean() > 0.95

@@ -98,6 +98,7 @@ def test_a_dropped_photo_is_selected_arranged_and_directed_by_the_mouse_alone(de
 def test_a_path_is_drawn_and_a_string_is_tied_by_the_mouse(desk, page):
     desk.open(None, "direct_a_photo")
     desk.load()
+    desk.press("move")
     desk.press("path")
     page.mouse.move(*desk.at(1))
     page.mouse.down()
