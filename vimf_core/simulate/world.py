@@ -178,14 +178,21 @@ class World:
 
     def _allocate(self, name: str, *shape: int, blank: bool = True) -> Array:
         """Makes one of the kernels' arrays, and returns NumPy's view of it."""
-        element = self._records.Arrays.vars[name].type.dtype
-        self._arrays[name] = array = (np.zeros if blank else np.empty)(shape, numpy_type(element))
-        point_to(getattr(self.kernel_arrays.__ctype__(), name), array, len(shape))
-        return array
+        self._arrays[name] = allocate(self._records.Arrays, self.kernel_arrays, name, shape, blank)
+        return self._arrays[name]
+
+
+def allocate(
+    kind: Any, record: Any, name: str, shape: tuple[int, ...], blank: bool = True
+) -> Array:
+    """Makes the array `name` of a Warp record of this `kind`. The caller must keep it alive."""
+    array = (np.zeros if blank else np.empty)(shape, _numpy_type(kind.vars[name].type.dtype))
+    point_to(getattr(record.__ctype__(), name), array, len(shape))
+    return array
 
 
 @cache
-def numpy_type(element: Any) -> Any:
+def _numpy_type(element: Any) -> Any:
     """Returns NumPy's type for one of Warp's records, vectors, matrices or numbers."""
     if hasattr(element, "numpy_dtype"):
         return np.dtype(element.numpy_dtype())

@@ -8,11 +8,10 @@ from ..common import UP, Array
 from ..geometry.camera import Camera
 from ..geometry.shapes import primitive
 from ..kernels import Kernels
-from ..launching import point_to
 from ..scene.scene import Body, Scene
 from ..simulate.network import ROUNDS, WIDTHS
 from ..simulate.system import System
-from ..simulate.world import World, numpy_type
+from ..simulate.world import World, allocate
 from .rule import rule
 from .samples import RECORDS, Sample
 
@@ -95,7 +94,5 @@ class Replay:
         return counts
 
     def _allocate(self, name: str, *shape: int) -> Array:
-        element = self._tables_type.vars[name].type.dtype
-        self._arrays[name] = array = np.zeros(shape, numpy_type(element))
-        point_to(getattr(self.tables.__ctype__(), name), array, len(shape))
-        return array
+        self._arrays[name] = allocate(self._tables_type, self.tables, name, shape)
+        return self._arrays[name]
